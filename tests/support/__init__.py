@@ -78,7 +78,9 @@ def scheduler_message(result):
     The message is empty for a pod that would be bound but could not start.
     """
     return (
-        "" if result["message"].startswith("would be bound, and not start") else result["message"]
+        ""
+        if result["message"].startswith("would be bound, but would not start")
+        else result["message"]
     )
 
 

@@ -1,4 +1,4 @@
-/* The admission plugins and the validation that a new pod meets, in the API server's order. */
+/* Runs the admission plugins and the validation of a new pod, in the API server's order. */
 #include "kube/admission/admission.h"
 
 #include "kube/admission/limit_range.h"
@@ -8,23 +8,26 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
+/* The admission of one pod, in progress. */
 struct admission {
     struct kube *kube;
     struct atoms *atoms;
     struct pod_spec spec;
-    const struct object *source; /* of the pod */
-    bool is_copy;                /* of a pod that was admitted once */
+    const struct object *source; /* the pod, or the workload that creates it */
+    bool is_copy;                /* it is a copy of a pod that was admitted before */
     const char *refusal;
 };
 
+/* Keeps the first refusal. `why` may be NULL. */
 static void refuse(struct admission *a, const char *why)
 {
     if (!a->refusal)
         a->refusal = why;
 }
 
-/* It is noted when the pod is judged, unless the user has accepted it. `reason` may be NULL. */
-static void doubt(struct admission *a, enum assumption assumption, const char *reason)
+/* Stores a doubt in the spec, to be noted when the pod is judged. A doubt that the user has
+ * accepted is noted at once, as an assumption. `reason` may be NULL. */
+static void add_doubt(struct admission *a, enum assumption assumption, const char *reason)
 {
     if (reason && notes_accept(&a->kube->notes, assumption)) {
         kube_doubt(a->kube, assumption, kube_describe(a->kube, a->source), reason);
@@ -34,12 +37,13 @@ static void doubt(struct admission *a, enum assumption assumption, const char *r
     }
 }
 
-static void cannot_tell(struct admission *a, const char *what, const char *name, enum kind kind)
+static void doubt_missing_class(struct admission *a, const char *what, const char *name,
+                                enum kind kind)
 {
     a->spec.may_fit_anyway = true;
-    doubt(a, NOT_ASSUMABLE,
-          atom_format(a->atoms, "needs the %s %s, and the dump holds none at all; %s", what, name,
-                      kube_how_to_list(a->kube, kind)));
+    add_doubt(a, NOT_ASSUMABLE,
+              atom_format(a->atoms, "needs the %s %s, and the dump holds none at all; %s", what,
+                          name, kube_how_to_list(a->kube, kind)));
 }
 
 static bool is_device(const char *resource)
@@ -47,7 +51,7 @@ static bool is_device(const char *resource)
     return strchr(resource, '/') && !strstr(resource, "kubernetes.io/");
 }
 
-/* Devices and huge pages cannot be overcommitted, or split. */
+/* Checks a request for a device or huge pages, which cannot be overcommitted or split. */
 static void validate_exclusive(struct admission *a, const struct container *container,
                                const struct quantity *request)
 {
@@ -62,7 +66,7 @@ static void validate_exclusive(struct admission *a, const struct container *cont
         : request->thousandths && name != a->kube->names.shared_device ? "must be an integer"
         : is_huge && !quantities_find(container->requests, a->kube->names.cpu) &&
                 !quantities_find(container->requests, a->kube->names.memory)
-            ? "needs one for cpu or memory beside it"
+            ? "also needs a request for cpu or memory"
             : NULL;
     if (fault)
         refuse(a, atom_format(a->atoms, "the request of container %s for %s %s", container->name,
@@ -110,7 +114,8 @@ static const struct priority_class *default_priority_class(struct kube *kube)
     return lowest;
 }
 
-/* Without the classes, a dumped pod of the same class shows its value. */
+/* Copies the priority from a dumped pod of the same PriorityClass, for a dump that lacks the
+ * classes. Returns whether there is such a pod. */
 static bool copy_priority_from_a_pod(struct admission *a)
 {
     EACH_OBJECT (struct pod, pod, &a->kube->store, KIND_POD) {
@@ -123,7 +128,7 @@ static bool copy_priority_from_a_pod(struct admission *a)
     return false;
 }
 
-/* Returns whether the input settles it. */
+/* Sets the priority from the PriorityClass. Returns false if the input does not determine it. */
 static bool set_priority(struct admission *a)
 {
     const struct store *store = &a->kube->store;
@@ -142,13 +147,14 @@ static bool set_priority(struct admission *a)
     } else if (store_was_listed(store, KIND_PRIORITY_CLASS)) {
         refuse(a, atom_format(a->atoms, "no PriorityClass with name %s was found", name));
     } else if (!had_priority && !copy_priority_from_a_pod(a)) {
-        cannot_tell(a, "PriorityClass", name, KIND_PRIORITY_CLASS);
+        doubt_missing_class(a, "PriorityClass", name, KIND_PRIORITY_CLASS);
         return false;
     }
     return true;
 }
 
-/* A manifest may state a priority or a policy only if its class gives the same. */
+/* Sets the priority. A manifest may state a priority or a preemptionPolicy only if its class gives
+ * the same. */
 static void admit_priority(struct admission *a)
 {
     const struct pod_spec stated = a->spec;
@@ -177,12 +183,13 @@ static void apply_runtime_class(struct admission *a)
     const char *name = a->spec.runtime_class;
     const struct runtime_class *class = store_get(&a->kube->store, KIND_RUNTIME_CLASS, name);
     if (a->spec.overhead && !a->is_copy && (class ? class->overhead != a->spec.overhead : !name))
-        refuse(a, atom_text(a->atoms, "pod rejected: its overhead is not that of a RuntimeClass"));
+        refuse(a,
+               atom_text(a->atoms, "pod rejected: its overhead does not match its RuntimeClass"));
     if (!class) {
         if (name && store_was_listed(&a->kube->store, KIND_RUNTIME_CLASS))
             refuse(a, atom_format(a->atoms, "pod rejected: RuntimeClass \"%s\" not found", name));
         else if (name && !a->is_copy)
-            cannot_tell(a, "RuntimeClass", name, KIND_RUNTIME_CLASS);
+            doubt_missing_class(a, "RuntimeClass", name, KIND_RUNTIME_CLASS);
         return;
     }
     EACH (i, class->node_selector)
@@ -218,15 +225,16 @@ const struct pod_spec *admission_add_toleration(struct kube *kube, const struct 
     return pod_spec_make(atoms, &draft);
 }
 
-/* The ExtendedResourceToleration plugin is off by default, and on in most clouds. It shows in a pod
- * that tolerates the taint named after one of its devices, though its template does not. */
+/* Returns whether the ExtendedResourceToleration plugin appears to be on. It is off by default, and
+ * on in most clouds. The evidence is a pod that tolerates the taint named after one of its devices,
+ * though its template does not. */
 static bool tolerates_devices(struct kube *kube)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        const struct workload *maker = pod_controller(kube, pod);
-        EACH (i, maker && maker->spec ? pod->spec->tolerations : NULL) {
+        const struct workload *controller = pod_controller(kube, pod);
+        EACH (i, controller && controller->spec ? pod->spec->tolerations : NULL) {
             const struct toleration *own = pod->spec->tolerations[i];
-            if (own->key && is_device(own->key) && !list_has(maker->spec->tolerations, own) &&
+            if (own->key && is_device(own->key) && !list_has(controller->spec->tolerations, own) &&
                 quantities_find(pod_spec_total(kube->atoms, pod->spec, false, NULL), own->key))
                 return true;
         }
@@ -264,18 +272,19 @@ static void check_namespace(struct admission *a)
 {
     const char *name = a->source->namespace;
     const struct store *store = &a->kube->store;
-    const struct kube_namespace *home = store_get(store, KIND_NAMESPACE, name);
-    if (home && home->object.terminating)
+    const struct kube_namespace *ns = store_get(store, KIND_NAMESPACE, name);
+    if (ns && ns->object.terminating)
         refuse(a, atom_format(a->atoms, "the namespace %s is being terminated", name));
     if (a->is_copy)
         return;
-    doubt(a, ASSUME_NAMESPACE, admission_missing_namespace(a->kube, name));
-    if (home && home->has_node_selector)
-        doubt(a, NOT_ASSUMABLE,
-              atom_format(
-                  a->atoms,
-                  "the namespace %s has a node selector of its own, which stowplan does not model",
-                  name));
+    add_doubt(a, ASSUME_NAMESPACE, admission_missing_namespace(a->kube, name));
+    if (ns && ns->has_node_selector)
+        add_doubt(
+            a, NOT_ASSUMABLE,
+            atom_format(
+                a->atoms,
+                "the namespace %s has a node selector of its own, which stowplan does not model",
+                name));
 }
 
 static void check_service_account(struct admission *a)
@@ -292,16 +301,17 @@ static void check_service_account(struct admission *a)
 
 static void check_security(struct admission *a)
 {
-    const struct kube_namespace *home =
+    const struct kube_namespace *ns =
         store_get(&a->kube->store, KIND_NAMESPACE, a->source->namespace);
     if (!a->kube->input.is_snapshot_v1 || a->source->proposed)
-        refuse(a, pod_security_check(a->kube, &a->spec, home));
-    else if (pod_security_is_enforced(home))
-        doubt(a, ASSUME_UNLISTED,
-              atom_format(a->atoms,
-                          "must meet the Pod Security level of the namespace %s, and the snapshot "
-                          "is too old to hold its securityContext",
-                          home->object.key));
+        refuse(a, pod_security_check(a->kube, &a->spec, ns));
+    else if (pod_security_is_enforced(ns))
+        add_doubt(
+            a, ASSUME_UNLISTED,
+            atom_format(a->atoms,
+                        "must meet the Pod Security level of the namespace %s, and the snapshot "
+                        "is too old to hold its securityContext",
+                        ns->object.key));
 }
 
 const char *admission_unexplained_failure(const struct kube *kube, const struct workload *workload)
@@ -325,20 +335,22 @@ const char *admission_unexplained_failure(const struct kube *kube, const struct 
     return workload->create_failure;
 }
 
-/* `workload` may be NULL. */
+/* Adds a doubt if the workload has failed to create pods for an unknown cause. It may be NULL. */
 static void doubt_after_failure(struct admission *a, const struct workload *workload)
 {
     const char *failure = workload ? admission_unexplained_failure(a->kube, workload) : NULL;
     if (failure)
-        doubt(a, ASSUME_WEBHOOKS,
-              atom_format(a->atoms,
-                          "may not be created, since its controller has failed to create a pod: %s",
-                          failure));
+        add_doubt(
+            a, ASSUME_WEBHOOKS,
+            atom_format(a->atoms,
+                        "may not be created, since its controller has failed to create a pod: %s",
+                        failure));
 }
 
-/* What follows the webhooks. The LimitRanger runs again, for the containers that they have added.
- */
-static struct admission_result finish(struct admission *a, const struct object *workload)
+/* Runs the steps that follow the webhooks. The LimitRanger runs here, so that it also covers the
+ * containers that webhooks have added. */
+static struct admission_result admit_after_webhooks(struct admission *a,
+                                                    const struct object *workload)
 {
     const struct vertical_autoscaler *autoscaler =
         workload ? vertical_autoscaler_of(a->kube, workload) : NULL;
@@ -356,16 +368,16 @@ static struct admission_result finish(struct admission *a, const struct object *
 struct admission_result admission_readmit_pod(struct kube *kube, const struct pod_spec *spec,
                                               const struct pod *pod)
 {
-    const struct workload *maker = pod_controller(kube, pod);
+    const struct workload *controller = pod_controller(kube, pod);
     struct admission a = {kube, kube->atoms, *spec, &pod->object, true};
     check_namespace(&a);
     refuse(&a, webhooks_refusal(kube, pod->object.namespace, pod->labels, NULL));
-    doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_replacement(kube, &a.spec, pod));
-    doubt_after_failure(&a, maker);
+    add_doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_replacement(kube, &a.spec, pod));
+    doubt_after_failure(&a, controller);
     if (store_was_listed(&kube->store, KIND_PRIORITY_CLASS) &&
         (spec->priority_class || !spec->priority))
         set_priority(&a);
-    return finish(&a, maker ? &maker->object : NULL);
+    return admit_after_webhooks(&a, controller ? &controller->object : NULL);
 }
 
 void admission_note_absent_kinds(struct kube *kube)
@@ -373,13 +385,13 @@ void admission_note_absent_kinds(struct kube *kube)
     static const enum kind kinds[] = {KIND_LIMIT_RANGE, KIND_RESOURCE_QUOTA};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (!store_was_listed(&kube->store, kinds[i]) && !store_was_refused(&kube->store, kinds[i]))
-            ASSUME(kube, "the dump holds no %ss, so none is taken to apply",
-                   kind_info(kinds[i])->name);
+            ASSUME(kube, "the dump holds no %ss, so none was checked", kind_info(kinds[i])->name);
 }
 
-/* The dry run's pod, with what it was not asked about. */
-static struct pod_spec as_server_made(struct atoms *atoms, const struct pod_spec *made,
-                                      const struct pod_spec *stated)
+/* Returns the spec that a server-side dry run gave, with the stated fields that were not sent to
+ * it. */
+static struct pod_spec spec_from_dry_run(struct atoms *atoms, const struct pod_spec *made,
+                                         const struct pod_spec *stated)
 {
     struct pod_spec spec = *made;
     spec.tolerations = list_join(atoms, made->tolerations, stated->tolerations);
@@ -393,26 +405,28 @@ static struct pod_spec as_server_made(struct atoms *atoms, const struct pod_spec
 struct admission_result admission_admit_pod(struct kube *kube, const struct pod_spec *spec,
                                             label_list labels, const struct object *source)
 {
-    const struct admission_result *asked =
+    const struct admission_result *dry_run =
         map_get(&kube->admission->dry_runs, kube_describe(kube, source));
     struct admission a = {
         kube, kube->atoms,
-        asked && asked->spec ? as_server_made(kube->atoms, asked->spec, spec) : *spec, source};
+        dry_run && dry_run->spec ? spec_from_dry_run(kube->atoms, dry_run->spec, spec) : *spec,
+        source};
     admission_note_absent_kinds(kube);
     check_namespace(&a);
-    refuse(&a, asked ? asked->refusal : webhooks_refusal(kube, source->namespace, labels, NULL));
-    if (!asked) {
+    refuse(&a,
+           dry_run ? dry_run->refusal : webhooks_refusal(kube, source->namespace, labels, NULL));
+    if (!dry_run) {
         const char *unsure = webhooks_mutate(kube, &a.spec, source->namespace, labels);
-        doubt(&a, ASSUME_WEBHOOKS,
-              unsure && source->proposed
-                  ? atom_format(a.atoms, "%s; --server-dry-run asks a live cluster", unsure)
-                  : unsure);
+        add_doubt(&a, ASSUME_WEBHOOKS,
+                  unsure && source->proposed
+                      ? atom_format(a.atoms, "%s; --server-dry-run asks a live cluster", unsure)
+                      : unsure);
         doubt_after_failure(&a, kind_is_workload(source->kind)
                                     ? store_get(&kube->store, source->kind, source->key)
                                     : NULL);
     }
     admit_priority(&a);
-    struct admission_result admitted = finish(&a, source);
+    struct admission_result admitted = admit_after_webhooks(&a, source);
     admitted.spec = tolerate_devices(kube, admitted.spec);
     admitted.spec =
         admission_add_toleration(kube, admitted.spec, "node.kubernetes.io/not-ready", "NoExecute");

@@ -1,4 +1,16 @@
-/* What the API server's default admission plugins do to a new pod, quotas apart (quota.h). */
+/* Models what the API server's default admission plugins do to a new pod.
+ *
+ * This folder decides whether the API server would accept an object, and how it would change a pod.
+ * Its files are:
+ *
+ *   admission.h         new pods                limit_range.h   LimitRanger
+ *   object_admission.h  other objects           quota.h         ResourceQuota
+ *   immutable.h         updates                 pod_security.h  PodSecurity
+ *   webhooks.h          mutating webhooks       mutation.h      what a webhook did to a pod
+ *   webhook_backends.h  webhooks that are down  vertical_autoscaler.h  resized requests
+ *   admission_state.h   this layer's memos
+ *
+ * The functions here do not charge quotas. Callers do that for each pod, with quota.h. */
 #ifndef KUBE_ADMISSION_ADMISSION_H
 #define KUBE_ADMISSION_ADMISSION_H
 
@@ -6,27 +18,30 @@
 
 struct admission_result {
     const struct pod_spec *spec;
-    const char *refusal; /* why the pod would never exist, or NULL */
+    const char *refusal; /* why the pod would not be created, or NULL */
 };
 ATOM_LAYOUT(struct admission_result, LINKS(spec, refusal));
 
-/* `source` is the pod, or the workload whose template has this spec and these labels. */
+/* Admits a new pod. `source` is the pod, or the workload whose template has this spec and these
+ * labels. */
 struct admission_result admission_admit_pod(struct kube *kube, const struct pod_spec *spec,
                                             label_list labels, const struct object *source);
-/* For a new pod like `pod`, which was admitted, perhaps under other rules. */
+/* Admits a replacement for `pod`. That pod was admitted once, but perhaps under other rules. */
 struct admission_result admission_readmit_pod(struct kube *kube, const struct pod_spec *spec,
                                               const struct pod *pod);
-/* Notes the kinds that would bear on it, and that the input shows no sign of. */
+/* Notes the assumption that no LimitRange or ResourceQuota applies, if the input lacks those
+ * kinds. */
 void admission_note_absent_kinds(struct kube *kube);
-/* What its controller says of a pod that it could not create, unless our own admission would find
- * that too; or NULL. It tells of such things as a policy engine. */
+/* Returns the workload's FailedCreate message, unless the admission modelled here would find the
+ * same cause; otherwise NULL. Such a message reveals things like a policy engine. */
 const char *admission_unexplained_failure(const struct kube *kube, const struct workload *workload);
-/* The doubt about an object in a namespace that the input lists no trace of, or NULL. */
+/* Returns the doubt about an object whose namespace is not in the input's list, or NULL. */
 const char *admission_missing_namespace(struct kube *kube, const char *name);
-/* Just the priority, for a dumped pod that names a class and has none. */
+/* Sets only the priority, for a dumped pod that names a PriorityClass but has no priority. */
 const struct pod_spec *admission_set_priority(struct kube *kube, const struct pod_spec *spec);
 
-/* `spec` with a toleration for every value of `key`, unless it has one. */
+/* Returns `spec` with a toleration for every value of `key`, unless it already has one for that
+ * key. */
 const struct pod_spec *admission_add_toleration(struct kube *kube, const struct pod_spec *spec,
                                                 const char *key, const char *effect);
 

@@ -1,9 +1,11 @@
+/* Each changed_in_ function returns the name of an immutable field that differs, or NULL. */
 #include "kube/admission/immutable.h"
 
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
-/* A Job that is suspended and has never run may be told where to run. */
+/* Returns whether the change is to the scheduling constraints of a suspended Job that has never
+ * run, which Kubernetes allows. */
 static bool only_moves_unstarted_job(const struct workload *old, const struct workload *fresh)
 {
     const struct pod_spec *before = old->spec, *after = fresh->spec;
@@ -18,7 +20,7 @@ static bool only_moves_unstarted_job(const struct workload *old, const struct wo
 static const char *changed_in_workload(const struct workload *old, const struct workload *fresh)
 {
     enum kind kind = old->object.kind;
-    if (!old->fingerprint) /* the dump has it cut down */
+    if (!old->fingerprint) /* the dump lacks the template */
         return NULL;
     if (kind == KIND_JOB)
         return old->fingerprint != fresh->fingerprint && !only_moves_unstarted_job(old, fresh)
@@ -103,8 +105,9 @@ const char *immutable_refusal(struct kube *kube, const struct object *fresh, con
 {
     if (fresh->is_recreated_on_apply)
         return NULL;
-    const char *reason = atom_format(kube->atoms, "%s cannot be changed so in a %s that exists",
-                                     field, kind_info(fresh->kind)->name);
+    const char *reason =
+        atom_format(kube->atoms, "%s cannot be changed in this way in an existing %s", field,
+                    kind_info(fresh->kind)->name);
     if (notes_accept(&kube->notes, ASSUME_RECREATED)) {
         kube_doubt(kube, ASSUME_RECREATED, kube_describe(kube, fresh), reason);
         return NULL;

@@ -1,8 +1,9 @@
+/* Applies and checks the LimitRanges of a namespace. The messages copy the API server's. */
 #include "kube/admission/limit_range.h"
 
 struct checker {
     struct atoms *atoms;
-    const char *refusal; /* the first */
+    const char *refusal; /* the first refusal, or NULL */
 };
 
 static void refuse(struct checker *a, const char *why)
@@ -11,7 +12,8 @@ static void refuse(struct checker *a, const char *why)
         a->refusal = why;
 }
 
-/* `sign` is 1 for a maximum, which needs a limit, and -1 for a minimum, which needs a request. */
+/* Checks one bound against `sides`, the requests and the limits. `sign` is 1 for a maximum, which
+ * needs a limit, and -1 for a minimum, which needs a request. */
 static void check_bound(struct checker *a, const struct limit *limit, const struct quantity *bound,
                         int sign, const quantities sides[2])
 {
@@ -40,13 +42,13 @@ static void check_limit(struct checker *a, const struct limit *limit, quantities
         check_bound(a, limit, limit->max[i], 1, sides);
     EACH (i, limit->max_ratio) {
         const char *name = limit->max_ratio[i]->name;
-        double most = (double)quantity_millis(limit->max_ratio[i]) / 1000;
+        double max = (double)quantity_millis(limit->max_ratio[i]) / 1000;
         double request = (double)quantity_millis(quantities_find(requests, name));
         double own_limit = (double)quantity_millis(quantities_find(limits, name));
-        if (request <= 0 || own_limit <= 0 || own_limit / request > most)
+        if (request <= 0 || own_limit <= 0 || own_limit / request > max)
             refuse(a, atom_format(
                           a->atoms, "%s max limit to request ratio per %s is %g, but %s", name,
-                          limit->type, most,
+                          limit->type, max,
                           request > 0 && own_limit > 0
                               ? atom_format(a->atoms, "provided ratio is %f", own_limit / request)
                               : "no request or no limit is specified"));
@@ -87,10 +89,10 @@ struct container_bounds limit_range_bounds(struct kube *kube, const char *namesp
     EACH (i, limits) {
         if (!text_is(limits[i]->type, "Container"))
             continue;
-        millis least = quantity_millis(quantities_find(limits[i]->min, resource)),
-               most = quantity_millis(quantities_find(limits[i]->max, resource));
-        bounds.min = least > bounds.min ? least : bounds.min;
-        bounds.max = most && (!bounds.max || most < bounds.max) ? most : bounds.max;
+        millis min = quantity_millis(quantities_find(limits[i]->min, resource)),
+               max = quantity_millis(quantities_find(limits[i]->max, resource));
+        bounds.min = min > bounds.min ? min : bounds.min;
+        bounds.max = max && (!bounds.max || max < bounds.max) ? max : bounds.max;
     }
     return bounds;
 }

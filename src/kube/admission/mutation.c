@@ -1,7 +1,9 @@
+/* Learns a mutation by subtracting a template from its pod, and applies it by adding it to a
+ * spec. */
 #include "kube/admission/mutation.h"
 
-/* The items of one list that the other lacks. */
-static const void *beyond(struct atoms *atoms, const void *list, const void *other)
+/* Returns the items of `list` that `other` lacks. */
+static const void *difference(struct atoms *atoms, const void *list, const void *other)
 {
     const void *const *items = list;
     size_t begin = list_begin(atoms);
@@ -11,11 +13,12 @@ static const void *beyond(struct atoms *atoms, const void *list, const void *oth
     return list_end(atoms, begin);
 }
 
-static const void *unite(struct atoms *atoms, const void *list, const void *more)
+static const void *union_of(struct atoms *atoms, const void *list, const void *more)
 {
-    return list_join(atoms, list, beyond(atoms, more, list));
+    return list_join(atoms, list, difference(atoms, more, list));
 }
 
+/* Returns a container with only the requests and limits, so that amounts compare as one atom. */
 static const struct container *amounts_of(struct atoms *atoms, const struct container *container)
 {
     return container_make(
@@ -25,23 +28,24 @@ static const struct container *amounts_of(struct atoms *atoms, const struct cont
 static void learn_amounts(struct atoms *atoms, struct mutation *m, const struct container *stated,
                           const struct container *actual)
 {
-    if (beyond(atoms, stated->requests, actual->requests) ||
-        beyond(atoms, stated->limits, actual->limits)) {
+    if (difference(atoms, stated->requests, actual->requests) ||
+        difference(atoms, stated->limits, actual->limits)) {
         const struct container *pair[] = {amounts_of(atoms, stated), amounts_of(atoms, actual)};
         for (size_t i = 0; i < COUNT_OF(pair); i++)
             m->resized = list_join(atoms, m->resized, list_of_one(atoms, pair[i]));
         return;
     }
-    m->requests = quantities_merge(atoms, m->requests,
-                                   beyond(atoms, actual->requests, stated->requests), KEEP_GREATER);
-    m->limits = quantities_merge(atoms, m->limits, beyond(atoms, actual->limits, stated->limits),
-                                 KEEP_GREATER);
+    m->requests = quantities_merge(
+        atoms, m->requests, difference(atoms, actual->requests, stated->requests), KEEP_GREATER);
+    m->limits = quantities_merge(atoms, m->limits,
+                                 difference(atoms, actual->limits, stated->limits), KEEP_GREATER);
 }
 
-/* Sidecars that differ only in their image are one. */
+/* Returns the added containers, and records in `m` how the others changed. Images are left out, so
+ * sidecars that differ only in their image count as the same. */
 static LIST(struct container) learn_containers(struct atoms *atoms, struct mutation *m,
                                                const struct pod_spec *template,
-                                               const struct pod_spec *pod, bool spares_amounts)
+                                               const struct pod_spec *pod, bool ignores_amounts)
 {
     size_t begin = list_begin(atoms);
     EACH (i, pod->containers) {
@@ -54,13 +58,14 @@ static LIST(struct container) learn_containers(struct atoms *atoms, struct mutat
         }
         m->container_facts_added |= actual.security & ~stated->security;
         m->container_facts_removed |= stated->security & ~actual.security;
-        if (!spares_amounts)
+        if (!ignores_amounts)
             learn_amounts(atoms, m, stated, &actual);
     }
     return list_end(atoms, begin);
 }
 
-/* Kubernetes itself adds those for a node's conditions, and may for an extended resource. */
+/* Returns the added tolerations, except those that Kubernetes itself adds: for a node's conditions,
+ * and in some clusters for an extended resource. */
 static LIST(struct toleration) learn_tolerations(struct atoms *atoms, const struct pod_spec *stated,
                                                  const struct pod_spec *pod)
 {
@@ -80,7 +85,8 @@ static const char *if_changed(const char *actual, const char *stated, const char
     return actual == stated || (!stated && text_is(actual, by_default)) ? NULL : actual;
 }
 
-/* As the RuntimeClass plugin and the default PriorityClass have left the template. */
+/* Returns the template with its RuntimeClass and the default PriorityClass applied, so that their
+ * effects are not mistaken for a webhook's. */
 static struct pod_spec with_classes(struct kube *kube, const struct pod_spec *template,
                                     const struct pod *pod)
 {
@@ -99,20 +105,20 @@ static struct pod_spec with_classes(struct kube *kube, const struct pod_spec *te
 }
 
 const struct mutation *mutation_learn(struct kube *kube, const struct pod_spec *template,
-                                      const struct pod *pod, bool spares_amounts)
+                                      const struct pod *pod, bool ignores_amounts)
 {
     struct atoms *atoms = kube->atoms;
     const struct pod_spec stated = with_classes(kube, template, pod), *actual = pod->spec;
     struct mutation m = {.pod_facts_added = actual->security & ~stated.security,
                          .pod_facts_removed = stated.security & ~actual->security};
     struct pod_spec added = {
-        .containers = learn_containers(atoms, &m, &stated, actual, spares_amounts),
-        .ports = beyond(atoms, actual->ports, stated.ports),
-        .node_selector = beyond(atoms, actual->node_selector, stated.node_selector),
-        .preferences = beyond(atoms, actual->preferences, stated.preferences),
+        .containers = learn_containers(atoms, &m, &stated, actual, ignores_amounts),
+        .ports = difference(atoms, actual->ports, stated.ports),
+        .node_selector = difference(atoms, actual->node_selector, stated.node_selector),
+        .preferences = difference(atoms, actual->preferences, stated.preferences),
         .tolerations = learn_tolerations(atoms, &stated, actual),
-        .terms = beyond(atoms, actual->terms, stated.terms),
-        .spreads = beyond(atoms, actual->spreads, stated.spreads),
+        .terms = difference(atoms, actual->terms, stated.terms),
+        .spreads = difference(atoms, actual->spreads, stated.spreads),
         .scheduler = if_changed(actual->scheduler, stated.scheduler, "default-scheduler"),
         .priority_class = if_changed(actual->priority_class, stated.priority_class, ""),
         .runtime_class = if_changed(actual->runtime_class, stated.runtime_class, ""),
@@ -124,16 +130,17 @@ const struct mutation *mutation_learn(struct kube *kube, const struct pod_spec *
             stated.required_nodes ? atom_text(atoms, "rewrites the node affinity") : NULL;
     }
     if (pod->object.owner_kind != KIND_STATEFUL_SET &&
-        beyond(atoms, actual->volumes, stated.volumes))
+        difference(atoms, actual->volumes, stated.volumes))
         m.unsupported_change = atom_text(atoms, "adds claims or disks");
     m.added = pod_spec_make(atoms, &added);
-    const struct mutation *learnt = ATOM_OF(atoms, struct mutation, &m);
+    const struct mutation *learned = ATOM_OF(atoms, struct mutation, &m);
     const struct pod_spec *nothing = pod_spec_make(atoms, &(struct pod_spec){0});
-    return learnt == ATOM(atoms, struct mutation, nothing) ? NULL : learnt;
+    return learned == ATOM(atoms, struct mutation, nothing) ? NULL : learned;
 }
 
-/* An extended resource goes to one container, since the pod needs it once. */
-static quantities filled(struct atoms *atoms, quantities own, quantities fill, bool is_first)
+/* Returns `own` with its gaps filled. An extended resource goes to the first container only, since
+ * the pod needs it once. */
+static quantities with_defaults(struct atoms *atoms, quantities own, quantities fill, bool is_first)
 {
     size_t begin = list_begin(atoms);
     EACH (i, fill)
@@ -142,7 +149,8 @@ static quantities filled(struct atoms *atoms, quantities own, quantities fill, b
     return quantities_merge(atoms, own, list_end(atoms, begin), KEEP_FIRST);
 }
 
-/* Returns whether the container had amounts that the mutation has seen changed. */
+/* Resizes the container as the webhook resized one with the same amounts. Returns false if no such
+ * container was seen. */
 static bool resize(struct atoms *atoms, const struct mutation *m, struct container *container)
 {
     const struct container *amounts = amounts_of(atoms, container);
@@ -166,7 +174,7 @@ static void add_containers(struct atoms *atoms, const struct mutation *m,
             list_add(atoms, added[i]);
 }
 
-/* Returns whether every amount is now known. */
+/* Adds the sidecars and changes the pod's own containers. Returns whether every amount is known. */
 static bool apply_to_containers(struct atoms *atoms, const struct mutation *m,
                                 struct pod_spec *spec)
 {
@@ -180,8 +188,8 @@ static bool apply_to_containers(struct atoms *atoms, const struct mutation *m,
             sidecar ? &(struct mutation){NULL, sidecar->requests, sidecar->limits} : m;
         is_known &= !m->resized || resize(atoms, m, &own);
         if (own.role == APP_CONTAINER) {
-            own.requests = filled(atoms, own.requests, fill->requests, !apps);
-            own.limits = filled(atoms, own.limits, fill->limits, !apps++);
+            own.requests = with_defaults(atoms, own.requests, fill->requests, !apps);
+            own.limits = with_defaults(atoms, own.limits, fill->limits, !apps++);
         }
         own.security = (own.security | m->container_facts_added) & ~m->container_facts_removed;
         list_add(atoms, container_make(atoms, &own));
@@ -191,8 +199,9 @@ static bool apply_to_containers(struct atoms *atoms, const struct mutation *m,
     return is_known;
 }
 
-/* A webhook writes such rules for each workload, so those of another workload say little. */
-static bool has_foreign_rule(const struct pod_spec *added, label_list labels)
+/* Returns whether an added hard constraint selects pods other than this one. A webhook writes such
+ * constraints for each workload, so those seen on another workload cannot be reused. */
+static bool has_constraint_on_other_pods(const struct pod_spec *added, label_list labels)
 {
     EACH (i, added->terms)
         if (added->terms[i]->kind != TERM_PREFERRED &&
@@ -208,23 +217,23 @@ const char *mutation_apply(struct atoms *atoms, const struct mutation *m, struct
                            label_list labels)
 {
     const struct pod_spec *added = m->added;
-    const char *obscure =
+    const char *unsupported =
         apply_to_containers(atoms, m, spec) ? m->unsupported_change : "rewrites requests";
     spec->security = (spec->security | m->pod_facts_added) & ~m->pod_facts_removed;
-    spec->ports = unite(atoms, spec->ports, added->ports);
-    spec->node_selector = unite(atoms, spec->node_selector, added->node_selector);
-    spec->preferences = unite(atoms, spec->preferences, added->preferences);
-    spec->tolerations = unite(atoms, spec->tolerations, added->tolerations);
+    spec->ports = union_of(atoms, spec->ports, added->ports);
+    spec->node_selector = union_of(atoms, spec->node_selector, added->node_selector);
+    spec->preferences = union_of(atoms, spec->preferences, added->preferences);
+    spec->tolerations = union_of(atoms, spec->tolerations, added->tolerations);
     spec->scheduler = added->scheduler ? added->scheduler : spec->scheduler;
     spec->priority_class = added->priority_class ? added->priority_class : spec->priority_class;
     spec->runtime_class = added->runtime_class ? added->runtime_class : spec->runtime_class;
     if (!spec->required_nodes)
         spec->required_nodes = added->required_nodes;
     else if (added->required_nodes && added->required_nodes != spec->required_nodes)
-        obscure = "sets a node affinity";
-    if (has_foreign_rule(added, labels))
-        return "adds rules between pods";
-    spec->terms = unite(atoms, spec->terms, added->terms);
-    spec->spreads = unite(atoms, spec->spreads, added->spreads);
-    return obscure;
+        unsupported = "sets a node affinity";
+    if (has_constraint_on_other_pods(added, labels))
+        return "adds pod affinity or spread constraints";
+    spec->terms = union_of(atoms, spec->terms, added->terms);
+    spec->spreads = union_of(atoms, spec->spreads, added->spreads);
+    return unsupported;
 }

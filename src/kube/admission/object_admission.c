@@ -1,3 +1,4 @@
+/* Checks immutable fields, object quotas, namespaces, node ports and removed API versions. */
 #include "kube/admission/object_admission.h"
 
 #include "kube/admission/admission.h"
@@ -20,8 +21,8 @@ static const char *find_shared_port(const struct service *service, const struct 
     return NULL;
 }
 
-/* Against the cluster's Services, and those that the proposal has before it. */
-static const char *claim_node_ports(struct kube *kube, const struct service *service)
+/* Checks the Service's node ports against the cluster's Services and those proposed before it. */
+static const char *check_node_ports(struct kube *kube, const struct service *service)
 {
     const struct object_list *lists[] = {store_list(&kube->store, KIND_SERVICE),
                                          &kube->proposal.objects};
@@ -59,7 +60,7 @@ const char *object_admit(struct kube *kube, const struct object *object)
         doubt_namespace(kube, kube_describe(kube, object), object->namespace);
     if (refusal || object->kind != KIND_SERVICE)
         return refusal;
-    refusal = claim_node_ports(kube, (const struct service *)object);
+    refusal = check_node_ports(kube, (const struct service *)object);
     return refusal ? refusal : quota_admit_service(kube, (const struct service *)object);
 }
 
@@ -87,7 +88,8 @@ const char *object_admit_dependent(struct kube *kube, const struct workload *wor
     return resource ? quota_admit_object(kube, workload->object.namespace, resource, NULL) : NULL;
 }
 
-/* The API server may be newer than every kubelet, so an old one leaves it open. */
+/* The API server may be newer than every kubelet. So if the kubelets predate the removal of an API
+ * version, the result is a doubt and not a refusal. */
 void object_admit_other(struct kube *kube, const struct other_object *object, int minor_version)
 {
     struct atoms *atoms = kube->atoms;
@@ -95,14 +97,14 @@ void object_admit_other(struct kube *kube, const struct other_object *object, in
     const char *resource = kind_resource(atoms, object->kind, object->api_version);
     const char *slash = strchr(object->key, '/');
     const char *key = slash ? object->key : kube_key(kube, object->namespace, object->key);
-    int retired = kind_removed_in(object->kind, object->api_version);
+    int removed_in = kind_removed_in(object->kind, object->api_version);
     const char *refusal =
-        retired ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
-                              object->api_version, retired)
+        removed_in ? atom_format(atoms, "%s is no longer served, since Kubernetes 1.%d",
+                                 object->api_version, removed_in)
         : map_find(&kube->input.other_objects, MAP_KEY(kube_other_key(kube, resource, key)))
             ? NULL
             : quota_admit_object(kube, object->namespace, resource, name);
-    if (minor_version && minor_version < retired)
+    if (minor_version && minor_version < removed_in)
         kube_note_unknown(kube, name,
                           atom_format(atoms, "%s, and the kubelets are older", refusal));
     else if (refusal)

@@ -1,15 +1,17 @@
-/* Whether the API server would take a proposed object. Each call charges the quotas for it, so it
- * is made once. Pods and new claims are charged as they are created. */
+/* Decides whether the API server would accept a proposed object. Each call charges the quotas, so
+ * make it once for each object. Pods and new claims are charged later, as they are created. */
 #ifndef KUBE_ADMISSION_OBJECT_ADMISSION_H
 #define KUBE_ADMISSION_OBJECT_ADMISSION_H
 
 #include "kube/objects/kube.h"
 
-/* Returns why not, or NULL. */
+/* Returns why the object would be refused, or NULL. */
 const char *object_admit(struct kube *kube, const struct object *object);
-/* The same for what its controller must create before any pod, such as a ReplicaSet. */
+/* Returns why the object that a workload's controller creates before any pod, such as a ReplicaSet,
+ * would be refused; or NULL. */
 const char *object_admit_dependent(struct kube *kube, const struct workload *workload);
-/* Notes its refusal or its doubt. `minor_version` is that of the newest kubelet, or 0. */
+/* Notes any refusal or doubt for an object whose kind has no reader. `minor_version` is that of the
+ * newest kubelet, or 0. */
 void object_admit_other(struct kube *kube, const struct other_object *object, int minor_version);
 
 #endif

@@ -1,3 +1,5 @@
+/* The checks of the baseline and restricted levels, as a table over the facts of
+ * security_facts.h. */
 #include "kube/admission/pod_security.h"
 
 #include "base/core/bits.h"
@@ -9,44 +11,45 @@ enum {
     LATEST = 1000 /* as a minor version */
 };
 
-enum extent {
-    NOWHERE, /* neither the pod nor a container may have the fact */
-    IN_EACH, /* every container must */
-    IN_POD_OR_EACH,
+/* Where a check forbids or requires its fact. */
+enum check_mode {
+    FORBIDDEN,        /* neither the pod nor a container may have the fact */
+    REQUIRED_IN_EACH, /* every container must have it */
+    REQUIRED_IN_POD_OR_EACH,
 };
 
 /* clang-format off */
 static const struct check {
     bool is_restricted;
-    enum extent extent;
+    enum check_mode mode;
     enum security_fact fact;
     int since, until; /* minor versions of the standards; 0 for no end */
-    const char *fault;
+    const char *violation;
 } checks[] = {
-    {false, NOWHERE, HAS_UNSAFE_APPARMOR, 0, 0, "forbidden AppArmor profile"},
-    {false, NOWHERE, ADDS_UNSAFE_CAPABILITY, 0, 0, "non-default capabilities"},
-    {false, NOWHERE, USES_HOST_NAMESPACE, 0, 0, "host namespaces"},
-    {false, NOWHERE, USES_HOST_PATH, 0, 0, "hostPath volumes"},
-    {false, NOWHERE, USES_HOST_PORT, 0, 0, "hostPort"},
-    {false, NOWHERE, PROBES_A_HOST, 34, 0, "probe or lifecycle host"},
-    {false, NOWHERE, IS_PRIVILEGED, 0, 0, "privileged"},
-    {false, NOWHERE, UNMASKS_PROC, 0, 0, "procMount"},
-    {false, NOWHERE, HAS_UNSAFE_SELINUX, 0, 0, "seLinuxOptions"},
-    {false, NOWHERE, HAS_SELINUX_OF_1_31, 0, 31, "seLinuxOptions"},
-    {false, NOWHERE, HAS_UNSAFE_SECCOMP, 19, 0, "forbidden seccompProfile"},
-    {false, NOWHERE, HAS_UNSAFE_SYSCTL, 0, 0, "forbidden sysctls"},
-    {false, NOWHERE, HAS_SYSCTL_OF_1_27, 0, 27, "forbidden sysctls"},
-    {false, NOWHERE, HAS_SYSCTL_OF_1_29, 0, 29, "forbidden sysctls"},
-    {false, NOWHERE, HAS_SYSCTL_OF_1_32, 0, 32, "forbidden sysctls"},
-    {false, NOWHERE, USES_HOST_PROCESS, 0, 0, "hostProcess"},
-    {true, IN_EACH, FORBIDS_ESCALATION, 8, 0, "allowPrivilegeEscalation != false"},
-    {true, IN_EACH, DROPS_ALL_CAPABILITIES, 22, 0, "capabilities.drop lacks ALL"},
-    {true, NOWHERE, ADDS_CAPABILITY, 22, 0, "unrestricted capabilities"},
-    {true, NOWHERE, HAS_RESTRICTED_VOLUME, 0, 0, "restricted volume types"},
-    {true, NOWHERE, ALLOWS_ROOT, 0, 0, "runAsNonRoot=false"},
-    {true, IN_POD_OR_EACH, FORBIDS_ROOT, 0, 0, "runAsNonRoot != true"},
-    {true, NOWHERE, RUNS_AS_USER_0, 23, 0, "runAsUser=0"},
-    {true, IN_POD_OR_EACH, HAS_SAFE_SECCOMP, 19, 0, "seccompProfile is not RuntimeDefault or Localhost"},
+    {false, FORBIDDEN, HAS_UNSAFE_APPARMOR, 0, 0, "forbidden AppArmor profile"},
+    {false, FORBIDDEN, ADDS_UNSAFE_CAPABILITY, 0, 0, "non-default capabilities"},
+    {false, FORBIDDEN, USES_HOST_NAMESPACE, 0, 0, "host namespaces"},
+    {false, FORBIDDEN, USES_HOST_PATH, 0, 0, "hostPath volumes"},
+    {false, FORBIDDEN, USES_HOST_PORT, 0, 0, "hostPort"},
+    {false, FORBIDDEN, PROBES_A_HOST, 34, 0, "probe or lifecycle host"},
+    {false, FORBIDDEN, IS_PRIVILEGED, 0, 0, "privileged"},
+    {false, FORBIDDEN, UNMASKS_PROC, 0, 0, "procMount"},
+    {false, FORBIDDEN, HAS_UNSAFE_SELINUX, 0, 0, "seLinuxOptions"},
+    {false, FORBIDDEN, HAS_SELINUX_OF_1_31, 0, 31, "seLinuxOptions"},
+    {false, FORBIDDEN, HAS_UNSAFE_SECCOMP, 19, 0, "forbidden seccompProfile"},
+    {false, FORBIDDEN, HAS_UNSAFE_SYSCTL, 0, 0, "forbidden sysctls"},
+    {false, FORBIDDEN, HAS_SYSCTL_OF_1_27, 0, 27, "forbidden sysctls"},
+    {false, FORBIDDEN, HAS_SYSCTL_OF_1_29, 0, 29, "forbidden sysctls"},
+    {false, FORBIDDEN, HAS_SYSCTL_OF_1_32, 0, 32, "forbidden sysctls"},
+    {false, FORBIDDEN, USES_HOST_PROCESS, 0, 0, "hostProcess"},
+    {true, REQUIRED_IN_EACH, FORBIDS_ESCALATION, 8, 0, "allowPrivilegeEscalation != false"},
+    {true, REQUIRED_IN_EACH, DROPS_ALL_CAPABILITIES, 22, 0, "capabilities.drop lacks ALL"},
+    {true, FORBIDDEN, ADDS_CAPABILITY, 22, 0, "unrestricted capabilities"},
+    {true, FORBIDDEN, HAS_RESTRICTED_VOLUME, 0, 0, "restricted volume types"},
+    {true, FORBIDDEN, ALLOWS_ROOT, 0, 0, "runAsNonRoot=false"},
+    {true, REQUIRED_IN_POD_OR_EACH, FORBIDS_ROOT, 0, 0, "runAsNonRoot != true"},
+    {true, FORBIDDEN, RUNS_AS_USER_0, 23, 0, "runAsUser=0"},
+    {true, REQUIRED_IN_POD_OR_EACH, HAS_SAFE_SECCOMP, 19, 0, "seccompProfile is not RuntimeDefault or Localhost"},
 };
 /* clang-format on */
 
@@ -62,23 +65,24 @@ static bool applies(const struct check *check, const struct pod_spec *spec, int 
            !(is_for_linux && version >= 25 && has_fact(spec->security, IS_FOR_WINDOWS));
 }
 
-static void add_fault(struct text *faults, const struct check *check, const struct pod_spec *spec)
+static void add_violation(struct text *violations, const struct check *check,
+                          const struct pod_spec *spec)
 {
     bool pod_has = has_fact(spec->security, check->fact);
-    if (pod_has && check->extent == IN_POD_OR_EACH)
+    if (pod_has && check->mode == REQUIRED_IN_POD_OR_EACH)
         return;
-    struct text culprits = {0};
+    struct text offenders = {0};
     EACH (i, spec->containers) {
-        if (has_fact(spec->containers[i]->security, check->fact) != (check->extent == NOWHERE))
+        if (has_fact(spec->containers[i]->security, check->fact) != (check->mode == FORBIDDEN))
             continue;
-        text_separate(&culprits, ", ");
-        text_add(&culprits, "container \"%s\"", spec->containers[i]->name);
+        text_separate(&offenders, ", ");
+        text_add(&offenders, "container \"%s\"", spec->containers[i]->name);
     }
-    if (culprits.count || (pod_has && check->extent == NOWHERE)) {
-        text_separate(faults, ", ");
-        text_add(faults, "%s (%s)", check->fault, culprits.count ? culprits.at : "pod");
+    if (offenders.count || (pod_has && check->mode == FORBIDDEN)) {
+        text_separate(violations, ", ");
+        text_add(violations, "%s (%s)", check->violation, offenders.count ? offenders.at : "pod");
     }
-    vec_free(&culprits);
+    vec_free(&offenders);
 }
 
 bool pod_security_is_enforced(const struct kube_namespace *namespace)
@@ -87,7 +91,7 @@ bool pod_security_is_enforced(const struct kube_namespace *namespace)
     return level && !text_is(level, "privileged");
 }
 
-/* A label that cannot be read means the strictest level, or the latest version. */
+/* As in the API server, an invalid label means the strictest level, or the latest version. */
 const char *pod_security_check(struct kube *kube, const struct pod_spec *spec,
                                const struct kube_namespace *namespace)
 {
@@ -101,14 +105,15 @@ const char *pod_security_check(struct kube *kube, const struct pod_spec *spec,
         version = LATEST;
         pinned = "latest";
     }
-    struct text faults = {0};
+    struct text violations = {0};
     EACH_OF (const struct check, check, checks, COUNT_OF(checks))
         if (check->is_restricted <= is_restricted && applies(check, spec, (int)version))
-            add_fault(&faults, check, spec);
+            add_violation(&violations, check, spec);
     const char *refusal =
-        faults.count ? atom_format(kube->atoms, "violates PodSecurity \"%s:%s\": %s",
-                                   is_restricted ? "restricted" : "baseline", pinned, faults.at)
-                     : NULL;
-    vec_free(&faults);
+        violations.count
+            ? atom_format(kube->atoms, "violates PodSecurity \"%s:%s\": %s",
+                          is_restricted ? "restricted" : "baseline", pinned, violations.at)
+            : NULL;
+    vec_free(&violations);
     return refusal;
 }

@@ -4,7 +4,7 @@
 
 #include "kube/objects/kube.h"
 
-/* Why the namespace would refuse the pod, or NULL. */
+/* Returns why the namespace would refuse the pod, or NULL. `namespace` may be NULL. */
 const char *pod_security_check(struct kube *kube, const struct pod_spec *spec,
                                const struct kube_namespace *namespace);
 bool pod_security_is_enforced(const struct kube_namespace *namespace);

@@ -1,30 +1,34 @@
+/* Tracks the usage of each ResourceQuota. A namespace's usage is computed when it is first
+ * needed. */
 #include "kube/admission/quota.h"
 
 #include "kube/admission/admission_state.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
-/* What one object counts for. */
+/* What one object adds to a quota's usage. It describes a pod, a claim, or counts of other
+ * things. */
 struct charge {
     const struct pod_spec *pod;
     quantities requests, limits;
     label_list scopes;
     const struct claim_spec *claim;
-    quantities counts; /* of any other object, by the names that quotas use */
-    bool spares_count; /* of objects */
+    quantities counts; /* for other objects, under the names that quotas use */
+    bool skips_count;  /* it does not change the count of objects */
 };
 
-struct ledger {
+/* The usage of one quota. */
+struct quota_usage {
     const struct resource_quota *quota;
     millis *used;   /* for each entry of `hard` */
-    millis *unseen; /* of that, what no dumped object accounts for */
+    millis *unseen; /* the part of `used` that no dumped object accounts for */
 };
 
 /* The quotas of one namespace. */
-struct ledgers {
-    struct charge last; /* replicas come in runs */
+struct namespace_quotas {
+    struct charge last; /* a memo, since replicas of one spec are admitted in a row */
     size_t count;
-    struct ledger at[];
+    struct quota_usage at[];
 };
 
 static bool asks_for_compute(const struct kube *kube, quantities list)
@@ -82,7 +86,7 @@ static quantities with_count(struct atoms *atoms, quantities counts, const char 
                : counts;
 }
 
-/* A few core kinds also go by their bare names. */
+/* Returns the charge for `count` objects. Quotas may name a few core kinds without "count/". */
 static struct charge charge_of_objects(struct atoms *atoms, const char *resource, int64_t count)
 {
     quantities counts = with_count(atoms, NULL, atom_format(atoms, "count/%s", resource), count);
@@ -92,7 +96,7 @@ static struct charge charge_of_objects(struct atoms *atoms, const char *resource
                                with_count(atoms, counts, resource, has_bare_name ? count : 0)};
 }
 
-/* What it adds to `old`, which may be NULL. */
+/* Returns the charge for what `service` adds to `old`, which may be NULL. */
 static struct charge charge_of_service(struct atoms *atoms, const struct service *service,
                                        const struct service *old)
 {
@@ -122,16 +126,17 @@ static millis claim_usage(const struct claim_spec *claim, const char *name)
     return text_is(name, "requests.storage") ? (millis)claim->bytes * 1000 : 0;
 }
 
-static millis usage(const struct charge *charge, const char *name)
+/* Returns how much the charge adds to the entry of `hard` that has this name. */
+static millis charged_amount(const struct charge *charge, const char *name)
 {
     if (charge->claim)
-        return charge->spares_count && !text_ends(name, "requests.storage")
+        return charge->skips_count && !text_ends(name, "requests.storage")
                    ? 0
                    : claim_usage(charge->claim, name);
     if (!charge->pod)
         return value_named(charge->counts, name);
     if (text_is_one_of(name, "pods count/pods"))
-        return charge->spares_count && strchr(name, '/') ? 0 : 1000;
+        return charge->skips_count && strchr(name, '/') ? 0 : 1000;
     if (text_begins(name, "limits."))
         return strchr(name, '/') ? 0 : value_named(charge->limits, name + strlen("limits."));
     if (text_begins(name, "requests."))
@@ -139,32 +144,32 @@ static millis usage(const struct charge *charge, const char *name)
     return strchr(name, '/') ? 0 : value_named(charge->requests, name);
 }
 
-static void book(struct ledgers *ledgers, const struct charge *charge, int sign)
+static void add_charge(struct namespace_quotas *quotas, const struct charge *charge, int sign)
 {
-    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count)
-        if (selector_matches(ledger->quota->scopes, charge->scopes))
-            EACH (i, ledger->quota->hard)
-                ledger->used[i] += sign * usage(charge, ledger->quota->hard[i]->name);
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count)
+        if (selector_matches(usage->quota->scopes, charge->scopes))
+            EACH (i, usage->quota->hard)
+                usage->used[i] += sign * charged_amount(charge, usage->quota->hard[i]->name);
 }
 
-static void book_on_undo_log(struct kube *kube, struct ledgers *ledgers,
-                             const struct charge *charge, int sign)
+static void add_charge_undoably(struct kube *kube, struct namespace_quotas *quotas,
+                                const struct charge *charge, int sign)
 {
-    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count)
-        EACH (i, ledger->quota->hard)
-            UNDO_SAVE(&kube->undo_log, ledger->used[i]);
-    book(ledgers, charge, sign);
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count)
+        EACH (i, usage->quota->hard)
+            UNDO_SAVE(&kube->undo_log, usage->used[i]);
+    add_charge(quotas, charge, sign);
 }
 
-static const struct charge *pod_charge(struct kube *kube, struct ledgers *ledgers,
+static const struct charge *pod_charge(struct kube *kube, struct namespace_quotas *quotas,
                                        const struct pod *pod)
 {
-    if (ledgers->last.pod != pod->spec)
-        ledgers->last = charge_of_pod(kube, pod->spec);
-    return &ledgers->last;
+    if (quotas->last.pod != pod->spec)
+        quotas->last = charge_of_pod(kube, pod->spec);
+    return &quotas->last;
 }
 
-/* The resource that a quota counts under this name. */
+/* Returns the resource that a quota counts under this name. */
 static const char *counted_by(struct atoms *atoms, const char *name)
 {
     return text_begins(name, "count/") ? atom_text(atoms, name + strlen("count/")) : name;
@@ -185,70 +190,75 @@ static int64_t count_objects(struct kube *kube, const char *resource, const char
     return count;
 }
 
-/* What is in use is what the dumped objects add up to, or the quota's own figure if higher. */
-static void count_existing(struct kube *kube, struct ledgers *ledgers, const char *namespace)
+/* Sets the usage to the sum over the dumped objects, or to the quota's own status if that is
+ * higher. */
+static void count_existing(struct kube *kube, struct namespace_quotas *quotas,
+                           const char *namespace)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
         if (pod->object.namespace == namespace && !pod->finished)
-            book(ledgers, pod_charge(kube, ledgers, pod), 1);
+            add_charge(quotas, pod_charge(kube, quotas, pod), 1);
     EACH_OBJECT (struct claim, claim, &kube->store, KIND_CLAIM) {
         if (claim->object.namespace != namespace)
             continue;
         struct charge charge = charge_of_claim(kube, claim->spec);
-        book(ledgers, &charge, 1);
+        add_charge(quotas, &charge, 1);
     }
     EACH_OBJECT (struct service, service, &kube->store, KIND_SERVICE) {
         if (service->object.namespace != namespace)
             continue;
         struct charge charge = charge_of_service(kube->atoms, service, NULL);
-        book(ledgers, &charge, 1);
+        add_charge(quotas, &charge, 1);
     }
-    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count) {
-        EACH (i, ledger->quota->hard) {
-            const char *name = ledger->quota->hard[i]->name;
-            ledger->used[i] +=
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count) {
+        EACH (i, usage->quota->hard) {
+            const char *name = usage->quota->hard[i]->name;
+            usage->used[i] +=
                 (millis)count_objects(kube, counted_by(kube->atoms, name), namespace) * 1000;
-            millis unseen = value_named(ledger->quota->used, name) - ledger->used[i];
-            ledger->used[i] += ledger->unseen[i] = unseen > 0 ? unseen : 0;
+            millis unseen = value_named(usage->quota->used, name) - usage->used[i];
+            usage->used[i] += usage->unseen[i] = unseen > 0 ? unseen : 0;
         }
     }
 }
 
-/* A pod stops counting once its grace period is over, except as an object if it never ends. */
-static void release_terminating(struct kube *kube, struct ledgers *ledgers, const char *namespace)
+/* Releases the terminating pods. A pod stops counting once its grace period is over, but a pod that
+ * is stuck still counts toward `count/pods`. */
+static void release_terminating(struct kube *kube, struct namespace_quotas *quotas,
+                                const char *namespace)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         if (pod->object.namespace != namespace || pod->finished || !pod->object.terminating)
             continue;
-        struct charge charge = *pod_charge(kube, ledgers, pod);
-        charge.spares_count = pod_why_stuck_terminating(kube, pod);
-        book(ledgers, &charge, -1);
+        struct charge charge = *pod_charge(kube, quotas, pod);
+        charge.skips_count = pod_why_stuck_terminating(kube, pod);
+        add_charge(quotas, &charge, -1);
     }
 }
 
-static struct ledgers *ledgers_of(struct kube *kube, const char *namespace)
+static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespace)
 {
-    struct ledgers *ledgers = map_get(&kube->admission->quota_usage, namespace);
-    if (ledgers)
-        return ledgers;
+    struct namespace_quotas *quotas = map_get(&kube->admission->quota_usage, namespace);
+    if (quotas)
+        return quotas;
     size_t count = 0;
     EACH_OBJECT (struct resource_quota, quota, &kube->store, KIND_RESOURCE_QUOTA)
         count += quota->object.namespace == namespace;
-    ledgers = must(arena_array(&kube->arena, 1, sizeof *ledgers + count * sizeof *ledgers->at));
+    quotas = must(arena_array(&kube->arena, 1, sizeof *quotas + count * sizeof *quotas->at));
     EACH_OBJECT (struct resource_quota, quota, &kube->store, KIND_RESOURCE_QUOTA)
         if (quota->object.namespace == namespace)
-            ledgers->at[ledgers->count++] = (struct ledger){
+            quotas->at[quotas->count++] = (struct quota_usage){
                 quota, must(arena_array(&kube->arena, list_count(quota->hard), sizeof(millis))),
                 must(arena_array(&kube->arena, list_count(quota->hard), sizeof(millis)))};
     if (count) {
-        count_existing(kube, ledgers, namespace);
-        release_terminating(kube, ledgers, namespace);
+        count_existing(kube, quotas, namespace);
+        release_terminating(kube, quotas, namespace);
     }
-    must_hold(map_put(&kube->admission->quota_usage, namespace, ledgers));
-    return ledgers;
+    must_hold(map_put(&kube->admission->quota_usage, namespace, quotas));
+    return quotas;
 }
 
-/* A quota on CPU or memory demands that every container states it. */
+/* Returns the refusal for a container that omits CPU or memory although the quota limits it, or
+ * NULL. */
 static const char *find_unstated(struct kube *kube, const struct resource_quota *quota,
                                  const struct pod_spec *pod)
 {
@@ -272,13 +282,14 @@ static const char *find_unstated(struct kube *kube, const struct resource_quota 
     return NULL;
 }
 
-static const char *find_excess(struct kube *kube, const struct ledger *ledger,
+static const char *find_excess(struct kube *kube, const struct quota_usage *usage,
                                const struct charge *charge)
 {
-    quantities hard = ledger->quota->hard;
+    quantities hard = usage->quota->hard;
     struct text parts[3] = {0};
     EACH (i, hard) {
-        millis values[] = {usage(charge, hard[i]->name), ledger->used[i], quantity_millis(hard[i])};
+        millis values[] = {charged_amount(charge, hard[i]->name), usage->used[i],
+                           quantity_millis(hard[i])};
         for (size_t p = 0; values[0] && values[0] + values[1] > values[2] && p < 3; p++) {
             text_separate(&parts[p], ",");
             text_add(&parts[p], "%s=%s", hard[i]->name,
@@ -289,35 +300,36 @@ static const char *find_excess(struct kube *kube, const struct ledger *ledger,
     if (parts[0].count)
         refusal =
             atom_format(kube->atoms, "exceeded quota: %s, requested: %s, used: %s, limited: %s",
-                        object_name(&ledger->quota->object), parts[0].at, parts[1].at, parts[2].at);
+                        object_name(&usage->quota->object), parts[0].at, parts[1].at, parts[2].at);
     for (size_t p = 0; p < 3; p++)
         vec_free(&parts[p]);
     return refusal;
 }
 
-static const char *admit(struct kube *kube, struct ledgers *ledgers, const struct charge *charge)
+static const char *admit(struct kube *kube, struct namespace_quotas *quotas,
+                         const struct charge *charge)
 {
-    EACH_OF (const struct ledger, ledger, ledgers->at, ledgers->count) {
-        if (!selector_matches(ledger->quota->scopes, charge->scopes))
+    EACH_OF (const struct quota_usage, usage, quotas->at, quotas->count) {
+        if (!selector_matches(usage->quota->scopes, charge->scopes))
             continue;
-        const char *refusal = charge->pod ? find_unstated(kube, ledger->quota, charge->pod) : NULL;
-        if (refusal || (refusal = find_excess(kube, ledger, charge)))
+        const char *refusal = charge->pod ? find_unstated(kube, usage->quota, charge->pod) : NULL;
+        if (refusal || (refusal = find_excess(kube, usage, charge)))
             return refusal;
     }
-    book_on_undo_log(kube, ledgers, charge, 1);
+    add_charge_undoably(kube, quotas, charge, 1);
     return NULL;
 }
 
 const char *quota_admit_pod(struct kube *kube, const struct pod *pod)
 {
-    struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
-    return ledgers->count ? admit(kube, ledgers, pod_charge(kube, ledgers, pod)) : NULL;
+    struct namespace_quotas *quotas = quotas_of(kube, pod->object.namespace);
+    return quotas->count ? admit(kube, quotas, pod_charge(kube, quotas, pod)) : NULL;
 }
 
 const char *quota_admit_claim(struct kube *kube, const struct claim *claim)
 {
     struct charge charge = charge_of_claim(kube, claim->spec);
-    return admit(kube, ledgers_of(kube, claim->object.namespace), &charge);
+    return admit(kube, quotas_of(kube, claim->object.namespace), &charge);
 }
 
 const char *quota_admit_claim_resize(struct kube *kube, const struct claim *claim, int64_t bytes)
@@ -325,19 +337,19 @@ const char *quota_admit_claim_resize(struct kube *kube, const struct claim *clai
     struct claim_spec more = *claim->spec;
     more.bytes = bytes;
     struct charge charge = charge_of_claim(kube, &more);
-    charge.spares_count = true;
-    return admit(kube, ledgers_of(kube, claim->object.namespace), &charge);
+    charge.skips_count = true;
+    return admit(kube, quotas_of(kube, claim->object.namespace), &charge);
 }
 
-/* If the object could be one of those that every quota in its way has counted and the dump lacks,
- * takes it for one. */
-static bool take_for_unseen(struct ledgers *ledgers, const struct charge *charge)
+/* Returns whether the object could exist already: every quota that it would exceed has counted an
+ * object that the dump lacks. It uses up one such unseen object. */
+static bool may_be_counted_already(struct namespace_quotas *quotas, const struct charge *charge)
 {
-    EACH_OF (struct ledger, ledger, ledgers->at, ledgers->count) {
-        EACH (i, ledger->quota->hard) {
-            millis asked = usage(charge, ledger->quota->hard[i]->name);
-            if (asked && ledger->used[i] + asked > quantity_millis(ledger->quota->hard[i]) &&
-                (ledger->unseen[i] -= asked) < 0)
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count) {
+        EACH (i, usage->quota->hard) {
+            millis asked = charged_amount(charge, usage->quota->hard[i]->name);
+            if (asked && usage->used[i] + asked > quantity_millis(usage->quota->hard[i]) &&
+                (usage->unseen[i] -= asked) < 0)
                 return false;
         }
     }
@@ -347,10 +359,10 @@ static bool take_for_unseen(struct ledgers *ledgers, const struct charge *charge
 const char *quota_admit_object(struct kube *kube, const char *namespace, const char *resource,
                                const char *may_exist)
 {
-    struct ledgers *ledgers = ledgers_of(kube, namespace);
-    struct charge charge = charge_of_objects(kube->atoms, resource, ledgers->count > 0);
-    const char *refusal = admit(kube, ledgers, &charge);
-    if (!refusal || !may_exist || !take_for_unseen(ledgers, &charge))
+    struct namespace_quotas *quotas = quotas_of(kube, namespace);
+    struct charge charge = charge_of_objects(kube->atoms, resource, quotas->count > 0);
+    const char *refusal = admit(kube, quotas, &charge);
+    if (!refusal || !may_exist || !may_be_counted_already(quotas, &charge))
         return refusal;
     kube_note_unknown(kube, may_exist,
                       atom_format(kube->atoms,
@@ -364,27 +376,27 @@ const char *quota_admit_service(struct kube *kube, const struct service *service
 {
     struct charge charge = charge_of_service(
         kube->atoms, service, store_get(&kube->store, KIND_SERVICE, service->object.key));
-    return admit(kube, ledgers_of(kube, service->object.namespace), &charge);
+    return admit(kube, quotas_of(kube, service->object.namespace), &charge);
 }
 
 bool quota_exists_in(struct kube *kube, const char *namespace)
 {
-    return ledgers_of(kube, namespace)->count;
+    return quotas_of(kube, namespace)->count;
 }
 
 void quota_release_pod(struct kube *kube, const struct pod *pod)
 {
-    struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
-    if (ledgers->count && !pod->object.terminating)
-        book_on_undo_log(kube, ledgers, pod_charge(kube, ledgers, pod), -1);
+    struct namespace_quotas *quotas = quotas_of(kube, pod->object.namespace);
+    if (quotas->count && !pod->object.terminating)
+        add_charge_undoably(kube, quotas, pod_charge(kube, quotas, pod), -1);
 }
 
 void quota_release_stuck_pod(struct kube *kube, const struct pod *pod)
 {
-    struct ledgers *ledgers = ledgers_of(kube, pod->object.namespace);
-    if (!ledgers->count || pod->object.terminating)
+    struct namespace_quotas *quotas = quotas_of(kube, pod->object.namespace);
+    if (!quotas->count || pod->object.terminating)
         return;
-    struct charge charge = *pod_charge(kube, ledgers, pod);
-    charge.spares_count = true;
-    book_on_undo_log(kube, ledgers, &charge, -1);
+    struct charge charge = *pod_charge(kube, quotas, pod);
+    charge.skips_count = true;
+    add_charge_undoably(kube, quotas, &charge, -1);
 }

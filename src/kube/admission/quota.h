@@ -1,5 +1,6 @@
-/* ResourceQuotas, as they admit what a proposal creates. Each call returns the API server's reason
- * for refusing, or NULL and charges the object. */
+/* The ResourceQuota admission plugin. Each quota_admit_ function returns the API server's reason
+ * for refusing an object, or else charges the quotas and returns NULL. The undo log rolls charges
+ * back. */
 #ifndef KUBE_ADMISSION_QUOTA_H
 #define KUBE_ADMISSION_QUOTA_H
 
@@ -7,17 +8,21 @@
 
 const char *quota_admit_pod(struct kube *kube, const struct pod *pod);
 const char *quota_admit_claim(struct kube *kube, const struct claim *claim);
-/* For a claim that exists, and asks for so much more. */
+/* Admits the growth of an existing claim by `bytes`. */
 const char *quota_admit_claim_resize(struct kube *kube, const struct claim *claim, int64_t bytes);
-/* For one more of a resource, as kind_resource() names it. An object that the dump might lack
- * though it exists is named by `may_exist`, which is else NULL. */
+/* Admits one more object of a resource, as kind_resource() names it. If the object might exist
+ * although the dump lacks it, `may_exist` describes it, and a refusal may become a doubt. Otherwise
+ * `may_exist` is NULL. */
 const char *quota_admit_object(struct kube *kube, const char *namespace, const char *resource,
                                const char *may_exist);
-/* For its load balancer and its node ports, before it is put in the store. */
+/* Admits a Service's load balancer and node ports. Call it before the Service is put in the
+ * store. */
 const char *quota_admit_service(struct kube *kube, const struct service *service);
 bool quota_exists_in(struct kube *kube, const char *namespace);
+/* Gives back the charge for a pod that is deleted. */
 void quota_release_pod(struct kube *kube, const struct pod *pod);
-/* For one that stays, terminating, past its grace period. */
+/* Gives back the charge for a pod that stays Terminating past its grace period. The pod still
+ * counts toward `count/pods`. */
 void quota_release_stuck_pod(struct kube *kube, const struct pod *pod);
 
 #endif

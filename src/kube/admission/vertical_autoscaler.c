@@ -1,3 +1,4 @@
+/* Resizes containers as the VerticalPodAutoscaler's admission controller does. */
 #include "kube/admission/vertical_autoscaler.h"
 
 #include "kube/admission/limit_range.h"
@@ -32,20 +33,22 @@ static quantities with_amount(struct atoms *atoms, quantities list, const char *
                             KEEP_FIRST);
 }
 
-/* A limit keeps its ratio to the request, or else caps it. */
+/* Resizes one resource of one container. The limit keeps its ratio to the request, unless the
+ * policy is RequestsOnly; then the limit caps the request. */
 static void resize(struct atoms *atoms, const struct container_resource_policy *policy,
-                   const struct container *advice, const char *name, struct container_bounds bounds,
-                   struct container *container)
+                   const struct container *recommended, const char *name,
+                   struct container_bounds bounds, struct container *container)
 {
-    const struct quantity *target = advice ? quantities_find(advice->requests, name) : NULL;
-    const struct quantity *most = quantities_find(policy->max, name);
+    const struct quantity *target =
+        recommended ? quantities_find(recommended->requests, name) : NULL;
+    const struct quantity *max = quantities_find(policy->max, name);
     millis old = quantity_millis(quantities_find(container->requests, name));
     millis limit = quantity_millis(quantities_find(container->limits, name));
-    millis least = quantity_millis(quantities_find(policy->min, name));
+    millis min = quantity_millis(quantities_find(policy->min, name));
     millis request = target ? quantity_millis(target) : old;
-    request = request < least ? least : request;
-    request = most && request > quantity_millis(most) ? quantity_millis(most) : request;
-    /* It stays within the LimitRange, and so does the limit that follows it. */
+    request = request < min ? min : request;
+    request = max && request > quantity_millis(max) ? quantity_millis(max) : request;
+    /* The request must stay within the LimitRange, and so must the limit that scales with it. */
     millis cap = limit > old && old && !policy->requests_only
                      ? (millis)((double)bounds.max * (double)old / (double)limit)
                      : bounds.max;

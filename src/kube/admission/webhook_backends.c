@@ -1,9 +1,11 @@
+/* Finds the ready pods behind a webhook's Service, and remembers them for each Service. */
 #include "kube/admission/webhook_backends.h"
 
 #include "kube/admission/admission_state.h"
 #include "kube/objects/kinds.h"
 
-/* The keys of up to two pods or proposed workloads that serve it. */
+/* Returns the keys of up to two pods or proposed workloads behind the Service. Two are enough to
+ * tell whether it survives the loss of one. */
 static LIST(char) find_backends(struct kube *kube, const struct service *service)
 {
     size_t begin = list_begin(kube->atoms), count = 0;
@@ -31,7 +33,8 @@ static bool is_served(struct kube *kube, const struct service *service, const st
     return list_count(backends) > (size_t)(gone && list_has(backends, gone->object.key));
 }
 
-/* The API server's own Service shows that those of every namespace were dumped. */
+/* A missing Service counts as absent only if the dump has default/kubernetes, which shows that the
+ * Services of all namespaces were dumped. */
 const char *webhook_backends_check(struct kube *kube, LIST(struct webhook) webhooks,
                                    const struct pod *gone)
 {

@@ -1,3 +1,5 @@
+/* Groups running pods into webhook classes, records the mutations of each class, and chooses among
+ * them for a new pod. */
 #include "kube/admission/webhooks.h"
 
 #include "kube/admission/mutation.h"
@@ -9,24 +11,25 @@
 #define NAMESPACE_NAME "kubernetes.io/metadata.name"
 
 /* An atom. */
-struct pod_class {
+struct webhook_class {
     LIST(struct webhook) webhooks;
     label_list opt_ins; /* sorted */
 };
-ATOM_LAYOUT(struct pod_class, LINKS(webhooks, opt_ins));
+ATOM_LAYOUT(struct webhook_class, LINKS(webhooks, opt_ins));
 
-/* That a pod of some namespace got a mutation, which is NULL for none. An atom. */
+/* The fact that a pod in `namespace` got `mutation`, which is NULL if the pod was unchanged. An
+ * atom. */
 struct observation {
     const struct mutation *mutation;
     const char *namespace;
 };
 ATOM_LAYOUT(struct observation, LINKS(mutation, namespace));
 
-/* What decides a pod's class. */
-struct applicant {
+/* The properties of a pod that decide its webhook class. */
+struct webhook_input {
     const char *namespace;
     label_list labels, annotations;
-    bool is_on_host_network; /* which keeps most injectors away */
+    bool is_on_host_network; /* most injectors skip such pods */
 };
 
 static label_list namespace_labels(struct kube *kube, const char *name)
@@ -38,13 +41,12 @@ static label_list namespace_labels(struct kube *kube, const char *name)
                                  : list_join(kube->atoms, labels, list_of_one(kube->atoms, own));
 }
 
-/* All that the pod and its namespace are marked with. */
-static label_list marks_of(struct kube *kube, struct applicant pod)
+/* Returns the labels and opt-in annotations of the pod and of its namespace. */
+static label_list all_labels_of(struct kube *kube, struct webhook_input pod)
 {
-    const struct kube_namespace *home = store_get(&kube->store, KIND_NAMESPACE, pod.namespace);
+    const struct kube_namespace *ns = store_get(&kube->store, KIND_NAMESPACE, pod.namespace);
     label_list own = list_join(kube->atoms, pod.labels, pod.annotations);
-    return home ? list_join(kube->atoms, own, list_join(kube->atoms, home->labels, home->opt_ins))
-                : own;
+    return ns ? list_join(kube->atoms, own, list_join(kube->atoms, ns->labels, ns->opt_ins)) : own;
 }
 
 static int by_key(const void *left, const void *right)
@@ -54,92 +56,96 @@ static int by_key(const void *left, const void *right)
     return a->key != b->key ? strcmp(a->key, b->key) : strcmp(a->value, b->value);
 }
 
-static LIST(struct webhook) webhooks_matching(struct kube *kube, struct applicant pod)
+static LIST(struct webhook) webhooks_matching(struct kube *kube, struct webhook_input pod)
 {
     struct atoms *atoms = kube->atoms;
-    label_list home = namespace_labels(kube, pod.namespace);
+    label_list ns = namespace_labels(kube, pod.namespace);
     size_t begin = list_begin(atoms);
-    EACH_OBJECT (struct webhook_config, set, &kube->store, KIND_WEBHOOK_CONFIG)
-        EACH (i, set->webhooks)
-            if (selector_matches(set->webhooks[i]->namespaces, home) &&
-                selector_matches(set->webhooks[i]->pods, pod.labels))
-                list_add(atoms, set->webhooks[i]);
+    EACH_OBJECT (struct webhook_config, config, &kube->store, KIND_WEBHOOK_CONFIG)
+        EACH (i, config->webhooks)
+            if (selector_matches(config->webhooks[i]->namespaces, ns) &&
+                selector_matches(config->webhooks[i]->pods, pod.labels))
+                list_add(atoms, config->webhooks[i]);
     return list_end(atoms, begin);
 }
 
-/* Istio injects a pod that asks for it just as one whose namespace does. */
-static bool repeats_namespace(const struct label *mark, label_list marks)
+/* Returns whether the label only repeats the namespace's request. Istio treats a pod that asks for
+ * a sidecar just like a pod whose namespace asks. */
+static bool repeats_namespace(const struct label *label, label_list all_labels)
 {
-    return text_is(mark->key, "sidecar.istio.io/inject") && !opt_in_is_off(mark) &&
-           (text_is(kube_label(marks, "istio-injection"), "enabled") ||
-            kube_label(marks, "istio.io/rev"));
+    return text_is(label->key, "sidecar.istio.io/inject") && !opt_in_is_off(label) &&
+           (text_is(kube_label(all_labels, "istio-injection"), "enabled") ||
+            kube_label(all_labels, "istio.io/rev"));
 }
 
-/* NULL if no webhook matches. */
-static const struct pod_class *class_of(struct kube *kube, struct applicant pod)
+/* Returns the pod's webhook class, or NULL if no webhook matches it. */
+static const struct webhook_class *class_of(struct kube *kube, struct webhook_input pod)
 {
     struct atoms *atoms = kube->atoms;
     LIST(struct webhook) webhooks = webhooks_matching(kube, pod);
     if (!webhooks)
         return NULL;
-    label_list marks = marks_of(kube, pod);
+    label_list all_labels = all_labels_of(kube, pod);
     size_t begin = list_begin(atoms);
     if (pod.is_on_host_network)
         list_add(atoms,
                  label_make(atoms, atom_text(atoms, "pod network"), atom_text(atoms, "off")));
-    EACH (i, marks)
-        if (opt_in_is_for(marks[i], webhooks) && !repeats_namespace(marks[i], marks))
-            list_add_once(atoms, begin, marks[i]);
-    return ATOM(atoms, struct pod_class, webhooks, list_end_sorted(atoms, begin, by_key));
+    EACH (i, all_labels)
+        if (opt_in_is_for(all_labels[i], webhooks) && !repeats_namespace(all_labels[i], all_labels))
+            list_add_once(atoms, begin, all_labels[i]);
+    return ATOM(atoms, struct webhook_class, webhooks, list_end_sorted(atoms, begin, by_key));
 }
 
-/* The label or annotation that asks for a sidecar, unless another declines it; or NULL. */
-static const struct label *find_sidecar_request(struct kube *kube, struct applicant pod)
+/* Returns the label or annotation that asks for a sidecar, unless another declines it; or NULL. */
+static const struct label *find_sidecar_request(struct kube *kube, struct webhook_input pod)
 {
-    label_list marks = pod.is_on_host_network ? NULL : marks_of(kube, pod);
+    label_list all_labels = pod.is_on_host_network ? NULL : all_labels_of(kube, pod);
     const struct label *request = NULL;
-    EACH (i, marks) {
-        if (*marks[i]->key && opt_in_declines_sidecar(marks[i]))
+    EACH (i, all_labels) {
+        if (*all_labels[i]->key && opt_in_declines_sidecar(all_labels[i]))
             return NULL;
-        request = *marks[i]->key && opt_in_asks_for_sidecar(marks[i]) ? marks[i] : request;
+        request =
+            *all_labels[i]->key && opt_in_asks_for_sidecar(all_labels[i]) ? all_labels[i] : request;
     }
     return request;
 }
 
-static bool predates(struct kube *kube, const struct pod *pod, const struct pod_class *class)
+/* Returns whether the pod was created before one of the class's webhooks was configured. */
+static bool predates(struct kube *kube, const struct pod *pod, const struct webhook_class *class)
 {
     EACH (i, class->webhooks) {
-        const struct object *set =
+        const struct object *config =
             store_get(&kube->store, KIND_WEBHOOK_CONFIG, class->webhooks[i]->config_key);
-        if (set->proposed || (pod->object.created && pod->object.created < set->created))
+        if (config->proposed || (pod->object.created && pod->object.created < config->created))
             return true;
     }
     return false;
 }
 
-/* A webhook may have moved an image to another registry. */
+/* Returns the last part of the image's path, since a webhook may have changed the registry. */
 static const char *image_name(const struct container *container)
 {
     const char *slash = strrchr(container->image, '/');
     return slash ? slash + 1 : container->image;
 }
 
-/* The template that the pod was made from, if its controller still has that; or NULL. */
+/* Returns the template that the pod was made from, or NULL if its controller no longer has it. */
 static const struct pod_spec *template_of(struct kube *kube, const struct pod *pod)
 {
-    const struct workload *maker = pod_controller(kube, pod);
-    if (!maker || !maker->spec ||
-        (maker->update_revision &&
-         !text_is(kube_label(pod->labels, "controller-revision-hash"), maker->update_revision)))
+    const struct workload *controller = pod_controller(kube, pod);
+    if (!controller || !controller->spec ||
+        (controller->update_revision &&
+         !text_is(kube_label(pod->labels, "controller-revision-hash"),
+                  controller->update_revision)))
         return NULL;
-    EACH (i, maker->spec->containers) {
-        const struct container *stated = maker->spec->containers[i];
+    EACH (i, controller->spec->containers) {
+        const struct container *stated = controller->spec->containers[i];
         const struct container *actual = containers_find(pod->spec->containers, stated->name);
-        if (!actual || (maker->object.kind == KIND_DAEMON_SET &&
+        if (!actual || (controller->object.kind == KIND_DAEMON_SET &&
                         !text_begins(image_name(actual), image_name(stated))))
             return NULL;
     }
-    return maker->spec;
+    return controller->spec;
 }
 
 static const struct mutation *mutation_of(struct kube *kube, const struct pod *pod,
@@ -150,16 +156,18 @@ static const struct mutation *mutation_of(struct kube *kube, const struct pod *p
     return mutation_learn(kube, template, pod, pod->has_limit_range_defaults || was_resized);
 }
 
+/* Records the pod's mutation. `seen` holds the specs and owners that have been recorded already. */
 static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
 {
-    const void *likeness[] = {pod->spec, pod->object.owner};
-    struct map_slot *slot = must_slot(seen, atom_array(kube->atoms, likeness, COUNT_OF(likeness)));
+    const void *replica_key[] = {pod->spec, pod->object.owner};
+    struct map_slot *slot =
+        must_slot(seen, atom_array(kube->atoms, replica_key, COUNT_OF(replica_key)));
     const struct pod_spec *template = slot->number ? NULL : template_of(kube, pod);
     if (!template || template->unmodelled_add_on)
         return;
-    const struct pod_class *class =
-        class_of(kube, (struct applicant){pod->object.namespace, pod_controller(kube, pod)->labels,
-                                          template->opt_ins, template->host_network});
+    const struct webhook_class *class = class_of(
+        kube, (struct webhook_input){pod->object.namespace, pod_controller(kube, pod)->labels,
+                                     template->opt_ins, template->host_network});
     if (class && predates(kube, pod, class))
         return;
     slot->number = 1;
@@ -183,8 +191,9 @@ void webhooks_learn(struct kube *kube)
     map_free(&seen);
 }
 
-/* Then a pod of the namespace may be older than the label, and show nothing for that reason. */
-static bool is_chosen_by_namespace_label(const struct pod_class *class)
+/* Returns whether a webhook selects namespaces by a label. If so, a pod may be unchanged only
+ * because it is older than the label. */
+static bool is_chosen_by_namespace_label(const struct webhook_class *class)
 {
     EACH (w, class->webhooks) {
         selector wanted = class->webhooks[w]->namespaces;
@@ -198,7 +207,7 @@ static bool is_chosen_by_namespace_label(const struct pod_class *class)
 
 struct variant_list {
     size_t count;
-    const struct mutation *at[MAX_WEBHOOK_VARIANTS + 1]; /* the lightest first */
+    const struct mutation *at[MAX_WEBHOOK_VARIANTS + 1]; /* sorted by the requests they add */
 };
 
 static millis weight_of(const struct mutation *mutation)
@@ -223,8 +232,8 @@ static void add_variant(struct variant_list *list, const struct mutation *mutati
     list->at[i] = mutation;
 }
 
-/* `namespace` may be NULL, for all. */
-static struct variant_list seen_in(struct kube *kube, const struct pod_class *class,
+/* Returns the mutations seen in a class. A NULL `namespace` means all namespaces. */
+static struct variant_list seen_in(struct kube *kube, const struct webhook_class *class,
                                    const char *namespace)
 {
     LIST(struct observation) observations = map_get(&kube->admission->webhook_observations, class);
@@ -240,9 +249,10 @@ static bool shows_an_effect(const struct variant_list *list)
     return list->count && list->at[list->count - 1];
 }
 
-/* The namespace's own pods are the best evidence. A switch that is off, and that no pod has, can
- * only keep a webhook from doing what it does without it. */
-static struct variant_list variants_of(struct kube *kube, const struct pod_class *class,
+/* Returns the variants for a new pod. Pods in its own namespace are the best evidence, and then
+ * those in any namespace. If no pod is in its class, the opt-ins that are switched off are dropped:
+ * such a switch can only prevent a mutation, so "unchanged" is added as a variant. */
+static struct variant_list variants_of(struct kube *kube, const struct webhook_class *class,
                                        const char *namespace)
 {
     struct variant_list list = seen_in(kube, class, namespace);
@@ -256,8 +266,8 @@ static struct variant_list variants_of(struct kube *kube, const struct pod_class
             list_add(kube->atoms, class->opt_ins[i]);
     label_list on = list_end(kube->atoms, begin);
     if (on != class->opt_ins)
-        list =
-            variants_of(kube, ATOM(kube->atoms, struct pod_class, class->webhooks, on), namespace);
+        list = variants_of(kube, ATOM(kube->atoms, struct webhook_class, class->webhooks, on),
+                           namespace);
     if (list.count)
         add_variant(&list, NULL);
     return list;
@@ -276,12 +286,13 @@ const char *webhooks_refusal(struct kube *kube, const char *namespace, label_lis
                              const struct pod *gone)
 {
     bool has_any = store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count;
-    return has_any ? webhook_backends_check(
-                         kube, webhooks_matching(kube, (struct applicant){namespace, labels}), gone)
-                   : NULL;
+    return has_any
+               ? webhook_backends_check(
+                     kube, webhooks_matching(kube, (struct webhook_input){namespace, labels}), gone)
+               : NULL;
 }
 
-static const char *names_of(struct kube *kube, const struct pod_class *class)
+static const char *names_of(struct kube *kube, const struct webhook_class *class)
 {
     struct text text = {0};
     text_add(&text, "the webhook%s", plural(list_count(class->webhooks)));
@@ -290,20 +301,20 @@ static const char *names_of(struct kube *kube, const struct pod_class *class)
     return text_finish(&text, kube->atoms);
 }
 
-static const char *apply_variant(struct kube *kube, struct pod_spec *spec, struct applicant pod,
-                                 const struct pod_class *class)
+static const char *apply_variant(struct kube *kube, struct pod_spec *spec, struct webhook_input pod,
+                                 const struct webhook_class *class)
 {
     struct atoms *atoms = kube->atoms;
     struct variant_list list = variants_of(kube, class, pod.namespace);
-    /* Pods that show nothing prove nothing if they should have, or if a condition may have spared
-     * them. */
+    /* Unchanged pods prove nothing if they asked for a sidecar, or if a matchCondition may have
+     * excluded them. */
     if (!list.count ||
         (!shows_an_effect(&list) &&
          (find_sidecar_request(kube, pod) || webhooks_mention(class->webhooks, "object.spec"))))
-        return atom_format(atoms, "passes through %s, and no running pod shows with what effect",
+        return atom_format(atoms, "passes through %s, and no running pod shows the effect",
                            names_of(kube, class));
-    if (pod.is_on_host_network && find_sidecar_request(kube, (struct applicant){pod.namespace}) &&
-        !list.at[0])
+    if (pod.is_on_host_network &&
+        find_sidecar_request(kube, (struct webhook_input){pod.namespace}) && !list.at[0])
         list.count = 1;
     if (list.count > MAX_WEBHOOK_VARIANTS)
         return atom_format(atoms,
@@ -316,21 +327,21 @@ static const char *apply_variant(struct kube *kube, struct pod_spec *spec, struc
     size_t chosen = kube->admission->webhook_variant.chosen < list.count
                         ? kube->admission->webhook_variant.chosen
                         : list.count - 1;
-    const char *obscure =
+    const char *unsupported =
         list.at[chosen] ? mutation_apply(atoms, list.at[chosen], spec, pod.labels) : NULL;
-    spec->may_fit_anyway |= obscure != NULL;
-    return obscure
-               ? atom_format(atoms,
-                             "passes through %s, which %s in a way that running pods do not settle",
-                             names_of(kube, class), obscure)
-               : NULL;
+    spec->may_fit_anyway |= unsupported != NULL;
+    return unsupported ? atom_format(atoms,
+                                     "passes through %s, which %s in a way that cannot be inferred "
+                                     "from running pods",
+                                     names_of(kube, class), unsupported)
+                       : NULL;
 }
 
 const char *webhooks_mutate(struct kube *kube, struct pod_spec *spec, const char *namespace,
                             label_list labels)
 {
-    struct applicant pod = {namespace, labels, spec->opt_ins, spec->host_network};
-    const struct pod_class *class = class_of(kube, pod);
+    struct webhook_input pod = {namespace, labels, spec->opt_ins, spec->host_network};
+    const struct webhook_class *class = class_of(kube, pod);
     if (class)
         return apply_variant(kube, spec, pod, class);
     const struct label *request = store_was_listed(&kube->store, KIND_WEBHOOK_CONFIG)
@@ -350,10 +361,10 @@ const char *webhooks_mutate_replacement(struct kube *kube, struct pod_spec *spec
     if (pod->origin.source || !store_list(&kube->store, KIND_WEBHOOK_CONFIG)->count)
         return NULL;
     const struct pod_spec *template = template_of(kube, pod);
-    struct applicant next = {pod->object.namespace,
-                             template ? pod_controller(kube, pod)->labels : pod->labels,
-                             template ? template->opt_ins : NULL, spec->host_network};
-    const struct pod_class *class = class_of(kube, next);
+    struct webhook_input next = {pod->object.namespace,
+                                 template ? pod_controller(kube, pod)->labels : pod->labels,
+                                 template ? template->opt_ins : NULL, spec->host_network};
+    const struct webhook_class *class = class_of(kube, next);
     bool may_differ =
         class && (predates(kube, pod, class) || (template && is_chosen_by_namespace_label(class) &&
                                                  !mutation_of(kube, pod, template)));

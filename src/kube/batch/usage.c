@@ -23,7 +23,7 @@ void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
     const struct node_load *load = node_load_find(b->kube, node->object.key);
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const struct load_metric *part = &b->config.load->metrics[kind];
-        const struct sample *sample = load ? &load->of[kind] : NULL;
+        const struct load_sample *sample = load ? &load->of[kind] : NULL;
         double size = (double)quantity_millis(
             quantities_find(node->cpu_and_memory, resource_of(b->kube, kind)));
         must_push(capacity, (struct amount){part->estimate, in_units(kind, size)});

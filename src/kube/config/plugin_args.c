@@ -1,3 +1,4 @@
+/* Reads the arguments of the resource, spreading and affinity plugins, with upstream's defaults. */
 #include "kube/config/plugin_args.h"
 
 #include "kube/objects/read.h"
@@ -10,12 +11,13 @@ static const struct doc *args_of(struct reader *r, const struct doc *profile, co
     return NULL;
 }
 
-/* `sized`: count CPU and memory with the defaults for containers that ask for none. */
-static void add_scored(struct reader *r, const char *name, int64_t weight, bool sized)
+/* Adds a scored resource to the open list. With `nonzero`, a container that requests no CPU or
+ * memory counts as requesting the default amount. */
+static void add_scored_resource(struct reader *r, const char *name, int64_t weight, bool nonzero)
 {
     const struct kube *kube = kube_of(r);
     const char *used = name;
-    if (sized && (name == kube->names.cpu || name == kube->names.memory))
+    if (nonzero && (name == kube->names.cpu || name == kube->names.memory))
         used = name == kube->names.cpu ? kube->names.nonzero_cpu : kube->names.nonzero_memory;
     struct scored_resource scored = {
         .weight = weight ? weight : 1,
@@ -27,8 +29,8 @@ static void add_scored(struct reader *r, const char *name, int64_t weight, bool 
         list_add(r->atoms, ATOM_OF(r->atoms, struct scored_resource, &scored));
 }
 
-static LIST(struct scored_resource) read_scored(struct reader *r, const struct doc *parent,
-                                                bool sized)
+static LIST(struct scored_resource) read_scored_resources(struct reader *r,
+                                                          const struct doc *parent, bool nonzero)
 {
     size_t begin = list_begin(r->atoms), count = 0;
     EACH_ITEM (item, r, parent, "resources") {
@@ -36,12 +38,12 @@ static LIST(struct scored_resource) read_scored(struct reader *r, const struct d
             field_fail(r, item, "more than %d resources are scored", MAX_SCORED_RESOURCES);
             break;
         }
-        add_scored(r, field_required_text(r, item, "name"),
-                   value_integer(r, doc_get(item, "weight"), 1, 0, 100), sized);
+        add_scored_resource(r, field_required_text(r, item, "name"),
+                            value_integer(r, doc_get(item, "weight"), 1, 0, 100), nonzero);
     }
     if (!count) {
-        add_scored(r, kube_of(r)->names.cpu, 1, sized);
-        add_scored(r, kube_of(r)->names.memory, 1, sized);
+        add_scored_resource(r, kube_of(r)->names.cpu, 1, nonzero);
+        add_scored_resource(r, kube_of(r)->names.memory, 1, nonzero);
     }
     return list_end(r->atoms, begin);
 }
@@ -71,7 +73,7 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
                       "apiVersion kind ignoredResources ignoredResourceGroups scoringStrategy");
     field_expect_only(r, strategy, "type resources requestedToCapacityRatio");
     struct allocation_settings settings = {
-        .resources = read_scored(r, strategy, true),
+        .resources = read_scored_resources(r, strategy, true),
         .strategy =
             field_choice(r, strategy, "type",
                          "LeastAllocated MostAllocated RequestedToCapacityRatio", LEAST_ALLOCATED),
@@ -114,8 +116,8 @@ void plugin_args_read(struct reader *r, const struct doc *doc, struct kube_profi
     read_default_spreads(r, args_of(r, doc, "PodTopologySpread"), profile);
 
     const struct doc *args = args_of(r, doc, "NodeResourcesBalancedAllocation");
-    profile_row_of(table, &balanced_allocation_score_plugin)->settings =
-        ATOM(r->atoms, struct allocation_settings, .resources = read_scored(r, args, false));
+    profile_row_of(table, &balanced_allocation_score_plugin)->settings = ATOM(
+        r->atoms, struct allocation_settings, .resources = read_scored_resources(r, args, false));
 
     args = args_of(r, doc, "InterPodAffinity");
     profile_row_of(table, &pod_affinity_score_plugin)->settings =

@@ -1,9 +1,10 @@
-/* Profiles and their sets of plugins. A plugin is on at an extension point if that point enables
- * it, or if `multiPoint` leaves it on and the point does not disable it. */
+/* Reads profiles and their sets of plugins. A plugin is enabled at an extension point if that point
+ * enables it, or if `multiPoint` leaves it enabled and the point does not disable it. */
 #include "kube/config/scheduler_config.h"
 
 #include "kube/config/plugin_args.h"
 
+/* These default plugins are modelled outside the table of filters and scores. */
 static const char other_known_plugins[] =
     "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources";
 
@@ -11,8 +12,8 @@ static const char extension_points[] =
     "multiPoint preEnqueue queueSort preFilter filter postFilter preScore score reserve permit "
     "preBind bind postBind";
 
-static const struct doc *listed(struct reader *r, const struct doc *plugins, const char *point,
-                                const char *list, const char *plugin)
+static const struct doc *find_plugin_entry(struct reader *r, const struct doc *plugins,
+                                           const char *point, const char *list, const char *plugin)
 {
     EACH_ITEM (item, r, field_map(r, plugins, point), list)
         if (text_is(field_view(r, item, "name"), plugin))
@@ -20,17 +21,18 @@ static const struct doc *listed(struct reader *r, const struct doc *plugins, con
     return NULL;
 }
 
-/* `weight` is left alone unless the configuration names the plugin. */
-static bool is_on(struct reader *r, const struct doc *plugins, const char *point,
-                  const char *plugin, int64_t *weight)
+/* Returns whether the plugin is enabled at `point`. Sets `*weight`, if that is not NULL, only when
+ * the configuration enables the plugin by name. */
+static bool is_enabled(struct reader *r, const struct doc *plugins, const char *point,
+                       const char *plugin, int64_t *weight)
 {
     const char *const levels[] = {point, "multiPoint"};
     for (size_t i = 0; i < COUNT_OF(levels); i++) {
-        const struct doc *entry = listed(r, plugins, levels[i], "enabled", plugin);
+        const struct doc *entry = find_plugin_entry(r, plugins, levels[i], "enabled", plugin);
         if (entry && weight && !(*weight = field_count(r, entry, "weight", 0)))
             *weight = 1;
-        if (entry || listed(r, plugins, levels[i], "disabled", plugin) ||
-            listed(r, plugins, levels[i], "disabled", "*"))
+        if (entry || find_plugin_entry(r, plugins, levels[i], "disabled", plugin) ||
+            find_plugin_entry(r, plugins, levels[i], "disabled", "*"))
             return entry != NULL;
     }
     return true;
@@ -66,16 +68,16 @@ static void add_profile(struct reader *r, const struct doc *doc)
     must_succeed(kubernetes_profile(kube->cluster, &table));
     EACH_OF (struct profile_row, row, table.rows, table.count)
         if (row->clause != CLAUSE_PRECONDITIONS)
-            row->disabled = row->weight ? !is_on(r, plugins, "score", row->name, &row->weight)
-                                        : !is_on(r, plugins, "filter", row->name, NULL);
-    if (!is_on(r, plugins, "postFilter", "DefaultPreemption", NULL))
+            row->disabled = row->weight ? !is_enabled(r, plugins, "score", row->name, &row->weight)
+                                        : !is_enabled(r, plugins, "filter", row->name, NULL);
+    if (!is_enabled(r, plugins, "postFilter", "DefaultPreemption", NULL))
         table.eviction = NULL;
 
     const char *name = field_text(r, doc, "schedulerName");
     struct kube_profile profile = {
         .name = name ? name : atom_text(r->atoms, "default-scheduler"),
-        .has_scheduling_gates = is_on(r, plugins, "preEnqueue", "SchedulingGates", NULL),
-        .has_dynamic_resources = is_on(r, plugins, "postFilter", "DynamicResources", NULL),
+        .has_scheduling_gates = is_enabled(r, plugins, "preEnqueue", "SchedulingGates", NULL),
+        .has_dynamic_resources = is_enabled(r, plugins, "postFilter", "DynamicResources", NULL),
         .unmodelled = find_unknown_plugin(r, plugins, &table),
     };
     plugin_args_read(r, doc, &profile, &table);
@@ -86,7 +88,8 @@ static void add_profile(struct reader *r, const struct doc *doc)
     must_push(kube->profiles, profile);
 }
 
-/* An extender that lists resources is asked only about pods that use one. */
+/* Notes which pods an extender makes uncertain. An extender that lists resources is asked only
+ * about the pods that request one of them. */
 static void apply_extender(struct reader *r, const struct doc *extender,
                            struct kube_profile *profile)
 {
@@ -132,7 +135,7 @@ struct kube_profile scheduler_config_default_profile(struct kube *kube, struct p
     return profile;
 }
 
-static bool scores_the_node(const struct plugin *rule)
+static bool is_replaceable_score(const struct plugin *rule)
 {
     return rule == &allocation_score_plugin || rule == &balanced_allocation_score_plugin ||
            rule == &utilization_score_plugin || rule == &image_locality_score_plugin ||
@@ -145,7 +148,7 @@ static void add_row(struct kube *kube, struct kube_profile *profile, struct prof
     struct profile_table table = {.eviction = profile->engine->eviction};
     EACH (i, profile->engine->plugins) {
         const struct plugin_config *use = profile->engine->plugins[i];
-        if (!replaces || !scores_the_node(use->plugin))
+        if (!replaces || !is_replaceable_score(use->plugin))
             table.rows[table.count++] =
                 (struct profile_row){use->name,        use->plugin, (int)use->clause,
                                      (int)use->reason, use->weight, use->settings};

@@ -1,11 +1,15 @@
-/* A KubeSchedulerConfiguration, as profiles for the engine. */
+/* Turns a KubeSchedulerConfiguration into profiles for the engine.
+ *
+ * scheduler_config.c decides which plugins each profile has, and plugin_args.c reads their
+ * arguments. */
 #ifndef KUBE_CONFIG_SCHEDULER_CONFIG_H
 #define KUBE_CONFIG_SCHEDULER_CONFIG_H
 
 #include "kube/objects/field.h"
 #include "sched/plugins/profiles.h"
 
-/* Its atoms come first. */
+/* One profile: the engine's plugins, and the settings that translation applies. The atoms come
+ * first, for the collector. */
 struct kube_profile {
     const char *name;
     const struct profile *engine;
@@ -14,9 +18,10 @@ struct kube_profile {
     LIST(struct pod_spread) default_spreads;
     LIST(char) ignored_resources;
     LIST(char) ignored_groups;
-    const char *unmodelled;        /* why we cannot tell where any of its pods go, or NULL */
-    LIST(char) extender_resources; /* the same, for pods that ask for one of these */
-    bool spreads_are_built_in;     /* those do not require a node to have every key */
+    const char *unmodelled;        /* why stowplan cannot tell where any of its pods go, or NULL */
+    LIST(char) extender_resources; /* the resources that an extender manages */
+    /* the built-in spreads do not require a node to have every key */
+    bool spreads_are_built_in;
     bool has_scheduling_gates, has_dynamic_resources;
 };
 
@@ -25,20 +30,22 @@ struct profile_list {
     size_t count, capacity;
 };
 
-/* In place of the present profiles. NULL is the default configuration. */
+/* Replaces the cluster's profiles with those in `doc`. NULL gives the default configuration. */
 void scheduler_config_read(struct reader *r, const struct doc *doc);
-/* The default profile, for another dialect to edit: all but `engine`, which it makes of `table`. */
+/* Returns the default profile and fills in `table`, for a batch scheduler's configuration to edit.
+ * The caller must then make the profile's `engine` from `table`. */
 struct kube_profile scheduler_config_default_profile(struct kube *kube,
                                                      struct profile_table *table);
 
-/* Each adds a row to every profile. With the second, that score takes the place of those of
- * resources, load, images and default spreading; what pods themselves prefer still counts. */
+/* Adds a plugin to every profile. */
 void scheduler_config_add_plugin(struct kube *kube, struct profile_row row);
+/* Adds a score to every profile, in place of the scores for resources, load and images, and of the
+ * built-in spreading. The preferences that pods state themselves still count. */
 void scheduler_config_replace_scores(struct kube *kube, struct profile_row score);
 
-/* The profile with this scheduler name, or else "default-scheduler", or else the first. */
+/* Returns the profile with this scheduler name, or else "default-scheduler", or else the first. */
 const struct kube_profile *scheduler_config_profile(const struct kube *kube, const char *scheduler);
-/* Whether a profile filters with the named plugin. */
+/* Returns whether the profile uses the named plugin as a filter. */
 bool kube_profile_has_filter(const struct kube_profile *profile, const char *plugin);
 
 #endif

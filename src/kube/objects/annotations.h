@@ -1,4 +1,4 @@
-/* The annotations about queues and gangs, which every object keeps. */
+/* The annotations about queues and gangs. These are the only annotations that objects keep. */
 #ifndef KUBE_OBJECTS_ANNOTATIONS_H
 #define KUBE_OBJECTS_ANNOTATIONS_H
 

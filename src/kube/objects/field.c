@@ -1,3 +1,4 @@
+/* Reads quantities and notes unknown fields, with messages that say what to write instead. */
 #include "kube/objects/field.h"
 
 millis value_quantity(struct reader *r, const struct doc *value)

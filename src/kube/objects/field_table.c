@@ -1,3 +1,6 @@
+/* The table of fields, as nested filters of base/parse/doc.h. KEEP keeps a field whole, ONLY keeps
+ * the listed children, and DROP skips a field. NAMING_OTHERS is like ONLY, but also keeps the keys
+ * of unlisted children, so that unknown fields can be reported. */
 #include "kube/objects/field_table.h"
 
 #include "kube/objects/annotations.h"
@@ -6,7 +9,8 @@
 /* clang-format off */
 #define FIELDS(name, ...) static const struct doc_filter name[] = {__VA_ARGS__, {0}}
 
-/* Where a field is listed that Kubernetes has, the list gives both a filter and the known names. */
+/* CONTAINER and POD_SPEC list every field that Kubernetes has. These macros expand such a list
+ * twice: into filters, and into a string of the known names. */
 #define AS_KEPT(key) KEEP(key),
 #define AS_PART(key, children) ONLY(key, children),
 #define AS_KNOWN(key, children) NAMING_OTHERS(key, children),
@@ -16,6 +20,7 @@
 #define AS_NAME_OF_PART(key, children) key " "
 #define AS_NAMES(list) list(AS_NAME, AS_NAME_OF_PART, AS_NAME_OF_PART, AS_NAME)
 
+/* This filter keeps a field and none of its children. */
 static const struct doc_filter presence[] = {{0}};
 FIELDS(named, KEEP("name"));
 FIELDS(typed, KEEP("type"));
@@ -56,7 +61,7 @@ FIELDS(port, KEEP("containerPort"), KEEP("hostPort"), KEEP("protocol"), KEEP("ho
 const char container_fields[] = AS_NAMES(CONTAINER);
 static const struct doc_filter container[] = {AS_FILTERS(CONTAINER) {0}};
 
-/* What names a disk, in each type of volume that has one. */
+/* The fields that identify a disk, in each type of volume that has one. */
 FIELDS(disk, KEEP("driver"), KEEP("volumeHandle"), KEEP("volumeID"), KEEP("pdName"),
     KEEP("diskURI"), KEEP("iqn"), KEEP("monitors"), KEEP("pool"), KEEP("image"), KEEP("readOnly"));
 #define DISKS                                                                                      \
@@ -146,8 +151,8 @@ FIELDS(status,
     KEEP("succeeded"), KEEP("running"), KEEP("failed"), KEEP("state"), KEEP("updateRevision"),
     KEEP("desiredReplicas"), KEEP("recommendation"));
 
-/* Of a reply of Prometheus and of a scheduler's ConfigMap, and so nothing of any other, or of a
- * Secret. */
+/* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
+ * ConfigMap or Secret is dropped. */
 FIELDS(data, KEEP("resultType"), KEEP("result"), KEEP(VOLCANO_CONFIG_KEY),
     KEEP(YUNIKORN_CONFIG_KEY));
 FIELDS(client, ONLY("service", reference));

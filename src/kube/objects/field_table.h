@@ -1,22 +1,24 @@
-/* The one table of the fields that we read from a cluster's objects.
+/* The one table of the fields that stowplan reads from a cluster's objects.
  *
- * A dump is parsed through it, and a snapshot is cut down to it, so a reader sees the same in both.
- * A field that a reader needs must be added here, or that reader gets it from neither. */
+ * A dump is parsed through this table, and a snapshot is trimmed to it, so a reader sees the same
+ * fields in both. A field that a reader needs must be added to the table, or the reader never sees
+ * it. */
 #ifndef KUBE_OBJECTS_FIELD_TABLE_H
 #define KUBE_OBJECTS_FIELD_TABLE_H
 
 #include "base/parse/doc.h"
 
-/* For an object of any kind, since its "kind" may come after its other fields. It keeps pod
- * templates whole, for their fingerprints. */
+/* The filter for objects of every kind. There is only one because an object's "kind" may come after
+ * its other fields. It keeps pod templates whole, so that their fingerprints can be computed. */
 extern const struct doc_filter kube_fields;
-/* What is read of a pod, or of a template once its fingerprint is taken. */
+/* The filter for a pod, or for a template whose fingerprint has been computed. */
 extern const struct doc_filter kube_pod_fields;
 
-/* Every field that Kubernetes has there, separated by spaces. */
+/* The names of all the fields of a PodSpec and of a Container, separated by spaces. */
 extern const char pod_spec_fields[], container_fields[];
 
-/* The entries of a ConfigMap that hold a scheduler's configuration, and the ConfigMaps' names. */
+/* The ConfigMap keys that hold a batch scheduler's configuration, and the names of those
+ * ConfigMaps. */
 #define VOLCANO_CONFIG_KEY "volcano-scheduler.conf"
 #define YUNIKORN_CONFIG_KEY "queues.yaml"
 #define SCHEDULER_CONFIG_MAPS "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults"

@@ -1,19 +1,20 @@
-/* Tells whether a manifest's pod template is the one that the cluster has.
+/* Hashes a pod template, to tell whether a manifest's template is the one that the cluster has.
  *
- * The hash ignores the order of keys, and whatever the API server or a controller fills in. When
- * it errs, it calls a template changed, and a rollout is checked that would not happen. Snapshots
- * store these hashes, so a change to the method needs a new version of their format. */
+ * The hash ignores the order of keys, and whatever the API server or a controller fills in. If it
+ * is wrong, it reports an unchanged template as changed, so a rollout is checked that would not
+ * happen. Snapshots store these hashes, so a change to the method needs a new snapshot format. */
 #include "kube/objects/read.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* The fields that the API server or a controller fills in, with their default values. */
 static const struct {
-    const char *key, *value; /* a NULL value stands for any */
-} filled_in[] = {
+    const char *key, *value; /* a NULL value matches any value */
+} server_defaults[] = {
     {"creationTimestamp", NULL},
     {"pod-template-hash", NULL},
-    {RESTARTED_AT, NULL}, /* compared apart, since `kubectl apply` leaves it be */
+    {RESTARTED_AT, NULL}, /* compared separately, since `kubectl apply` keeps it */
     {"controller-uid", NULL},
     {"job-name", NULL},
     {"batch.kubernetes.io/controller-uid", NULL},
@@ -54,11 +55,11 @@ static bool is_default_pull_policy(const struct doc *container, const char *poli
     return text_is(policy, is_latest ? "Always" : "IfNotPresent");
 }
 
-static bool is_filled_in(const struct doc *parent, const struct doc *value)
+static bool is_server_default(const struct doc *parent, const struct doc *value)
 {
     if (!value->key)
         return false;
-    /* An empty field is absent, but an empty label is not. */
+    /* An empty field is the same as an absent one, but an empty label value is significant. */
     if (value->type == DOC_NULL || !value->length)
         return !text_is_one_of(parent->key, "labels annotations nodeSelector matchLabels");
     if (text_is(value->key, "imagePullPolicy"))
@@ -67,9 +68,9 @@ static bool is_filled_in(const struct doc *parent, const struct doc *value)
         return text_is(parent->key, "spec") && text_is(value->text, "Always");
     if (text_is(value->key, "serviceAccount"))
         return doc_get(parent, "serviceAccountName") != NULL;
-    for (size_t i = 0; i < COUNT_OF(filled_in); i++)
-        if (*value->key == *filled_in[i].key && text_is(value->key, filled_in[i].key) &&
-            (!filled_in[i].value || text_is(value->text, filled_in[i].value)))
+    for (size_t i = 0; i < COUNT_OF(server_defaults); i++)
+        if (*value->key == *server_defaults[i].key && text_is(value->key, server_defaults[i].key) &&
+            (!server_defaults[i].value || text_is(value->text, server_defaults[i].value)))
             return true;
     return false;
 }
@@ -91,7 +92,8 @@ static uint64_t hash_scalar(const struct doc *parent, const struct doc *value, u
     return XXH3_64bits_withSeed(&number, sizeof number, path);
 }
 
-static bool means_something_empty(const struct doc *container)
+/* Returns whether an empty map or list differs from an absent one, as an empty selector does. */
+static bool is_significant_when_empty(const struct doc *container)
 {
     return !container->key ||
            (container->type == DOC_MAP &&
@@ -99,7 +101,8 @@ static bool means_something_empty(const struct doc *container)
                            "labelSelector namespaceSelector selector " REQUIRED_AFFINITY));
 }
 
-/* The sum of a hash of each scalar with its path, so most empty maps and lists add nothing. */
+/* Returns the sum of the hashes of all scalars, each seeded with its path. A sum ignores the order
+ * of keys, and most empty maps and lists add nothing to it. */
 static uint64_t hash_children(const struct doc *parent, uint64_t path)
 {
     uint64_t sum = 0, position = 0;
@@ -108,8 +111,8 @@ static uint64_t hash_children(const struct doc *parent, uint64_t path)
         uint64_t own = key ? XXH3_64bits_withSeed(key, strlen(key), path)
                            : XXH3_64bits_withSeed(&position, sizeof position, path);
         if (child->type >= DOC_LIST)
-            sum += hash_children(child, own) + (means_something_empty(child) ? own : 0);
-        else if (!is_filled_in(parent, child))
+            sum += hash_children(child, own) + (is_significant_when_empty(child) ? own : 0);
+        else if (!is_server_default(parent, child))
             sum += hash_scalar(parent, child, own);
     }
     return sum;

@@ -1,3 +1,4 @@
+/* The table of kinds, and the tables of kinds that run no pods and of removed API versions. */
 #include "kube/objects/kinds.h"
 
 #include "base/util/suggestion.h"
@@ -60,11 +61,11 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
 };
 /* clang-format on */
 
-/* NULL stands for every kind of the group. Gateways and the like are left out on purpose: their
- * controllers start pods. */
+/* The kinds without a reader that are known to cause no pods. NULL stands for every kind of the
+ * group. Gateways and the like are left out on purpose, because their controllers start pods. */
 static const struct {
     const char *group, *kinds;
-} podless[] = {
+} kinds_without_pods[] = {
     {"", "Secret Endpoints Event PodTemplate ComponentStatus"},
     {"apps", "ControllerRevision"},
     {"policy", "PodSecurityPolicy"},
@@ -99,6 +100,7 @@ static const struct {
     {"traefik.io", NULL},
 };
 
+/* Returns the length of the group in "group/version", which is 0 for the core group. */
 static size_t group_length(const char *api_version)
 {
     const char *slash = strchr(api_version, '/');
@@ -142,10 +144,10 @@ enum kind kind_find(const char *name, const char *api_version)
 
 bool other_kind_runs_no_pods(const char *name, const char *api_version)
 {
-    for (size_t i = 0; i < COUNT_OF(podless); i++)
-        if (is_in_group(api_version ? api_version : "v1", podless[i].group,
-                        strlen(podless[i].group)) &&
-            (!podless[i].kinds || text_is_one_of(name, podless[i].kinds)))
+    for (size_t i = 0; i < COUNT_OF(kinds_without_pods); i++)
+        if (is_in_group(api_version ? api_version : "v1", kinds_without_pods[i].group,
+                        strlen(kinds_without_pods[i].group)) &&
+            (!kinds_without_pods[i].kinds || text_is_one_of(name, kinds_without_pods[i].kinds)))
             return true;
     return false;
 }
@@ -153,12 +155,13 @@ bool other_kind_runs_no_pods(const char *name, const char *api_version)
 enum kind kind_guess(const char *name, const char *api_version)
 {
     size_t length = api_version ? group_length(api_version) : 0;
-    bool is_plain = !length || !memchr(api_version, '.', length);
+    bool is_built_in_group = !length || !memchr(api_version, '.', length);
     struct suggestion nearest = {.typed = name};
     enum kind guess = KIND_OTHER;
     EACH_DUMPED_KIND (kind) {
         const char *own = kind_table[kind].api_version, *before = nearest.best;
-        if (is_plain ? kind_is_crd(kind) : !is_in_group(api_version, own, group_length(own)))
+        if (is_built_in_group ? kind_is_crd(kind)
+                              : !is_in_group(api_version, own, group_length(own)))
             continue;
         if (strcasecmp(name, kind_table[kind].name) == 0 ||
             strcasecmp(name, kind_table[kind].plural) == 0)
@@ -190,11 +193,12 @@ const char *kind_resource(struct atoms *atoms, const char *name, const char *api
     return text_finish(&text, atoms);
 }
 
-/* NULL stands for every kind of the version. */
+/* The API versions that Kubernetes has removed, each with the minor version that removed it. NULL
+ * stands for every kind of the API version. */
 static const struct {
     const char *api_version, *kinds;
     int minor;
-} retired[] = {
+} removed_versions[] = {
     {"extensions/v1beta1", "Ingress", 22},
     {"extensions/v1beta1", NULL, 16},
     {"apps/v1beta1", NULL, 16},
@@ -225,10 +229,10 @@ static const struct {
 
 int kind_removed_in(const char *name, const char *api_version)
 {
-    for (size_t i = 0; i < COUNT_OF(retired); i++)
-        if (text_is(api_version, retired[i].api_version) &&
-            (!retired[i].kinds || text_is_one_of(name, retired[i].kinds)))
-            return retired[i].minor;
+    for (size_t i = 0; i < COUNT_OF(removed_versions); i++)
+        if (text_is(api_version, removed_versions[i].api_version) &&
+            (!removed_versions[i].kinds || text_is_one_of(name, removed_versions[i].kinds)))
+            return removed_versions[i].minor;
     return 0;
 }
 

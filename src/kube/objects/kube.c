@@ -1,3 +1,4 @@
+/* Small helpers that every Kubernetes layer uses: keys, descriptions, and hints for messages. */
 #include "kube/objects/kube.h"
 
 #include "kube/objects/kinds.h"

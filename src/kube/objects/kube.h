@@ -96,25 +96,27 @@ struct kube {
     const struct batch_hooks *batch_hooks; /* kube/translate/batch_hooks.h; set with `batch` */
 };
 
-/* Whether the engine counts this resource in thousandths. */
+/* Returns whether the engine counts this resource in thousandths, and not in whole units. */
 static inline bool kube_counts_millis(const struct kube *kube, const char *name)
 {
     return name == kube->names.cpu || name == kube->names.nonzero_cpu ||
            name == kube->names.shared_device;
 }
 
+/* Notes a doubt about `object` that no assumption can accept, so the verdict is "cannot tell". */
 static inline void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
 {
     notes_add_unknown(&kube->notes, kube->atoms, object, reason);
 }
 
-/* Returns whether the doubt stands. */
+/* Notes a doubt about `object`. Returns false if the user has accepted it with `assumption`. */
 static inline bool kube_doubt(struct kube *kube, enum assumption assumption, const char *object,
                               const char *reason)
 {
     return notes_doubt(&kube->notes, kube->atoms, assumption, object, reason);
 }
 
+/* Notes an assumption that is printed with the answer. ASSUME() does so with a format. */
 static inline void kube_assume(struct kube *kube, const char *text)
 {
     notes_assume(&kube->notes, text);
@@ -122,28 +124,30 @@ static inline void kube_assume(struct kube *kube, const char *text)
 
 #define ASSUME(kube, ...) kube_assume(kube, atom_format((kube)->atoms, __VA_ARGS__))
 
-/* For an object whose amounts the engine refused. Returns STOW_ERANGE. */
+/* Sets the error for an object whose amounts the engine refused, and returns STOW_ERANGE. */
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);
-/* Puts words to the status of placing pods, which fails only if a sum overflows. */
+/* Adds a message to the status of placing pods, which fails only if a sum overflows. */
 stow_status kube_check_sums(stow_status status, stow_error *err);
 
+/* Returns the atom "namespace/name", or just the name if `namespace` is NULL. */
 const char *kube_key(struct kube *kube, const char *namespace, const char *name);
-/* Tells apart the objects of all kinds. `resource` is as kind_resource() gives it, and `name` is a
- * key, or a namespace to stand for all in it. */
+/* Returns a key that is unique across kinds. `resource` comes from kind_resource(). `name` is an
+ * object's key, or a namespace to stand for all its objects of that kind. */
 const void *kube_other_key(struct kube *kube, const char *resource, const char *name);
-/* Stands for every object of a kind, and equals no key. */
+/* Returns a key that stands for every object of a kind, and equals no object's key. */
 const char *kube_any_key(struct kube *kube, enum kind kind);
-/* The value of a label or an annotation, by a key that need not be an atom; NULL if it has none. */
+/* Returns the value of a label or annotation, or NULL. `key` need not be an atom. */
 const char *kube_label(label_list labels, const char *key);
-/* With no value. */
+/* Returns a taint that has an empty value. */
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect);
-/* The label of a node that is cordoned. */
+/* Returns the private label that marks a node as cordoned. */
 const struct label *kube_cordon_label(struct kube *kube);
-/* "Deployment shop/web" */
+/* Returns the object's kind and key, such as "Deployment shop/web". */
 const char *kube_describe(struct kube *kube, const struct object *object);
-/* "add the output of: kubectl get ..." */
+/* Returns a hint on how to add a kind to the dump: "add the output of: kubectl get ...". */
 const char *kube_how_to_add(struct kube *kube, enum kind kind);
-/* The same for a kind that may have no objects. Only the server's own list then names the kind. */
+/* Returns such a hint for a kind that may have no objects. It uses `kubectl get --raw`, because
+ * kubectl's own empty list does not name the kind. */
 const char *kube_how_to_list(struct kube *kube, enum kind kind);
 
 #endif

@@ -1,3 +1,5 @@
+/* Finds the kind of each document, unwraps lists and watch events, and passes objects to their
+ * readers. Objects of kinds without a reader are only counted. */
 #include "kube/objects/load.h"
 
 #include "kube/objects/field_table.h"
@@ -36,7 +38,8 @@ static bool holds_containers(const struct doc *doc)
     return false;
 }
 
-static const char *doubt_other_kind(const struct loader *loader, struct reader *r,
+/* Returns why an object of a kind without a reader might run pods, or NULL if it cannot. */
+static const char *why_may_run_pods(const struct loader *loader, struct reader *r,
                                     const struct doc *doc, struct type type)
 {
     if (other_kind_runs_no_pods(type.kind, type.api_version))
@@ -61,29 +64,31 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
     const struct doc *metadata = field_map(r, doc, "metadata");
     const char *name = field_view(r, metadata, "name"),
                *namespace = field_text(r, metadata, "namespace");
-    const char *usual = loader->options->namespace ? loader->options->namespace : "default";
-    const struct other_object *object = ATOM(
-        r->atoms, struct other_object, atom_text(r->atoms, type.kind),
-        atom_text(r->atoms, type.api_version), namespace ? namespace : atom_text(r->atoms, usual),
-        kube_key(kube, namespace, name ? name : ""), doubt_other_kind(loader, r, doc, type));
+    const char *default_namespace =
+        loader->options->namespace ? loader->options->namespace : "default";
+    const struct other_object *object =
+        ATOM(r->atoms, struct other_object, atom_text(r->atoms, type.kind),
+             atom_text(r->atoms, type.api_version),
+             namespace ? namespace : atom_text(r->atoms, default_namespace),
+             kube_key(kube, namespace, name ? name : ""), why_may_run_pods(loader, r, doc, type));
     if (!must_slot(&kube->input.other_objects, object)->number++)
         must_push(&kube->proposal.other_objects, object);
 }
 
-/* Only quotas care about it. But leaving out an object whose kind is mistyped would free its room.
- */
+/* Counts a dumped object of a kind without a reader, since quotas may count it. A kind that looks
+ * mistyped is an error, because ignoring such a pod would make its node look emptier than it is. */
 static void count_other(struct reader *r, const struct doc *doc, struct type type)
 {
     struct kube *kube = kube_of(r);
-    enum kind meant = other_kind_runs_no_pods(type.kind, type.api_version) ||
-                              kind_removed_in(type.kind, type.api_version)
-                          ? KIND_OTHER
-                          : kind_guess(type.kind, type.api_version);
-    if (meant != KIND_OTHER)
+    enum kind intended = other_kind_runs_no_pods(type.kind, type.api_version) ||
+                                 kind_removed_in(type.kind, type.api_version)
+                             ? KIND_OTHER
+                             : kind_guess(type.kind, type.api_version);
+    if (intended != KIND_OTHER)
         field_fail(r, doc_get(doc, "kind") ? doc_get(doc, "kind") : doc,
                    "there is no kind \"%.80s\" in %.80s; did you mean %s, in %s?", type.kind,
-                   type.api_version ? type.api_version : "Kubernetes", kind_info(meant)->name,
-                   kind_info(meant)->api_version);
+                   type.api_version ? type.api_version : "Kubernetes", kind_info(intended)->name,
+                   kind_info(intended)->api_version);
     const char *namespace = doc_text(doc_get(doc, "metadata"), "namespace"),
                *name = doc_text(doc_get(doc, "metadata"), "name");
     if (!namespace || !name)
@@ -97,8 +102,9 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
             ->number++;
 }
 
-static void keep(const struct loader *loader, struct reader *r, const struct doc *doc,
-                 enum kind kind, bool deleted)
+/* Reads an object of a known kind, and puts it in the store or the proposal, or deletes it. */
+static void load_object(const struct loader *loader, struct reader *r, const struct doc *doc,
+                        enum kind kind, bool deleted)
 {
     struct store *store = &loader->kube->store;
     struct object *object =
@@ -135,15 +141,16 @@ static void fail_as_no_object(struct reader *r, const struct doc *doc)
                    doc->text);
 }
 
-static void take(const struct loader *loader, struct reader *r, const struct doc *doc,
-                 const struct doc *list, bool deleted)
+/* Handles one document of any sort. `list` is the list that contains it, or NULL. */
+static void load_document(const struct loader *loader, struct reader *r, const struct doc *doc,
+                          const struct doc *list, bool deleted)
 {
     struct type type = {field_view(r, doc, "kind"), field_view(r, doc, "apiVersion")};
     const struct doc *watched = type.kind ? NULL : field_map(r, doc, "object");
     if (watched) {
         const char *event = field_view(r, doc, "type");
         if (!text_is(event, "BOOKMARK"))
-            take(loader, r, watched, NULL, text_is(event, "DELETED"));
+            load_document(loader, r, watched, NULL, text_is(event, "DELETED"));
         return;
     }
     if (!type.kind && doc->type == DOC_MAP)
@@ -152,17 +159,18 @@ static void take(const struct loader *loader, struct reader *r, const struct doc
         return;
     enum kind kind = kind_find(type.kind, type.api_version);
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
-    bool is_retired = !kind_is_crd(kind) && type.api_version &&
-                      (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
-    if (loader->options->proposed ? is_retired : kind_has(kind, KIND_IS_PROPOSAL_ONLY))
+    bool is_removed_version =
+        !kind_is_crd(kind) && type.api_version &&
+        (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
+    if (loader->options->proposed ? is_removed_version : kind_has(kind, KIND_IS_PROPOSAL_ONLY))
         kind = KIND_OTHER;
     if (kind != KIND_OTHER) {
-        keep(loader, r, doc, kind, deleted);
+        load_object(loader, r, doc, kind, deleted);
     } else if (!type.kind) {
         fail_as_no_object(r, doc);
     } else if (text_ends(type.kind, "List") && doc_get(doc, "items")) {
         EACH_ITEM (item, r, doc, "items")
-            take(loader, r, item, doc, false);
+            load_document(loader, r, item, doc, false);
     } else if (text_is(type.kind, "Status")) {
         field_fail(r, doc, "this is an error from the API server: %.200s",
                    value_text(r, doc_get(doc, "message")));
@@ -186,7 +194,7 @@ static stow_status on_object(void *loader, const char *file, const struct doc *d
                              const struct doc *list)
 {
     struct reader r = reader_for(loader, file);
-    take(loader, &r, doc, list, false);
+    load_document(loader, &r, doc, list, false);
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
@@ -201,12 +209,12 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
     if (kind == KIND_OTHER || loader->options->proposed)
         return r.failed ? STOW_EINVAL : STOW_OK;
     /* The pages of a list may come in any order, and only the last has no "continue". */
-    struct stored_kind *shelf = &loader->kube->store.kinds[kind];
-    shelf->was_listed = true;
+    struct stored_kind *stored = &loader->kube->store.kinds[kind];
+    stored->was_listed = true;
     if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
-        shelf->has_page = true;
+        stored->has_page = true;
     else
-        shelf->has_last_page = true;
+        stored->has_last_page = true;
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 

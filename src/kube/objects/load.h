@@ -1,4 +1,5 @@
-/* Reading Kubernetes objects from files, in any of the forms that kubectl and the API print. */
+/* Reads Kubernetes objects from files, in any of the forms that kubectl and the API server
+ * print. */
 #ifndef KUBE_OBJECTS_LOAD_H
 #define KUBE_OBJECTS_LOAD_H
 
@@ -7,23 +8,25 @@
 #include "kube/objects/kube.h"
 
 struct load_options {
-    bool proposed;         /* into `proposals`, not the store */
-    bool is_from_server;   /* whose managedFields nest without limit */
+    bool proposed;         /* the objects go to `kube->proposal`, not to the store */
+    bool is_from_server;   /* lifts the limit on nesting, which managedFields may exceed */
     const char *namespace; /* for objects that name none; NULL is "default" */
     const char *const *ignored_kinds;
     size_t ignored_kind_count;
     void (*progress)(const char *file, uint64_t done, uint64_t total);
-    /* Optional, for a history: takes charge of every version of every pod, which `doc` has whole.
-     * Then the store gets no pods, and keeps other objects that were deleted. */
+    /* Optional, for reading a history of pods. It takes ownership of every version of every pod,
+     * and gets the unfiltered document. If it is set, the store gets no pods, and keeps other
+     * objects even after they are deleted. */
     void (*on_pod)(void *context, struct reader *r, const struct doc *doc, struct pod *pod,
                    bool deleted);
-    /* Optional: is lent each proposed object of a kind that we read. */
+    /* Optional. It is called with each proposed object of a kind that has a reader. */
     void (*on_proposal)(void *context, const struct object *object, const struct doc *doc);
     void *context;
 };
 
-/* Of two objects with one key, that with the higher resourceVersion stays, or else the later.
- * After an error the store holds part of the input, and is good only for freeing. */
+/* Loads a file or a directory. Of two objects with the same key, the one with the higher
+ * resourceVersion is kept, or else the later one. After an error the store holds part of the input,
+ * and can only be freed. */
 stow_status kube_load_input(struct kube *kube, struct doc_input *input,
                             const struct load_options *options, stow_error *err);
 stow_status kube_load_path(struct kube *kube, const char *path, const struct load_options *options,

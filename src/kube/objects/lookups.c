@@ -27,13 +27,14 @@ bool pod_is_on_unreachable_node(const struct kube *kube, const struct pod *pod)
 const char *pod_why_stuck_terminating(struct kube *kube, const struct pod *pod)
 {
     enum {
-        PATIENCE_SECONDS = 600
+        OVERDUE_SECONDS = 600
     };
     if (pod_is_on_unreachable_node(kube, pod))
         return atom_format(
-            kube->atoms, "the kubelet of %s does not answer, so nothing confirms that it has ended",
+            kube->atoms,
+            "the kubelet of %s does not answer, so nothing confirms that the pod has ended",
             pod->node);
-    int64_t minutes = pod->deleted_at && kube->cluster->now - pod->deleted_at > PATIENCE_SECONDS
+    int64_t minutes = pod->deleted_at && kube->cluster->now - pod->deleted_at > OVERDUE_SECONDS
                           ? (kube->cluster->now - pod->deleted_at) / 60
                           : 0;
     if (minutes && pod->finalizer)

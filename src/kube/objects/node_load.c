@@ -1,8 +1,11 @@
+/* Reads NodeMetrics, MetricValues and Prometheus responses, and keeps each node's newest
+ * samples. */
 #include "kube/objects/node_load.h"
 
 #include <math.h>
 
-static void put(struct kube *kube, const char *node, size_t kind, struct sample sample)
+static void store_sample(struct kube *kube, const char *node, size_t kind,
+                         struct load_sample sample)
 {
     if (!node || sample.taken <= 0)
         return;
@@ -13,36 +16,37 @@ static void put(struct kube *kube, const char *node, size_t kind, struct sample 
         load->of[kind] = sample;
 }
 
-/* NO_LOAD_KIND unless just one of the two is named. `text` may be NULL. */
+/* Returns LOAD_CPU or LOAD_MEMORY if `text` mentions exactly one of them, and otherwise
+ * NO_LOAD_KIND. `text` may be NULL. */
 static size_t kind_named_in(const char *text)
 {
     bool cpu = text && strstr(text, "cpu"), memory = text && strstr(text, "mem");
     return cpu == memory ? NO_LOAD_KIND : cpu ? LOAD_CPU : LOAD_MEMORY;
 }
 
-static void take_node_metrics(struct reader *r, const struct doc *doc)
+static void read_node_metrics(struct reader *r, const struct doc *doc)
 {
     static const char *const names[LOAD_KINDS] = {"cpu", "memory"};
     const char *node = field_required_text(r, field_map(r, doc, "metadata"), "name");
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const struct doc *value = doc_get(field_map(r, doc, "usage"), names[kind]);
-        struct sample sample = {(double)value_quantity(r, value),
-                                field_time(r, doc, "timestamp", 0), true};
+        struct load_sample sample = {(double)value_quantity(r, value),
+                                     field_time(r, doc, "timestamp", 0), true};
         if (value_scalar(r, value) && !r->failed)
-            put(kube_of(r), node, kind, sample);
+            store_sample(kube_of(r), node, kind, sample);
     }
 }
 
-static void take_metric_value(struct reader *r, const struct doc *doc)
+static void read_metric_value(struct reader *r, const struct doc *doc)
 {
     const struct doc *about = field_map(r, doc, "describedObject"), *value = doc_get(doc, "value");
     const char *name = field_view(r, field_map(r, doc, "metric"), "name");
     size_t kind = kind_named_in(name ? name : field_view(r, doc, "metricName"));
-    struct sample sample = {(double)value_quantity(r, value) / 10,
-                            field_time(r, doc, "timestamp", 0)};
+    struct load_sample sample = {(double)value_quantity(r, value) / 10,
+                                 field_time(r, doc, "timestamp", 0)};
     if (kind != NO_LOAD_KIND && value_scalar(r, value) && !r->failed &&
         text_is(field_view(r, about, "kind"), "Node"))
-        put(kube_of(r), field_view(r, about, "name"), kind, sample);
+        store_sample(kube_of(r), field_view(r, about, "name"), kind, sample);
 }
 
 static size_t kind_of_series(struct reader *r, const struct doc *series, const struct doc *labels)
@@ -54,12 +58,12 @@ static size_t kind_of_series(struct reader *r, const struct doc *series, const s
         kind = kind_named_in(strrchr(r->file, '/') ? strrchr(r->file, '/') : r->file);
     if (kind == NO_LOAD_KIND)
         field_fail(r, series,
-                   "this reply of Prometheus does not say whether it is of CPU or memory; put "
+                   "this Prometheus response does not say whether it measures CPU or memory; put "
                    "\"cpu\" or \"memory\" in the file's name, or in a label \"resource\"");
     return kind;
 }
 
-static void take_series(struct reader *r, const struct doc *series, size_t kind)
+static void read_series(struct reader *r, const struct doc *series, size_t kind)
 {
     const struct doc *labels = field_map(r, series, "metric");
     const struct doc *time = field_first(r, series, "value", DOC_LIST);
@@ -67,13 +71,14 @@ static void take_series(struct reader *r, const struct doc *series, size_t kind)
     const char *text = time ? value_scalar(r, time->next) : NULL;
     char *end;
     double percent = text ? strtod(text, &end) : NAN;
-    struct sample sample = {percent, (int64_t)value_real(r, time, 0, 0, 1e11)};
+    struct load_sample sample = {percent, (int64_t)value_real(r, time, 0, 0, 1e11)};
     if (kind == NO_LOAD_KIND)
         kind = kind_of_series(r, series, labels);
     if (r->failed || !node || !text || *end || !isfinite(percent))
         return;
-    /* A node's name has no colon, so that begins the exporter's port. */
-    put(kube_of(r), atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind, sample);
+    /* A node's name has no colon, so a colon begins the exporter's port. */
+    store_sample(kube_of(r), atom_format(r->atoms, "%.*s", (int)strcspn(node, ":"), node), kind,
+                 sample);
 }
 
 bool node_load_read(struct reader *r, const struct doc *doc, const char *type, size_t kind)
@@ -81,20 +86,18 @@ bool node_load_read(struct reader *r, const struct doc *doc, const char *type, s
     const struct doc *data = type ? NULL : doc_get(doc, "data");
     const char *status = type ? NULL : doc_text(doc, "status");
     if (text_is(type, "NodeMetrics")) {
-        take_node_metrics(r, doc);
+        read_node_metrics(r, doc);
     } else if (text_is(type, "MetricValue")) {
-        take_metric_value(r, doc);
+        read_metric_value(r, doc);
     } else if (text_is(status, "error") && doc_get(doc, "errorType")) {
         if (r->file)
-            ASSUME(kube_of(r),
-                   "%s is a query that failed, so that load is "
-                   "not known",
+            ASSUME(kube_of(r), "%s holds a failed query, so the load that it measures is not known",
                    r->file);
     } else if (text_is(status, "success") && doc_get(data, "resultType")) {
         if (!text_is(field_view(r, data, "resultType"), "vector"))
-            field_fail(r, data, "this reply of Prometheus is not of an instant query");
+            field_fail(r, data, "this Prometheus response is not from an instant query");
         EACH_ITEM (series, r, data, "result")
-            take_series(r, series, kind);
+            read_series(r, series, kind);
     } else {
         return false;
     }

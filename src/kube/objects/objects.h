@@ -1,5 +1,6 @@
-/* The Kubernetes objects that scheduling reads. Each is one flat allocation that begins with
- * struct object, and goes on with its atoms and then its numbers. */
+/* The structs for the Kubernetes objects that scheduling reads. Each object is one flat allocation:
+ * a struct object, then its atoms, then its numbers. The collector relies on that order. To add a
+ * kind, see kinds.h. */
 #ifndef KUBE_OBJECTS_OBJECTS_H
 #define KUBE_OBJECTS_OBJECTS_H
 
@@ -41,32 +42,35 @@ enum kind {
     KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
     KIND_COUNT,
-    KIND_OTHER = KIND_COUNT, /* only as an owner */
+    KIND_OTHER = KIND_COUNT, /* a kind without a reader; no stored object has it */
 };
 
+/* The metadata that every object begins with. */
 struct object {
     const char *key; /* "namespace/name", or the name */
     const char *namespace;
     const char *owner;      /* the key of its controller, or NULL */
-    label_list annotations; /* only those about queues and gangs */
+    label_list annotations; /* only those listed in annotations.h */
     const char *file;
-    const char *uid; /* only in a cluster that is followed live */
+    const char *uid; /* set only in a live cluster */
     uint64_t version;
     int64_t created; /* seconds since 1970; 0 if unknown */
     uint32_t line;
     uint8_t kind, owner_kind;
     bool proposed, terminating;
-    bool is_recreated_on_apply; /* of a proposal: Helm or Argo CD deletes the old one first */
-    bool is_unreadable; /* in part; only a cluster that is followed live keeps such objects */
-    bool awaits_relist; /* the list that is being read has not shown it yet */
+    /* Set on a proposed object that Helm, Argo CD or Flux deletes before creating it again. */
+    bool is_recreated_on_apply;
+    bool is_unreadable; /* it could be read only in part; only a live cluster keeps such objects */
+    bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
 
+/* Returns the name without the namespace. For a namespaced object, the result is not an atom. */
 static inline const char *object_name(const struct object *object)
 {
     return object->namespace ? object->key + atom_size(object->namespace) : object->key;
 }
 
-/* Why a pod is not scheduled, as its status says. An atom. */
+/* The reason and message of a pod's PodScheduled condition. An atom. */
 struct pod_condition {
     const char *reason, *message;
 };
@@ -100,6 +104,7 @@ struct pod {
     struct pod_whatif_state whatif;
 };
 
+/* Returns the name that the pod's ephemeral and templated claims are named after. */
 static inline const char *pod_claim_stem(const struct pod *pod)
 {
     return pod->origin.claim_stem ? pod->origin.claim_stem : object_name(&pod->object);
@@ -107,58 +112,65 @@ static inline const char *pod_claim_stem(const struct pod *pod)
 
 struct kube_node {
     struct object object;
-    label_list labels;                      /* with its name, taints and cordon */
-    quantities allocatable, cpu_and_memory; /* the second is its whole CPU and memory */
+    /* with private labels for its name, taints and cordon */
+    label_list labels;
+    quantities allocatable, cpu_and_memory; /* the second is from `capacity` */
     LIST(struct image) images;
-    int32_t minor_version; /* of its kubelet; 0 if none has reported */
+    int32_t minor_version; /* the kubelet's minor version; 0 if it has not reported */
     bool is_unreachable;   /* its kubelet does not answer */
 };
 
 struct kube_namespace {
     struct object object;
     label_list labels;
-    label_list opt_ins; /* of its annotations; see opt_in.h */
+    label_list opt_ins; /* its annotations that may address a webhook; see opt_in.h */
     bool has_node_selector;
 };
 
 struct service {
     struct object object;
     selector pods;
-    LIST(char) node_port_numbers; /* the numbers of its node ports */
-    const char *cluster_ip;       /* NULL if it is left to the server */
+    LIST(char) node_port_numbers; /* the node ports that it asks for by number, as text */
+    const char *cluster_ip;       /* NULL if the API server is to choose it */
     int32_t node_port_count;
     bool is_load_balancer;
 };
 
+/* An IntOrString, such as `maxSurge`. */
 struct count_or_percent {
     int32_t value;
     bool is_percent;
 };
 
+/* Returns the count, or that percentage of `total`. */
 static inline int64_t count_of_total(struct count_or_percent count, int64_t total, bool round_up)
 {
     return count.is_percent ? (count.value * total + (round_up ? 99 : 0)) / 100 : count.value;
 }
 
+/* How a workload replaces its pods when its template changes. */
 enum strategy {
     ROLLING_UPDATE,
     RECREATE,
     ON_DELETE,
 };
 
-/* Any kind that makes pods from a template. */
+/* Any kind that creates pods from one template. */
 struct workload {
     struct object object;
-    const struct pod_spec *spec; /* in a dump, only where pods may have to be made from it */
-    label_list labels;           /* the template's, with the namespace */
+    /* The template's spec. In a dump it is NULL if the template is absent or unreadable, or belongs
+     * to a Deployment's ReplicaSet that is scaled to zero. */
+    const struct pod_spec *spec;
+    /* the template's labels, with the private label for the namespace */
+    label_list labels;
     label_list pod_annotations;
     selector pods;
     LIST(struct claim_template) claim_templates;
     const char *pinned_node;                    /* the template's `nodeName` */
     const char *service_name, *update_revision; /* of a StatefulSet */
-    const char *create_failure; /* why its controller says that it cannot create pods, or NULL */
+    const char *create_failure;                 /* its controller's FailedCreate message, or NULL */
     const char *restarted_at;
-    uint64_t fingerprint; /* of the whole template, less the API server's defaults */
+    uint64_t fingerprint; /* the hash of the template; 0 if the dump lacks the template */
     int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
     int32_t first_ordinal, partition, completions, succeeded;
     struct count_or_percent max_surge, max_unavailable;
@@ -166,10 +178,11 @@ struct workload {
     bool is_ordered, is_indexed, is_paused, is_finished, runs_one_job_at_once;
     bool has_started;           /* of a Job */
     bool replaces_only_failed;  /* a Job that does not replace a pod while it is terminating */
-    int32_t simulated_failures; /* of a Job's pods, in a what-if */
-    int32_t tolerated_failures; /* how many pods a Job can lose and not fail */
+    int32_t simulated_failures; /* how many pods a Job has lost in a what-if question */
+    int32_t tolerated_failures; /* how many more pods a Job can lose without failing */
 };
 
+/* A HorizontalPodAutoscaler. */
 struct autoscaler {
     struct object object;
     const char *target; /* a key */
@@ -177,7 +190,7 @@ struct autoscaler {
     int32_t min_replicas, max_replicas, desired_replicas;
 };
 
-/* How a VerticalPodAutoscaler may size a container. An atom. */
+/* The limits within which a VerticalPodAutoscaler may resize a container. An atom. */
 struct container_resource_policy {
     const char *container; /* or "*" */
     quantities min, max;
@@ -191,17 +204,18 @@ struct vertical_autoscaler {
     struct object object;
     const char *target; /* a key */
     LIST(struct container_resource_policy) policies;
-    LIST(struct container) recommended; /* only their names and requests */
+    LIST(struct container) recommended; /* only the names and requests are set */
     enum kind target_kind;
     bool is_off;
 };
 
 /* A mutating webhook that sees pods being created. An atom. */
 struct webhook {
-    const char *name, *config_key; /* the second is a key */
+    const char *name, *config_key; /* the second is the key of its struct webhook_config */
     selector namespaces, pods;
-    const char *required_service; /* the key of its Service, if it has one and may not fail */
-    LIST(char) conditions;        /* in CEL, which we only search for words */
+    /* its Service's key; NULL if it has none or failures are ignored */
+    const char *required_service;
+    LIST(char) conditions; /* its matchConditions, which are searched but not evaluated */
 };
 ATOM_LAYOUT(struct webhook,
             LINKS(name, config_key, namespaces, pods, required_service, conditions));
@@ -217,7 +231,7 @@ struct config_map {
     label_list data; /* only the entries that hold a scheduler's configuration */
 };
 
-/* A proposed object of a kind that we do not read, or of a version that is retired. An atom. */
+/* A proposed object whose kind has no reader, or whose API version has been removed. An atom. */
 struct other_object {
     const char *kind, *api_version, *namespace, *key;
     const char *doubt; /* why it might run pods, or NULL */
@@ -241,13 +255,15 @@ struct runtime_class {
 struct disruption_budget {
     struct object object;
     selector pods;
-    LIST(char) disrupted;              /* keys of pods that it has counted already */
-    int64_t allowed, healthy, desired; /* as its status says */
+    /* the keys of the pods that it already counts as disrupted */
+    LIST(char) disrupted;
+    int64_t allowed, healthy, desired;                      /* from its status */
     struct count_or_percent min_available, max_unavailable; /* -1 if unset */
     bool has_status, always_evicts_unready;
-    bool is_stale; /* its controller has not seen its present spec, or has failed on it */
+    bool is_stale; /* its status is older than its spec */
 };
 
+/* One item of a LimitRange. An atom. */
 struct limit {
     const char *type;
     quantities min, max, default_limits, default_requests, max_ratio;
@@ -262,7 +278,7 @@ struct limit_range {
 struct resource_quota {
     struct object object;
     quantities hard, used;
-    selector scopes; /* over labels that stand for a pod's scopes */
+    selector scopes; /* matches the labels that quota.c makes from an object's scopes */
 };
 
 enum access_mode {
@@ -272,18 +288,20 @@ enum access_mode {
     READ_WRITE_ONCE_POD = 8,
 };
 
+/* A PersistentVolumeClaim. */
 struct claim {
     struct object object;
     const struct claim_spec *spec;
     const char *volume, *selected_node;
-    const char *refusal; /* of a proposed claim that admission would not let in */
+    const char *refusal; /* why admission refuses a proposed claim, or NULL */
     bool is_bound, is_lost;
 };
 
+/* A PersistentVolume. */
 struct volume {
     struct object object;
     label_list labels;
-    const struct claim_spec *spec; /* what it offers */
+    const struct claim_spec *spec; /* its class, size and modes */
     matcher node_affinity;
     const char *claim; /* the key of the claim that it is reserved for */
     const char *driver, *handle;
@@ -294,14 +312,15 @@ struct storage_class {
     struct object object;
     const char *provisioner;
     matcher allowed_nodes;
-    uint64_t parameters; /* their fingerprint */
+    uint64_t parameters; /* a hash of the parameters */
     bool waits_for_consumer, is_default, can_expand;
 };
 
 struct csi_node {
     struct object object;
     LIST(char) drivers;
-    LIST(struct attach_limit) limits; /* one for each driver that has a limit */
+    /* the most volumes that can be attached, for each driver with a limit */
+    LIST(struct attach_limit) limits;
 };
 
 struct csi_driver {
@@ -321,14 +340,14 @@ struct volume_attachment {
     const char *driver, *node, *volume;
 };
 
-/* A role's part of a PodGroup's minimum. An atom. */
+/* One entry of a PodGroup's `minTaskMember`. An atom. */
 struct role_minimum {
     const char *role;
     int64_t members;
 };
 ATOM_LAYOUT(struct role_minimum, LINKS(role), NUMBERS(members));
 
-/* Volcano's, or scheduler-plugins'. */
+/* A PodGroup of Volcano or of the Coscheduling plugin. */
 struct pod_group {
     struct object object;
     const char *queue, *priority_class, *phase;
@@ -338,6 +357,7 @@ struct pod_group {
     int64_t min_members, running, succeeded, failed;
 };
 
+/* A Volcano Queue. */
 struct kube_queue {
     struct object object;
     const char *parent, *state;
@@ -346,7 +366,7 @@ struct kube_queue {
     bool is_reclaimable;
 };
 
-/* Pods of one template in an ensemble. An atom. */
+/* The pods of one template in a multi-template job. An atom. */
 struct multi_template_part {
     const char *name;
     const struct pod_spec *spec;
@@ -356,8 +376,8 @@ struct multi_template_part {
 ATOM_LAYOUT(struct multi_template_part, LINKS(name, spec, labels, annotations),
             NUMBERS(replicas, min_members));
 
-/* A workload whose pods have fixed names and several templates: Volcano's Job, a LeaderWorkerSet.
- */
+/* A workload whose pods have fixed names and several templates: a Volcano Job or a
+ * LeaderWorkerSet. */
 struct multi_template_job {
     struct object object;
     LIST(struct multi_template_part) parts;

@@ -1,3 +1,4 @@
+/* The heuristics that recognize opt-ins, and the keys of well-known sidecar injectors. */
 #include "kube/objects/opt_in.h"
 
 #include "base/util/text.h"
@@ -13,8 +14,9 @@ static bool has_any(const char *key, const char *const *words, size_t count)
     return false;
 }
 
-/* Such as a collector or a template to inject. Vault's keys for its secrets differ for each
- * workload, and change nothing that we read. */
+/* Returns whether the value names something to inject, such as a collector or a template. Vault's
+ * keys for its secrets are left out: they differ for each workload, and do not affect
+ * scheduling. */
 static bool names_what_to_inject(const char *key, const char *value)
 {
     enum {
@@ -33,7 +35,7 @@ bool opt_in_may_be(const char *key, const char *value)
            (has_any(key, sizes, COUNT_OF(sizes)) && quantity_parse(value, &amount) == STOW_OK);
 }
 
-/* The last two parts of a name: "istio.io" of "namespace.sidecar-injector.istio.io". */
+/* Returns the last two parts of a name: "istio.io" for "namespace.sidecar-injector.istio.io". */
 static const char *domain_of(const char *name)
 {
     const char *start = name + strlen(name);
@@ -51,7 +53,7 @@ bool webhooks_mention(LIST(struct webhook) webhooks, const char *words)
     return false;
 }
 
-/* These are known to change only a pod's environment, tokens or probes. */
+/* Returns whether the key is known to change only a pod's environment, tokens or probes. */
 static bool only_sets_variables(const char *key)
 {
     return text_begins(key, "eks.amazonaws.com/") ||

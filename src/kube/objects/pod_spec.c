@@ -1,3 +1,4 @@
+/* Interns pod specs, and computes their selectors and total requests as Kubernetes does. */
 #include "kube/objects/pod_spec.h"
 
 const struct container *container_make(struct atoms *atoms, const struct container *draft)
@@ -23,6 +24,8 @@ const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec 
     return ATOM_OF(atoms, struct pod_spec, draft);
 }
 
+/* Returns `base` with a requirement on the pod's own value of each key, unless it has one
+ * already. */
 static selector fold(struct atoms *atoms, selector base, LIST(char) keys, enum test test,
                      label_list labels)
 {
@@ -90,17 +93,17 @@ matcher pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec)
 quantities containers_total(struct atoms *atoms, LIST(struct container) containers, bool of_limits,
                             quantities defaults)
 {
-    quantities lasting = NULL, peak = NULL;
+    quantities long_running = NULL, peak = NULL;
     EACH (i, containers) {
         quantities own = of_limits ? containers[i]->limits : containers[i]->requests;
         own = quantities_merge(atoms, own, defaults, KEEP_FIRST);
-        quantities with_it = quantities_merge(atoms, lasting, own, ADD_UP);
+        quantities with_it = quantities_merge(atoms, long_running, own, ADD_UP);
         if (containers[i]->role == INIT_CONTAINER)
             peak = quantities_merge(atoms, peak, with_it, KEEP_GREATER);
         else
-            lasting = with_it;
+            long_running = with_it;
     }
-    return quantities_merge(atoms, peak, lasting, KEEP_GREATER);
+    return quantities_merge(atoms, peak, long_running, KEEP_GREATER);
 }
 
 quantities pod_spec_total(struct atoms *atoms, const struct pod_spec *spec, bool of_limits,
@@ -110,7 +113,7 @@ quantities pod_spec_total(struct atoms *atoms, const struct pod_spec *spec, bool
     total = quantities_merge(atoms, of_limits ? spec->limits : spec->requests, total, KEEP_FIRST);
     if (!of_limits || !spec->overhead)
         return of_limits ? total : quantities_merge(atoms, total, spec->overhead, ADD_UP);
-    /* Overhead raises a limit, and does not make one. */
+    /* Overhead is added only to the limits that are set. */
     size_t begin = list_begin(atoms);
     EACH (i, spec->overhead)
         if (quantities_find(total, spec->overhead[i]->name))

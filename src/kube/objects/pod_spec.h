@@ -1,4 +1,5 @@
-/* What scheduling reads of a PodSpec. These are atoms, so replicas share one. */
+/* The parts of a PodSpec that scheduling and admission read. Every struct here is an atom, so
+ * replicas share one copy. */
 #ifndef KUBE_OBJECTS_POD_SPEC_H
 #define KUBE_OBJECTS_POD_SPEC_H
 
@@ -24,18 +25,20 @@ ATOM_LAYOUT(struct container, LINKS(name, image, requests, limits), NUMBERS(role
 
 struct host_port {
     const char *protocol;
-    const char *address; /* NULL for all */
+    const char *address; /* NULL for all addresses */
     int64_t port;
 };
 ATOM_LAYOUT(struct host_port, LINKS(protocol, address), NUMBERS(port));
 
-/* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() uses them up. */
+/* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() merges them into the
+ * selector. */
 struct label_keys {
     LIST(char) match;
     LIST(char) mismatch;
 };
 ATOM_LAYOUT(struct label_keys, LINKS(match, mismatch));
 
+/* A term of pod affinity or anti-affinity. */
 struct pod_term {
     selector pods;
     LIST(char) namespaces;
@@ -49,6 +52,7 @@ struct pod_term {
 ATOM_LAYOUT(struct pod_term, LINKS(pods, namespaces, namespace_selector, topology, label_keys),
             NUMBERS(has_namespace_selector, kind, weight));
 
+/* A topology spread constraint. */
 struct pod_spread {
     selector pods;
     const char *topology;
@@ -59,8 +63,9 @@ struct pod_spread {
 ATOM_LAYOUT(struct pod_spread, LINKS(pods, topology, label_keys),
             NUMBERS(max_skew, min_domains, is_hard, honors_affinity, honors_taints));
 
+/* What a claim requests, or what a volume offers. */
 struct claim_spec {
-    const char *class_name; /* NULL if unset, which is not "" */
+    const char *class_name; /* NULL if unset, which differs from "" */
     const char *attributes_class;
     selector volumes;
     int64_t bytes, access_modes, is_block;
@@ -68,6 +73,7 @@ struct claim_spec {
 ATOM_LAYOUT(struct claim_spec, LINKS(class_name, attributes_class, volumes),
             NUMBERS(bytes, access_modes, is_block));
 
+/* One of a StatefulSet's `volumeClaimTemplates`. */
 struct claim_template {
     const char *name;
     const struct claim_spec *spec;
@@ -75,12 +81,12 @@ struct claim_template {
 };
 ATOM_LAYOUT(struct claim_template, LINKS(name, spec, labels));
 
-/* One of: a claim; a claim made for the pod; an inline disk. */
+/* A volume that affects scheduling: a named claim, an ephemeral claim, or an inline disk. */
 struct pod_volume {
     const char *name;
     const char *claim;
     const struct claim_spec *ephemeral;
-    LIST(char) disks;            /* the disk's names; two uses clash if they share one */
+    LIST(char) disks;            /* the disk's identifiers; two uses conflict if they share one */
     const char *driver, *handle; /* for an inline disk that a CSI driver attaches */
     int64_t shareable;           /* mounted read-only, of a type that allows sharing that way */
 };
@@ -100,19 +106,21 @@ struct pod_spec {
     LIST(struct pod_spread) spreads;
     LIST(char) gates;
     const char *scheduler, *priority_class, *runtime_class, *service_account;
-    const char *unmodelled_add_on; /* one that governs it and that we do not model, or NULL */
-    label_list opt_ins;     /* of the annotations of a pod that is yet to be made; see opt_in.h */
-    const char *node_name;  /* `nodeName`, in a proposal */
-    const char *unmodelled; /* why we cannot tell where it may go, or NULL */
+    /* describes an add-on that governs the pod, such as Kueue; or NULL */
+    const char *unmodelled_add_on;
+    /* for a pod that is yet to be created, its opt-in annotations; see opt_in.h */
+    label_list opt_ins;
+    const char *node_name;  /* `nodeName`, unless the pod is already bound */
+    const char *unmodelled; /* why stowplan cannot tell where the pod may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network;
     int64_t has_preemption_policy;
     int64_t security;         /* see security_facts.h */
-    int64_t assumption;       /* that would accept what is unmodelled */
-    int64_t deadline_seconds; /* 0 if it has none */
-    int64_t has_local_data;   /* in an emptyDir */
+    int64_t assumption;       /* the enum assumption that accepts `unmodelled` */
+    int64_t deadline_seconds; /* `activeDeadlineSeconds`, or 0 */
+    int64_t has_local_data;   /* it has an emptyDir volume */
     int64_t has_host_path;
-    int64_t tolerates_unreachable; /* it is never evicted from a node that cannot be reached */
-    int64_t may_fit_anyway;        /* what is unmodelled could also turn a no into a yes */
+    int64_t tolerates_unreachable; /* with no time limit, so it is never evicted from such a node */
+    int64_t may_fit_anyway;        /* what is not modelled could also turn a no into a yes */
     int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
@@ -124,24 +132,27 @@ ATOM_LAYOUT(struct pod_spec,
                     security, assumption, deadline_seconds, has_local_data, has_host_path,
                     tolerates_unreachable, may_fit_anyway, fills_node));
 
+/* Each of these returns the atom that equals `draft`. */
 const struct container *container_make(struct atoms *atoms, const struct container *draft);
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft);
 const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec *draft);
 
-/* As the API server does when a pod is created: adds the pod's own values to its selectors. */
+/* Adds the pod's own label values to the selectors that have `matchLabelKeys` or
+ * `mismatchLabelKeys`, as the API server does when it creates a pod. */
 const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struct pod_spec *spec,
                                                 label_list labels);
 
-/* NULL if there is none of that name. */
+/* Returns NULL if no container has that name, which must be an atom. */
 const struct container *containers_find(LIST(struct container) containers, const char *name);
 
-/* Both `nodeSelector` and the required node affinity. */
+/* Returns one matcher for both `nodeSelector` and the required node affinity. */
 matcher pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec);
 
-/* The most that the containers need at one time. `defaults` fills in what each one leaves out. */
+/* Returns the most that the containers request at any one time, or with `of_limits` the same for
+ * their limits. `defaults` fills in the resources that a container leaves out. */
 quantities containers_total(struct atoms *atoms, LIST(struct container) containers, bool of_limits,
                             quantities defaults);
-/* The same for the pod: with pod-level resources and overhead. */
+/* Returns that total for the whole pod, with pod-level resources and overhead. */
 quantities pod_spec_total(struct atoms *atoms, const struct pod_spec *spec, bool of_limits,
                           quantities defaults);
 

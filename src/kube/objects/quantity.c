@@ -1,3 +1,5 @@
+/* Parses, merges and formats quantities. Parsing uses integers only, so it rounds as the API server
+ * does. */
 #include "kube/objects/quantity.h"
 
 #include <ctype.h>
@@ -37,7 +39,8 @@ static bool parse_suffix(const char *text, const char *end, struct suffix *out)
     return after == end;
 }
 
-/* The digits, with a point after the first `whole` of them, times 2^power, rounded up. */
+/* Computes the number whose decimal point follows the first `whole` of the digits, times 2^power,
+ * rounded up. */
 static stow_status evaluate(const char *digits, long count, long whole, unsigned power, millis *out)
 {
     const millis limit = ((millis)1 << 63) * 1000;

@@ -1,15 +1,20 @@
-/* The readers of each kind (see struct kind_info), and the parts that several share. */
+/* Turns one parsed document into one object. This header declares the reader of each kind, and the
+ * parts that several readers share.
+ *
+ * A reader reports an error through its struct reader and carries on, so only the caller of
+ * read_object() checks for failure. */
 #ifndef KUBE_OBJECTS_READ_H
 #define KUBE_OBJECTS_READ_H
 
 #include "kube/objects/field.h"
 #include "kube/objects/field_table.h"
 
-/* The caller's to free, and whole only if the reader has not failed. `namespace` is for an object
- * that names none; NULL is "default". */
+/* Returns a new object, which the caller must free. It is complete only if the reader has not
+ * failed. `namespace` is for an object that names none; NULL means "default". */
 struct object *read_object(struct reader *r, const struct doc *doc, enum kind kind,
                            const char *namespace, bool proposed);
 
+/* Fills in the struct at `into`, whose struct object has been read already. */
 typedef void object_reader(struct reader *r, const struct doc *doc, void *into);
 
 object_reader read_pod, read_node;
@@ -22,59 +27,65 @@ object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_c
     read_storage_capacity, read_volume_attachment;
 object_reader read_pod_group, read_queue, read_volcano_job, read_leader_worker_set;
 
-/* Adds the labels of `metadata` to the open list. */
+/* Adds the labels of `metadata` to the list of atoms that is being built. */
 void add_labels(struct reader *r, const struct doc *metadata);
 label_list read_labels(struct reader *r, const struct doc *metadata);
-/* Those of annotations.h. */
+/* Reads only the annotations that annotations.h lists. */
 label_list read_annotations(struct reader *r, const struct doc *metadata);
-/* Why a hard network topology in `spec` cannot be judged, or NULL if there is none. */
+/* Returns the doubt about a hard network topology in `spec`, or NULL if it has none. */
 const char *read_network_topology(struct reader *r, const struct doc *spec);
-/* A pod's or template's, with the namespace. */
+/* Reads the labels of a pod or a template, and adds the private labels for the object `of`. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 
+/* Reads a number or a percentage. Returns `fallback` if the field is absent. */
 struct count_or_percent read_count(struct reader *r, const struct doc *parent, const char *key,
                                    struct count_or_percent fallback);
-/* A map of labels that must all be present. */
+/* Reads a map of labels that must all be present, such as a `nodeSelector`. */
 selector read_label_map(struct reader *r, const struct doc *parent, const char *key);
-/* A LabelSelector. Absent, it matches nothing; empty, it is NULL and matches everything. */
+/* Reads a LabelSelector. An absent one matches nothing. An empty one is NULL, and matches
+ * everything. */
 selector read_selector(struct reader *r, const struct doc *parent, const char *key);
-/* A NodeSelectorTerm. An empty or malformed one matches nothing. */
+/* Reads a NodeSelectorTerm. An empty or malformed one matches nothing. */
 selector read_node_term(struct reader *r, const struct doc *term);
-/* A NodeSelector. Absent, it is NULL and matches everything. */
+/* Reads a NodeSelector. An absent one is NULL, and matches everything. */
 matcher read_node_selector(struct reader *r, const struct doc *parent, const char *key);
-/* The `preferredDuringSchedulingIgnoredDuringExecution` of a NodeAffinity. */
+/* Reads the `preferredDuringSchedulingIgnoredDuringExecution` of a NodeAffinity. */
 LIST(struct preference) read_preferences(struct reader *r, const struct doc *node_affinity);
 LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *parent);
 LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity);
 LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent, const char *key);
 
-/* With the API server's defaults. `holder` is a pod or a template; `status` may be NULL. */
+/* Reads the spec of `holder`, a pod or a template, and applies the API server's defaults. `status`
+ * may be NULL. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status);
-/* Adds what matters only of a pod that is yet to be made. `maker` is the object that it is in. */
-void read_new_pod_fields(struct reader *r, const struct doc *maker, const struct doc *holder,
+/* Adds the fields that matter only for a pod that is yet to be created. `holder` is the pod or
+ * template, and `owner` is the whole object that contains it. */
+void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec);
-/* Each is a set of enum security_fact. */
+/* Each returns a set of enum security_fact. */
 int64_t read_container_security(struct reader *r, const struct doc *container);
 int64_t read_pod_security(struct reader *r, const struct doc *holder);
-/* Those annotations that opt_in.h keeps. */
+/* Reads the annotations that may be opt-ins; see opt_in.h. */
 label_list read_opt_ins(struct reader *r, const struct doc *metadata);
-/* The key and the kind of the workload that an autoscaler refers to. */
+/* Returns the key of the workload that an autoscaler refers to, and sets `*kind` to its kind. */
 const char *read_autoscaler_target(struct reader *r, const struct doc *spec, const char *key,
                                    const struct object *autoscaler, enum kind *kind);
+/* Reads only the volumes that affect scheduling. */
 LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
-/* `holder` is a claim or a template for one. */
+/* Reads the spec of `holder`, a claim or a claim template. */
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder);
 
-/* Equal for two templates that differ only in what the API server fills in. */
+/* Returns a hash, never 0, that is equal for templates that differ only in what the API server
+ * fills in. */
 uint64_t template_fingerprint(const struct doc *template);
 
-/* The CSI driver that has taken over an in-tree provisioner, or the name itself. */
+/* Returns the CSI driver that has replaced an in-tree provisioner, or else `provisioner` itself. */
 const char *csi_driver_of(struct atoms *atoms, const char *provisioner);
 
 #define APPARMOR_PREFIX "container.apparmor.security.beta.kubernetes.io/"
 #define RESTARTED_AT "kubectl.kubernetes.io/restartedAt"
-/* On a template or a class's parameters that a snapshot has cut down: its fingerprint when it was
- * whole, in hexadecimal. */
+/* A snapshot trims templates and StorageClass parameters. Under this key it saves the fingerprint
+ * of the original, in hexadecimal. */
 #define SAVED_FINGERPRINT "stowplan.io/fingerprint"
 #define METADATA_FIELDS                                                                            \
     "name generateName namespace selfLink uid resourceVersion generation creationTimestamp "       \

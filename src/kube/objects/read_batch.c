@@ -1,4 +1,4 @@
-/* PodGroups, of Volcano and of scheduler-plugins, and Volcano's Queues. */
+/* Reads the PodGroups of Volcano and of the Coscheduling plugin, and Volcano's Queues. */
 #include "kube/objects/read.h"
 
 const char *read_network_topology(struct reader *r, const struct doc *spec)

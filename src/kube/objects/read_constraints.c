@@ -1,4 +1,5 @@
-/* The parts of a PodSpec that say where it may go: tolerations, affinity and spreading. */
+/* Reads the parts of a PodSpec that say where the pod may go: tolerations, affinity and
+ * spreading. */
 #include "kube/objects/read.h"
 
 static int64_t read_weight(struct reader *r, const struct doc *item)

@@ -1,4 +1,4 @@
-/* Volcano's Job and the LeaderWorkerSet, as proposals. */
+/* Reads proposed Volcano Jobs and LeaderWorkerSets. */
 #include "kube/objects/read.h"
 
 static const struct doc *required_map(struct reader *r, const struct doc *parent, const char *key)
@@ -6,19 +6,19 @@ static const struct doc *required_map(struct reader *r, const struct doc *parent
     return value_of_type(r, field_required(r, parent, key), DOC_MAP);
 }
 
-/* `whole` has what the workload gives to each of its pods. */
+/* Reads one template. `job_defaults` has the fields that the workload gives to each of its pods. */
 static struct multi_template_part read_part(struct reader *r, const struct doc *doc,
                                             const struct doc *template,
                                             const struct multi_template_job *of,
-                                            const struct pod_spec *whole)
+                                            const struct pod_spec *job_defaults)
 {
     const struct doc *metadata = field_map(r, template, "metadata");
     r->is_strict = true;
     struct pod_spec spec = read_pod_spec(r, template, NULL);
     read_new_pod_fields(r, doc, template, &spec);
-    spec.scheduler = spec.scheduler ? spec.scheduler : whole->scheduler;
-    spec.priority_class = spec.priority_class ? spec.priority_class : whole->priority_class;
-    spec.unmodelled = spec.unmodelled ? spec.unmodelled : whole->unmodelled;
+    spec.scheduler = spec.scheduler ? spec.scheduler : job_defaults->scheduler;
+    spec.priority_class = spec.priority_class ? spec.priority_class : job_defaults->priority_class;
+    spec.unmodelled = spec.unmodelled ? spec.unmodelled : job_defaults->unmodelled;
     return (struct multi_template_part){NULL, pod_spec_make(r->atoms, &spec),
                                         read_pod_labels(r, metadata, &of->object),
                                         read_annotations(r, metadata)};
@@ -37,7 +37,7 @@ static const char *not_modelled(struct reader *r, const char *what)
 static const char *find_unmodelled_in_job(struct reader *r, const struct doc *spec)
 {
     if (field_first(r, spec, "volumes", DOC_LIST))
-        return not_modelled(r, "volumes of its own");
+        return not_modelled(r, "job-level volumes");
     EACH_ITEM (task, r, spec, "tasks")
         if (field_map(r, task, "partitionPolicy"))
             return not_modelled(r, "partitions");
@@ -56,10 +56,11 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
     job->queue = field_text(r, spec, "queue");
     job->priority_class = field_text(r, spec, "priorityClassName");
     job->copies = 1;
-    struct pod_spec whole = {.scheduler = scheduler ? scheduler : atom_text(r->atoms, "volcano"),
-                             .priority_class = job->priority_class,
-                             .unmodelled = find_unmodelled_in_job(r, spec)};
-    int64_t all = 0, least = 0;
+    struct pod_spec job_defaults = {.scheduler =
+                                        scheduler ? scheduler : atom_text(r->atoms, "volcano"),
+                                    .priority_class = job->priority_class,
+                                    .unmodelled = find_unmodelled_in_job(r, spec)};
+    int64_t sum_of_replicas = 0, sum_of_minimums = 0;
     size_t begin = list_begin(r->atoms), number = 0;
     LIST(char) names = NULL;
     field_required(r, spec, "tasks");
@@ -68,21 +69,21 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
                          "name replicas minAvailable template policies topologyPolicy maxRetry "
                          "dependsOn partitionPolicy");
         struct multi_template_part part =
-            read_part(r, doc, required_map(r, task, "template"), job, &whole);
+            read_part(r, doc, required_map(r, task, "template"), job, &job_defaults);
         if (!(part.name = field_text(r, task, "name")))
             part.name = atom_format(r->atoms, "default%zu", number);
         if (list_has(names, part.name))
             field_fail(r, task, "two tasks are named \"%.80s\"", part.name);
         names = list_join(r->atoms, names, list_of_one(r->atoms, part.name));
-        all += part.replicas = field_count(r, task, "replicas", 0);
-        least += part.min_members =
+        sum_of_replicas += part.replicas = field_count(r, task, "replicas", 0);
+        sum_of_minimums += part.min_members =
             value_integer(r, doc_get(task, "minAvailable"), part.replicas, 0, part.replicas);
         add_part(r, part);
         number++;
     }
     job->parts = list_end(r->atoms, begin);
-    job->min_members = value_integer(r, doc_get(spec, "minAvailable"), 0, 0, all);
-    job->min_members = job->min_members ? job->min_members : least;
+    job->min_members = value_integer(r, doc_get(spec, "minAvailable"), 0, 0, sum_of_replicas);
+    job->min_members = job->min_members ? job->min_members : sum_of_minimums;
 }
 
 void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
@@ -97,17 +98,18 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
     field_allow_only(r, group,
                      "leaderTemplate workerTemplate size restartPolicy subGroupPolicy "
                      "volumeClaimTemplates persistentVolumeClaimRetentionPolicy");
-    struct pod_spec whole = {0};
+    struct pod_spec job_defaults = {0};
     EACH_ENTRY (entry, r, field_map(r, doc, "metadata"), "annotations")
         if (text_begins(entry->key, "leaderworkerset.sigs.k8s.io/") &&
             text_ends(entry->key, "exclusive-topology"))
-            whole.unmodelled = not_modelled(r, "an exclusive topology");
+            job_defaults.unmodelled = not_modelled(r, "an exclusive topology");
     if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
-        whole.unmodelled = not_modelled(r, "claim templates");
+        job_defaults.unmodelled = not_modelled(r, "claim templates");
     set->copies = field_count(r, spec, "replicas", 1);
     set->min_members = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
-    struct multi_template_part parts[] = {read_part(r, doc, leader ? leader : workers, set, &whole),
-                                          read_part(r, doc, workers, set, &whole)};
+    struct multi_template_part parts[] = {
+        read_part(r, doc, leader ? leader : workers, set, &job_defaults),
+        read_part(r, doc, workers, set, &job_defaults)};
     parts[0].replicas = 1;
     parts[1].replicas = set->min_members - 1;
     size_t begin = list_begin(r->atoms);

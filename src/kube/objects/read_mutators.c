@@ -1,6 +1,8 @@
-/* What changes a pod as it is created: mutating webhooks, and VerticalPodAutoscalers. */
+/* Reads the objects that change a pod as it is created: mutating webhook configurations and
+ * VerticalPodAutoscalers. */
 #include "kube/objects/read.h"
 
+/* Returns whether the rule's list under `key` has `wanted` or a wildcard. */
 static bool lists_any(struct reader *r, const struct doc *rule, const char *key, const char *wanted)
 {
     LIST(char) listed = field_texts(r, rule, key);
@@ -21,7 +23,7 @@ static bool sees_new_pods(struct reader *r, const struct doc *webhook)
     return false;
 }
 
-/* Unlike most selectors, these match everything when they are absent. */
+/* Reads a webhook's selector. Unlike most selectors, it matches everything when it is absent. */
 static selector read_scope(struct reader *r, const struct doc *webhook, const char *key)
 {
     return field_map(r, webhook, key) ? read_selector(r, webhook, key) : NULL;

@@ -1,4 +1,5 @@
-/* Nodes. Their name, taints and cordon become labels under private keys, for the rules. */
+/* Reads Nodes. A node's name, taints and cordon become labels under private keys, because the
+ * engine's plugins read only labels. */
 #include "kube/objects/read.h"
 
 static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
@@ -26,8 +27,9 @@ static LIST(struct image) read_images(struct reader *r, const struct doc *status
     return list_end(r->atoms, begin);
 }
 
-/* Once a node is marked out of service, its pods are deleted without their kubelet. */
-static bool is_dead(struct reader *r, const struct doc *status, LIST(struct taint) taints)
+/* Returns whether the kubelet has stopped answering. A node that is marked out of service does not
+ * count, because its pods are deleted without their kubelet. */
+static bool is_unreachable(struct reader *r, const struct doc *status, LIST(struct taint) taints)
 {
     bool is_silent = false;
     EACH_ITEM (condition, r, status, "conditions")
@@ -68,5 +70,5 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     const char *version = field_view(r, field_map(r, status, "nodeInfo"), "kubeletVersion");
     const char *dot = version ? strchr(version, '.') : NULL;
     node->minor_version = dot ? (int32_t)strtol(dot + 1, NULL, 10) : 0;
-    node->is_unreachable = is_dead(r, status, taints);
+    node->is_unreachable = is_unreachable(r, status, taints);
 }

@@ -1,4 +1,4 @@
-/* What all objects have: their metadata. */
+/* Reads the metadata that all objects have, and then calls the reader of the object's kind. */
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
@@ -50,7 +50,7 @@ static void read_owner(struct reader *r, const struct doc *metadata, struct obje
     }
 }
 
-static bool is_hook(struct reader *r, const struct doc *metadata)
+static bool is_recreated_on_apply(struct reader *r, const struct doc *metadata)
 {
     const struct doc *annotations = field_map(r, metadata, "annotations");
     const char *options = doc_text(annotations, "argocd.argoproj.io/sync-options");
@@ -79,7 +79,7 @@ static struct object read_header(struct reader *r, const struct doc *doc, enum k
         object.namespace = atom_text(r->atoms, namespace ? namespace : "default");
     object.key = kube_key(kube_of(r), object.namespace, name ? name : "");
     object.annotations = read_annotations(r, metadata);
-    object.is_recreated_on_apply = proposed && is_hook(r, metadata);
+    object.is_recreated_on_apply = proposed && is_recreated_on_apply(r, metadata);
     if (object.proposed)
         return object;
     const char *version = field_view(r, metadata, "resourceVersion");

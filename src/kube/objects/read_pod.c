@@ -1,7 +1,8 @@
-/* Pods and pod templates, with the API server's defaults. Those leave a dumped pod as it is, so
- * one reader serves dumps and manifests. */
+/* Reads pods and pod templates, and applies the API server's defaults. The defaults do not change a
+ * dumped pod, so one reader serves both dumps and manifests. */
 #include "kube/objects/read.h"
 
+/* Returns the first item of a list whose field `key` equals `wanted`, or NULL. */
 static const struct doc *find_item(struct reader *r, const struct doc *parent, const char *list,
                                    const char *key, const char *wanted)
 {
@@ -11,7 +12,8 @@ static const struct doc *find_item(struct reader *r, const struct doc *parent, c
     return NULL;
 }
 
-/* While a resize is under way a container holds the greater of its old and new sizes. */
+/* Returns a running container's requests. During an in-place resize, a container counts as the
+ * greater of its old and new sizes. */
 static quantities with_resize(struct reader *r, const struct container *container,
                               const struct doc *status)
 {
@@ -134,7 +136,8 @@ static const char *find_unmodelled(struct reader *r, const struct doc *doc)
     return r->unknown_field;
 }
 
-/* These count a part of a card, by rules that the scheduler's sums do not show. */
+/* Returns a description if the pod asks an add-on for a fraction of a GPU, or NULL. Such add-ons do
+ * their own accounting, which the pod's requests do not show. */
 static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
                                     const struct pod_spec *spec)
 {
@@ -154,8 +157,9 @@ static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
     return by ? atom_format(r->atoms, "shares a GPU by %s", by) : NULL;
 }
 
-/* The taint manager heeds the first toleration that matches. */
-static bool outstays(struct reader *r, const struct doc *doc)
+/* Returns whether the pod tolerates an unreachable node with no time limit. The taint manager uses
+ * the first toleration that matches. */
+static bool tolerates_unreachable(struct reader *r, const struct doc *doc)
 {
     EACH_ITEM (item, r, doc, "tolerations") {
         const char *key = field_view(r, item, "key"), *effect = field_view(r, item, "effect");
@@ -198,7 +202,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .host_network = field_bool(r, doc, "hostNetwork"),
         .deadline_seconds =
             value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
-        .tolerates_unreachable = outstays(r, doc),
+        .tolerates_unreachable = tolerates_unreachable(r, doc),
     };
     EACH_ITEM (volume, r, doc, "volumes") {
         spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
@@ -215,6 +219,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     return spec;
 }
 
+/* Returns a description if the labels put the object in a queue of Kueue or KAI, or NULL. */
 static const char *find_queueing(struct reader *r, const struct doc *holder)
 {
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
@@ -226,10 +231,10 @@ static const char *find_queueing(struct reader *r, const struct doc *holder)
     return NULL;
 }
 
-void read_new_pod_fields(struct reader *r, const struct doc *maker, const struct doc *holder,
+void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec)
 {
-    const char *queueing = find_queueing(r, maker);
+    const char *queueing = find_queueing(r, owner);
     queueing = queueing ? queueing : find_queueing(r, holder);
     spec->unmodelled_add_on = queueing ? queueing : spec->unmodelled_add_on;
     spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
@@ -238,7 +243,7 @@ void read_new_pod_fields(struct reader *r, const struct doc *maker, const struct
     if (os && !text_is(os, "linux") && !spec->unmodelled &&
         !text_is(field_view(r, field_map(r, doc, "nodeSelector"), "kubernetes.io/os"), os))
         spec->unmodelled = atom_format(r->atoms,
-                                       "is for %.40s, which only the kubelet checks; add the "
+                                       "has spec.os %.40s, which only the kubelet checks; add the "
                                        "nodeSelector kubernetes.io/os",
                                        os);
 }
@@ -294,7 +299,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     if (pod->node)
         spec.node_name = NULL;
     if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
-        !spec.required_nodes) /* a dump cut down */
+        !spec.required_nodes) /* the dump was trimmed */
         spec.required_nodes =
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->labels = read_pod_labels(r, metadata, &pod->object);

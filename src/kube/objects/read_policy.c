@@ -1,4 +1,5 @@
-/* The objects that set terms for pods: namespaces, services, classes, budgets, limits, quotas. */
+/* Reads Namespaces, Services, ConfigMaps, PriorityClasses, RuntimeClasses, PodDisruptionBudgets,
+ * LimitRanges and ResourceQuotas. */
 #include "kube/objects/read.h"
 
 void read_namespace(struct reader *r, const struct doc *doc, void *into)

@@ -1,4 +1,4 @@
-/* The facts of security_facts.h, from a container or a pod. */
+/* Reads the facts of security_facts.h from a container or a pod. */
 #include "base/core/bits.h"
 #include "kube/objects/read.h"
 #include "kube/objects/security_facts.h"
@@ -15,7 +15,7 @@ static uint64_t read_selinux(struct reader *r, const struct doc *options)
     return BIT(text_is(type, "container_engine_t") ? HAS_SELINUX_OF_1_31 : HAS_UNSAFE_SELINUX);
 }
 
-/* The fields that a pod's and a container's securityContext share. */
+/* Reads the fields that a pod's and a container's securityContext have in common. */
 static uint64_t read_context(struct reader *r, const struct doc *context)
 {
     if (!context || !context->first)

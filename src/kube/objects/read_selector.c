@@ -1,4 +1,4 @@
-/* Labels, label selectors and node selectors. */
+/* Reads labels, label selectors and node selectors. */
 #include "kube/objects/read.h"
 
 static int by_key(const void *a, const void *b)
@@ -81,7 +81,8 @@ static const struct requirement *read_expression(struct reader *r, const struct 
         field_fail(r, expression, "the operators Exists and DoesNotExist take no values");
     } else if (list_count(values) != 1) {
         field_fail(r, expression, "the operators Gt and Lt take exactly one value");
-    } else if (*values[0] != '-' && *values[0] != '+') { /* a sign makes it no label value */
+        /* a label value cannot start with a sign */
+    } else if (*values[0] != '-' && *values[0] != '+') {
         return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less,
                             values[0]);
     }

@@ -1,10 +1,11 @@
-/* Claims, volumes and the objects that say where they can be used. */
+/* Reads claims, volumes, and the objects that say where volumes can be used. */
 #include "kube/objects/read.h"
 
-/* In-tree volume types, which CSI drivers have taken over. */
+/* The in-tree volume types, with the CSI drivers that have replaced them. `is_exclusive` means that
+ * two pods on one node cannot use the same disk, unless `shares_read_only` allows it. */
 static const struct in_tree {
     const char *field, *id_field, *provisioner, *driver;
-    bool clashes, shares_read_only;
+    bool is_exclusive, shares_read_only;
 } in_tree[] = {
     {"awsElasticBlockStore", "volumeID", "kubernetes.io/aws-ebs", "ebs.csi.aws.com", true, false},
     {"gcePersistentDisk", "pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io", true, true},
@@ -36,8 +37,8 @@ static const char *annotation(struct reader *r, const struct doc *holder, const 
     return field_text(r, field_map(r, field_map(r, holder, "metadata"), "annotations"), key);
 }
 
-/* What claims ask for and volumes offer is spelled alike, but for the size. */
-static struct claim_spec read_terms(struct reader *r, const struct doc *holder)
+/* Reads the fields that a claim and a volume have in common, which are all but the size. */
+static struct claim_spec read_common_fields(struct reader *r, const struct doc *holder)
 {
     const struct doc *spec = field_map(r, holder, "spec");
     const struct doc *class = field_of_type(r, spec, "storageClassName", DOC_TEXT);
@@ -60,7 +61,7 @@ static struct claim_spec read_terms(struct reader *r, const struct doc *holder)
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder)
 {
     const struct doc *spec = field_map(r, holder, "spec");
-    struct claim_spec terms = read_terms(r, holder);
+    struct claim_spec terms = read_common_fields(r, holder);
     terms.bytes =
         field_bytes(r, field_map(r, field_map(r, spec, "resources"), "requests"), "storage");
     if (field_map(r, spec, "selector"))
@@ -79,6 +80,7 @@ static LIST(char) rbd_names(struct reader *r, const struct doc *rbd)
     return list_end(r->atoms, begin);
 }
 
+/* Returns false if the volume does not affect scheduling. */
 static bool read_pod_volume(struct reader *r, const struct doc *doc, struct pod_volume *volume)
 {
     const struct doc *source;
@@ -95,7 +97,7 @@ static bool read_pod_volume(struct reader *r, const struct doc *doc, struct pod_
         volume->handle = field_required_text(r, source, type->id_field);
         volume->driver = atom_text(r->atoms, type->driver);
         volume->shareable = type->shares_read_only && field_bool(r, source, "readOnly");
-        if (type->clashes)
+        if (type->is_exclusive)
             volume->disks =
                 list_of_one(r->atoms, atom_format(r->atoms, "%s %s", type->field, volume->handle));
     }
@@ -131,7 +133,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     const struct doc *spec = field_map(r, doc, "spec"), *csi = field_map(r, spec, "csi");
     const struct doc *claim = field_map(r, spec, "claimRef");
     const struct in_tree *type = find_in_tree(r, spec);
-    struct claim_spec terms = read_terms(r, doc);
+    struct claim_spec terms = read_common_fields(r, doc);
     terms.bytes = field_bytes(r, field_map(r, spec, "capacity"), "storage");
     volume->spec = ATOM_OF(r->atoms, struct claim_spec, &terms);
     volume->labels = read_labels(r, field_map(r, doc, "metadata"));
@@ -146,7 +148,7 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
         volume->driver = atom_text(r->atoms, type->driver);
         volume->handle = value_text(r, doc_get(field_map(r, spec, type->field), type->id_field));
     }
-    /* One that has no status yet becomes available as soon as its controller sees it. */
+    /* A volume that has no status yet becomes available as soon as its controller sees it. */
     const char *phase = field_view(r, field_map(r, doc, "status"), "phase");
     volume->is_available = !phase || text_is(phase, "Available");
     volume->is_released = text_is_one_of(phase, "Released Failed");

@@ -1,4 +1,4 @@
-/* The controllers that make pods from a template. */
+/* Reads the workloads that create pods from one template, and HorizontalPodAutoscalers. */
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
@@ -18,7 +18,8 @@ static const struct pod_spec *read_template_spec(struct reader *r, const struct 
     return pod_spec_make(r->atoms, &draft);
 }
 
-/* A dump may leave a controller's template out, or cut it down. Few questions need it. */
+/* Reads the template and the replica count. A dump may omit or trim a template, and few questions
+ * need it, so an error in a dumped template only leaves `workload->spec` NULL. */
 static void read_template(struct reader *r, const struct doc *doc, const struct doc *spec,
                           struct workload *workload)
 {
@@ -39,12 +40,13 @@ static void read_template(struct reader *r, const struct doc *doc, const struct 
     if (workload->object.proposed) {
         workload->spec = read_template_spec(r, doc, template);
     } else if (kind != KIND_REPLICA_SET || !workload->object.owner || workload->replicas) {
-        struct reader aside = {r->target, r->atoms, r->file, &(stow_error){0}};
-        const struct pod_spec *made = read_template_spec(&aside, doc, template);
-        workload->spec = aside.failed ? NULL : made;
+        struct reader lenient = {r->target, r->atoms, r->file, &(stow_error){0}};
+        const struct pod_spec *made = read_template_spec(&lenient, doc, template);
+        workload->spec = lenient.failed ? NULL : made;
     }
 }
 
+/* Reads what all workloads have, and returns the spec. `fields` lists the spec's known fields. */
 static const struct doc *read_common(struct reader *r, const struct doc *doc,
                                      struct workload *workload, const char *fields)
 {
@@ -85,6 +87,7 @@ struct count_or_percent read_count(struct reader *r, const struct doc *parent, c
     return fallback;
 }
 
+/* Reads an update strategy, which is RollingUpdate or `other`. Returns its `rollingUpdate` map. */
 static const struct doc *read_strategy(struct reader *r, const struct doc *strategy,
                                        struct workload *workload, enum strategy other)
 {
@@ -149,8 +152,10 @@ void read_daemon_set(struct reader *r, const struct doc *doc, void *into)
     read_strategy(r, field_map(r, spec, "updateStrategy"), workload, ON_DELETE);
 }
 
-/* A pod that is evicted counts as a failure, unless the first rule that matches says otherwise. */
-static int32_t spare_losses(struct reader *r, const struct doc *spec, const struct doc *status)
+/* Returns how many more pods a Job can lose. An evicted pod counts as a failure, unless the first
+ * matching rule of the podFailurePolicy says otherwise. */
+static int32_t tolerated_failures(struct reader *r, const struct doc *spec,
+                                  const struct doc *status)
 {
     EACH_ITEM (rule, r, field_map(r, spec, "podFailurePolicy"), "rules") {
         EACH_ITEM (condition, r, rule, "onPodConditions") {
@@ -161,9 +166,9 @@ static int32_t spare_losses(struct reader *r, const struct doc *spec, const stru
         }
     }
     int64_t of_index = field_count(r, spec, "backoffLimitPerIndex", -1);
-    int64_t spare = field_count(r, spec, "backoffLimit", of_index < 0 ? 6 : INT32_MAX) -
-                    field_count(r, status, "failed", 0);
-    return !of_index || spare < 0 ? 0 : (int32_t)spare;
+    int64_t left = field_count(r, spec, "backoffLimit", of_index < 0 ? 6 : INT32_MAX) -
+                   field_count(r, status, "failed", 0);
+    return !of_index || left < 0 ? 0 : (int32_t)left;
 }
 
 void read_job(struct reader *r, const struct doc *doc, void *into)
@@ -182,7 +187,7 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
     workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
     workload->is_paused = field_bool(r, spec, "suspend");
     workload->has_started = field_view(r, status, "startTime");
-    workload->tolerated_failures = spare_losses(r, spec, status);
+    workload->tolerated_failures = tolerated_failures(r, spec, status);
     workload->replaces_only_failed =
         field_choice(r, spec, "podReplacementPolicy", "TerminatingOrFailed Failed",
                      field_map(r, spec, "podFailurePolicy") != NULL);

@@ -1,10 +1,11 @@
-/* The Pod Security Standards, as the API server's admission enforces them for a namespace. */
+/* The facts about a pod or a container that the Pod Security Standards check. read_security.c
+ * collects them, and kube/admission/pod_security.c judges them. */
 #ifndef KUBE_OBJECTS_SECURITY_FACTS_H
 #define KUBE_OBJECTS_SECURITY_FACTS_H
 
-/* What the standards ask about a container or a pod. Their `security` is a set of these. */
+/* The `security` member of a container or a pod spec has one bit for each of these. */
 enum security_fact {
-    /* What the baseline level forbids. */
+    /* The baseline level forbids these. */
     USES_HOST_NAMESPACE,
     USES_HOST_PATH,
     USES_HOST_PORT,
@@ -16,22 +17,22 @@ enum security_fact {
     HAS_UNSAFE_APPARMOR,
     HAS_UNSAFE_SECCOMP,
     HAS_UNSAFE_SELINUX,
-    HAS_SELINUX_OF_1_31, /* these are safe from that version of the standards on */
+    HAS_SELINUX_OF_1_31, /* each of these is allowed from that version of the standards on */
     HAS_SYSCTL_OF_1_27,
     HAS_SYSCTL_OF_1_29,
     HAS_SYSCTL_OF_1_32,
     HAS_UNSAFE_SYSCTL,
-    /* What the restricted level forbids too. */
+    /* The restricted level also forbids these. */
     HAS_RESTRICTED_VOLUME,
     ADDS_CAPABILITY, /* other than NET_BIND_SERVICE */
     RUNS_AS_USER_0,
     ALLOWS_ROOT,
-    /* What it demands. */
+    /* The restricted level requires these. */
     FORBIDS_ROOT,
     FORBIDS_ESCALATION,
     DROPS_ALL_CAPABILITIES,
     HAS_SAFE_SECCOMP,
-    IS_FOR_WINDOWS, /* which is exempt from the last three */
+    IS_FOR_WINDOWS, /* a Windows pod is exempt from the three above */
 };
 
 #endif

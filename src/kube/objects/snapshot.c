@@ -1,3 +1,4 @@
+/* Writes and reads the snapshot's header, and trims objects so that a snapshot holds no secrets. */
 #include "kube/objects/snapshot.h"
 
 #include "kube/objects/field_table.h"
@@ -73,7 +74,8 @@ static struct doc *make(struct arena *arena, const char *key, enum doc_type type
     return doc;
 }
 
-/* The child of a map under `key`, which is put first if there is none. */
+/* Sets the child of `map` under `key`, and returns it. A new child goes first. If both the old
+ * child and `type` are maps, the old child is kept as it is. */
 static struct doc *ensure(struct arena *arena, struct doc *map, const char *key, enum doc_type type,
                           const char *text)
 {
@@ -92,7 +94,7 @@ static struct doc *ensure(struct arena *arena, struct doc *map, const char *key,
 static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
                         bool is_pod);
 
-/* A class's parameters may name secrets. */
+/* Replaces a StorageClass's parameters with their fingerprint, because they may name secrets. */
 static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
 {
     struct doc *kept = make(arena, map->key, DOC_MAP, NULL);
@@ -101,7 +103,8 @@ static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
     return kept;
 }
 
-/* The fingerprint stands for all that is cut, and of the annotations only switches stay. */
+/* Trims a pod template, and adds the fingerprint of the original. Beyond the annotations in the
+ * table, only opt-ins and AppArmor profiles are kept. */
 static struct doc *trim_template(struct arena *arena, const struct doc *template)
 {
     struct doc *kept = trim(arena, template, &kube_pod_fields, true);
@@ -117,8 +120,8 @@ static struct doc *trim_template(struct arena *arena, const struct doc *template
     return kept;
 }
 
-/* In a pod, a field that Kubernetes 1.34 lacks makes the answer "cannot tell", so its name stays.
- */
+/* Copies the fields that `filter` keeps. In a pod, the names of unknown fields are kept too,
+ * because such a field makes the answer "cannot tell". */
 static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
                         bool is_pod)
 {

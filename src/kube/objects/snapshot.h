@@ -1,6 +1,9 @@
-/* A saved cluster: a plain Kubernetes List with only the fields that scheduling reads, and under
- * "stowplan" the format's version, the time, the kinds that were listed, even if they had no
- * objects, and those that the server refused to list. Format 1 has no security contexts. */
+/* The format of a saved cluster. A snapshot is a plain Kubernetes List with only the fields that
+ * stowplan reads.
+ *
+ * Its header, under the key "stowplan", has the format's version, the time, the kinds that were
+ * listed (even those with no objects), and the kinds that the server refused to list. Format 1 has
+ * no security contexts. */
 #ifndef KUBE_OBJECTS_SNAPSHOT_H
 #define KUBE_OBJECTS_SNAPSHOT_H
 
@@ -12,21 +15,22 @@ enum {
     SNAPSHOT_FORMAT = 2
 };
 
+/* What happened when the API server was asked to list a kind. */
 enum listing {
     NOT_ASKED,
     LISTED,
     REFUSED,
 };
 
-/* `items` is JSON objects, with commas between them. `taken` is in seconds since 1970. */
+/* Writes a snapshot. `items` is JSON objects separated by commas. `taken` is in seconds since
+ * 1970. */
 void snapshot_write(FILE *file, const enum listing listings[KIND_COUNT], int64_t taken,
                     const struct text *items);
-/* For any list, snapshot or not. */
+/* Reads the header into the cluster. Does nothing for a list that has no header. */
 void snapshot_read_header(struct reader *r, const struct doc *list);
 
-/* What a snapshot keeps of a whole object, by the table of field_table.h. It shares keys with
- * `object`.
- */
+/* Returns a copy of `object` with only the fields in field_table.h. The copy shares its keys'
+ * memory with `object`. */
 const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object);
 
 #endif

@@ -1,4 +1,4 @@
-/* Objects by kind and key. All zeros is an empty store. */
+/* The store holds a cluster's objects by kind and key. A store of all zeros is empty. */
 #ifndef KUBE_OBJECTS_STORE_H
 #define KUBE_OBJECTS_STORE_H
 
@@ -14,35 +14,38 @@ struct store {
         struct map by_key;
         struct object_list sorted;
         bool is_sorted;
-        bool was_listed;  /* the input shows that this kind was asked for, even if none exist */
-        bool was_refused; /* the API server would not list it */
-        bool has_page, has_last_page; /* of a list that the API server sent in pages */
+        bool was_listed;              /* the input lists this kind, even if there are no objects */
+        bool was_refused;             /* the API server would not list it */
+        bool has_page, has_last_page; /* which pages of a paginated list were seen */
     } kinds[KIND_COUNT];
 };
 
-/* Takes charge of `object`, and frees the one that it replaces. */
+/* Takes ownership of `object`, and frees the object that it replaces. */
 void store_put(struct store *store, struct object *object);
-/* Hands the object, if there is one, back to the caller. */
+/* Removes an object and gives it to the caller. Returns NULL if there is none. */
 struct object *store_take(struct store *store, enum kind kind, const char *key);
 void store_remove(struct store *store, enum kind kind, const char *key);
-/* NULL if there is none. */
+/* Returns NULL if there is no such object. */
 void *store_get(const struct store *store, enum kind kind, const char *key);
-/* By key, so that nothing depends on the order of the input. Lent until the kind changes. */
+/* Returns a kind's objects sorted by key, so that nothing depends on the order of the input. The
+ * list is valid until an object of that kind is added or removed. */
 const struct object_list *store_list(struct store *store, enum kind kind);
 void store_free(struct store *store);
 
+/* Returns whether the input covers this kind, so that an object missing from the store does not
+ * exist. */
 static inline bool store_was_listed(const struct store *store, enum kind kind)
 {
     return store->kinds[kind].was_listed;
 }
 
-/* Whether some may exist that the input could not show. */
+/* Returns whether the API server refused to list the kind, so that unseen objects may exist. */
 static inline bool store_was_refused(const struct store *store, enum kind kind)
 {
     return store->kinds[kind].was_refused && !store_was_listed(store, kind);
 }
 
-/* Declares `item`, a `type *`, for each object of a kind in turn. */
+/* Loops over the objects of a kind in the order of their keys. It declares `item`, a `type *`. */
 #define EACH_OBJECT(type, item, store, kind)                                                       \
     for (type **item##_at = (type **)store_list(store, kind)->at, *item;                           \
          item##_at && ((item) = *item##_at); item##_at++)

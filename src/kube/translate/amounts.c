@@ -14,7 +14,8 @@ stow_status translate_amount(struct kube *kube, const char *name, millis value,
     return STOW_OK;
 }
 
-/* Only nodes may use up the engine's resources. Past a point, all other new names are one. */
+/* Most of the engine's resource columns are kept for nodes. Past a quarter of them, all further
+ * names that only pods use share one column. */
 bool resource_is_one_too_many(const struct cluster *cluster, const char *name)
 {
     return cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&

@@ -4,17 +4,20 @@
 
 #include "kube/objects/kube.h"
 
-/* Resource lists in the engine's units, without the names that the scheduler does not track. */
+/* A resource list in the engine's units, while it is being built. */
 struct amount_list {
     struct amount *at;
     size_t count, capacity;
 };
+/* Appends a quantity to the list, rounded up. Fails if it overflows, or there are too many
+ * resources. */
 stow_status translate_amount(struct kube *kube, const char *name, millis value,
                              struct amount_list *list);
-/* For a limit or a minimum. What is too large is capped. */
+/* Translates a limit or a minimum, such as a queue's. Untracked resources are left out, and values
+ * that are too large are capped. */
 const struct amount *translate_bounds(struct kube *kube, quantities bounds);
 
-/* Returns whether `name` is a new resource that the engine has no column left for. */
+/* Returns whether `name` is a new resource that pods and queues may no longer give a column to. */
 bool resource_is_one_too_many(const struct cluster *cluster, const char *name);
 
 #endif

@@ -1,3 +1,5 @@
+/* Builds the engine's cluster from a dump: first the indexes, then the nodes, then the bound
+ * pods. */
 #include "kube/translate/build.h"
 
 #include "kube/admission/webhooks.h"
@@ -28,7 +30,8 @@ static void list_namespaces(struct kube *kube)
     map_free(&seen);
 }
 
-/* The columns of the labels that nearly every pod's rules read are part of the cluster. */
+/* Builds the engine's columns for the labels that nearly every pod's plugins read, so that the
+ * first placement does not pay for them. */
 static void index_nodes(struct kube *kube)
 {
     const char *const keys[] = {kube->names.name, kube->names.hostname, kube->names.zone,
@@ -46,7 +49,7 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
         stow_status status = task_bind(kube->cluster, pod->engine.task, node, NULL);
         return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
     }
-    /* A pod that is being deleted may well outlast its node. */
+    /* It is normal for a terminating pod to outlast its node. */
     if (store_was_listed(&kube->store, KIND_NODE) && !pod->object.terminating)
         kube_note_unknown(kube, atom_format(kube->atoms, "Node %s", pod->node),
                           atom_format(kube->atoms, "pods run on it, but it is not in the dump; %s",
@@ -54,7 +57,8 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
     return STOW_OK;
 }
 
-static void note_gaps(struct kube *kube)
+/* Notes a list that lacks its last page, and a dump that lacks pods. */
+static void note_incomplete_dump(struct kube *kube)
 {
     EACH_KIND (kind)
         if (kube->store.kinds[kind].has_page && !kube->store.kinds[kind].has_last_page)
@@ -64,14 +68,17 @@ static void note_gaps(struct kube *kube)
     if (store_was_listed(&kube->store, KIND_POD))
         return;
     if (kube_newest_kubelet_minor(kube))
-        kube_doubt(kube, ASSUME_UNLISTED, atom_text(kube->atoms, "PodList"),
-                   atom_format(kube->atoms,
-                               "the nodes are real ones, and the dump holds none of their pods; %s",
-                               kube_how_to_add(kube, KIND_POD)));
+        kube_doubt(
+            kube, ASSUME_UNLISTED, atom_text(kube->atoms, "PodList"),
+            atom_format(
+                kube->atoms,
+                "the nodes come from a real cluster, but the dump holds none of their pods; %s",
+                kube_how_to_add(kube, KIND_POD)));
     else
-        ASSUME(kube, "the dump holds no pods, so every node is taken to be empty");
+        ASSUME(kube, "the dump holds no pods, so every node is assumed to be empty");
 }
 
+/* Returns the newest time in the dump, which serves as "now" if no time is given. */
 static int64_t latest_time(struct kube *kube)
 {
     static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP};
@@ -92,7 +99,7 @@ stow_status kube_build(struct kube *kube, stow_error *err)
     index_rebuild(kube);
     EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET)
         must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
-    note_gaps(kube);
+    note_incomplete_dump(kube);
     if (kube->batch)
         kube->batch_hooks->begin(kube->batch);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)

@@ -1,10 +1,12 @@
+/* Keeps the indexes in step with the store, one object at a time or all at once. */
 #include "kube/translate/index.h"
 
 #include "kube/translate/translate.h"
 
-/* To a Service and to preemption, unlike a drain, an empty selector matches nothing. */
-static void file_selector(struct kube *kube, struct selector_index *index, selector pods,
-                          const struct object *object, bool adds)
+/* Adds or removes a selector, limited to the object's namespace. For a Service and for preemption,
+ * unlike for a drain, an empty selector matches nothing. */
+static void index_selector(struct kube *kube, struct selector_index *index, selector pods,
+                           const struct object *object, bool adds)
 {
     if (!pods)
         return;
@@ -16,10 +18,11 @@ static void file_selector(struct kube *kube, struct selector_index *index, selec
         selector_index_remove(index, whole, object);
 }
 
-static void file_key(struct kube *kube, struct map *index, const char *under, const char *key,
-                     bool adds)
+/* Adds `key` to, or removes it from, the sorted list that `index` has under `name`. */
+static void index_key(struct kube *kube, struct map *index, const char *name, const char *key,
+                      bool adds)
 {
-    LIST(char) keys = map_get(index, under);
+    LIST(char) keys = map_get(index, name);
     size_t begin = list_begin(kube->atoms);
     EACH (i, keys)
         if (keys[i] != key)
@@ -27,13 +30,13 @@ static void file_key(struct kube *kube, struct map *index, const char *under, co
     if (adds)
         list_add(kube->atoms, key);
     keys = list_end_sorted(kube->atoms, begin, text_order);
-    if (keys && under)
-        must_hold(map_put(index, under, keys));
+    if (keys && name)
+        must_hold(map_put(index, name, keys));
     else
-        map_remove(index, MAP_KEY(under));
+        map_remove(index, MAP_KEY(name));
 }
 
-static void file(struct kube *kube, const struct object *object, bool adds)
+static void index_object(struct kube *kube, const struct object *object, bool adds)
 {
     const struct disruption_budget *budget = (const void *)object;
     const struct volume *volume = (const void *)object;
@@ -41,11 +44,11 @@ static void file(struct kube *kube, const struct object *object, bool adds)
     const struct volume_attachment *attachment = (const void *)object;
     switch (object->kind) {
     case KIND_SERVICE:
-        file_selector(kube, &kube->index->services, ((const struct service *)object)->pods, object,
-                      adds);
+        index_selector(kube, &kube->index->services, ((const struct service *)object)->pods, object,
+                       adds);
         break;
     case KIND_DISRUPTION_BUDGET:
-        file_selector(kube, &kube->index->budgets, budget->pods, object, adds);
+        index_selector(kube, &kube->index->budgets, budget->pods, object, adds);
         break;
     case KIND_VOLUME:
         if (adds && volume->claim && !volume->is_released)
@@ -53,13 +56,13 @@ static void file(struct kube *kube, const struct object *object, bool adds)
         else if (map_get(&kube->index->reserved_volumes, volume->claim) == volume)
             map_remove(&kube->index->reserved_volumes, MAP_KEY(volume->claim));
         break;
-    case KIND_CSI_NODE: /* a driver stays listed, which costs only a check that passes */
+    case KIND_CSI_NODE: /* drivers are never removed; that only costs a check that passes */
         EACH (i, node->limits)
             must_hold(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
         break;
     case KIND_VOLUME_ATTACHMENT:
-        file_key(kube, &kube->index->attachments_by_node, attachment->node, object->key, adds);
-        file_key(kube, &kube->index->attachments_by_volume, attachment->volume, object->key, adds);
+        index_key(kube, &kube->index->attachments_by_node, attachment->node, object->key, adds);
+        index_key(kube, &kube->index->attachments_by_volume, attachment->volume, object->key, adds);
         break;
     default:
         break;
@@ -75,13 +78,13 @@ static void set_budget(struct kube *kube, const struct object *object, bool adds
 
 void index_add(struct kube *kube, struct object *object)
 {
-    file(kube, object, true);
+    index_object(kube, object, true);
     set_budget(kube, object, true);
 }
 
 void index_remove(struct kube *kube, const struct object *object)
 {
-    file(kube, object, false);
+    index_object(kube, object, false);
     set_budget(kube, object, false);
 }
 
@@ -117,5 +120,5 @@ void index_rebuild(struct kube *kube)
     index_forget_memos(kube);
     for (size_t i = 0; i < COUNT_OF(indexed); i++)
         EACH_OBJECT (struct object, object, &kube->store, indexed[i])
-            file(kube, object, true);
+            index_object(kube, object, true);
 }

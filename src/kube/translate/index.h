@@ -1,5 +1,6 @@
-/* The indexes of a `struct kube`, in which translations look things up: Services and budgets by
- * their selectors, volumes by their claims, attachments by their nodes and volumes. */
+/* The indexes in which translation looks things up: Services and budgets by their selectors,
+ * volumes by their claims, and attachments by their nodes and volumes. They are reached as
+ * `kube->index`. */
 #ifndef KUBE_TRANSLATE_INDEX_H
 #define KUBE_TRANSLATE_INDEX_H
 
@@ -14,11 +15,13 @@ struct kube_index {
     struct map attachments_by_volume; /* the same, by the name of the PersistentVolume */
 };
 
-/* From the whole store. Forgets every memo too. */
+/* Rebuilds the indexes from the whole store, and forgets the memos. */
 void index_rebuild(struct kube *kube);
-/* For an object that enters the store, and one that is about to leave it. */
+/* Call these for an object that has entered the store, and for one that is about to leave it. */
 void index_add(struct kube *kube, struct object *object);
 void index_remove(struct kube *kube, const struct object *object);
+/* Forgets the memoized translations and volume searches, after a change to something that they
+ * read. */
 void index_forget_memos(struct kube *kube);
 void index_free(struct kube_index *index);
 

@@ -1,3 +1,5 @@
+/* Builds kube-scheduler's "0/N nodes are available" message, and adds stowplan's own hints and main
+ * cause. */
 #include "kube/translate/message.h"
 
 #include "sched/engine/diagnosis.h"
@@ -45,7 +47,7 @@ LIST(char) message_reasons(struct kube *kube, const struct task_class *class, no
 {
     size_t begin = list_begin(kube->atoms);
     EACH_OF (const struct filter, f, class->filters, class->filter_count) {
-        /* A node that is not named also fails the node affinity, which says it better. */
+        /* A node that PreFilter excludes also fails the node affinity, whose message is clearer. */
         if (f->reason == REASON_NOT_NAMED || !filter_rejects_node(kube->cluster, f, node))
             continue;
         const char *text = reason_text(kube, f);
@@ -61,6 +63,7 @@ LIST(char) message_reasons(struct kube *kube, const struct task_class *class, no
     return list_end(kube->atoms, begin);
 }
 
+/* How many nodes were rejected for each reason. */
 struct tally {
     struct count {
         const char *text;
@@ -81,7 +84,8 @@ static void tally_add(struct tally *tally, const char *text, uint32_t nodes)
         must_push(tally, (struct count){text, nodes});
 }
 
-/* Upstream's FitError: the entries are sorted as text, counts included. */
+/* Appends the counts of reasons. As in upstream's FitError, the entries are sorted as text, with
+ * their counts. */
 static void add_sentence(struct kube *kube, struct text *out, const struct task_class *class,
                          const uint32_t *refusals, struct tally tally)
 {
@@ -114,9 +118,10 @@ static void add_preemption(struct kube *kube, struct text *out, const struct tas
     free(nodes.refusals);
 }
 
-/* Of the nodes that get as far as the check on resources, the one with the most of one free. */
-static node_id roomiest_node(struct cluster *cluster, const struct task_class *class,
-                             const struct resource *resource)
+/* Returns the node that has the most of `resource` free, among those that pass the static filters
+ * and the filters before the resource check. */
+static node_id node_with_most_free(struct cluster *cluster, const struct task_class *class,
+                                   const struct resource *resource)
 {
     node_id best = NO_NODE;
     int64_t most = INT64_MIN;
@@ -139,12 +144,13 @@ static node_id roomiest_node(struct cluster *cluster, const struct task_class *c
     return best;
 }
 
+/* Adds a hint to the open list, if no usable node has enough of the filter's resource free. */
 static void add_shortage(struct kube *kube, const struct task_class *class,
                          const struct filter *filter)
 {
     const struct resource *resource = filter->subject;
     const char *name = resource->name;
-    node_id node = roomiest_node(kube->cluster, class, resource);
+    node_id node = node_with_most_free(kube->cluster, class, resource);
     if (node == NO_NODE || name == kube->names.pods)
         return;
     int64_t room = resource->capacity[node] - resource->used[node];
@@ -165,9 +171,10 @@ static void add_shortage(struct kube *kube, const struct task_class *class,
     list_add(kube->atoms, text_finish(&hint, kube->atoms));
 }
 
-/* What must change. The scheduler's message has each node's first refusal, but room is of no use on
- * a node that the pod may never have. So the rules about what a node is go first here, and if they
- * leave no node, the cause is the last of them. Otherwise it is what most nodes have run out of. */
+/* Returns the filter that is the main cause. kube-scheduler's message has each node's first
+ * rejection, but free room is of no use on a node that the pod may never use. So the static filters
+ * go first here, and if they leave no node, the last of them is the cause. Otherwise the cause is
+ * the filter that rejects the most remaining nodes. */
 static const struct filter *main_refusal(struct cluster *cluster, const struct task_class *class,
                                          const uint32_t *first_refusals)
 {
@@ -188,7 +195,7 @@ static const struct filter *main_refusal(struct cluster *cluster, const struct t
             }
         }
         any_is_allowed |= allowed != 0;
-        any_fits |= live != 0; /* but for room that is held for another pod */
+        any_fits |= live != 0; /* ignoring room that is held for another pod */
     }
     for (size_t i = 0;
          i < class->filter_count && !(found && found->reason == REASON_FRONTEND_MESSAGE); i++) {
@@ -204,7 +211,7 @@ static const struct filter *main_refusal(struct cluster *cluster, const struct t
     return found;
 }
 
-/* Names the claims whose volumes tie the pod to some nodes; NULL if there are none. */
+/* Returns a cause that names the claims whose volumes restrict the pod's nodes, or NULL. */
 static const char *volume_cause(struct kube *kube, const struct pod *pod)
 {
     const char *cause = NULL;
@@ -234,9 +241,9 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
-    const struct filter *foremost = main_refusal(cluster, class, refusals);
-    const char *cause = foremost ? reason_text(kube, foremost) : NULL;
-    if (foremost && foremost->reason == REASON_FRONTEND_MESSAGE)
+    const struct filter *main_filter = main_refusal(cluster, class, refusals);
+    const char *cause = main_filter ? reason_text(kube, main_filter) : NULL;
+    if (main_filter && main_filter->reason == REASON_FRONTEND_MESSAGE)
         text_add(&message, "%s.", cause);
     else
         add_sentence(kube, &message, class, refusals, (struct tally){0});
@@ -248,12 +255,12 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
         add_preemption(kube, &message, class, pod->engine.task);
     }
     size_t hints = list_begin(kube->atoms);
-    const char *tie = foremost && (foremost->reason == REASON_VOLUME_AFFINITY ||
-                                   foremost->reason == REASON_VOLUME_ZONE)
-                          ? volume_cause(kube, pod)
-                          : NULL;
-    if (tie)
-        list_add(kube->atoms, cause = tie);
+    const char *volume_hint = main_filter && (main_filter->reason == REASON_VOLUME_AFFINITY ||
+                                              main_filter->reason == REASON_VOLUME_ZONE)
+                                  ? volume_cause(kube, pod)
+                                  : NULL;
+    if (volume_hint)
+        list_add(kube->atoms, cause = volume_hint);
     for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i] && class->filters[i].is_request)
             add_shortage(kube, class, &class->filters[i]);
@@ -273,7 +280,8 @@ struct refusal message_not_created(struct kube *kube, const char *why)
 
 struct refusal message_not_started(struct kube *kube, const char *why)
 {
-    return (struct refusal){atom_format(kube->atoms, "would be bound, and not start: %s", why)};
+    return (struct refusal){
+        atom_format(kube->atoms, "would be bound, but would not start: %s", why)};
 }
 
 const char *message_gated(struct kube *kube, const struct pod *pod)

@@ -1,20 +1,21 @@
-/* The engine's verdicts in kube-scheduler's words. Every result is an atom. */
+/* Explains why a pod is not placed, in kube-scheduler's words. Every string returned is an atom. */
 #ifndef KUBE_TRANSLATE_MESSAGE_H
 #define KUBE_TRANSLATE_MESSAGE_H
 
 #include "kube/translate/build.h"
 #include "sched/engine/task_class.h"
 
-/* For a pending pod that fits nowhere. With `can_preempt`, the message has no part on preemption.
- */
+/* Explains a pending pod that fits nowhere. With `can_preempt`, the part about preemption is left
+ * out. */
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt);
-/* For a pod that admission, or its controller, holds back. */
+/* Explains a pod that admission refuses, or that its controller does not create. */
 struct refusal message_not_created(struct kube *kube, const char *why);
-/* For one that is bound, and that its kubelet cannot start. */
+/* Explains a pod that is bound, but that its kubelet cannot start. */
 struct refusal message_not_started(struct kube *kube, const char *why);
 const char *message_gated(struct kube *kube, const struct pod *pod);
 
-/* Every reason that the node refuses the shape for, with taints named; NULL if it fits. */
+/* Returns every reason for which the node rejects the task class, with taints named; or NULL if it
+ * fits. */
 LIST(char) message_reasons(struct kube *kube, const struct task_class *class, node_id node);
 
 #endif

@@ -4,13 +4,14 @@
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/tasks.h"
 
-/* Volumes that are attached count against a node's limit even when no pod uses them. */
-static LIST(struct attach_limit) with_standing_volumes(struct kube *kube,
-                                                       const struct csi_node *node)
+/* Returns the node's volume limits, each with the volumes that are attached. Those count against
+ * the limit even when no pod uses them. */
+static LIST(struct attach_limit) limits_with_attached_volumes(struct kube *kube,
+                                                              const struct csi_node *node)
 {
     struct atoms *atoms = kube->atoms;
     LIST(char) attachments = map_get(&kube->index->attachments_by_node, node->object.key);
-    size_t pools = list_begin(atoms);
+    size_t limits = list_begin(atoms);
     EACH (i, node->limits) {
         size_t begin = list_begin(atoms);
         EACH (j, attachments) {
@@ -20,11 +21,11 @@ static LIST(struct attach_limit) with_standing_volumes(struct kube *kube,
             if (volume && volume->handle && attachment->driver == node->limits[i]->driver)
                 list_add_once(atoms, begin, volume->handle);
         }
-        struct attach_limit pool = *node->limits[i];
-        pool.already_attached = list_end(atoms, begin);
-        list_add(atoms, ATOM_OF(atoms, struct attach_limit, &pool));
+        struct attach_limit limit = *node->limits[i];
+        limit.already_attached = list_end(atoms, begin);
+        list_add(atoms, ATOM_OF(atoms, struct attach_limit, &limit));
     }
-    return list_end(atoms, pools);
+    return list_end(atoms, limits);
 }
 
 stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
@@ -48,9 +49,9 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
     if (csi && csi->limits) {
-        const struct label *pools = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
-                                               with_standing_volumes(kube, csi));
-        def.labels = list_join(atoms, def.labels, list_of_one(atoms, pools));
+        const struct label *limits = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
+                                                limits_with_attached_volumes(kube, csi));
+        def.labels = list_join(atoms, def.labels, list_of_one(atoms, limits));
     }
     if (status == STOW_OK)
         status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);

@@ -7,6 +7,7 @@
 /* Adds or replaces a node. A node that could not be read gets no capacity. */
 stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err);
 
+/* Returns NULL for NO_NODE. */
 static inline const char *kube_node_name(const struct kube *kube, node_id node)
 {
     return node == NO_NODE ? NULL : kube->cluster->nodes[node].def->name;

@@ -1,3 +1,5 @@
+/* Moves proposed objects through admission into the store, keeping the status of those they
+ * replace. */
 #include "kube/translate/proposals.h"
 
 #include "kube/admission/admission_state.h"
@@ -38,7 +40,8 @@ static void keep_last_of_each_proposal(struct kube *kube)
     close_gaps(&kube->proposal.objects);
 }
 
-/* Applying a manifest leaves alone the labels that it does not mention. */
+/* Applies a Namespace. As with `kubectl apply`, labels that the manifest does not mention are
+ * kept. */
 static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
 {
     const struct kube_namespace *old =
@@ -86,7 +89,7 @@ static void keep_status(struct object *object, const struct object *old)
         ((struct vertical_autoscaler *)object)->recommended =
             ((const struct vertical_autoscaler *)old)->recommended;
         break;
-    case KIND_WEBHOOK_CONFIG: /* it is the one that running pods have met, and not a new one */
+    case KIND_WEBHOOK_CONFIG: /* an update does not make it newer than the running pods */
         object->created = old->created;
         object->proposed = false;
         break;
@@ -95,11 +98,12 @@ static void keep_status(struct object *object, const struct object *old)
     }
 }
 
-static stow_status put_in_place(struct kube *kube, struct object *object, stow_error *err)
+static stow_status apply_object(struct kube *kube, struct object *object, stow_error *err)
 {
     enum kind kind = object->kind;
     const struct object *old = store_get(&kube->store, kind, object->key);
-    /* A budget has no effect until its controller fills it in, and a volume keeps its claim. */
+    /* A new PDB has no effect until its controller sets its status. An existing volume is left as
+     * it is, so that it keeps its claim. */
     if (kind == KIND_DISRUPTION_BUDGET) {
         must_push(&kube->proposal.budgets, object);
         return STOW_OK;
@@ -117,7 +121,7 @@ static stow_status put_in_place(struct kube *kube, struct object *object, stow_e
     return kind == KIND_NODE ? kube_put_node(kube, (const struct kube_node *)object, err) : STOW_OK;
 }
 
-/* One that is refused stays among the proposals only if it runs pods. */
+/* Admits every proposed object. A refused object is dropped, unless it runs pods. */
 static void admit_all(struct kube *kube)
 {
     int minor_version = kube->proposal.other_objects.count ? kube_newest_kubelet_minor(kube) : 0;
@@ -143,27 +147,27 @@ static bool is_quota(enum kind kind)
     return kind == KIND_RESOURCE_QUOTA;
 }
 
-static bool is_setting(enum kind kind)
+static bool is_applied_before_claims(enum kind kind)
 {
     return kind != KIND_CLAIM && !kind_runs_pods(kind);
 }
 
-static stow_status put_each(struct kube *kube, bool (*is_due)(enum kind), stow_error *err)
+static stow_status apply_each(struct kube *kube, bool (*is_due)(enum kind), stow_error *err)
 {
     stow_status status = STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < kube->proposal.objects.count; i++)
         if (is_due(kube->proposal.objects.at[i]->kind))
-            status = put_in_place(kube, take_proposal(kube, i), err);
+            status = apply_object(kube, take_proposal(kube, i), err);
     close_gaps(&kube->proposal.objects);
     return status;
 }
 
-/* Quotas go first, as Helm installs them, and so judge the rest. */
+/* Quotas go first, as Helm installs them, so they apply to the rest of the proposal. */
 stow_status proposals_apply(struct kube *kube, stow_error *err)
 {
-    TRY(put_each(kube, is_quota, err));
+    TRY(apply_each(kube, is_quota, err));
     admit_all(kube);
-    TRY(put_each(kube, is_setting, err));
+    TRY(apply_each(kube, is_applied_before_claims, err));
     index_rebuild(kube);
     EACH_IN (i, &kube->proposal.objects)
         if (kube->proposal.objects.at[i]->kind == KIND_CLAIM)

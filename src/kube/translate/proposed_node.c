@@ -1,3 +1,5 @@
+/* A proposed Node raises a doubt if it would get DaemonSet pods, omits part of the existing node,
+ * or gains a NoExecute taint. */
 #include "kube/translate/proposed_node.h"
 
 static bool runs_daemons(struct kube *kube)
@@ -8,7 +10,8 @@ static bool runs_daemons(struct kube *kube)
     return store_list(&kube->store, KIND_DAEMON_SET)->count > 0;
 }
 
-/* `kubectl apply` would leave a label, a taint or an amount that the manifest does not mention. */
+/* Returns whether the manifest omits a label, taints or a resource that `kubectl apply` would
+ * keep. */
 static bool leaves_out(const struct kube_node *node, const struct kube_node *old)
 {
     EACH (i, old->labels)
@@ -33,10 +36,11 @@ void proposed_node_note_doubts(struct kube *kube, const struct kube_node *node)
         return;
     }
     if (leaves_out(node, store_get(&kube->store, KIND_NODE, node->object.key)))
-        kube_doubt(kube, ASSUME_RECREATED, name,
-                   atom_text(kube->atoms,
-                             "replaces the cluster's node whole, though applying it would keep the "
-                             "labels, taints, cordon and allocatable that it leaves out"));
+        kube_doubt(
+            kube, ASSUME_RECREATED, name,
+            atom_text(kube->atoms,
+                      "replaces the existing node entirely, though applying it would keep the "
+                      "labels, taints, cordon and allocatable that it leaves out"));
     LIST(struct taint) taints = labels_value(node->labels, kube->names.taints);
     LIST(struct taint) old = labels_value(kube->cluster->nodes[id].def->labels, kube->names.taints);
     EACH (i, taints)

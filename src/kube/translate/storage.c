@@ -1,3 +1,5 @@
+/* Finds the volumes that match a claim, and adds new claims. Searches are memoized by the claim's
+ * spec. */
 #include "kube/translate/storage.h"
 
 #include "kube/admission/limit_range.h"
@@ -43,7 +45,7 @@ const char *storage_driver_of(const struct kube *kube, const struct claim *claim
     return volume ? volume->driver : storage_can_provision(class) ? class->provisioner : NULL;
 }
 
-/* The attach controller goes by the volume's access modes, and not the claim's. */
+/* The attach controller uses the volume's access modes, not the claim's. */
 bool storage_is_single_attach(const struct kube *kube, const struct claim *claim)
 {
     const struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
@@ -55,7 +57,7 @@ bool storage_is_single_attach(const struct kube *kube, const struct claim *claim
            !(modes & (READ_ONLY_MANY | READ_WRITE_MANY));
 }
 
-static bool is_large_enough_and_alike(const struct volume *volume, const struct claim_spec *wanted)
+static bool is_compatible(const struct volume *volume, const struct claim_spec *wanted)
 {
     return volume->spec->bytes >= wanted->bytes && volume->spec->is_block == wanted->is_block &&
            volume->spec->attributes_class == wanted->attributes_class &&
@@ -65,37 +67,38 @@ static bool is_large_enough_and_alike(const struct volume *volume, const struct 
 static bool is_free_for(const struct volume *volume, const struct claim_spec *wanted)
 {
     const char *offered = volume->spec->class_name;
-    return !volume->claim && volume->is_available && is_large_enough_and_alike(volume, wanted) &&
+    return !volume->claim && volume->is_available && is_compatible(volume, wanted) &&
            text_is(offered ? offered : "", wanted->class_name ? wanted->class_name : "") &&
            !(wanted->access_modes & ~volume->spec->access_modes) &&
            selector_matches(wanted->volumes, volume->labels);
 }
 
-static const struct free_volume *item_of(struct kube *kube, const struct volume *volume)
+static const struct free_volume *free_volume_of(struct kube *kube, const struct volume *volume)
 {
     return ATOM(kube->atoms, struct free_volume, volume->object.key, volume->spec->bytes);
 }
 
-struct offer {
-    size_t stock;
+struct candidate {
+    size_t set;
     const struct volume *volume;
 };
 
-static int compare_offers(const void *left, const void *right)
+static int compare_candidates(const void *left, const void *right)
 {
-    const struct offer *a = left, *b = right;
-    if (a->stock != b->stock)
-        return ORDER(a->stock, b->stock);
+    const struct candidate *a = left, *b = right;
+    if (a->set != b->set)
+        return ORDER(a->set, b->set);
     if (a->volume->spec->bytes != b->volume->spec->bytes)
         return ORDER(a->volume->spec->bytes, b->volume->spec->bytes);
     return strcmp(a->volume->object.key, b->volume->object.key);
 }
 
-static LIST(struct free_volume_set) free_stocks(struct kube *kube, const struct claim_spec *wanted)
+static LIST(struct free_volume_set) find_free_volumes(struct kube *kube,
+                                                      const struct claim_spec *wanted)
 {
     struct atoms *atoms = kube->atoms;
-    VEC(struct offer) offers = {0};
-    struct map numbers = {0}; /* reach -> the number of its stock; 0 is "everywhere" */
+    VEC(struct candidate) candidates = {0};
+    struct map numbers = {0}; /* node affinity -> the number of its set; set 0 has no affinity */
     EACH_OBJECT (struct volume, volume, &kube->store, KIND_VOLUME) {
         if (!is_free_for(volume, wanted))
             continue;
@@ -103,27 +106,27 @@ static LIST(struct free_volume_set) free_stocks(struct kube *kube, const struct 
             volume->node_affinity ? must_slot(&numbers, volume->node_affinity) : NULL;
         if (slot && !slot->number)
             slot->number = (int64_t)numbers.count;
-        must_push(&offers, (struct offer){slot ? (size_t)slot->number : 0, volume});
+        must_push(&candidates, (struct candidate){slot ? (size_t)slot->number : 0, volume});
     }
-    vec_sort(&offers, compare_offers);
-    size_t stocks = list_begin(atoms);
-    for (size_t i = 0; i < offers.count;) {
-        struct offer first = offers.at[i];
+    vec_sort(&candidates, compare_candidates);
+    size_t sets = list_begin(atoms);
+    for (size_t i = 0; i < candidates.count;) {
+        struct candidate first = candidates.at[i];
         size_t items = list_begin(atoms);
-        for (; i < offers.count && offers.at[i].stock == first.stock; i++)
-            list_add(atoms, item_of(kube, offers.at[i].volume));
+        for (; i < candidates.count && candidates.at[i].set == first.set; i++)
+            list_add(atoms, free_volume_of(kube, candidates.at[i].volume));
         LIST(struct free_volume) list = list_end(atoms, items);
         list_add(atoms, ATOM(atoms, struct free_volume_set, first.volume->node_affinity, list));
     }
-    vec_free(&offers);
+    vec_free(&candidates);
     map_free(&numbers);
-    return list_end(atoms, stocks);
+    return list_end(atoms, sets);
 }
 
 static const struct volume *reserved_for(struct kube *kube, const struct claim *claim)
 {
     const struct volume *volume = map_get(&kube->index->reserved_volumes, claim->object.key);
-    return volume && is_large_enough_and_alike(volume, claim->spec) ? volume : NULL;
+    return volume && is_compatible(volume, claim->spec) ? volume : NULL;
 }
 
 LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struct claim *claim)
@@ -132,13 +135,13 @@ LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struc
     if (reserved)
         return list_of_one(kube->atoms,
                            ATOM(kube->atoms, struct free_volume_set, reserved->node_affinity,
-                                list_of_one(kube->atoms, item_of(kube, reserved))));
+                                list_of_one(kube->atoms, free_volume_of(kube, reserved))));
     const struct map_slot *known = map_find(&kube->translate->storage_memos, MAP_KEY(claim->spec));
     if (known)
         return known->constant;
-    LIST(struct free_volume_set) stocks = free_stocks(kube, claim->spec);
-    must_hold(map_put(&kube->translate->storage_memos, claim->spec, stocks));
-    return stocks;
+    LIST(struct free_volume_set) sets = find_free_volumes(kube, claim->spec);
+    must_hold(map_put(&kube->translate->storage_memos, claim->spec, sets));
+    return sets;
 }
 
 matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim,
@@ -156,7 +159,7 @@ matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim
     return list_end(kube->atoms, begin);
 }
 
-/* Of several default classes the newest wins. */
+/* Gives the claim the default StorageClass. If there are several, the newest wins. */
 static void set_default_class(struct kube *kube, struct claim *claim)
 {
     const struct storage_class *newest = NULL;
@@ -172,15 +175,15 @@ static void set_default_class(struct kube *kube, struct claim *claim)
 
 static struct volume *smallest_match(struct kube *kube, const struct claim *claim)
 {
-    LIST(struct free_volume_set) stocks = storage_free_volumes(kube, claim);
+    LIST(struct free_volume_set) sets = storage_free_volumes(kube, claim);
     const struct free_volume *best = NULL;
-    EACH (i, stocks)
-        if (!best || stocks[i]->volumes[0]->size < best->size)
-            best = stocks[i]->volumes[0];
+    EACH (i, sets)
+        if (!best || sets[i]->volumes[0]->size < best->size)
+            best = sets[i]->volumes[0];
     return best ? store_get(&kube->store, KIND_VOLUME, best->name) : NULL;
 }
 
-static void take_claim_back(void *context, const void *key)
+static void undo_add_claim(void *context, const void *key)
 {
     struct kube *kube = context;
     if (((const struct claim *)store_get(&kube->store, KIND_CLAIM, key))->is_bound)
@@ -212,6 +215,6 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
         volume->claim = claim->object.key;
         map_free(&kube->translate->storage_memos);
     }
-    undo_log_add_action(&kube->undo_log, take_claim_back, kube, claim->object.key);
+    undo_log_add_action(&kube->undo_log, undo_add_claim, kube, claim->object.key);
     store_put(&kube->store, &claim->object);
 }

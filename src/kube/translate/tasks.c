@@ -9,6 +9,8 @@ struct budget_search {
     const struct pod *pod;
 };
 
+/* Adds a matching PDB to the open list. As in upstream's preemption, a PDB does not count a pod
+ * that has no labels, or one that it already lists as disrupted. */
 static void add_budget(void *found, void *context)
 {
     const struct disruption_budget *budget = found;
@@ -52,7 +54,8 @@ struct task_def kube_task_def(struct kube *kube, const struct pod *pod)
         .traits = pod->batch.traits | traits_by_owner(pod),
         .owner = pod->batch.role ? &pod->batch.role->owner : NULL,
         .created = pod->object.created,
-        /* Its own priority counts even where its gang has one. Offline, arrival tells the age. */
+        /* A pod's own priority orders it even within a gang that has a priority. Offline, pods are
+         * added in order of age, so only the live scheduler adds the age here. */
         .precedence = -pod->spec->priority * (INT64_C(1) << 31) +
                       (pod->live.is_ours ? pod->object.created % (INT64_C(1) << 31) : 0),
         .time_limit =

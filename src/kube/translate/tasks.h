@@ -27,7 +27,7 @@ enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reas
 /* Returns whether scheduling gates hold a translated pod back. */
 bool pod_is_gated(const struct pod *pod);
 
-/* NULL for a stand-in. */
+/* Returns NULL if the task is a placeholder for a gang's missing member. */
 static inline struct pod *kube_pod_of_task(const struct kube *kube, task_id task)
 {
     return task_at(kube->cluster, task)->traits & TRAIT_PLACEHOLDER
@@ -35,7 +35,8 @@ static inline struct pod *kube_pod_of_task(const struct kube *kube, task_id task
                : kube->build->pod_of_task.at[task];
 }
 
-/* Where the pod is in the engine now; NO_NODE if it is pending, or not there. */
+/* Returns the pod's node in the engine, or NO_NODE if the pod is pending or is not in the
+ * engine. */
 static inline node_id pod_node_id(const struct kube *kube, const struct pod *pod)
 {
     return pod->engine.task == NO_TASK ? NO_NODE : task_at(kube->cluster, pod->engine.task)->node;

@@ -1,4 +1,4 @@
-/* The whole translation, and its parts about resources, nodes, ports and images. */
+/* Runs and memoizes a translation, and translates resources, node affinity, ports and images. */
 #include "kube/translate/translate.h"
 
 #include "kube/admission/admission.h"
@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+/* Returns whether the profile tells NodeResourcesFit to ignore this extended resource. */
 static bool is_ignored(const struct kube_profile *profile, const char *name)
 {
     const char *slash = strchr(name, '/');
@@ -42,8 +43,10 @@ static const struct amount *finish_amounts(struct translator *t, struct amount_l
     return amounts;
 }
 
-static void add_sized(struct translator *t, quantities total, bool with_others,
-                      struct amount_list *list)
+/* Adds CPU and memory under their "nonzero" resources, and with `with_others` the other resources
+ * too. */
+static void add_nonzero_amounts(struct translator *t, quantities total, bool with_others,
+                                struct amount_list *list)
 {
     const struct kube *kube = t->kube;
     EACH (i, total) {
@@ -57,9 +60,9 @@ static void add_sized(struct translator *t, quantities total, bool with_others,
     }
 }
 
-/* The NodeResourcesFit score sizes a pod in two ways. Coming in, it is its containers, with
- * defaults, and its overhead. Once bound (PodInfo.CalculateResource), pod-level requests count,
- * and then the defaults apply only to a resource that it requests nowhere. */
+/* The NodeResourcesFit score sizes a pod in two ways. An incoming pod counts as its containers,
+ * with defaults, plus its overhead. For a bound pod (PodInfo.CalculateResource), pod-level requests
+ * count, and then the defaults apply only to a resource that the pod requests nowhere. */
 static void translate_sizes(struct translator *t, quantities total)
 {
     const struct pod_spec *pod = t->pod;
@@ -68,7 +71,7 @@ static void translate_sizes(struct translator *t, quantities total)
         quantities_merge(t->atoms, containers_total(t->atoms, pod->containers, false, defaults),
                          pod->overhead, ADD_UP);
     struct amount_list size = {0};
-    add_sized(t, incoming, true, &size);
+    add_nonzero_amounts(t, incoming, true, &size);
     t->draft.clauses[CLAUSE_SCORED_REQUESTS] = finish_amounts(t, &size);
 
     quantities bound = incoming;
@@ -79,7 +82,7 @@ static void translate_sizes(struct translator *t, quantities total)
                 list_add(t->atoms, defaults[i]);
         bound = pod_spec_total(t->atoms, pod, false, list_end(t->atoms, begin));
     }
-    add_sized(t, bound, false, &t->charges);
+    add_nonzero_amounts(t, bound, false, &t->charges);
 }
 
 static void translate_requests(struct translator *t)
@@ -151,12 +154,13 @@ static void translate_nodes(struct translator *t)
         list_join(t->atoms, t->result.profile->added_preferences, pod->preferences);
 }
 
-/* A pod is marked with each port, and with the port on its address. One on every address clashes
- * with any use of the port; one on a single address, with that address and with every address. */
+/* Marks the pod with each host port, and with the port and its address together. A port on all
+ * addresses conflicts with any use of that port. A port on one address conflicts with the same
+ * address, and with a use on all addresses. */
 static void translate_ports(struct translator *t)
 {
     struct atoms *atoms = t->atoms;
-    LIST(char) clashes = NULL;
+    LIST(char) conflicts = NULL;
     EACH (i, t->pod->ports) {
         const struct host_port *port = t->pod->ports[i];
         const char *any = atom_format(atoms, "%s/%" PRId64, port->protocol, port->port);
@@ -165,15 +169,16 @@ static void translate_ports(struct translator *t)
             port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
         translator_mark(t, "port", any);
         translator_mark(t, "port", own);
-        clashes = list_join(atoms, clashes, list_of_one(atoms, port->address ? own : any));
-        clashes = list_join(atoms, clashes, list_of_one(atoms, everywhere));
+        conflicts = list_join(atoms, conflicts, list_of_one(atoms, port->address ? own : any));
+        conflicts = list_join(atoms, conflicts, list_of_one(atoms, everywhere));
     }
-    if (!clashes)
+    if (!conflicts)
         return;
-    selector rivals =
-        list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, clashes));
-    translator_add(t, CLAUSE_PORTS,
-                   ATOM(atoms, struct task_conflict, rivals, t->kube->names.name, REASON_PORT));
+    selector conflicting =
+        list_of_one(atoms, require_values(atoms, atom_private(atoms, "port"), TEST_IN, conflicts));
+    translator_add(
+        t, CLAUSE_PORTS,
+        ATOM(atoms, struct task_conflict, conflicting, t->kube->names.name, REASON_PORT));
 }
 
 static void translate_images(struct translator *t)
@@ -187,17 +192,18 @@ static void translate_images(struct translator *t)
     t->draft.clauses[CLAUSE_IMAGES] = list_end(t->atoms, begin);
 }
 
+/* Everything about a pod that its translation depends on. As an atom, it is the key of the memo. */
 struct translation_key {
     const struct pod_spec *spec;
     const char *namespace;
-    selector siblings;
-    const char *name; /* only if it names the pod's claims */
+    selector default_selector;
+    const char *name; /* set only if the pod has ephemeral claims, which are named after it */
     struct translation_overrides overrides;
     int64_t lacks_controller;
 };
 ATOM_LAYOUT(struct translation_key,
-            LINKS(spec, namespace, siblings, name, overrides.doubt_reason, overrides.assumed,
-                  overrides.charges),
+            LINKS(spec, namespace, default_selector, name, overrides.doubt_reason,
+                  overrides.assumed, overrides.charges),
             NUMBERS(overrides.doubt, overrides.priority, overrides.has_priority, lacks_controller));
 
 static stow_status translate(struct kube *kube, const struct translation_key *key,
@@ -236,7 +242,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translate_nodes(&t);
     translate_ports(&t);
     translate_volumes(&t, key->name);
-    translate_spreads(&t, key->siblings);
+    translate_spreads(&t, key->default_selector);
     translate_terms(&t);
     translate_images(&t);
     if (t.precondition)
@@ -250,22 +256,24 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     return t.status;
 }
 
-struct sibling_search {
+struct selector_search {
     struct atoms *atoms;
     selector found;
 };
 
 static void add_service(void *service, void *context)
 {
-    struct sibling_search *search = context;
+    struct selector_search *search = context;
     search->found =
         list_join(search->atoms, search->found, ((const struct service *)service)->pods);
 }
 
-/* Upstream's DefaultSelector: the selectors of the pod's Services and of its controller. */
-static void find_siblings(struct kube *kube, const struct pod *pod, struct translation_key *key)
+/* Joins the selectors of the pod's Services and of its controller, as upstream's DefaultSelector
+ * does. */
+static void find_default_selector(struct kube *kube, const struct pod *pod,
+                                  struct translation_key *key)
 {
-    struct sibling_search search = {kube->atoms, pod->origin.controller_selector};
+    struct selector_search search = {kube->atoms, pod->origin.controller_selector};
     enum kind kind = pod->object.owner_kind;
     if (!pod->origin.source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
                                 kind == KIND_REPLICATION_CONTROLLER)) {
@@ -275,7 +283,7 @@ static void find_siblings(struct kube *kube, const struct pod *pod, struct trans
         key->lacks_controller = store_was_listed(&kube->store, kind) ? KIND_NONE : kind;
     }
     selector_index_visit(&kube->index->services, pod->labels, add_service, &search);
-    key->siblings = search.found;
+    key->default_selector = search.found;
 }
 
 stow_status translate_pod(struct kube *kube, const struct pod *pod,
@@ -284,7 +292,7 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
 {
     struct translation_key key = {pod->spec, pod->object.namespace, .overrides = overrides};
     if (!pod->spec->spreads)
-        find_siblings(kube, pod, &key);
+        find_default_selector(kube, pod, &key);
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, pod_claim_stem(pod));

@@ -1,4 +1,5 @@
-/* From a pod to the engine's spec. Pods that translate alike share the work and the result. */
+/* Translates a pod into the engine's spec. Pods with the same inputs share one memoized
+ * translation. */
 #ifndef KUBE_TRANSLATE_TRANSLATE_H
 #define KUBE_TRANSLATE_TRANSLATE_H
 
@@ -7,38 +8,38 @@
 #include "kube/translate/amounts.h"
 #include "kube/translate/index.h"
 
-/* How far an answer about a pod can be trusted. Later ones weigh more. */
+/* How far an answer about a pod can be trusted. Later values are more serious. */
 enum doubt {
     NO_DOUBT,
     SCHEDULER_MAY_DIFFER, /* the answer stands, but kube-scheduler has a defect here */
-    YES_IS_UNSURE,        /* there are hard rules beyond those that were checked */
+    YES_IS_UNSURE,        /* some hard constraints could not be checked */
     ALL_IS_UNSURE,
 };
 
-/* An atom. */
+/* The result of translating a pod. An atom. */
 struct translation {
     const struct spec *spec;
     const char *doubt_reason;
     LIST(char) assumed;
-    /* The keys of the objects that it looked for, and kube_any_key() of the kinds that it searched.
-     */
+    /* The keys of the objects that were looked up, and kube_any_key() of the kinds that were
+     * searched. */
     const void *const *dependencies;
     const struct kube_profile *profile;
     int64_t doubt;      /* enum doubt */
-    int64_t assumption; /* that would accept the doubt */
+    int64_t assumption; /* the enum assumption that accepts the doubt */
     int64_t is_gated;
 };
 ATOM_LAYOUT(struct translation, LINKS(spec, doubt_reason, assumed, dependencies), POINTERS(profile),
             NUMBERS(doubt, assumption, is_gated));
 
-/* What the extension changes in a pod's translation. All zeros is nothing. */
+/* What kube/batch changes in a pod's translation. All zeros changes nothing. */
 struct translation_overrides {
     const char *doubt_reason, *assumed;
     const struct amount *charges;
     int64_t doubt, priority, has_priority;
 };
 
-/* Fails if the pod's amounts overflow. */
+/* Sets `*out` to the pod's translation. Fails if the pod's amounts overflow. */
 stow_status translate_pod(struct kube *kube, const struct pod *pod,
                           struct translation_overrides overrides, const struct translation **out,
                           stow_error *err);

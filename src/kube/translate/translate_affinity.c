@@ -1,5 +1,5 @@
-/* Pod affinity and topology spread. The engine knows no namespaces, so each selector gains a
- * requirement on the private label that holds a pod's namespace. */
+/* Translates pod affinity and topology spread. The engine has no namespaces, so each selector gains
+ * a requirement on the private label that holds a pod's namespace. */
 #include "kube/translate/translator.h"
 
 static selector with(struct translator *t, selector base, const struct requirement *requirement)
@@ -18,7 +18,8 @@ enum selected {
     UNSURE,
 };
 
-/* Every namespace has its name as a label, so that much is known of one that was not dumped. */
+/* Returns whether a namespace selector matches. Every namespace has its name as a label, so that
+ * one label is known even for a namespace that was not dumped. */
 static enum selected selects(struct translator *t, selector wanted, const char *name)
 {
     const struct kube_namespace *namespace = store_get(&t->kube->store, KIND_NAMESPACE, name);
@@ -81,7 +82,7 @@ static selector term_selector(struct translator *t, const struct pod_term *term)
         translator_doubt(t, SCHEDULER_MAY_DIFFER,
                          atom_text(t->atoms,
                                    "its namespaceSelector has only NotIn or DoesNotExist, which "
-                                   "kube-scheduler 1.34 takes to select every namespace; this "
+                                   "kube-scheduler 1.34 treats as selecting every namespace; this "
                                    "answer follows the documented meaning"));
     return in_namespaces(
         t, term->pods,
@@ -99,7 +100,8 @@ void translate_terms(struct translator *t)
     t->draft.terms = list_end(t->atoms, begin);
 }
 
-/* The nodes that have the keys of all the constraints of one kind. */
+/* Returns the nodes that have the topology keys of all the hard constraints, or of all the soft
+ * ones. */
 static matcher with_all_keys(struct translator *t, LIST(struct pod_spread) spreads, bool hard)
 {
     selector keys = NULL;
@@ -139,10 +141,10 @@ make_spread(struct translator *t, const struct pod_spread *from, selector pods, 
     return ATOM_OF(atoms, struct spread_constraint, &spread);
 }
 
-void translate_spreads(struct translator *t, selector siblings)
+void translate_spreads(struct translator *t, selector default_selector)
 {
     bool own = t->pod->spreads != NULL;
-    if (!own && !siblings)
+    if (!own && !default_selector)
         return;
     LIST(struct pod_spread) spreads = own ? t->pod->spreads : t->result.profile->default_spreads;
     bool needs_all_keys = own || !t->result.profile->spreads_are_built_in;
@@ -151,8 +153,8 @@ void translate_spreads(struct translator *t, selector siblings)
         size_t begin = list_begin(t->atoms);
         EACH (i, spreads)
             if (spreads[i]->is_hard == hard)
-                list_add(t->atoms,
-                         make_spread(t, spreads[i], own ? spreads[i]->pods : siblings, keyed));
+                list_add(t->atoms, make_spread(t, spreads[i],
+                                               own ? spreads[i]->pods : default_selector, keyed));
         LIST(struct spread_constraint) made = list_end(t->atoms, begin);
         if (hard)
             t->draft.clauses[CLAUSE_HARD_SPREAD] = made;

@@ -1,11 +1,12 @@
-/* The four volume plugins: VolumeRestrictions, NodeVolumeLimits, VolumeBinding and VolumeZone. */
+/* Translates a pod's volumes for the four volume plugins: VolumeRestrictions, NodeVolumeLimits,
+ * VolumeBinding and VolumeZone. */
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 #include "kube/translate/storage.h"
 #include "kube/translate/translator.h"
 #include "kube/translate/variants.h"
 
-/* Pod-wide failures, in the order in which upstream's plugins find them. */
+/* Failures that rule out every node, in the order in which upstream's plugins find them. */
 enum failure {
     CLAIM_ABSENT,
     CLAIM_UNUSABLE,
@@ -14,10 +15,11 @@ enum failure {
     FAILURE_COUNT
 };
 
+/* What has been found so far in one pod's volumes. */
 struct volumes {
     struct translator *t;
     const char *failures[FAILURE_COUNT];
-    VEC(const struct claim *) waiting; /* for their first consumer */
+    VEC(const struct claim *) waiting; /* unbound claims that wait for their first consumer */
     VEC(struct attachment) attachments;
 };
 
@@ -27,7 +29,7 @@ static void fail(struct volumes *v, enum failure failure, const char *text)
         v->failures[failure] = text;
 }
 
-/* Returns whether the dump shows the kind. If not, nothing can be said of the pod. */
+/* Returns whether the dump lists the kind. If it does not, any answer about the pod is in doubt. */
 static bool need_kind(struct translator *t, enum kind kind, const char *what)
 {
     if (store_was_listed(&t->kube->store, kind))
@@ -38,13 +40,14 @@ static bool need_kind(struct translator *t, enum kind kind, const char *what)
     return false;
 }
 
+/* Counts a volume against its driver's limit, if any node has a limit for that driver. */
 static void attach(struct volumes *v, const char *driver, const char *unit)
 {
     struct translator *t = v->t;
     if (driver && !store_was_listed(&t->kube->store, KIND_CSI_NODE) &&
         !store_was_refused(&t->kube->store, KIND_CSI_NODE))
-        translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so no node is taken "
-                                                 "to limit its attached volumes"));
+        translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so nodes are assumed "
+                                                 "to have no limit on attached volumes"));
     translator_depend_on(t, driver);
     if (!map_get(&t->kube->index->limited_drivers, driver))
         return;
@@ -58,12 +61,14 @@ static void attach(struct volumes *v, const char *driver, const char *unit)
         attachment->volumes = list_join(t->atoms, attachment->volumes, list_of_one(t->atoms, unit));
 }
 
+/* Keeps the pod out of each domain of `topology` where a pod has one of these values of `mark`. */
 static void exclude(struct translator *t, const char *mark, const void *values,
                     const char *topology, enum reason reason)
 {
-    selector rivals = list_of_one(
+    selector conflicting = list_of_one(
         t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
-    translator_add(t, CLAUSE_DISKS, ATOM(t->atoms, struct task_conflict, rivals, topology, reason));
+    translator_add(t, CLAUSE_DISKS,
+                   ATOM(t->atoms, struct task_conflict, conflicting, topology, reason));
 }
 
 static void use_inline_disk(struct volumes *v, const struct pod_volume *volume)
@@ -93,8 +98,8 @@ static LIST(char) split_zones(struct atoms *atoms, const char *text)
     return list_end(atoms, begin);
 }
 
-/* The node has one of the volume's zones, under the same key or else its newer name; or it has
- * none of the four keys. */
+/* Requires a node to be in one of the volume's zones, under the same label key or its newer name. A
+ * node that has none of the four keys also passes. */
 static void require_zones(struct translator *t, const struct volume *volume)
 {
     struct atoms *atoms = t->atoms;
@@ -161,8 +166,8 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
         if (is_open)
             translator_doubt_unless(t, ASSUME_VOLUMES,
                                     atom_format(t->atoms,
-                                                "needs a volume of the class %s, which makes it in "
-                                                "any zone before the pod is placed",
+                                                "needs a volume of the class %s, which may create "
+                                                "it in any zone before the pod is placed",
                                                 class_name));
     } else if (class || claim->volume || (class_name ? !*class_name : !claim->object.proposed) ||
                need_kind(t, KIND_STORAGE_CLASS,
@@ -233,6 +238,7 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
         use_unbound_claim(v, claim);
 }
 
+/* Adds an unbound claim that the scheduler must find or provision a volume for. */
 static void add_need(struct translator *t, const struct claim *claim)
 {
     struct kube *kube = t->kube;
@@ -256,12 +262,12 @@ static void add_need(struct translator *t, const struct claim *claim)
     }
     if (need.has_capacity)
         need_kind(t, KIND_STORAGE_CAPACITY,
-                  atom_format(t->atoms, "room in the class %s", class->object.key));
+                  atom_format(t->atoms, "storage capacity in the class %s", class->object.key));
     need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
     translator_add(t, CLAUSE_UNBOUND_CLAIMS, ATOM_OF(t->atoms, struct unbound_claim, &need));
 }
 
-/* Those with a node chosen come first, then the smallest. */
+/* Orders claims with a selected node first, and then the smallest first. */
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = *(const struct claim *const *)left,

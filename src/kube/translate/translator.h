@@ -12,25 +12,30 @@ struct translator {
     struct spec_draft draft;
     struct amount_list charges;
     struct translation result;
-    const char *precondition; /* the first pod-wide failure */
+    const char *precondition; /* the first failure that rules out every node, or NULL */
     stow_status status;
 };
 
+/* Keeps the most serious doubt. Does nothing if `reason` is NULL. */
 void translator_doubt(struct translator *t, enum doubt doubt, const char *reason);
-/* A yes is unsure, unless the user has accepted it. */
+/* Makes a yes unsure, unless the user has accepted `assumption`. */
 void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason);
 void translator_assume(struct translator *t, const char *text);
-/* `key` may be NULL. */
+/* Records that the translation depends on the object with this key, which may be NULL. */
 void translator_depend_on(struct translator *t, const char *key);
-/* Appends to a clause that is a list. */
+/* Appends an item to a clause that is a list, unless the list has it. */
 void translator_add(struct translator *t, enum clause clause, const void *item);
+/* Restricts the pod to `nodes`, and gives `reason` for other nodes. Does nothing if `nodes` is
+ * NULL. */
 void translator_require(struct translator *t, enum clause clause, matcher nodes,
                         enum reason reason);
+/* Gives the pod's task a private label, such as a port in use, for other pods' filters to find. */
 void translator_mark(struct translator *t, const char *key, const void *value);
 
+/* These are in translate_affinity.c and translate_volumes.c. */
 void translate_terms(struct translator *t);
-/* `siblings` selects the pods that default spreading counts; NULL turns that off. */
-void translate_spreads(struct translator *t, selector siblings);
+/* `default_selector` selects the pods that default spreading counts; NULL turns that off. */
+void translate_spreads(struct translator *t, selector default_selector);
 void translate_volumes(struct translator *t, const char *pod_name);
 
 #endif

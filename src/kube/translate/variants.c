@@ -1,3 +1,4 @@
+/* Numbers the variants, as pairs of a webhook variant and a zone variant. */
 #include "kube/translate/variants.h"
 
 #include "kube/admission/webhooks.h"
@@ -5,7 +6,7 @@
 #include "kube/translate/index.h"
 #include "kube/translate/storage.h"
 
-/* Those in which the class may make a volume. None if its volumes show that they have no zone. */
+/* Returns the zones in which the class may create a volume, or NULL if its volumes have no zone. */
 static LIST(char) zones_of(struct kube *kube, const struct storage_class *class)
 {
     const struct map_slot *known = map_find(&kube->translate->storage_memos, MAP_KEY(class));
@@ -35,7 +36,8 @@ static bool proposes_claims(struct kube *kube)
     return false;
 }
 
-/* The first leaves each volume to be where its pod goes, and each other puts all in one zone. */
+/* Returns the number of zone variants. In the first, each volume is created wherever its pod goes.
+ * Each of the others puts all volumes in one zone. */
 static size_t count_zone_variants(struct kube *kube)
 {
     size_t most = 0;
@@ -85,7 +87,7 @@ void variants_note_doubts(struct kube *kube, const void *const *answers)
             kube_doubt(
                 kube, ASSUME_VOLUMES,
                 atom_format(kube->atoms, "StorageClass %s", kube->translate->zone_variant.cause),
-                atom_text(kube->atoms, "makes a volume in any zone before its pod is "
+                atom_text(kube->atoms, "may create a volume in any zone before its pod is "
                                        "placed, and the answer differs with the zone"));
     }
 }

@@ -1,6 +1,8 @@
-/* Where the input leaves a few ways open, a question is asked once for each. If all give one
- * verdict, that is the verdict. The ways are the effects that webhooks have been seen to have, and
- * the zones in which a class that binds at once may make its volumes. */
+/* Where the input allows a few possibilities, a question is asked once for each of these variants.
+ * If all give the same verdict, that is the verdict.
+ *
+ * Variants have two causes: the different effects that webhooks have had on running pods, and the
+ * zones in which a StorageClass with Immediate binding may create its volumes. */
 #ifndef KUBE_TRANSLATE_VARIANTS_H
 #define KUBE_TRANSLATE_VARIANTS_H
 
@@ -12,17 +14,19 @@ enum {
     MAX_VARIANTS = MAX_WEBHOOK_VARIANTS * (MAX_ZONES + 1),
 };
 
-/* Call once the proposal is applied. Returns whether there may be several. */
+/* Returns whether there may be several variants. Call it after the proposal is applied. */
 bool variants_begin(struct kube *kube);
-/* How many there are of what has been asked so far. It never falls. */
+/* Returns the number of variants that the questions so far have met. The number never falls. */
 size_t variants_count(const struct kube *kube);
-/* Later ones are heavier. What was admitted or translated before is then out of date. */
+/* Switches to a variant. In later variants, webhooks add more to a pod. Earlier results of
+ * admission and translation are out of date afterwards. */
 void variants_choose(struct kube *kube, size_t number);
-/* Notes what makes the answers differ, if they do. There is an atom for each variant. */
+/* Notes a doubt for each cause that makes the answers differ. `answers` has one atom for each
+ * variant. */
 void variants_note_doubts(struct kube *kube, const void *const *answers);
 
-/* Where the volume of a new claim, of a class that binds at once, can be used; NULL for anywhere.
- * Sets `*is_open` if its zone is neither settled nor tried in turn. */
+/* Returns the nodes that can use the volume of a new claim with Immediate binding, or NULL for all
+ * nodes. Sets `*is_open` if its zone is unknown, and the variants do not try each zone. */
 matcher variants_volume_zone(struct kube *kube, const struct claim *claim,
                              const struct storage_class *class, bool *is_open);
 
