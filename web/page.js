@@ -2,8 +2,13 @@
 // page. Names and labels from the cluster are always inserted as text, never as HTML.
 "use strict";
 
+// src/cli/offline/page.c writes this data. To keep the page small, each label is stored once in
+// `labels`, and each distinct set of labels once in `sets`, as indexes into `labels`. A node's
+// `tasks` alternates between a task's name and the index of its label set. A node is `shut` if it
+// has been taken out of service.
 const data = JSON.parse(document.getElementById("data").textContent);
 const FILLS = ["under 20%", "20 to 40%", "40 to 60%", "60 to 80%", "80 to 100%", "over 100%"];
+// Maps each value of a node's `mark`, which is also a CSS class, to its text in the legend.
 const MARKS = {
   suits: `fits the ${data.noun}`,
   gains: `gains ${data.noun}s`,
