@@ -135,7 +135,7 @@ class MoveTest(OrderCase):
         for words in ["lose", "a"], ["lose", "--each", "zone"], ["size", "--survive", "node"]:
             result = self.ask(cluster, *words)
             self.assertEqual((result["verdict"], result["yes_if_deleted"]), ("no", True))
-            self.assertIn("the answer is yes: give --deleted", self.text_of(cluster, *words))
+            self.assertIn("the answer is yes: add --deleted", self.text_of(cluster, *words))
             result = self.ask(cluster, *words, "--deleted")
             self.assertEqual((result["verdict"], result["yes_if_deleted"]), ("yes", False))
         cluster += running("web", "b", cpu="2")
