@@ -10,7 +10,8 @@
  *   webhook_backends.h  webhooks that are down  vertical_autoscaler.h  resized requests
  *   admission_state.h   this layer's memos
  *
- * The functions here do not charge quotas. Callers do that for each pod, with quota.h. */
+ * The functions in this header do not charge quotas. Callers do that for each pod, with
+ * quota.h. */
 #ifndef KUBE_ADMISSION_ADMISSION_H
 #define KUBE_ADMISSION_ADMISSION_H
 

@@ -8,7 +8,7 @@
 #define ENFORCED_LEVEL "pod-security.kubernetes.io/enforce"
 
 enum {
-    LATEST = 1000 /* as a minor version */
+    LATEST = 1000 /* the minor version that stands for "latest" */
 };
 
 /* Where a check forbids or requires its fact. */

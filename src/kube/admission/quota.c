@@ -20,7 +20,7 @@ struct charge {
 /* The usage of one quota. */
 struct quota_usage {
     const struct resource_quota *quota;
-    millis *used;   /* for each entry of `hard` */
+    millis *used;   /* one amount for each entry of the quota's `hard` */
     millis *unseen; /* the part of `used` that no dumped object accounts for */
 };
 

@@ -25,7 +25,7 @@ static void add_scored_resource(struct reader *r, const char *name, int64_t weig
     };
     must_succeed(cluster_resource(kube->cluster, name, &scored.capacity_of));
     must_succeed(cluster_resource(kube->cluster, used, &scored.used_of));
-    if (name != kube->names.pods) /* upstream never scores it */
+    if (name != kube->names.pods) /* upstream never scores the number of pods */
         list_add(r->atoms, ATOM_OF(r->atoms, struct scored_resource, &scored));
 }
 

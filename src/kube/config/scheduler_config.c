@@ -135,11 +135,11 @@ struct kube_profile scheduler_config_default_profile(struct kube *kube, struct p
     return profile;
 }
 
-static bool is_replaceable_score(const struct plugin *rule)
+static bool is_replaceable_score(const struct plugin *plugin)
 {
-    return rule == &allocation_score_plugin || rule == &balanced_allocation_score_plugin ||
-           rule == &utilization_score_plugin || rule == &image_locality_score_plugin ||
-           rule == &load_score_plugin;
+    return plugin == &allocation_score_plugin || plugin == &balanced_allocation_score_plugin ||
+           plugin == &utilization_score_plugin || plugin == &image_locality_score_plugin ||
+           plugin == &load_score_plugin;
 }
 
 static void add_row(struct kube *kube, struct kube_profile *profile, struct profile_row row,

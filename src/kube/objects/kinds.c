@@ -6,6 +6,8 @@
 #include <ctype.h>
 #include <strings.h>
 
+/* Gives a row its `size` and `atom_count`. `last_atom` must be the last of the struct's leading
+ * pointers, because the collector frees an atom that only a later member points to. */
 #define LAYOUT(type, last_atom)                                                                    \
     sizeof(struct type),                                                                           \
         (offsetof(struct type, last_atom) - sizeof(struct object)) / sizeof(void *) + 1

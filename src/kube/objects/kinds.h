@@ -2,14 +2,16 @@
  *
  * To add a kind:
  *
- *  1. Add a value to `enum kind` in objects.h, and a struct unless an existing one fits.
+ *  1. Add a value to `enum kind` in objects.h, and a struct unless an existing one fits. The
+ *     struct's pointers must all be atoms, and come before its other members.
  *  2. Add its row to `kind_table` in kinds.c, with its flags. Code tests those flags, and never the
  *     order of the enum.
  *  3. Write its reader in a read_*.c file. Declare it in read.h, and add it to `readers` in
  *     read_object.c.
  *  4. Add the fields that it reads to field_table.c. Dumps and snapshots lose all other fields.
- *  5. If it is built into Kubernetes, add it to KUBE_DUMP_KINDS below. If the live scheduler needs
- *     it, add it to `watched_kinds` in kinds.c and to the ClusterRole in deploy/.
+ *  5. If it is built into Kubernetes, add it to KUBE_DUMP_KINDS below and to the copy of that list
+ *     in docs/walkthrough.md. If the live scheduler needs it, add it to `watched_kinds` in kinds.c
+ *     and to the ClusterRole in deploy/stowplan.yaml.
  *  6. List it in docs/kubernetes.md, and test it in tests/.
  *
  * For a kind that creates pods, also:
@@ -54,8 +56,8 @@ enum kind_flag {
 struct kind_info {
     const char *name, *api_version, *plural;
     bool namespaced;
-    size_t size;             /* of the kind's struct */
-    size_t atom_count;       /* how many atoms directly follow the struct object at its start */
+    unsigned size;           /* the size of the kind's struct */
+    unsigned atom_count;     /* how many atoms directly follow the struct object at its start */
     unsigned flags;          /* a set of enum kind_flag */
     const char *unique_name; /* set only if another API group may have a kind of the same name */
 };

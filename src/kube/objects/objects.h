@@ -192,7 +192,7 @@ struct autoscaler {
 
 /* The limits within which a VerticalPodAutoscaler may resize a container. An atom. */
 struct container_resource_policy {
-    const char *container; /* or "*" */
+    const char *container; /* a container's name, or "*" for all */
     quantities min, max;
     LIST(char) resources; /* NULL for CPU and memory */
     int64_t is_off, requests_only;

@@ -46,7 +46,7 @@ const struct object_list *store_list(struct store *store, enum kind kind)
         keys[count++] = (struct sort_key){map_key_pointer(slot), slot->pointer};
     qsort(keys, count, sizeof *keys, text_order);
     must_hold(vec_reserve(&stored->sorted, count + 1));
-    for (size_t i = 0; i <= count; i++) /* the last is NULL */
+    for (size_t i = 0; i <= count; i++) /* the extra entry is NULL, and ends EACH_OBJECT */
         stored->sorted.at[i] = keys[i].object;
     stored->sorted.count = count;
     stored->is_sorted = true;

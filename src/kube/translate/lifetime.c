@@ -25,8 +25,8 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->names.pods = atom_text(atoms, "pods");
     kube->names.hostname = atom_text(atoms, "kubernetes.io/hostname");
     kube->names.zone = atom_text(atoms, "topology.kubernetes.io/zone");
-    kube->names.nonzero_cpu = atom_private(atoms, "sized cpu");
-    kube->names.nonzero_memory = atom_private(atoms, "sized memory");
+    kube->names.nonzero_cpu = atom_private(atoms, "nonzero cpu");
+    kube->names.nonzero_memory = atom_private(atoms, "nonzero memory");
     kube->names.namespace = atom_private(atoms, "namespace");
     kube->names.terminating = atom_private(atoms, "terminating");
     kube->names.name = atom_private(atoms, KEY_NAME);

@@ -1,4 +1,4 @@
-/* Quantities and times. */
+/* Tests the parsing and formatting of Kubernetes quantities and timestamps. */
 #include "base/util/timestamp.h"
 #include "kube/objects/field.h"
 #include "support.h"
@@ -75,7 +75,7 @@ TEST(times_parse)
 {
     static const struct {
         const char *text;
-        int64_t seconds; /* -1: malformed */
+        int64_t seconds; /* -1 means that the text is malformed */
     } cases[] = {
         {"1970-01-01T00:00:00Z", 0},
         {"2024-02-29T12:30:15Z", 1709209815},
