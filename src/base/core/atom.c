@@ -2,6 +2,7 @@
  * values for every task, so each slot holds its hash, and a probe that misses reads no atom. */
 #include "base/core/atom.h"
 
+#include "base/core/bits.h"
 #include "base/core/bytes.h"
 
 #include <assert.h>
@@ -194,6 +195,12 @@ void atom_mark(const void *atom)
     header->marked = 1;
     for (size_t i = 0; i < header->links; i++)
         atom_mark(((const void *const *)atom)[i]);
+}
+
+void atom_mark_words(const void *holder, uint64_t links)
+{
+    EACH_BIT (i, links)
+        atom_mark(((const void *const *)holder)[i]);
 }
 
 void atoms_sweep(struct atoms *atoms)

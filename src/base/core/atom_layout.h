@@ -12,7 +12,11 @@
  * doubles. An array or an inner struct is listed part by part, as in `sizes[0]` or `range.first`.
  *
  * The build fails if a member is not listed, if a pointer is listed as a number, if a link comes
- * after another member, or if the struct has padding, which would make equal values differ. */
+ * after another member, or if the struct has padding, which would make equal values differ.
+ *
+ * A struct that is not an atom, but keeps atoms alive, is declared with ATOM_HOLDER() instead. Its
+ * members may come in any order, and those that are not pointers are listed as VALUES. The build
+ * fails if a pointer is left out, or is listed as a value. */
 #ifndef BASE_CORE_ATOM_LAYOUT_H
 #define BASE_CORE_ATOM_LAYOUT_H
 
@@ -23,6 +27,9 @@ struct atoms;
 
 /* Only ATOM_LAYOUT() and atom.c call this. The first `links` words of `value` are atoms or NULL. */
 const void *atom_intern(struct atoms *atoms, const void *value, size_t size, size_t links);
+
+/* Only ATOM_HOLDER() calls this. It marks the words of `holder` whose bits are set in `links`. */
+void atom_mark_words(const void *holder, uint64_t links);
 
 /* Defines the function that ATOM() and ATOM_OF() call for `type`. */
 #define ATOM_LAYOUT(type, ...)                                                                     \
@@ -44,8 +51,24 @@ const void *atom_intern(struct atoms *atoms, const void *value, size_t size, siz
     }                                                                                              \
     type
 
+/* For `struct x`, defines mark_x(), which marks the LINKS. Atoms in an inner struct or an array are
+ * not covered, and must be marked separately. */
+#define ATOM_HOLDER(type, ...)                                                                     \
+    LAYOUT_DEFINE_HOLDER(LAYOUT_JOIN(mark_, LAYOUT_WITHOUT_##type), type,                          \
+                         LAYOUT_HEADINGS(__VA_ARGS__, , , ))
+#define LAYOUT_DEFINE_HOLDER(function, type, members)                                              \
+    static inline void function(const void *holder)                                                \
+    {                                                                                              \
+        typedef type record;                                                                       \
+        _Static_assert((uint64_t)(0 members) == LAYOUT_BITS(sizeof(record) / 8),                   \
+                       #type " has a member that is not listed under the right heading");          \
+        atom_mark_words(holder, (uint64_t)((0 members) >> 64));                                    \
+    }                                                                                              \
+    type
+
 #define LINKS(...) LAYOUT_EACH(LAYOUT_LINK, __VA_ARGS__)
 #define POINTERS(...) LAYOUT_EACH(LAYOUT_POINTER, __VA_ARGS__)
+#define VALUES(...) LAYOUT_EACH(LAYOUT_VALUE, __VA_ARGS__)
 #define NUMBERS(...) LAYOUT_EACH(LAYOUT_NUMBER, __VA_ARGS__)
 
 /* The members add up to a mask with one bit for each word of the struct. Its low half has the words
@@ -53,13 +76,17 @@ const void *atom_intern(struct atoms *atoms, const void *value, size_t size, siz
 __extension__ typedef unsigned __int128 layout_mask;
 
 #define LAYOUT_BITS(count) (((layout_mask)1 << (count)) - 1)
+#define LAYOUT_SIZE(member) sizeof(__typeof__(((record *)0)->member))
 #define LAYOUT_IS(member, example)                                                                 \
     (__builtin_classify_type(((record *)0)->member) == __builtin_classify_type(example))
 #define LAYOUT_WORD(member, is_right_type)                                                         \
-    ((layout_mask)((is_right_type) && sizeof(__typeof__(((record *)0)->member)) == 8)              \
-     << offsetof(record, member) / 8)
+    ((layout_mask)((is_right_type) && LAYOUT_SIZE(member) == 8) << offsetof(record, member) / 8)
 #define LAYOUT_POINTER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, (void *)0))
 #define LAYOUT_NUMBER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, 0) || LAYOUT_IS(member, 0.0))
+#define LAYOUT_VALUE(member)                                                                       \
+    | (LAYOUT_WORD(member, LAYOUT_IS(member, (void *)0))                                           \
+           ? 0                                                                                     \
+           : LAYOUT_BITS((LAYOUT_SIZE(member) + 7) / 8) << offsetof(record, member) / 8)
 #define LAYOUT_LINK(member) LAYOUT_POINTER(member) | LAYOUT_WORD(member, 1) << 64
 
 /* Turns `struct taint` into `intern_taint`. */

@@ -158,8 +158,8 @@ static void print_all(const struct offline *offline, const struct headroom_list 
                             aim);
     else
         offline_say_verdict(offline, verdict,
-                            "%zu workload%s found, with no autoscaler whose maximum to check",
-                            rows->count, plural(rows->count));
+                            "there is no autoscaler to check, among %zu workload%s", rows->count,
+                            plural(rows->count));
     struct text_table table = table_with("WORKLOAD\tREPLICAS\tMORE\tMAX\tWHAT STOPS THE NEXT");
     size_t shown = 0;
     static const enum verdict worst_first[] = {VERDICT_NO, VERDICT_UNKNOWN, VERDICT_YES};

@@ -166,7 +166,7 @@ const char *removal_summary(const struct offline *offline, const struct removal_
         {plan_count_unplaced(view), "cannot be placed"},
         {removal->blocked.count, "cannot be evicted"},
         {stranded, "preempted with nowhere to go"},
-        {view->placed.count, view->placed.count == 1 ? "moves" : "move"},
+        {view->placed.count, "would move"},
         {view->evicted.count - stranded, "preempted"},
         {removal->how == DRAINED ? removal->unreplaced : 0, "will not come back"},
     };

@@ -25,8 +25,8 @@ void removals_print_failures(const struct offline *offline,
 void removals_print_warnings(const struct offline *offline,
                              const struct removal_result_list *removals);
 
-/* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods move", as an
- * atom. */
+/* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods would move",
+ * as an atom. */
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal);
 const char *removal_node_names(const struct offline *offline, const struct removal_result *removal);
 /* Marks the removed nodes, and those that get their tasks, for the HTML page. */

@@ -385,7 +385,8 @@ void admission_note_absent_kinds(struct kube *kube)
     static const enum kind kinds[] = {KIND_LIMIT_RANGE, KIND_RESOURCE_QUOTA};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (!store_was_listed(&kube->store, kinds[i]) && !store_was_refused(&kube->store, kinds[i]))
-            ASSUME(kube, "the dump holds no %ss, so none was checked", kind_info(kinds[i])->name);
+            ASSUME(kube, "the dump holds no %ss, so they were not checked",
+                   kind_info(kinds[i])->name);
 }
 
 /* Returns the spec that a server-side dry run gave, with the stated fields that were not sent to

@@ -187,7 +187,8 @@ static void collect(struct batch_state *b)
         if (job_is_empty(job->job) && !job->finished && !batch_job_pod_group(b, job)) {
             must_push(&ended, job);
         } else {
-            mark_all(job, offsetof(struct batch_job, representative.created));
+            mark_batch_job(job);
+            mark_representative_pod(&job->representative);
         }
     }
     EACH_IN (i, &ended)
@@ -201,7 +202,7 @@ static void collect(struct batch_state *b)
         atom_mark(map_key_pointer(slot));
         atom_mark(slot->constant);
     }
-    mark_all(&b->config, offsetof(struct batch_config, scheduler));
+    mark_batch_config(&b->config);
     mark_all(b->stale_jobs.at, b->stale_jobs.count * sizeof(void *));
     mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count * sizeof(void *));
     atom_mark(b->scheduler_names);

@@ -28,20 +28,20 @@ enum job_origin {
 };
 
 /* A copy of the pod from which a job takes its settings: the oldest pod, or the one that declares
- * task groups. The atoms come first, because the collector marks them as an array. */
+ * task groups. */
 struct representative_pod {
     const char *namespace, *key;
     label_list labels, annotations, owner_annotations;
     const struct pod_spec *spec;
-    /* The parts of the proposed Volcano Job or LeaderWorkerSet that made the pod, or NULL. */
-    LIST(struct multi_template_part)
-    parts;
+    LIST(struct multi_template_part) parts; /* of the proposed job that made it, or NULL */
     int64_t created, priority;
     bool never_preempts;
 };
+ATOM_HOLDER(struct representative_pod,
+            LINKS(namespace, key, labels, annotations, owner_annotations, spec, parts),
+            VALUES(created, priority, never_preempts));
 
-/* The Kubernetes side of one job of the queue tree. The atoms come first, because the collector
- * marks them as an array. */
+/* The Kubernetes side of one job of the queue tree. */
 struct batch_job {
     const void *id;         /* its key in the batch state's `jobs` */
     const char *key;        /* of its PodGroup, owner or application */
@@ -65,6 +65,12 @@ struct batch_job {
     /* YuniKorn backs off from the job after this many pods that fit nowhere; 0 for never. */
     uint32_t max_unschedulable_asks;
 };
+ATOM_HOLDER(struct batch_job,
+            LINKS(id, key, refusal, unmodelled, assumed, unlisted_queue, unlisted_priority_class),
+            POINTERS(job),
+            VALUES(representative, origin, kind, is_unsure_either_way, has_priority, is_stale,
+                   awaits_owner, has_changed, has_foreign_pods, finished, failed,
+                   max_unschedulable_asks));
 
 /* Room that YuniKorn keeps for a pending pod; see yunikorn_holds.c. */
 struct yunikorn_hold {

@@ -48,7 +48,7 @@ struct estimator {
     millis best_effort[LOAD_KINDS];
 };
 
-/* A loaded configuration. The atoms come first, because the collector marks them as an array. */
+/* A loaded configuration. */
 struct batch_config {
     const struct load_settings *load; /* NULL without the usage plugin */
     const struct metrics_settings *metrics;
@@ -79,6 +79,10 @@ struct batch_config {
     bool backfills, stops_on_hierarchy_error; /* only for Volcano */
     bool has_unique_ids; /* YuniKorn makes each pod with no id its own application */
 };
+ATOM_HOLDER(struct batch_config, LINKS(load, metrics, root, placement_rules, scheduler_name),
+            VALUES(scheduler, policy, queue_order, job_order, hierarchy, has_gangs, has_limits,
+                   has_sla, protects_critical, packs, sla_seconds, estimator, emulation, is_offline,
+                   predicts, filters_by_load, backfills, stops_on_hierarchy_error, has_unique_ids));
 
 /* Which configuration to load, as the command line asks. */
 struct config_request {

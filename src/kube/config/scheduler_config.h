@@ -8,8 +8,7 @@
 #include "kube/objects/field.h"
 #include "sched/plugins/profiles.h"
 
-/* One profile: the engine's plugins, and the settings that translation applies. The atoms come
- * first, for the collector. */
+/* One profile: the engine's plugins, and the settings that translation applies. */
 struct kube_profile {
     const char *name;
     const struct profile *engine;
@@ -24,6 +23,10 @@ struct kube_profile {
     bool spreads_are_built_in;
     bool has_scheduling_gates, has_dynamic_resources;
 };
+ATOM_HOLDER(struct kube_profile,
+            LINKS(name, engine, added_affinity, added_preferences, default_spreads,
+                  ignored_resources, ignored_groups, unmodelled, extender_resources),
+            VALUES(spreads_are_built_in, has_scheduling_gates, has_dynamic_resources));
 
 struct profile_list {
     struct kube_profile *at;

@@ -2,8 +2,8 @@
  *
  * To add a kind:
  *
- *  1. Add a value to `enum kind` in objects.h, and a struct unless an existing one fits. The
- *     struct's pointers must all be atoms, and come before its other members.
+ *  1. Add a value to `enum kind` in objects.h, and a struct unless an existing one fits. Follow the
+ *     struct with an ATOM_HOLDER() (see base/core/atom_layout.h).
  *  2. Add its row to `kind_table` in kinds.c, with its flags. Code tests those flags, and never the
  *     order of the enum.
  *  3. Write its reader in a read_*.c file. Declare it in read.h, and add it to `readers` in
@@ -56,9 +56,9 @@ enum kind_flag {
 struct kind_info {
     const char *name, *api_version, *plural;
     bool namespaced;
-    unsigned size;           /* the size of the kind's struct */
-    unsigned atom_count;     /* how many atoms directly follow the struct object at its start */
-    unsigned flags;          /* a set of enum kind_flag */
+    unsigned size;                    /* the size of the kind's struct */
+    void (*mark)(const void *object); /* marks the atoms of the struct, apart from its metadata */
+    unsigned flags;                   /* a set of enum kind_flag */
     const char *unique_name; /* set only if another API group may have a kind of the same name */
 };
 

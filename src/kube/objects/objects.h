@@ -1,6 +1,5 @@
-/* The structs for the Kubernetes objects that scheduling reads. Each object is one flat allocation:
- * a struct object, then its atoms, then its numbers. The collector relies on that order. To add a
- * kind, see kinds.h. */
+/* The structs for the Kubernetes objects that scheduling reads. Each object is one flat allocation
+ * that begins with a struct object, and its pointers are atoms. To add a kind, see kinds.h. */
 #ifndef KUBE_OBJECTS_OBJECTS_H
 #define KUBE_OBJECTS_OBJECTS_H
 
@@ -63,6 +62,9 @@ struct object {
     bool is_unreadable; /* it could be read only in part; only a live cluster keeps such objects */
     bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
+ATOM_HOLDER(struct object, LINKS(key, namespace, owner, annotations, file, uid),
+            VALUES(version, created, line, kind, owner_kind, proposed, terminating,
+                   is_recreated_on_apply, is_unreadable, awaits_relist));
 
 /* Returns the name without the namespace. For a namespaced object, the result is not an atom. */
 static inline const char *object_name(const struct object *object)
@@ -103,6 +105,10 @@ struct pod {
     struct pod_origin origin;
     struct pod_whatif_state whatif;
 };
+ATOM_HOLDER(struct pod, LINKS(spec, labels, node, nominated_node, finalizer, unscheduled_condition),
+            VALUES(object, started, generation, bound_at, deleted_at, finished, has_failed,
+                   is_running, is_phase_pending, unready, is_mirror, is_failing,
+                   has_limit_range_defaults, engine, batch, live, origin, whatif));
 
 /* Returns the name that the pod's ephemeral and templated claims are named after. */
 static inline const char *pod_claim_stem(const struct pod *pod)
@@ -119,6 +125,8 @@ struct kube_node {
     int32_t minor_version; /* the kubelet's minor version; 0 if it has not reported */
     bool is_unreachable;   /* its kubelet does not answer */
 };
+ATOM_HOLDER(struct kube_node, LINKS(labels, allocatable, cpu_and_memory, images),
+            VALUES(object, minor_version, is_unreachable));
 
 struct kube_namespace {
     struct object object;
@@ -126,6 +134,7 @@ struct kube_namespace {
     label_list opt_ins; /* its annotations that may address a webhook; see opt_in.h */
     bool has_node_selector;
 };
+ATOM_HOLDER(struct kube_namespace, LINKS(labels, opt_ins), VALUES(object, has_node_selector));
 
 struct service {
     struct object object;
@@ -135,6 +144,8 @@ struct service {
     int32_t node_port_count;
     bool is_load_balancer;
 };
+ATOM_HOLDER(struct service, LINKS(pods, node_port_numbers, cluster_ip),
+            VALUES(object, node_port_count, is_load_balancer));
 
 /* An IntOrString, such as `maxSurge`. */
 struct count_or_percent {
@@ -181,6 +192,13 @@ struct workload {
     int32_t simulated_failures; /* how many pods a Job has lost in a what-if question */
     int32_t tolerated_failures; /* how many more pods a Job can lose without failing */
 };
+ATOM_HOLDER(struct workload,
+            LINKS(spec, labels, pod_annotations, pods, claim_templates, pinned_node, service_name,
+                  update_revision, create_failure, restarted_at),
+            VALUES(object, fingerprint, replicas, first_ordinal, partition, completions, succeeded,
+                   max_surge, max_unavailable, strategy, is_ordered, is_indexed, is_paused,
+                   is_finished, runs_one_job_at_once, has_started, replaces_only_failed,
+                   simulated_failures, tolerated_failures));
 
 /* A HorizontalPodAutoscaler. */
 struct autoscaler {
@@ -189,6 +207,8 @@ struct autoscaler {
     enum kind target_kind;
     int32_t min_replicas, max_replicas, desired_replicas;
 };
+ATOM_HOLDER(struct autoscaler, LINKS(target),
+            VALUES(object, target_kind, min_replicas, max_replicas, desired_replicas));
 
 /* The limits within which a VerticalPodAutoscaler may resize a container. An atom. */
 struct container_resource_policy {
@@ -208,6 +228,8 @@ struct vertical_autoscaler {
     enum kind target_kind;
     bool is_off;
 };
+ATOM_HOLDER(struct vertical_autoscaler, LINKS(target, policies, recommended),
+            VALUES(object, target_kind, is_off));
 
 /* A mutating webhook that sees pods being created. An atom. */
 struct webhook {
@@ -225,11 +247,13 @@ struct webhook_config {
     struct object object;
     LIST(struct webhook) webhooks;
 };
+ATOM_HOLDER(struct webhook_config, LINKS(webhooks), VALUES(object));
 
 struct config_map {
     struct object object;
     label_list data; /* only the entries that hold a scheduler's configuration */
 };
+ATOM_HOLDER(struct config_map, LINKS(data), VALUES(object));
 
 /* A proposed object whose kind has no reader, or whose API version has been removed. An atom. */
 struct other_object {
@@ -243,6 +267,7 @@ struct priority_class {
     int64_t value;
     bool is_default, never_preempts;
 };
+ATOM_HOLDER(struct priority_class, VALUES(object, value, is_default, never_preempts));
 
 struct runtime_class {
     struct object object;
@@ -251,6 +276,8 @@ struct runtime_class {
     selector node_selector;
     LIST(struct toleration) tolerations;
 };
+ATOM_HOLDER(struct runtime_class, LINKS(handler, overhead, node_selector, tolerations),
+            VALUES(object));
 
 struct disruption_budget {
     struct object object;
@@ -262,6 +289,9 @@ struct disruption_budget {
     bool has_status, always_evicts_unready;
     bool is_stale; /* its status is older than its spec */
 };
+ATOM_HOLDER(struct disruption_budget, LINKS(pods, disrupted),
+            VALUES(object, allowed, healthy, desired, min_available, max_unavailable, has_status,
+                   always_evicts_unready, is_stale));
 
 /* One item of a LimitRange. An atom. */
 struct limit {
@@ -274,12 +304,14 @@ struct limit_range {
     struct object object;
     LIST(struct limit) limits;
 };
+ATOM_HOLDER(struct limit_range, LINKS(limits), VALUES(object));
 
 struct resource_quota {
     struct object object;
     quantities hard, used;
     selector scopes; /* matches the labels that quota.c makes from an object's scopes */
 };
+ATOM_HOLDER(struct resource_quota, LINKS(hard, used, scopes), VALUES(object));
 
 enum access_mode {
     READ_WRITE_ONCE = 1,
@@ -296,6 +328,8 @@ struct claim {
     const char *refusal; /* why admission refuses a proposed claim, or NULL */
     bool is_bound, is_lost;
 };
+ATOM_HOLDER(struct claim, LINKS(spec, volume, selected_node, refusal),
+            VALUES(object, is_bound, is_lost));
 
 /* A PersistentVolume. */
 struct volume {
@@ -307,6 +341,8 @@ struct volume {
     const char *driver, *handle;
     bool is_available, is_released;
 };
+ATOM_HOLDER(struct volume, LINKS(labels, spec, node_affinity, claim, driver, handle),
+            VALUES(object, is_available, is_released));
 
 struct storage_class {
     struct object object;
@@ -315,6 +351,8 @@ struct storage_class {
     uint64_t parameters; /* a hash of the parameters */
     bool waits_for_consumer, is_default, can_expand;
 };
+ATOM_HOLDER(struct storage_class, LINKS(provisioner, allowed_nodes),
+            VALUES(object, parameters, waits_for_consumer, is_default, can_expand));
 
 struct csi_node {
     struct object object;
@@ -322,11 +360,13 @@ struct csi_node {
     /* the most volumes that can be attached, for each driver with a limit */
     LIST(struct attach_limit) limits;
 };
+ATOM_HOLDER(struct csi_node, LINKS(drivers, limits), VALUES(object));
 
 struct csi_driver {
     struct object object;
     bool tracks_capacity, skips_attach;
 };
+ATOM_HOLDER(struct csi_driver, VALUES(object, tracks_capacity, skips_attach));
 
 struct storage_capacity {
     struct object object;
@@ -334,11 +374,13 @@ struct storage_capacity {
     selector nodes;
     int64_t largest_volume;
 };
+ATOM_HOLDER(struct storage_capacity, LINKS(class_name, nodes), VALUES(object, largest_volume));
 
 struct volume_attachment {
     struct object object;
     const char *driver, *node, *volume;
 };
+ATOM_HOLDER(struct volume_attachment, LINKS(driver, node, volume), VALUES(object));
 
 /* One entry of a PodGroup's `minTaskMember`. An atom. */
 struct role_minimum {
@@ -356,6 +398,8 @@ struct pod_group {
     const char *unmodelled;
     int64_t min_members, running, succeeded, failed;
 };
+ATOM_HOLDER(struct pod_group, LINKS(queue, priority_class, phase, min_resources, roles, unmodelled),
+            VALUES(object, min_members, running, succeeded, failed));
 
 /* A Volcano Queue. */
 struct kube_queue {
@@ -365,6 +409,8 @@ struct kube_queue {
     int64_t weight, priority;
     bool is_reclaimable;
 };
+ATOM_HOLDER(struct kube_queue, LINKS(parent, state, capability, deserved, guarantee),
+            VALUES(object, weight, priority, is_reclaimable));
 
 /* The pods of one template in a multi-template job. An atom. */
 struct multi_template_part {
@@ -384,5 +430,7 @@ struct multi_template_job {
     const char *queue, *priority_class;
     int64_t copies, min_members; /* each copy of the parts is a gang */
 };
+ATOM_HOLDER(struct multi_template_job, LINKS(parts, queue, priority_class),
+            VALUES(object, copies, min_members));
 
 #endif

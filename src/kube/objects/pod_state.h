@@ -13,6 +13,7 @@ struct pod_engine_state {
     const struct translation *translation; /* an atom; set before the pod becomes a task */
     task_id task;                          /* NO_TASK while the pod is not in the engine */
 };
+ATOM_HOLDER(struct pod_engine_state, LINKS(translation), VALUES(task));
 
 /* The pod's place among queues and gangs. Written by kube/batch. */
 struct pod_batch_state {
@@ -33,6 +34,8 @@ struct pod_live_state {
     bool is_assumed;       /* `node` is our own choice, which the API server has yet to confirm */
     bool is_being_evicted; /* we have decided to preempt it */
 };
+ATOM_HOLDER(struct pod_live_state, LINKS(held_node, dependencies),
+            VALUES(is_ours, is_in_pending_queue, is_assumed, is_being_evicted));
 
 /* How a pod that is not in the dump came to be. Written by kube/controllers and kube/whatif. */
 struct pod_origin {

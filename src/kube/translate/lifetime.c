@@ -100,9 +100,8 @@ static void mark_keys(const struct map *map)
 
 static void mark_pod_state(const struct pod *pod)
 {
-    atom_mark(pod->engine.translation);
-    atom_mark(pod->live.held_node);
-    atom_mark(pod->live.dependencies);
+    mark_pod_engine_state(&pod->engine);
+    mark_pod_live_state(&pod->live);
 }
 
 static void mark_objects(const struct store *store, enum kind kind)
@@ -110,8 +109,8 @@ static void mark_objects(const struct store *store, enum kind kind)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&store->kinds[kind].by_key, &cursor));) {
         const struct object *object = slot->pointer;
-        mark_all(object, offsetof(struct object, version) / sizeof(void *));
-        mark_all(object + 1, kind_info(kind)->atom_count);
+        mark_object(object);
+        kind_info(kind)->mark(object);
         if (kind == KIND_POD)
             mark_pod_state((const struct pod *)object);
     }
@@ -128,8 +127,7 @@ void kube_mark_atoms(struct kube *kube)
     EACH_KIND (kind)
         mark_objects(&kube->store, kind);
     EACH_IN (i, kube->profiles)
-        mark_all(&kube->profiles->at[i],
-                 offsetof(struct kube_profile, spreads_are_built_in) / sizeof(void *));
+        mark_kube_profile(&kube->profiles->at[i]);
     mark_all(&kube->names, sizeof kube->names / sizeof(void *));
     mark_all(kube->translate->unsure_terms.at, kube->translate->unsure_terms.count);
     atom_mark(kube->match_nothing);

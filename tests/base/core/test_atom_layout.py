@@ -8,11 +8,11 @@ from support import ROOT
 NOT_LISTED = "not listed under the right heading"
 
 
-def compile_errors(members, layout):
+def compile_errors(members, layout, macro="ATOM_LAYOUT"):
     source = f"""
         #include "base/core/atom.h"
         struct sample {{ {members} }};
-        ATOM_LAYOUT(struct sample, {layout});
+        {macro}(struct sample, {layout});
     """
     command = ["cc", "-std=c11", "-Isrc", "-Iinclude", "-fsyntax-only", "-xc", "-"]
     done = subprocess.run(command, input=source, capture_output=True, text=True, cwd=ROOT)
@@ -38,3 +38,15 @@ class AtomLayoutTest(unittest.TestCase):
         ]:
             with self.subTest(fault):
                 self.assertIn(message, compile_errors(members, layout) or "it compiled")
+
+    def test_a_holder_must_list_every_pointer_as_one(self):
+        members = "bool flag; const char *name; int32_t n; void *other; const char *late;"
+        for layout, is_right in [
+            ("LINKS(name, late), POINTERS(other), VALUES(flag, n)", True),
+            ("LINKS(name), POINTERS(other), VALUES(flag, n)", False),
+            ("LINKS(name), POINTERS(other), VALUES(flag, n, late)", False),
+            ("LINKS(name, late, n), POINTERS(other), VALUES(flag)", False),
+        ]:
+            with self.subTest(layout):
+                errors = compile_errors(members, layout, "ATOM_HOLDER")
+                self.assertEqual(errors and NOT_LISTED in errors, None if is_right else True)
