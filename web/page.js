@@ -4,16 +4,16 @@
 
 // src/cli/offline/page.c writes this data. To keep the page small, each label is stored once in
 // `labels`, and each distinct set of labels once in `sets`, as indexes into `labels`. A node's
-// `tasks` alternates between a task's name and the index of its label set. A node is `shut` if it
+// `tasks` alternates between a task's name and the index of its label set. A node is `disabled` if it
 // has been taken out of service.
 const data = JSON.parse(document.getElementById("data").textContent);
 const FILLS = ["under 20%", "20 to 40%", "40 to 60%", "60 to 80%", "80 to 100%", "over 100%"];
 // Maps each value of a node's `mark`, which is also a CSS class, to its text in the legend.
 const MARKS = {
-  suits: `fits the ${data.noun}`,
-  gains: `gains ${data.noun}s`,
+  fits: `fits the ${data.noun}`,
+  receives: `gains ${data.noun}s`,
   new: "new",
-  goes: "drained or lost",
+  removed: "drained or lost",
   fails: "cannot be removed",
 };
 const MAX_TASK_ROWS = 300;
@@ -229,7 +229,7 @@ function onKey(event) {
 function drawStranded() {
   const sum = (nodes, of) => data.resources.map((_, i) => nodes.reduce((total, node) => total + of(node, i), 0));
   const freeOn = (node, i) => Math.max(0, node.capacity[i] - node.used[i]);
-  const nodes = data.nodes.filter((node) => !node.shut);
+  const nodes = data.nodes.filter((node) => !node.disabled);
   const tasks = nodes.reduce((total, node) => total + node.tasks.length / 2, 0);
   const used = sum(nodes, (node, i) => node.used[i]);
   const isBasic = data.resources.map((name) => !name.includes("/"));

@@ -6,8 +6,8 @@
  * description can therefore be compared, hashed and used as a cache key as one pointer. The empty
  * list is NULL.
  *
- * When memory runs out, a call returns NULL and sets `failed`, which stays set. Build a whole
- * value, and then call atoms_check() once before using any of it. */
+ * When memory runs out, a call returns NULL and sets `failed`, which stays set until atoms_check().
+ * Build a whole value, and then call atoms_check() once before using any of it. */
 #ifndef BASE_CORE_ATOM_H
 #define BASE_CORE_ATOM_H
 

@@ -15,7 +15,7 @@ void table_cell(struct text_table *table, enum tone tone, const char *format, ..
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     must_push(&table->cells, (struct cell){text.at, tone});
 }

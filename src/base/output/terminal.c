@@ -124,7 +124,7 @@ void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     if (terminal->markup)
         add_element(terminal, tone == BOLD && !indent ? "h3" : "p", tone, indent, text_view(&text));

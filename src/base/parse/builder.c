@@ -13,7 +13,7 @@ bool builder_fail(struct builder *b, const char *format, ...)
     struct text cause = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&cause, format, args);
+    text_vadd(&cause, format, args);
     va_end(args);
     b->status = error_set(b->sink->err, STOW_EINVAL, "%s:%u: %s", b->file, b->line, cause.at);
     vec_free(&cause);

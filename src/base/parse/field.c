@@ -16,7 +16,7 @@ void field_fail(struct reader *r, const struct doc *at, const char *format, ...)
     struct text cause = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&cause, format, args);
+    text_vadd(&cause, format, args);
     va_end(args);
     if (r->file)
         error_set(r->err, STOW_EINVAL, "%s:%u: %s", r->file, at ? at->line : 1, cause.at);

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-void text_add_list(struct text *text, const char *format, va_list args)
+void text_vadd(struct text *text, const char *format, va_list args)
 {
     va_list again;
     va_copy(again, args);
@@ -24,7 +24,7 @@ void text_add(struct text *text, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    text_add_list(text, format, args);
+    text_vadd(text, format, args);
     va_end(args);
 }
 
@@ -65,7 +65,7 @@ const char *atom_format(struct atoms *atoms, const char *format, ...)
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     return text_finish(&text, atoms);
 }
@@ -75,7 +75,7 @@ char *arena_format(struct arena *arena, const char *format, ...)
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     char *copy = must_copy(arena, text.at, text.count);
     vec_free(&text);

@@ -13,7 +13,7 @@ struct text {
 };
 
 void text_add(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
-void text_add_list(struct text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
+void text_vadd(struct text *text, const char *format, va_list args) PRINTF_LIKE(2, 0);
 void text_append(struct text *text, const char *bytes, size_t length);
 /* Appends a word of a shell command, in quotes if it needs them. */
 void text_add_word(struct text *text, const char *word);

@@ -85,7 +85,7 @@ static stow_status check_flags(const struct options *o, const struct bench_input
         {o->scheduler_names.count && !in->is_live, "--scheduler-name"},
         {o->scenarios && !in->is_live, "--scenarios"},
         {o->preload && !in->is_live, "--preload"},
-        {o->nodes && !in->is_live, "--synthetic-nodes"},
+        {o->synthetic_nodes && !in->is_live, "--synthetic-nodes"},
         {o->cleanup && !in->is_live, "--cleanup"},
     };
     for (size_t i = 0; i < COUNT_OF(flags); i++)
@@ -230,12 +230,12 @@ static stow_status produce(const struct options *o, struct bench_input *in,
     if (!in->is_results)
         in->results.machine = machine_describe(&in->results.arena, o->kernels->name);
     if (status == STOW_OK && in->is_live)
-        status = live_bench_run(
-            &in->perf_config,
-            &(struct live_bench_options){o->kubeconfig, o->context, o->scenarios,
-                                         o->scheduler_names.at, o->scheduler_names.count,
-                                         (size_t)o->nodes, (size_t)o->repeats, o->preload},
-            &in->results, &report, err);
+        status = live_bench_run(&in->perf_config,
+                                &(struct live_bench_options){
+                                    o->kubeconfig, o->context, o->scenarios, o->scheduler_names.at,
+                                    o->scheduler_names.count, (size_t)o->synthetic_nodes,
+                                    (size_t)o->repeats, o->preload},
+                                &in->results, &report, err);
     else if (status == STOW_OK && !in->is_results)
         status = measure(o, in, err);
     if (status == STOW_OK) {

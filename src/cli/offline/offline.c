@@ -38,7 +38,7 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict, co
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
                  offline->notes->refused.count
@@ -64,7 +64,7 @@ void offline_say_heading(const struct offline *offline, const char *format, ...)
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "%s", text_view(&text));

@@ -13,10 +13,15 @@
  * json it calls its write_*() functions, and otherwise its print_*() functions. Those print through
  * base/output/terminal.h, which writes either text or HTML.
  *
- * To add an output format, add it to enum output (options.h) and to the choices of --output
- * (flags.c). A format for people can reuse the print_*() functions, as page.c does, once terminal.c
- * and table.c can write it. A format for programs needs a branch beside OUTPUT_JSON in each
- * command. */
+ * To add an output format:
+ *
+ *  1. Add it to enum output and OUTPUT_NAMES in options.h, and to the help of --output in flags.c.
+ *     `replay` shares that row of flags.c, so handle the format in its report() too, or give it the
+ *     shorter row that `bench` has.
+ *  2. For a format for people, such as Markdown, reuse the print_*() functions as page.c does. Call
+ *     the new wrapper from offline_answer(), and teach terminal.c and table.c to write the format.
+ *     The tests of `terminal.markup` in src/cli mark what differs for HTML.
+ *  3. For a format for programs, add a branch beside each test of OUTPUT_JSON in src/cli. */
 #ifndef CLI_OFFLINE_OFFLINE_H
 #define CLI_OFFLINE_OFFLINE_H
 

@@ -62,10 +62,10 @@ static void try_variants(struct offline *offline, answerer *answer, stow_error *
         }
         must_push(&answers, atom_format(offline->atoms, "%d %s", status,
                                         summary.plan && status != VERDICT_NO ? summary.plan : ""));
-        bool is_as_low = summary.spare_capacity < min_spare ||
-                         (summary.spare_capacity == min_spare && variants->wins_ties(frontend));
-        if (!i || ((status == VERDICT_NO) == (shown_status == VERDICT_NO) ? is_as_low
-                                                                          : status != VERDICT_NO)) {
+        bool is_no = status == VERDICT_NO, shown_is_no = shown_status == VERDICT_NO;
+        bool is_tighter = summary.spare_capacity < min_spare ||
+                          (summary.spare_capacity == min_spare && variants->wins_ties(frontend));
+        if (!i || (shown_is_no && !is_no) || (shown_is_no == is_no && is_tighter)) {
             shown = i;
             shown_status = status;
             min_spare = summary.spare_capacity;

@@ -43,7 +43,7 @@ static int64_t set_number(struct node_data_writer *w, label_list labels)
 
 static void write_node(struct node_data_writer *w, node_id node)
 {
-    static const char *const marks[] = {"", "suits", "gains", "new", "goes", "fails"};
+    static const char *const marks[] = {"", "fits", "receives", "new", "removed", "fails"};
     struct simulation *sim = w->offline->sim;
     const struct cluster *cluster = sim->cluster;
     const char *name = sim->ops->node_name(sim, node);
@@ -54,7 +54,7 @@ static void write_node(struct node_data_writer *w, node_id node)
     json_text(w->json, "state",
               w->offline->frontend->ops->node_state(w->offline->frontend, node, true));
     json_text(w->json, "mark", marks[mark ? mark->number : NO_MARK]);
-    json_bool(w->json, "shut", bits_has(cluster->disabled, node));
+    json_bool(w->json, "disabled", bits_has(cluster->disabled, node));
     json_integer(w->json, "labels", set_number(w, cluster->nodes[node].def->labels));
     for (int is_used = 0; is_used <= 1; is_used++) {
         json_open_list(w->json, is_used ? "used" : "capacity");

@@ -18,7 +18,7 @@ enum flag_reading {
     AS_SECONDS,
     AS_DURATION_OR_OFF,
     AS_TIME,
-    AS_OUTPUT, /* its choices are in the order of enum output */
+    AS_OUTPUT,
 };
 
 enum {

@@ -19,12 +19,12 @@ static const struct options defaults = {.now = NO_TIME,
                                         .renew_seconds = 10,
                                         .retry_seconds = 2};
 
-/* Returns the format that `value` names, which must be one of the flag's choices. */
-static enum output output_of(const struct flag *flag, const char *value)
+/* Returns the format that `name` names, which must be among OUTPUT_NAMES. */
+static enum output output_named(const char *name)
 {
-    assert(flag->choices);
+    static const char names[] = OUTPUT_NAMES;
     enum output output = 0;
-    for (const char *at = strstr(flag->choices, value); at > flag->choices; at--)
+    for (const char *at = strstr(names, name); at > names; at--)
         output += at[-1] == ' ';
     return output;
 }
@@ -71,7 +71,7 @@ static const char *read_value(const struct flag *flag, const char *value, void *
     case AS_TIME:
         return time_parse(value, into) ? NULL : "a time like 2026-01-31T12:00:00Z";
     case AS_OUTPUT:
-        *(enum output *)into = output_of(flag, value);
+        *(enum output *)into = output_named(value);
         return NULL;
     default:
         *(const char **)into = value;

@@ -12,6 +12,8 @@ enum {
     EXIT_BAD_INPUT = 2
 };
 
+/* The formats of --output. OUTPUT_NAMES has their names, in the same order. */
+#define OUTPUT_NAMES "table wide json html"
 enum output {
     OUTPUT_TABLE,
     OUTPUT_WIDE,
@@ -30,10 +32,10 @@ struct options {
     struct words assumed, like, node_files, policies, orders;
     const struct kernels *kernels;
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
-    int64_t now;               /* or NO_TIME */
-    int64_t reserve_after;     /* as in struct config_request */
-    long repeats, nodes, fill; /* 0 if not given */
-    long max_nodes, at_least;  /* negative if not given */
+    int64_t now;                         /* or NO_TIME */
+    int64_t reserve_after;               /* as in struct config_request */
+    long repeats, synthetic_nodes, fill; /* 0 if not given */
+    long max_nodes, at_least;            /* negative if not given */
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
     bool force, dry_runs, waves, consolidate, deleted, skip_bad_rows;

@@ -56,7 +56,7 @@ bool test_cluster_fail(struct test_cluster *cluster, const char *format, ...)
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     error_set(&cluster->error, STOW_EINVAL, "%s", text_view(&text));
     vec_free(&text);
@@ -68,7 +68,7 @@ void log_progress(const char *format, ...)
     struct text text = {0};
     va_list args;
     va_start(args, format);
-    text_add_list(&text, format, args);
+    text_vadd(&text, format, args);
     va_end(args);
     struct terminal terminal = terminal_open(stderr);
     terminal_put(&terminal, PLAIN, text_view(&text), SIZE_MAX);

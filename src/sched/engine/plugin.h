@@ -12,14 +12,18 @@
  *  1. Write one file in src/sched/plugins, which the build finds by itself. Start from taint.c for
  *     a filter on node labels, domain_limit.c for a filter that counts tasks, or
  *     utilization_score.c for a score. CONTRIBUTING.md has a complete example.
- *  2. Declare it in sched/plugins/plugins.h, and add a row to a profile, such as the table in
- *     kubernetes_profile.c.
+ *   2. Declare it in sched/plugins/plugins.h, and add a row to a profile: kubernetes_profile.c for
+ *     Kubernetes and the library, or nomad/scheduler/profile.c. A row without a weight is a filter.
+ *     Its name is what a KubeSchedulerConfiguration enables or disables, and it is on by default.
  *  3. If it needs a new field of the task, add a clause (a plugin's input) in
- *     sched/plugins/clauses.h, and fill it in where the frontend builds the spec:
- *     src/kube/translate for Kubernetes.
- *  4. For a filter, add a reason code in clauses.h, and its text in kube/translate/message.c.
- *  5. Add a slow, obvious version in src/eval/reference, and use the plugin in
- *     tests/sched/engine/random_cluster.c. The tests then compare the two versions.
+ *     sched/plugins/clauses.h. For Kubernetes, keep the field in kube/objects/field_table.c, since
+ *     dumps and snapshots drop all others. Then add it to struct pod_spec, read it in read_pod.c,
+ *     and fill in the clause in kube/translate/translate.c.
+ *  4. For a filter, add a reason code in clauses.h, and its text in kube/translate/message.c. Set
+ *     `resolvable` if an eviction could make a node pass, or preemption will not try. To have `why`
+ *     offer a fix, add one to kube/whatif/fix_changes.c.
+ *  5. Add a slow, obvious version to the table in eval/reference/filter.c or score.c, and use the
+ *     plugin in tests/sched/engine/random_cluster.c. The tests then compare the two versions.
  *
  * Each filter and score must be declared as one of two kinds. The engine caches results by kind, so
  * the wrong kind gives wrong answers.

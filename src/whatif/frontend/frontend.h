@@ -28,7 +28,7 @@ struct words {
 struct frontend_request {
     struct words clusters, proposals; /* the paths after -c and -f */
     struct words ignored_kinds;
-    const char *config, *profile; /* the scheduler's configuration file, and its name */
+    const char *config, *profile; /* the values of --config and --profile */
     const char *namespace;        /* for objects that name none */
     const char *explained;        /* the name that `why` is asked about, or "" for all */
     const char *kubeconfig, *context;
