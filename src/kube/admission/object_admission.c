@@ -105,12 +105,12 @@ void object_admit_other(struct kube *kube, const struct other_object *object, in
             ? NULL
             : quota_admit_object(kube, object->namespace, resource, name);
     if (minor_version && minor_version < removed_in)
-        kube_note_unknown(kube, name,
-                          atom_format(atoms, "%s, and the kubelets are older", refusal));
+        kube_doubt_unassumable(kube, name,
+                               atom_format(atoms, "%s, and the kubelets are older", refusal));
     else if (refusal)
         notes_refuse(&kube->notes, name, refusal);
     else if (object->doubt)
-        kube_note_unknown(kube, name, object->doubt);
+        kube_doubt_unassumable(kube, name, object->doubt);
     if (slash)
         doubt_namespace(kube, name, object->namespace);
 }

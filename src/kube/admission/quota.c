@@ -364,11 +364,12 @@ const char *quota_admit_object(struct kube *kube, const char *namespace, const c
     const char *refusal = admit(kube, quotas, &charge);
     if (!refusal || !may_exist || !may_be_counted_already(quotas, &charge))
         return refusal;
-    kube_note_unknown(kube, may_exist,
-                      atom_format(kube->atoms,
-                                  "is refused if it is new, and the dump does not show whether it "
-                                  "is (%s); add the output of: kubectl get %s -n %s -o json",
-                                  refusal, resource, namespace));
+    kube_doubt_unassumable(
+        kube, may_exist,
+        atom_format(kube->atoms,
+                    "is refused if it is new, and the dump does not show whether it "
+                    "is (%s); add the output of: kubectl get %s -n %s -o json",
+                    refusal, resource, namespace));
     return NULL;
 }
 

@@ -117,9 +117,10 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
     }
     if (runs) {
         must_push(&b->change->surplus, existing);
-        kube_note_unknown(kube, kube_describe(kube, &b->multi_template->object),
-                          atom_text(kube->atoms, "changes the template of pods that exist, and "
-                                                 "stowplan does not model its rollout"));
+        kube_doubt_unassumable(kube, kube_describe(kube, &b->multi_template->object),
+                               atom_text(kube->atoms,
+                                         "changes the template of pods that exist, and "
+                                         "stowplan does not model its rollout"));
     }
     struct pod *pod = expand_named(kube, &b->multi_template->object, key, spec, labels);
     pod->object.annotations = annotations;

@@ -179,10 +179,10 @@ static void reconcile_stateful_set(struct reconciler *r)
         else if (!outdated[i])
             add_step(change, NULL, expand_ordinal(r->kube, &r->template, first + (int64_t)i));
         if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
-            kube_note_unknown(r->kube, kube_describe(r->kube, &r->workload->object),
-                              atom_text(r->kube->atoms,
-                                        "would create pods below its partition from its old "
-                                        "template, which stowplan does not model"));
+            kube_doubt_unassumable(r->kube, kube_describe(r->kube, &r->workload->object),
+                                   atom_text(r->kube->atoms,
+                                             "would create pods below its partition from its old "
+                                             "template, which stowplan does not model"));
     }
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])
@@ -263,9 +263,9 @@ static void reconcile_daemon_set(struct reconciler *r)
             reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
     const char *name = kube_describe(r->kube, &r->workload->object);
     if (!cluster->node_count && !store_was_listed(&r->kube->store, KIND_NODE))
-        kube_note_unknown(r->kube, name,
-                          atom_format(r->kube->atoms, "the dump holds no nodes; %s",
-                                      kube_how_to_add(r->kube, KIND_NODE)));
+        kube_doubt_unassumable(r->kube, name,
+                               atom_format(r->kube->atoms, "the dump holds no nodes; %s",
+                                           kube_how_to_add(r->kube, KIND_NODE)));
 
     free(current);
     free(outdated);

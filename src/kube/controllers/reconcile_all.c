@@ -74,10 +74,10 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
         return;
     }
     if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
-        kube_note_unknown(kube, kube_describe(kube, &autoscaler->object),
-                          atom_format(kube->atoms,
-                                      "may add replicas to %s; add its manifest with -f",
-                                      autoscaler->target));
+        kube_doubt_unassumable(kube, kube_describe(kube, &autoscaler->object),
+                               atom_format(kube->atoms,
+                                           "may add replicas to %s; add its manifest with -f",
+                                           autoscaler->target));
 }
 
 /* Fails if the proposals have more than MAX_PROPOSED_PODS pods in all. */

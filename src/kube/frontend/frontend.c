@@ -120,8 +120,8 @@ static stow_status why(struct frontend *frontend, struct simulation *sim, const 
     stow_status status = why_report_make(&kube_sim->run, task, frontend->namespace, &report, err);
     if (status == STOW_OK)
         why_report_view(kube_of_frontend(frontend), &report, out);
-    kube_sim->focus = report.pod;
-    kube_sim->focus_change = report.change;
+    kube_sim->explained_pod = report.pod;
+    kube_sim->explained_change = report.change;
     why_report_free(&report);
     return status;
 }

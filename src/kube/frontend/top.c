@@ -12,7 +12,8 @@ static int by_name(const void *a, const void *b)
                   (*(const struct resource *const *)b)->name);
 }
 
-/* A table leaves out the built-in resources that nothing asks for. */
+/* Chooses CPU, memory and pods, and then the other resources by name. Unless `all` is set, it
+ * leaves out the built-in resources that no pod requests. */
 static void choose_resources(const struct kube *kube, struct top_view *top, bool all)
 {
     const char *const first[] = {kube->names.cpu, kube->names.memory, kube->names.pods};

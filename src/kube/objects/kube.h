@@ -104,9 +104,9 @@ static inline bool kube_counts_millis(const struct kube *kube, const char *name)
 }
 
 /* Notes a doubt about `object` that no assumption can accept, so the verdict is "cannot tell". */
-static inline void kube_note_unknown(struct kube *kube, const char *object, const char *reason)
+static inline void kube_doubt_unassumable(struct kube *kube, const char *object, const char *reason)
 {
-    notes_add_unknown(&kube->notes, kube->atoms, object, reason);
+    notes_doubt_unassumable(&kube->notes, kube->atoms, object, reason);
 }
 
 /* Notes a doubt about `object`. Returns false if the user has accepted it with `assumption`. */

@@ -51,9 +51,10 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
     }
     /* It is normal for a terminating pod to outlast its node. */
     if (store_was_listed(&kube->store, KIND_NODE) && !pod->object.terminating)
-        kube_note_unknown(kube, atom_format(kube->atoms, "Node %s", pod->node),
-                          atom_format(kube->atoms, "pods run on it, but it is not in the dump; %s",
-                                      kube_how_to_add(kube, KIND_NODE)));
+        kube_doubt_unassumable(kube, atom_format(kube->atoms, "Node %s", pod->node),
+                               atom_format(kube->atoms,
+                                           "pods run on it, but it is not in the dump; %s",
+                                           kube_how_to_add(kube, KIND_NODE)));
     return STOW_OK;
 }
 
@@ -62,9 +63,9 @@ static void note_incomplete_dump(struct kube *kube)
 {
     EACH_KIND (kind)
         if (kube->store.kinds[kind].has_page && !kube->store.kinds[kind].has_last_page)
-            kube_note_unknown(kube, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
-                              atom_format(kube->atoms, "it is one page of a longer list; %s",
-                                          kube_how_to_add(kube, kind)));
+            kube_doubt_unassumable(kube, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
+                                   atom_format(kube->atoms, "it is one page of a longer list; %s",
+                                               kube_how_to_add(kube, kind)));
     if (store_was_listed(&kube->store, KIND_POD))
         return;
     if (kube_newest_kubelet_minor(kube))

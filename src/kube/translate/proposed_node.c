@@ -29,10 +29,10 @@ void proposed_node_note_doubts(struct kube *kube, const struct kube_node *node)
     node_id id = node_find(kube->cluster, node->object.key);
     if (id == NO_NODE) {
         if (runs_daemons(kube))
-            kube_note_unknown(kube, name,
-                              atom_text(kube->atoms,
-                                        "is new, and the room that the cluster's DaemonSets would "
-                                        "take on it is not modelled"));
+            kube_doubt_unassumable(
+                kube, name,
+                atom_text(kube->atoms, "is new, and the room that the cluster's DaemonSets would "
+                                       "take on it is not modelled"));
         return;
     }
     if (leaves_out(node, store_get(&kube->store, KIND_NODE, node->object.key)))
@@ -46,7 +46,7 @@ void proposed_node_note_doubts(struct kube *kube, const struct kube_node *node)
     EACH (i, taints)
         if (text_is(taints[i]->effect, "NoExecute") && !list_has(old, taints[i]) &&
             kube->cluster->nodes[id].task_count)
-            kube_note_unknown(
+            kube_doubt_unassumable(
                 kube, name,
                 atom_text(
                     kube->atoms,

@@ -22,11 +22,11 @@ static const struct claim *next_disk(struct kube *kube, const struct pod *pod, s
 }
 
 /* Returns the claim's driver if some nodes have it and others do not, or else NULL. */
-static const char *scarce_driver(struct attachments *attachments, struct kube *kube,
-                                 const struct claim *claim)
+static const char *partly_installed_driver(struct attachments *attachments, struct kube *kube,
+                                           const struct claim *claim)
 {
     const char *driver = claim ? storage_driver_of(kube, claim) : NULL;
-    struct map_slot *slot = driver ? must_slot(&attachments->installed, driver) : NULL;
+    struct map_slot *slot = driver ? must_slot(&attachments->driver_node_counts, driver) : NULL;
     if (slot && !slot->number) {
         slot->number = 1;
         EACH_OBJECT (struct csi_node, node, &kube->store, KIND_CSI_NODE)
@@ -49,7 +49,7 @@ static const struct disk_user **users_of(struct attachments *attachments, struct
     return slot->pointer;
 }
 
-static void add_dumped(struct attachments *attachments, struct kube *kube)
+static void add_dumped_users(struct attachments *attachments, struct kube *kube)
 {
     if (attachments->knows_dumped_users)
         return;
@@ -69,7 +69,7 @@ void attachments_add(struct attachments *attachments, struct kube *kube, const s
     if (!pod->object.proposed)
         return;
     EACH_DISK (disk, kube, pod) {
-        add_dumped(attachments, kube);
+        add_dumped_users(attachments, kube);
         const struct disk_user **first = users_of(attachments, kube, disk);
         UNDO_SAVE(&kube->undo_log, *first);
         *first = undo_log_copy(&kube->undo_log, &(struct disk_user){pod, *first},
@@ -102,7 +102,7 @@ static const struct pod *find_holder(struct attachments *attachments, struct kub
 {
     const struct pod *holder = NULL;
     uint64_t lowest = UINT64_MAX;
-    add_dumped(attachments, kube);
+    add_dumped_users(attachments, kube);
     for (const struct disk_user *user = *users_of(attachments, kube, disk); user;
          user = user->next) {
         node_id node = node_of_user(kube, user->pod);
@@ -127,7 +127,8 @@ const char *attachments_conflict(struct attachments *attachments, struct kube *k
     const struct csi_node *host =
         store_get(&kube->store, KIND_CSI_NODE, kube_node_name(kube, pod_node_id(kube, pod)));
     EACH (i, host ? pod->spec->volumes : NULL) {
-        const char *driver = scarce_driver(attachments, kube, pod_volume_claim(kube, pod, i));
+        const char *driver =
+            partly_installed_driver(attachments, kube, pod_volume_claim(kube, pod, i));
         if (driver && !list_has(host->drivers, driver))
             return atom_format(kube->atoms, "the node %s lacks the CSI driver %s", host->object.key,
                                driver);
@@ -146,6 +147,7 @@ const char *attachments_conflict(struct attachments *attachments, struct kube *k
     return NULL;
 }
 
+/* Returns whether another pod that uses the disk has a node. */
 static bool has_other_user(struct attachments *attachments, struct kube *kube,
                            const struct claim *disk, const struct pod *pod)
 {
@@ -159,7 +161,7 @@ bool attachments_limit_nodes(struct attachments *attachments, struct kube *kube,
                              const struct pod *pod)
 {
     EACH (i, pod->spec->volumes)
-        if (scarce_driver(attachments, kube, pod_volume_claim(kube, pod, i)))
+        if (partly_installed_driver(attachments, kube, pod_volume_claim(kube, pod, i)))
             return true;
     EACH_DISK (disk, kube, pod)
         if (has_other_user(attachments, kube, disk, pod))
@@ -195,5 +197,5 @@ void attachments_note_doubts(struct attachments *attachments, struct kube *kube,
 void attachments_free(struct attachments *attachments)
 {
     map_free(&attachments->users);
-    map_free(&attachments->installed);
+    map_free(&attachments->driver_node_counts);
 }

@@ -9,8 +9,8 @@
 /* Which pods use each ReadWriteOnce disk, and how common each driver is. A zeroed struct is
  * empty. */
 struct attachments {
-    struct map users;     /* a claim's key -> the head of its list of struct disk_user */
-    struct map installed; /* a driver -> how many nodes have it, plus one */
+    struct map users;              /* a claim's key -> the head of its list of struct disk_user */
+    struct map driver_node_counts; /* a driver -> how many nodes have it, plus one */
     /* The dump's pods have been added to `users`, which happens on first use. */
     bool knows_dumped_users;
 };

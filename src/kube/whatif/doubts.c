@@ -66,7 +66,7 @@ static void note_refused_lists(struct kube *kube, const struct pod *pod)
 static void note_scheduler(struct kube *kube, const struct pod *pod)
 {
     const char *name = pod->spec->scheduler;
-    enum scheduler_type flavour = kube->batch->config.scheduler;
+    enum scheduler_type simulated = kube->batch->config.scheduler;
     if (!name || name == pod->engine.translation->profile->name ||
         text_is_one_of(name, "default-scheduler stowplan"))
         return;
@@ -76,7 +76,7 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
                                "uses the unknown scheduler %s; if that is a kube-scheduler, pass "
                                "its configuration with --config",
                                name));
-    else if (flavour != (text_is(name, "volcano") ? SCHEDULER_VOLCANO : SCHEDULER_YUNIKORN) &&
+    else if (simulated != (text_is(name, "volcano") ? SCHEDULER_VOLCANO : SCHEDULER_YUNIKORN) &&
              !doubts_note_list_refused(kube, KIND_CONFIG_MAP))
         ASSUME(kube,
                "%s's configuration does not hold back any pod; to check, pass it with --config",
@@ -109,12 +109,13 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
 {
     const char *reason;
     enum doubt doubt = pod_doubt(kube, pod, &reason);
-    bool is_own = reason == pod->engine.translation->doubt_reason;
+    bool is_from_translation = reason == pod->engine.translation->doubt_reason;
     EACH (i, pod->engine.translation->assumed)
         kube_assume(kube, pod->engine.translation->assumed[i]);
     if (doubt != NO_DOUBT)
         kube_doubt(kube,
-                   is_own ? (enum assumption)pod->engine.translation->assumption : NOT_ASSUMABLE,
+                   is_from_translation ? (enum assumption)pod->engine.translation->assumption
+                                       : NOT_ASSUMABLE,
                    name_of(kube, pod), reason);
     if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))
@@ -131,7 +132,7 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
 void doubts_note_if_no_nodes(struct kube *kube)
 {
     if (!kube->cluster->node_count)
-        kube_note_unknown(kube, atom_text(kube->atoms, "NodeList"),
-                          atom_format(kube->atoms, "the dump holds no nodes; %s",
-                                      kube_how_to_add(kube, KIND_NODE)));
+        kube_doubt_unassumable(kube, atom_text(kube->atoms, "NodeList"),
+                               atom_format(kube->atoms, "the dump holds no nodes; %s",
+                                           kube_how_to_add(kube, KIND_NODE)));
 }

@@ -17,7 +17,7 @@
 
 enum {
     MAX_TAINTS = 16,
-    MAX_CONTAINERS = 63, /* a fix changes only containers among the first so many */
+    MAX_CONTAINERS = 63, /* a fix can change only this many of a pod's containers */
     MAX_PRIORITIES = 4,  /* this many existing classes are tried, and as many new values */
     HIGHEST_USER_PRIORITY = 1000000000,
     MEBIBYTE = 1 << 20,
@@ -91,9 +91,9 @@ static bool can_ask_for_less(const struct pod_spec *template, const struct conta
                              const char *name)
 {
     const struct container *stated = template_container(template, container);
-    const struct quantity *own = stated ? quantities_find(stated->requests, name) : NULL;
-    return stated && (!own || quantity_millis(own) >=
-                                  quantity_millis(quantities_find(container->requests, name)));
+    const struct quantity *request = stated ? quantities_find(stated->requests, name) : NULL;
+    return stated && (!request || quantity_millis(request) >=
+                                      quantity_millis(quantities_find(container->requests, name)));
 }
 
 /* Lists a lower request for each resource. `value` caps the request of every container in the set,
@@ -108,9 +108,9 @@ static void list_requests(struct kube *kube, const struct pod *pod, struct fix_c
         EACH (i, pod->spec->containers) {
             if (i >= MAX_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
                 continue;
-            millis own = quantity_in_engine_units(
+            millis request = quantity_in_engine_units(
                 name, quantity_millis(quantities_find(pod->spec->containers[i]->requests, name)));
-            change.current = own > change.current ? (int64_t)own : change.current;
+            change.current = request > change.current ? (int64_t)request : change.current;
             change.index |= (int64_t)BIT(i);
         }
         change.value = change.step;
@@ -199,11 +199,11 @@ static void list_priorities(struct kube *kube, const struct pod *pod, struct fix
 void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    list_tolerations(ks->kube, ks->focus->spec, out);
-    list_constraints(ks->kube, ks->focus, out);
-    list_limits(ks->kube, ks->focus, out);
-    list_requests(ks->kube, ks->focus, out);
-    list_priorities(ks->kube, ks->focus, out);
+    list_tolerations(ks->kube, ks->explained_pod->spec, out);
+    list_constraints(ks->kube, ks->explained_pod, out);
+    list_limits(ks->kube, ks->explained_pod, out);
+    list_requests(ks->kube, ks->explained_pod, out);
+    list_priorities(ks->kube, ks->explained_pod, out);
 }
 
 /* Returns the list with the item at `index` replaced, or removed if `item` is NULL. */
@@ -235,13 +235,13 @@ static LIST(struct container) with_lower_request(struct atoms *atoms,
     millis most = amount_in_millis(name, change->value);
     size_t begin = list_begin(atoms);
     EACH (i, containers) {
-        struct container own = *containers[i];
+        struct container container = *containers[i];
         bool changes = i < MAX_CONTAINERS && (uint64_t)change->index & BIT(i);
         if (changes)
-            own.requests = capped(atoms, own.requests, name, most);
+            container.requests = capped(atoms, container.requests, name, most);
         if (changes && strchr(name, '/'))
-            own.limits = capped(atoms, own.limits, name, most);
-        list_add(atoms, ATOM_OF(atoms, struct container, &own));
+            container.limits = capped(atoms, container.limits, name, most);
+        list_add(atoms, ATOM_OF(atoms, struct container, &container));
     }
     return list_end(atoms, begin);
 }

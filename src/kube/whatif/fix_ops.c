@@ -12,11 +12,12 @@
  * same workload or gang. */
 static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *workload_key)
 {
-    const struct pod *focus = ks->focus;
-    const struct role *role = focus->batch.role, *own = pod->batch.role;
-    bool is_in_gang = role && own && role->job == own->job && job_def_is_gang(&role->job->def);
-    if (pod->spec->containers == focus->spec->containers && !pod->whatif.is_stopped &&
-        (is_in_gang || (pod->object.owner == focus->object.owner &&
+    const struct pod *explained = ks->explained_pod;
+    const struct role *role = explained->batch.role, *pod_role = pod->batch.role;
+    bool is_in_gang =
+        role && pod_role && role->job == pod_role->job && job_def_is_gang(&role->job->def);
+    if (pod->spec->containers == explained->spec->containers && !pod->whatif.is_stopped &&
+        (is_in_gang || (pod->object.owner == explained->object.owner &&
                         pod_workload_key(ks->kube, pod) == workload_key)))
         must_push(&ks->targets, pod);
 }
@@ -24,14 +25,14 @@ static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *work
 static LIST(char) list_targets(struct simulation *sim)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    const char *workload_key = pod_workload_key(ks->kube, ks->focus);
-    ks->original_spec = ks->focus->spec;
+    const char *workload_key = pod_workload_key(ks->kube, ks->explained_pod);
+    ks->original_spec = ks->explained_pod->spec;
     ks->targets.count = 0;
     pdb_set_build(&ks->pdbs, &ks->run);
-    for (size_t i = 0; !ks->focus->node && i < ks->kube->build->pending.count; i++)
+    for (size_t i = 0; !ks->explained_pod->node && i < ks->kube->build->pending.count; i++)
         add_if_target(ks, ks->kube->build->pending.at[i], workload_key);
-    for (size_t i = 0; ks->focus_change && i < ks->focus_change->new_pods.count; i++)
-        add_if_target(ks, ks->focus_change->new_pods.at[i], workload_key);
+    for (size_t i = 0; ks->explained_change && i < ks->explained_change->new_pods.count; i++)
+        add_if_target(ks, ks->explained_change->new_pods.at[i], workload_key);
     size_t begin = list_begin(sim->atoms);
     EACH_IN (i, &ks->targets)
         list_add(sim->atoms, ks->targets.at[i]->object.key);
@@ -74,7 +75,7 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         raise_limit(ks->kube, change);
         return true;
     }
-    const struct pod_spec *before = NULL, *after = NULL, *own = ks->focus->spec;
+    const struct pod_spec *before = NULL, *after = NULL, *unchanged = ks->explained_pod->spec;
     EACH_IN (i, &ks->targets) {
         struct pod *pod = ks->targets.at[i];
         if (pod->spec != before)
@@ -89,17 +90,18 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         if (is_readmitted && quota_admit_pod(ks->kube, pod))
             return false;
     }
-    return ks->focus->spec != own &&
+    return ks->explained_pod->spec != unchanged &&
            (change->kind != FIX_REQUEST ||
-            !limit_range_check_pod(ks->kube, ks->focus->spec, ks->focus->object.namespace));
+            !limit_range_check_pod(ks->kube, ks->explained_pod->spec,
+                                   ks->explained_pod->object.namespace));
 }
 
 static task_id add_probe(struct simulation *sim)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    struct pod *pod = kube_sim_copy(ks, ks->focus);
-    if (ks->focus_change) {
-        rollout_make_room_for(ks->kube, ks->focus_change, ks->focus);
+    struct pod *pod = kube_sim_copy_pod(ks, ks->explained_pod);
+    if (ks->explained_change) {
+        rollout_make_room_for(ks->kube, ks->explained_change, ks->explained_pod);
         expand_claims(ks->kube, pod);
     }
     must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* its requests were translated before */

@@ -159,8 +159,8 @@ static void drop_term(struct patcher *p, const struct fix_change *change)
         atom_format(p->kube->atoms, "Drop its required %s on %s", field, term->topology);
 }
 
-/* Returns the manifest's quantities, `stated`, with the fix's changes applied. Before the fix the
- * pod had `first`, and it has `now`. */
+/* Returns the manifest's quantities, `stated`, with the fix's changes applied. `first` and `now`
+ * are the pod's quantities before and after the fix. */
 static quantities as_patched(struct atoms *atoms, quantities stated, quantities first,
                              quantities now)
 {
@@ -210,8 +210,9 @@ static const char *path_of(struct patcher *p, const struct container *container)
 static const char *request_of(struct patcher *p, const struct container *container,
                               const char *name)
 {
-    const struct quantity *own = quantities_find(container->requests, name);
-    return own ? atom_text(p->kube->atoms, quantity_format(name, quantity_millis(own)).text) : NULL;
+    const struct quantity *request = quantities_find(container->requests, name);
+    return request ? atom_text(p->kube->atoms, quantity_format(name, quantity_millis(request)).text)
+                   : NULL;
 }
 
 /* Patches a container's resources. The patch first tests the container's name, because without the
@@ -321,9 +322,10 @@ static void finish(struct patcher *p, const struct object *object, struct text *
 struct change_text kube_describe_fix_change(struct simulation *sim, const struct fix_change *change)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    struct object controller = template_owner(ks->kube, ks->focus);
+    struct object controller = template_owner(ks->kube, ks->explained_pod);
     const struct object *object = &controller;
-    struct patcher p = {sim, ks->kube, ks->focus->spec, template_of(ks->kube, ks->focus),
+    struct patcher p = {sim, ks->kube, ks->explained_pod->spec,
+                        template_of(ks->kube, ks->explained_pod),
                         controller.kind == KIND_POD        ? "/spec"
                         : controller.kind == KIND_CRON_JOB ? "/spec/jobTemplate/spec/template/spec"
                                                            : "/spec/template/spec"};

@@ -46,11 +46,11 @@ static bool is_transient(const struct taint *taint)
 static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *type,
                                     label_list model)
 {
-    LIST(struct taint) own = type->has_taints ? NULL : labels_value(model, kube->names.taints);
+    LIST(struct taint) copied = type->has_taints ? NULL : labels_value(model, kube->names.taints);
     size_t begin = list_begin(kube->atoms);
-    EACH (i, own)
-        if (!is_transient(own[i]))
-            list_add(kube->atoms, own[i]);
+    EACH (i, copied)
+        if (!is_transient(copied[i]))
+            list_add(kube->atoms, copied[i]);
     EACH (i, type->taints)
         list_add(kube->atoms, parse_taint(kube->atoms, type->taints[i]));
     return list_end(kube->atoms, begin);
@@ -103,17 +103,17 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
     list_add_all(atoms, node->location);
     if (taints)
         list_add(atoms, label_make(atoms, kube->names.taints, taints));
-    label_list own = list_end(atoms, begin), others = list_join(atoms, type->labels, model);
+    label_list generated = list_end(atoms, begin), others = list_join(atoms, type->labels, model);
     const char *old_name = labels_value(model, kube->names.name),
                *old_zone = labels_value(model, kube->names.zone),
-               *zone = labels_value(own, kube->names.zone);
-    list_add_all(atoms, own);
+               *zone = labels_value(generated, kube->names.zone);
+    list_add_all(atoms, generated);
     EACH (i, others) {
         const char *key = others[i]->key;
         const void *value = others[i]->value;
         bool is_stated = i < list_count(type->labels);
-        if (labels_value(own, key) || key == kube->names.taints || key == kube->names.cordon ||
-            (!is_stated && labels_value(type->labels, key)))
+        if (labels_value(generated, key) || key == kube->names.taints ||
+            key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)))
             continue;
         list_add(atoms, label_make(atoms, key,
                                    is_stated                   ? value
@@ -138,9 +138,9 @@ static quantities allocatable_of(struct kube *kube, const struct node_type *type
                                                               (millis)KUBELET_MAX_PODS * 1000));
     EACH_AMOUNT (i, type->resources) {
         const char *name = kube->cluster->resources.at[type->resources[i].resource]->name;
-        const struct quantity *own =
+        const struct quantity *stated =
             quantity_make(atoms, name, amount_in_millis(name, type->resources[i].value));
-        all = quantities_merge(atoms, list_of_one(atoms, own), all, KEEP_FIRST);
+        all = quantities_merge(atoms, list_of_one(atoms, stated), all, KEEP_FIRST);
     }
     return all;
 }
@@ -154,14 +154,14 @@ static void add_daemon(struct kube_sim *ks, const struct workload *set, const st
         struct pod_template template = pod_template_make(kube, set, expand_admit(kube, set), NULL);
         sample = expand_daemon(kube, &template, set->object.key);
     }
-    struct pod *own = must(arena_take(&kube->arena, sizeof *own));
+    struct pod *unpinned = must(arena_take(&kube->arena, sizeof *unpinned));
     struct pod_spec spec = *sample->spec;
     spec.required_nodes = NULL;
-    *own = *sample;
-    own->spec = pod_spec_make(kube->atoms, &spec);
+    *unpinned = *sample;
+    unpinned->spec = pod_spec_make(kube->atoms, &spec);
     must_push(&ks->daemons,
-              (struct daemon_set_pod){own, pod_spec_nodes(kube->atoms, set ? set->spec : own->spec),
-                                      !set});
+              (struct daemon_set_pod){
+                  unpinned, pod_spec_nodes(kube->atoms, set ? set->spec : unpinned->spec), !set});
 }
 
 /* Lists the DaemonSets: those that are proposed, then those that have pods, then the rest. */
@@ -200,7 +200,7 @@ static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
 static void start_pod(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
 {
     struct kube *kube = ks->kube;
-    struct pod *pod = kube_sim_copy(ks, sample);
+    struct pod *pod = kube_sim_copy_pod(ks, sample);
     pod->object.key = atom_format(kube->atoms, "%s-%s", stem, kube_node_name(kube, node));
     if (kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) &&
         task_bind(kube->cluster, pod->engine.task, node, NULL) != STOW_OK)
@@ -216,7 +216,7 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
     EACH_IN (i, &ks->daemons) {
         const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
-        if (matcher_matches(daemon->wanted, labels) &&
+        if (matcher_matches(daemon->eligible_nodes, labels) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))

@@ -16,7 +16,8 @@ struct pdb_state {
     /* It has enough healthy pods, so an unready pod may be evicted freely. */
     bool is_healthy;
     const char *blocked_reason; /* why it allows no eviction whatever runs, or NULL */
-    /* Which nodes' evictions were charged to it, in the removal with this serial number: */
+    /* The last removal that charged an eviction to it, the node of that eviction, and whether that
+     * removal also charged evictions from other nodes. */
     uint64_t removal_serial;
     node_id last_node;
     bool has_many_nodes;
@@ -26,9 +27,9 @@ struct pdb_state {
 struct pdb_set {
     struct pdb_state *at;
     size_t count;
-    /* A namespace -> its first PDB; and a cache of a pod's labels -> the PDB that selects it. */
-    struct map by_namespace, by_labels;
-    uint64_t removal_serial;
+    struct map by_namespace; /* a namespace -> its first PDB */
+    struct map by_labels;    /* a cache: a pod's labels -> the PDB that selects the pod */
+    uint64_t removal_serial; /* goes up by one for each removal */
     /* A PDB whose `allowed_if_ready` this removal used, or NULL. */
     const struct pdb_state *relies_on_unready;
 };

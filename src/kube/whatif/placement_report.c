@@ -67,7 +67,8 @@ static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects
     map_free(&explanation.fitting);
 }
 
-/* Notes a pod's doubts. It skips a replica of the pod before it, which has the same doubts. */
+/* Notes a pod's doubts. It skips a pod that is a replica of the last one noted, since their doubts
+ * are the same. */
 static enum doubt note_doubts(struct reporter *r, const struct pod *pod, enum doubt doubt,
                               bool fits)
 {
@@ -207,7 +208,7 @@ static void note_groups_left_out(struct kube *kube)
                                   ? jobs_find(b, JOB_FROM_POD_GROUP, kind, group->key, true)->job
                                   : NULL;
             if (job && !job->progress.is_admitted && job_is_empty(job))
-                kube_note_unknown(kube, kube_describe(kube, group), explain_job(kube, job));
+                kube_doubt_unassumable(kube, kube_describe(kube, group), explain_job(kube, job));
         }
     }
 }
@@ -217,16 +218,16 @@ static void finish(struct reporter *r, const struct plan *plan)
     struct placement_report *report = r->report;
     EACH_IN (i, &plan->evictions)
         report_eviction(r, &plan->evictions.at[i]);
-    bool no = report->stalled.count;
+    bool is_no = report->stalled.count;
     EACH_IN (i, &report->unplaced)
-        no |= report->unplaced.at[i].affects_verdict;
+        is_no |= report->unplaced.at[i].affects_verdict;
     EACH_IN (i, &report->evicted)
-        no |= report->evicted.at[i].affects_verdict;
+        is_no |= report->evicted.at[i].affects_verdict;
     if (!r->is_removal) {
         note_groups_left_out(r->kube);
         doubts_note_if_no_nodes(r->kube);
     }
-    report->verdict = notes_verdict(&r->kube->notes, no);
+    report->verdict = notes_verdict(&r->kube->notes, is_no);
     map_free(&r->refusals);
 }
 
@@ -266,14 +267,15 @@ void placement_report_for_removal(struct run_state *state,
 {
     struct reporter r = {state, state->kube, out, in_words, true};
     *out = (struct placement_report){0};
-    EACH_OF (const struct replacement, m, replacements->at, replacements->count) {
-        if (m->refusal)
-            must_push(&out->unplaced,
-                      (struct unplaced_pod){m->pod, message_not_created(r.kube, m->refusal), true});
+    EACH_OF (const struct replacement, replacement, replacements->at, replacements->count) {
+        if (replacement->refusal)
+            must_push(&out->unplaced, (struct unplaced_pod){
+                                          replacement->pod,
+                                          message_not_created(r.kube, replacement->refusal), true});
         else
-            report_pod(&r, m->pod);
-        if (pod_node_id(r.kube, m->pod) != NO_NODE)
-            replacement_note_doubts(state, m->pod);
+            report_pod(&r, replacement->pod);
+        if (pod_node_id(r.kube, replacement->pod) != NO_NODE)
+            replacement_note_doubts(state, replacement->pod);
     }
     finish(&r, &state->plan);
 }

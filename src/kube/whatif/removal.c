@@ -7,10 +7,10 @@
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
-#include "whatif/questions/trial.h"
+#include "whatif/questions/feasibility.h"
 
-/* Returns whether removing a node could let this unplaced pod in. A pod that leaves frees room in
- * its queue and changes the counts across nodes, but frees no room on a node that stays. */
+/* Returns whether removing a node could let this unplaced pod be scheduled. A pod that leaves frees
+ * room in its queue and changes the counts across nodes, but frees no room on a node that stays. */
 static bool departure_could_help(struct kube_sim *ks, const struct pod *pod)
 {
     const struct task_class *class = simulation_task_class(&ks->sim, pod->engine.task);
@@ -98,8 +98,9 @@ static bool needs_marked_nodes(struct simulation *sim)
 static bool tolerates(const struct pod *pod, const char *key, const char *effect)
 {
     EACH (i, pod->spec->tolerations) {
-        const struct toleration *own = pod->spec->tolerations[i];
-        if ((!own->effect || text_is(own->effect, effect)) && (!own->key || text_is(own->key, key)))
+        const struct toleration *toleration = pod->spec->tolerations[i];
+        if ((!toleration->effect || text_is(toleration->effect, effect)) &&
+            (!toleration->key || text_is(toleration->key, key)))
             return true;
     }
     return false;
@@ -183,12 +184,13 @@ static const struct spec *tied_to_volumes(struct kube *kube, const struct spec *
     size_t begin = list_begin(atoms);
     list_add_all(atoms, clauses[CLAUSE_VOLUME_AFFINITY]);
     EACH (i, grants) {
-        matcher reach = grants[i]->usable_on;
-        if (reach && !grants[i]->item)
-            reach = nodes_of_new_volume(kube, grants[i], node);
-        if (reach)
-            list_add_once(atoms, begin,
-                          ATOM(atoms, struct node_constraint, reach, NULL, REASON_VOLUME_AFFINITY));
+        matcher usable_on = grants[i]->usable_on;
+        if (usable_on && !grants[i]->item)
+            usable_on = nodes_of_new_volume(kube, grants[i], node);
+        if (usable_on)
+            list_add_once(
+                atoms, begin,
+                ATOM(atoms, struct node_constraint, usable_on, NULL, REASON_VOLUME_AFFINITY));
     }
     clauses[CLAUSE_VOLUME_AFFINITY] = list_end(atoms, begin);
     struct spec tied = *spec;
@@ -228,7 +230,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
                                       .was_unready = old->unready || old->is_phase_pending};
     replacement.refusal = replacement_why_not_created(&ks->run.state, old);
     struct pod *pod = replacement.pod = replacement.refusal
-                                            ? kube_sim_copy(ks, old)
+                                            ? kube_sim_copy_pod(ks, old)
                                             : kube_sim_next_pod(ks, old, &replacement.refusal);
     pod->whatif.previous_node = kube_node_name(kube, node);
     if (!replacement.refusal) {
@@ -257,7 +259,7 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
         return;
     if (old->finalizer &&
         (how == DRAINED || (how == DELETED && is_replaced_only_when_gone(ks->kube, old))))
-        must_push(&ks->finalized, old);
+        must_push(&ks->awaiting_finalizers, old);
     UNDO_SAVE(sim->undo_log, old->whatif.is_deleted);
     old->whatif.is_deleted = how == DELETED;
     if (!old->finished)
@@ -281,7 +283,7 @@ static void place_replacements(struct simulation *sim, struct outcome *out)
     out->competitors = ks->retried_count;
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
-        kube_sim_tally(ks, replacement->pod, true, out);
+        kube_sim_add_to_outcome(ks, replacement->pod, true, out);
         if (replacement->pdb && pod_node_id(ks->kube, replacement->pod) != NO_NODE &&
             !run_state_why_cannot_start(&ks->run.state, replacement->pod)) {
             int64_t *credit = replacement->was_unready ? &replacement->pdb->allowed_if_ready
@@ -291,7 +293,7 @@ static void place_replacements(struct simulation *sim, struct outcome *out)
             replacement->pdb = NULL;
         }
     }
-    kube_sim_tally_victims(ks, true, out);
+    kube_sim_add_victims_to_outcome(ks, true, out);
 }
 
 const struct removal_ops kube_removal_ops = {
@@ -310,8 +312,7 @@ const struct removal_ops kube_removal_ops = {
                 "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
             [WARNING_NEEDS_FORCE] = ("stays Terminating on the dead node, and its StatefulSet or "
                                      "Job makes no replacement until the pod is force-deleted, or "
-                                     "the node is deleted or marked out of "
-                                     "service"),
+                                     "the node is deleted or marked out of service"),
             [WARNING_STAYS_ON_DEAD_NODE] =
                 ("tolerates an unreachable node forever, so it is not replaced until someone "
                  "deletes it or the node"),

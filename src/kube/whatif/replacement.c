@@ -12,18 +12,18 @@
 /* Returns whether the template has requests or constraints that the pod's own spec lacks. The
  * reverse is no sign of a change, since webhooks add to a pod. */
 static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
-                          const struct pod_spec *own)
+                          const struct pod_spec *existing)
 {
     quantities wanted = pod_spec_total(atoms, template, false, NULL),
-               has = pod_spec_total(atoms, own, false, NULL);
-    bool is_more = (template->required_nodes && !own->required_nodes) ||
-                   list_count(template->terms) > list_count(own->terms) ||
-                   list_count(template->spreads) > list_count(own->spreads);
+               has = pod_spec_total(atoms, existing, false, NULL);
+    bool is_more = (template->required_nodes && !existing->required_nodes) ||
+                   list_count(template->terms) > list_count(existing->terms) ||
+                   list_count(template->spreads) > list_count(existing->spreads);
     EACH (i, wanted)
         is_more |=
             quantity_millis(wanted[i]) > quantity_millis(quantities_find(has, wanted[i]->name));
     EACH (i, template->node_selector)
-        is_more |= !list_has(own->node_selector, template->node_selector[i]);
+        is_more |= !list_has(existing->node_selector, template->node_selector[i]);
     return is_more;
 }
 
@@ -38,12 +38,12 @@ static bool may_have_other_template(const struct pod *pod, const struct workload
 
 /* Returns the pod's containers with the template's requests and limits, since the LimitRange's
  * defaults may have changed. */
-static LIST(struct container) without_defaults(struct atoms *atoms, const struct pod_spec *own,
+static LIST(struct container) without_defaults(struct atoms *atoms, const struct pod_spec *existing,
                                                const struct pod_spec *template)
 {
     size_t begin = list_begin(atoms);
-    EACH (i, own->containers) {
-        struct container container = *own->containers[i];
+    EACH (i, existing->containers) {
+        struct container container = *existing->containers[i];
         const struct container *stated = containers_find(template->containers, container.name);
         container.requests = stated ? stated->requests : container.requests;
         container.limits = stated ? stated->limits : container.limits;
@@ -122,7 +122,7 @@ static const struct pod *next_awaited(struct run_state *state, const struct pod 
 }
 
 /* Counts one failed pod of a Job. Returns a message if the Job then fails, or else NULL. */
-static const char *count_loss(struct kube *kube, const struct pod *pod)
+static const char *count_job_failure(struct kube *kube, const struct pod *pod)
 {
     struct workload *job = (struct workload *)pod_controller(kube, pod);
     if (!job)
@@ -142,7 +142,7 @@ const char *replacement_why_not_created(struct run_state *state, const struct po
     if (deadlock)
         return deadlock;
     if (pod->object.owner_kind == KIND_JOB)
-        return count_loss(kube, pod);
+        return count_job_failure(kube, pod);
     const struct pod *other;
     for (size_t cursor = 0;
          pod_controller(kube, pod) && (other = next_awaited(state, pod, &cursor));) {
@@ -202,7 +202,7 @@ void replacement_note_victim_doubts(struct run_state *state, const struct pod *v
                    next->unmodelled);
     else if (asks_for_more(kube->atoms, next, victim->spec) || next->gates ||
              next->unmodelled_add_on)
-        kube_note_unknown(
+        kube_doubt_unassumable(
             kube, kube_describe(kube, &victim->object),
             atom_text(kube->atoms,
                       "is evicted, and its replacement would ask for more than it does"));

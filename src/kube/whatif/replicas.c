@@ -4,14 +4,13 @@
 
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
+#include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
-
-#include "kube/controllers/multi_template_job.h"
-#include "kube/whatif/doubts.h"
 #include "sched/queue/pending.h"
 
 #include <inttypes.h>
@@ -21,8 +20,8 @@ struct replica_model {
     const struct pod *sample;
     const char *refusal; /* why admission rejects the template, or NULL */
     enum kind kind;
-    const struct pod *const
-        *group; /* For a LeaderWorkerSet, the other pods of the sample's replica. */
+    /* For a LeaderWorkerSet, the other pods of the sample's replica. */
+    const struct pod *const *group;
     size_t group_size;
 };
 
@@ -157,7 +156,7 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
                             const struct scalable_workload *scalable, int64_t serial)
 {
     struct atoms *atoms = kube->atoms;
-    const char *tail = atom_format(atoms, "-%s", object_name(&pod->object));
+    const char *suffix = atom_format(atoms, "-%s", object_name(&pod->object));
     pod->origin.claim_stem = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
                                          scalable->replicas + serial);
     if (pod->object.owner_kind == KIND_STATEFUL_SET) {
@@ -169,9 +168,9 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
                 volume.claim ? store_get(&kube->store, KIND_CLAIM,
                                          kube_key(kube, pod->object.namespace, volume.claim))
                              : NULL;
-            if (volume.claim && text_ends(volume.claim, tail)) {
+            if (volume.claim && text_ends(volume.claim, suffix)) {
                 volume.claim =
-                    atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(tail)),
+                    atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(suffix)),
                                 volume.claim, pod->origin.claim_stem);
                 if (old)
                     expand_claim(kube, pod, volume.claim, old->spec);
@@ -246,7 +245,7 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
     if (!model->sample) {
         *why_not = (struct refusal){
             atom_text(kube->atoms, "the input has neither a pod nor a template of this workload")};
-        kube_note_unknown(kube, scalable->name, why_not->message);
+        kube_doubt_unassumable(kube, scalable->name, why_not->message);
         return NO_TASK;
     }
     const char *refusal = model->refusal;

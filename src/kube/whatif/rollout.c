@@ -20,7 +20,8 @@ static void stop(struct run_state *state, struct pod *pod)
 }
 
 /* Stops a pod whose controller carries on while the pod terminates. The next pod may then find the
- * room still taken, and go elsewhere or preempt. Half of the reruns simulate that. */
+ * room still taken, and go elsewhere or preempt. Half of the reruns that have a shuffle seed
+ * simulate that. */
 static void stop_without_waiting(struct run_state *state, struct pod *pod)
 {
     node_id node = pod->whatif.is_stopped ? NO_NODE : pod_node_id(state->kube, pod);
@@ -94,7 +95,7 @@ static stow_status scale_up_old(struct run_state *state, struct rollout *rollout
 {
     for (; rollout->scaled_up < count; rollout->scaled_up++) {
         struct pod *pod = rollout->change->old_pods.at[rollout->scaled_up];
-        must_push(&rollout->extra, pod);
+        must_push(&rollout->scaled_up_pods, pod);
         UNDO_SAVE(&state->kube->undo_log, pod->whatif.is_stopped);
         pod->whatif.is_stopped = pod->whatif.is_stopped || quota_admit_pod(state->kube, pod);
         if (pod->whatif.is_stopped)
@@ -106,22 +107,23 @@ static stow_status scale_up_old(struct run_state *state, struct rollout *rollout
 }
 
 /* Moves the pods that have no node to the end of the list, from which pods are retired first. */
-static void rank_extra(struct run_state *state, struct pod_list *extra)
+static void move_unplaced_last(struct run_state *state, struct pod_list *pods)
 {
-    for (size_t i = 0, placed = 0; i < extra->count; i++) {
-        struct pod *pod = extra->at[i];
+    for (size_t i = 0, placed = 0; i < pods->count; i++) {
+        struct pod *pod = pods->at[i];
         if (pod_node_id(state->kube, pod) == NO_NODE)
             continue;
-        extra->at[i] = extra->at[placed];
-        extra->at[placed++] = pod;
+        pods->at[i] = pods->at[placed];
+        pods->at[placed++] = pod;
     }
 }
 
 static struct pod *next_to_retire(struct rollout *rollout)
 {
     size_t number = rollout->retired++;
-    return rollout->extra.count ? rollout->extra.at[--rollout->extra.count]
-                                : rollout->change->old_pods.at[number];
+    return rollout->scaled_up_pods.count
+               ? rollout->scaled_up_pods.at[--rollout->scaled_up_pods.count]
+               : rollout->change->old_pods.at[number];
 }
 
 /* Follows the Deployment controller's reconcileNewReplicaSet and reconcileOldReplicaSets. The
@@ -139,7 +141,7 @@ static stow_status advance_with_surge(struct run_state *state, struct rollout *r
         return scale_up_old(state, rollout,
                             change->scaled_up < HEAD_START ? change->scaled_up : HEAD_START);
     TRY(scale_up_old(state, rollout, change->scaled_up));
-    rank_extra(state, &rollout->extra);
+    move_unplaced_last(state, &rollout->scaled_up_pods);
     size_t desired = change->kept.count + change->new_pods.count;
     size_t total =
         change->kept.count + rollout->created + change->old_pods.count - rollout->retired;
@@ -280,5 +282,5 @@ void rollout_make_room_for(struct kube *kube, const struct workload_change *chan
 void rollout_free(struct rollout *rollout)
 {
     vec_free(&rollout->waiting);
-    vec_free(&rollout->extra);
+    vec_free(&rollout->scaled_up_pods);
 }

@@ -14,8 +14,8 @@ struct rollout {
     struct pod_list waiting;   /* pods that are kept or created, and are not ready */
     const struct pod *blocker; /* the waiting pod that blocks the next step, or NULL */
     size_t scaled_up;          /* how many of the change's `scaled_up` pods have been created */
-    struct pod_list extra;     /* the scaled-up pods that are not retired yet */
-    const char *refusal;       /* why the next pod cannot be created, or NULL */
+    struct pod_list scaled_up_pods; /* the scaled-up pods that are not retired yet */
+    const char *refusal;            /* why the next pod cannot be created, or NULL */
 };
 
 /* Begins a rollout by stopping its surplus pods. Call it for every change before advancing any. */

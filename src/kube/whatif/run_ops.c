@@ -4,10 +4,9 @@
 #include "kube/batch/batch_state.h"
 #include "kube/controllers/ownership.h"
 #include "kube/whatif/replacement.h"
-#include "whatif/questions/trial.h"
 
-void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required,
-                    struct outcome *out)
+void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is_required,
+                             struct outcome *out)
 {
     struct run_state *state = &ks->run.state;
     bool has_node = pod_node_id(ks->kube, pod) != NO_NODE;
@@ -20,18 +19,19 @@ void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required
     else if (pod->engine.task == NO_TASK || !pod_is_gated(pod))
         must_push(&out->unplaced,
                   (struct unplaced_task){pod->object.key, pod->engine.task, is_required});
-    out->node_limited += has_node && run_state_limits_nodes(state, pod);
+    out->node_limited += has_node && run_state_may_fail_to_start(state, pod);
 }
 
-void kube_sim_tally_victims(struct kube_sim *ks, bool is_caused_by_question, struct outcome *out)
+void kube_sim_add_victims_to_outcome(struct kube_sim *ks, bool is_caused_by_question,
+                                     struct outcome *out)
 {
     const struct plan *plan = &ks->run.state.plan;
     out->departures += plan->evictions.count;
     EACH_IN (i, &plan->evictions) {
         const struct pod *victim = kube_pod_of_task(ks->kube, plan->evictions.at[i].task);
         if (victim_needs_node(ks->kube, victim, is_caused_by_question))
-            kube_sim_tally(ks, victim, ks->is_resumed || !victim->whatif.was_already_unschedulable,
-                           out);
+            kube_sim_add_to_outcome(
+                ks, victim, ks->is_resumed || !victim->whatif.was_already_unschedulable, out);
     }
 }
 
@@ -48,7 +48,7 @@ static void place_all(struct simulation *sim, struct outcome *out)
     EACH_IN (i, &kube->build->pending) {
         const struct pod *pod = kube->build->pending.at[i];
         if (!pod->whatif.is_stopped)
-            kube_sim_tally(ks, pod, !kube->proposal.is_given || pod->whatif.is_kept, out);
+            kube_sim_add_to_outcome(ks, pod, !kube->proposal.is_given || pod->whatif.is_kept, out);
     }
     EACH_IN (i, &ks->run.rollouts) {
         const struct rollout *rollout = &ks->run.rollouts.at[i];
@@ -56,9 +56,9 @@ static void place_all(struct simulation *sim, struct outcome *out)
         size_t count =
             blocker && pod_is_gated(blocker) ? rollout->created : rollout->change->new_pods.count;
         for (size_t n = 0; n < count; n++)
-            kube_sim_tally(ks, rollout->change->new_pods.at[n], true, out);
+            kube_sim_add_to_outcome(ks, rollout->change->new_pods.at[n], true, out);
     }
-    kube_sim_tally_victims(ks, kube->proposal.is_given, out);
+    kube_sim_add_victims_to_outcome(ks, kube->proposal.is_given, out);
     EACH_IN (i, &out->unplaced) {
         task_id task = out->unplaced.at[i].id;
         if (task != NO_TASK &&
@@ -73,16 +73,17 @@ static void view_evictions(struct kube *kube, const struct placement_report *rep
     EACH_IN (i, &report->evicted) {
         const struct evicted_pod *evicted = &report->evicted.at[i];
         const struct pod *pod = evicted->pod;
-        const char *end = pod->object.terminating || pod->whatif.is_stopped ? "leaving anyway"
-                          : evicted->failure                                ? evicted->failure
-                          : victim_needs_node(kube, pod, false)             ? "fits nowhere"
-                          : pod->object.owner                               ? "is not replaced"
-                                                                            : "no controller";
+        const char *why_not_moved = pod->object.terminating || pod->whatif.is_stopped
+                                        ? "leaving anyway"
+                                    : evicted->failure                    ? evicted->failure
+                                    : victim_needs_node(kube, pod, false) ? "fits nowhere"
+                                    : pod->object.owner                   ? "is not replaced"
+                                                                          : "no controller";
         must_push(&out->evicted,
-                  (struct evicted_row){pod->object.key, kube_node_name(kube, evicted->from),
-                                       evicted->preemptor->object.key,
-                                       kube_node_name(kube, evicted->moved_to),
-                                       atom_text(kube->atoms, end), evicted->affects_verdict});
+                  (struct evicted_row){
+                      pod->object.key, kube_node_name(kube, evicted->from),
+                      evicted->preemptor->object.key, kube_node_name(kube, evicted->moved_to),
+                      atom_text(kube->atoms, why_not_moved), evicted->affects_verdict});
     }
 }
 
@@ -106,13 +107,13 @@ static void note_removal_doubts(struct kube_sim *ks)
             atom_text(
                 kube->atoms,
                 "allows the evictions only if the replacement of an unready pod becomes ready"));
-    EACH_IN (i, &ks->finalized)
+    EACH_IN (i, &ks->awaiting_finalizers)
         kube_doubt(
-            kube, ASSUME_FINALIZERS, kube_describe(kube, &ks->finalized.at[i]->object),
+            kube, ASSUME_FINALIZERS, kube_describe(kube, &ks->awaiting_finalizers.at[i]->object),
             atom_format(
                 kube->atoms,
                 "stays until the finalizer %s is removed, and nothing shows that this will happen",
-                ks->finalized.at[i]->finalizer));
+                ks->awaiting_finalizers.at[i]->finalizer));
 }
 
 static void describe(struct simulation *sim, bool in_words, struct plan_view *out)
@@ -158,7 +159,7 @@ static void resume(struct simulation *sim, bool retries_all)
     batch_state_reset_changed(kube->batch);
     plan_reset(&ks->run.state.plan);
     ks->is_resumed = true;
-    ks->replacements.count = ks->finalized.count = 0;
+    ks->replacements.count = ks->awaiting_finalizers.count = 0;
     ks->pdbs.removal_serial++;
     ks->pdbs.relies_on_unready = NULL;
     for (size_t i = 0; i < (retries_all ? ks->stuck.count : ks->retried_count); i++)

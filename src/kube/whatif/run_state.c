@@ -30,7 +30,7 @@ const char *run_state_why_cannot_start(struct run_state *state, const struct pod
     return pod->spec->volumes ? attachments_conflict(&state->attachments, kube, pod) : NULL;
 }
 
-bool run_state_limits_nodes(struct run_state *state, const struct pod *pod)
+bool run_state_may_fail_to_start(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
     if (kube->build->has_unreachable_node &&

@@ -12,7 +12,7 @@ struct run_state {
     struct plan plan;
     struct pod_list stopped; /* bound pods that the proposal removed */
     stow_error *err;
-    /* in some reruns, copies of the stopped pods that have not ended */
+    /* In some reruns, copies of the stopped pods that have not ended. */
     struct pod_list terminating;
     struct attachments attachments;
     struct map next_specs, unready_pods; /* caches for replacement.c */
@@ -31,6 +31,6 @@ bool run_state_finish_terminating(struct run_state *state);
 /* Returns why a bound pod cannot start on its node, or NULL. */
 const char *run_state_why_cannot_start(struct run_state *state, const struct pod *pod);
 /* Returns whether the scheduler might give the pod some node on which it cannot start. */
-bool run_state_limits_nodes(struct run_state *state, const struct pod *pod);
+bool run_state_may_fail_to_start(struct run_state *state, const struct pod *pod);
 
 #endif

@@ -4,7 +4,7 @@
 #include "kube/admission/quota.h"
 #include "kube/whatif/replacement.h"
 
-struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod)
+struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod)
 {
     struct pod fresh = {pod->object,
                         pod->spec,
@@ -22,7 +22,7 @@ struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod)
 
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal)
 {
-    struct pod *copy = kube_sim_copy(ks, pod);
+    struct pod *copy = kube_sim_copy_pod(ks, pod);
     const struct admission_result *admitted = replacement_admit(&ks->run.state, pod);
     copy->spec = admitted->spec;
     *refusal = admitted->refusal ? admitted->refusal : quota_admit_pod(ks->kube, copy);

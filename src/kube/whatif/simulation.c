@@ -42,7 +42,7 @@ static void release(struct simulation *sim)
     pdb_set_free(&ks->pdbs);
     attempt_free(&ks->attempt);
     map_free(&ks->workload_keys);
-    vec_free(&ks->finalized);
+    vec_free(&ks->awaiting_finalizers);
     vec_free(&ks->stuck);
     vec_free(&ks->replacements);
     vec_free(&ks->daemons);
@@ -67,7 +67,7 @@ static const struct simulation_ops ops = {
 struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
 {
     enum {
-        FEWEST_COMPARED = 100 /* upstream's minFeasibleNodesToFind */
+        MIN_FEASIBLE_NODES_TO_FIND = 100 /* as in kube-scheduler */
     };
     struct kube_sim *ks = must_array(0, struct kube_sim);
     ks->sim = (struct simulation){&ops,
@@ -77,7 +77,7 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
                                   &kube->notes,
                                   kube->names.zone,
                                   atom_text(kube->atoms, "node-role.kubernetes.io/control-plane"),
-                                  FEWEST_COMPARED,
+                                  MIN_FEASIBLE_NODES_TO_FIND,
                                   kube->proposal.is_given,
                                   .err = err};
     ks->kube = kube;

@@ -31,8 +31,8 @@
 struct daemon_set_pod {
     const struct pod *sample; /* a pod of it that is not pinned to any node */
     /* The nodes that it runs on. */
-    matcher wanted;
-    bool is_guessed; /* `wanted` comes from a pod, since the dump lacks the template */
+    matcher eligible_nodes;
+    bool is_guessed; /* `eligible_nodes` comes from a pod, since the dump lacks the template */
 };
 
 struct kube_sim {
@@ -41,8 +41,10 @@ struct kube_sim {
     struct kube *kube;
     struct kube_run run;
 
-    struct map workload_keys;  /* caches pod_workload_key() for each owner */
-    struct pod_list finalized; /* The pods with a finalizer whose end the last removal waits for. */
+    struct map workload_keys; /* caches pod_workload_key() for each owner */
+    /* The pods that the last removal deleted and waits for, which end only when their finalizers
+     * are removed. */
+    struct pod_list awaiting_finalizers;
 
     /* Pods still pending after the last run. The first `retried_count` of them could be helped by a
      * removal, so every removal retries them. */
@@ -61,10 +63,10 @@ struct kube_sim {
     /* The labels of a new node whose type copies no existing node. */
     label_list usual_labels;
 
-    const struct pod *focus;              /* the pod that `why` explained */
+    const struct pod *explained_pod;      /* the pod that `why` explained */
     const struct pod_spec *original_spec; /* its spec before any fix */
     /* The change that would create that pod, or NULL if it exists. */
-    const struct workload_change *focus_change;
+    const struct workload_change *explained_change;
     /* The pods that a fix changes. */
     struct pod_list targets;
 };
@@ -96,9 +98,9 @@ static inline bool kube_sim_check(struct kube_sim *ks, stow_status status)
 
 /* In sim_objects.c: */
 
-/* Returns a new pod like `pod`, which is not in the engine yet. It lasts until the trial is undone.
- */
-struct pod *kube_sim_copy(struct kube_sim *ks, const struct pod *pod);
+/* Returns a copy of `pod` that has no node, and is not in the engine yet. The copy is freed when
+ * the trial is undone. */
+struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod);
 /* Returns such a copy as the pod's controller would create it, after admission and quotas. Sets
  * `*refusal` to why it would not be created, or to NULL. */
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
@@ -109,10 +111,11 @@ void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) t
 /* In run_ops.c: */
 
 /* Adds a pod to the outcome, as placed or unplaced. A gated pod is neither. */
-void kube_sim_tally(struct kube_sim *ks, const struct pod *pod, bool is_required,
-                    struct outcome *out);
+void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is_required,
+                             struct outcome *out);
 /* Does the same for each victim of preemption that needs a new node; see victim_needs_node(). */
-void kube_sim_tally_victims(struct kube_sim *ks, bool is_caused_by_question, struct outcome *out);
+void kube_sim_add_victims_to_outcome(struct kube_sim *ks, bool is_caused_by_question,
+                                     struct outcome *out);
 
 /* In removal.c; see struct removal_ops. */
 struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum removal_mode how);

@@ -281,9 +281,10 @@ static void judge_queues(struct kube *kube, struct why_report *out)
 
 /* Returns whether the room on every node that the pod fits is held for a nominated pod of equal or
  * higher priority. */
-static bool is_crowded_out(struct kube *kube, const struct why_report *result, stow_error *err)
+static bool is_blocked_by_nominated_pods(struct kube *kube, const struct why_report *result,
+                                         stow_error *err)
 {
-    bool is_any_held = false, is_admitted = false;
+    bool is_any_held = false, fits = false;
     struct transaction trial = transaction_begin(kube->cluster);
     size_t mark = undo_log_begin(&kube->undo_log);
     EACH_IN (i, &kube->build->pending) {
@@ -295,15 +296,15 @@ static bool is_crowded_out(struct kube *kube, const struct why_report *result, s
         must_succeed(task_hold(kube->cluster, other->engine.task, node, INT64_MAX));
         is_any_held = true;
     }
-    for (size_t i = 0; is_any_held && !is_admitted && i < result->card.node_count; i++) {
+    for (size_t i = 0; is_any_held && !fits && i < result->card.node_count; i++) {
         struct task_class *class;
         must_succeed(task_class_of(kube->cluster, result->pod->engine.task, &class));
         must_succeed(fits_with_holds(kube->cluster, class, result->pod->engine.task,
-                                     result->card.nodes[i], &is_admitted));
+                                     result->card.nodes[i], &fits));
     }
     transaction_rollback(kube->cluster, trial);
     undo_log_rollback(&kube->undo_log, mark);
-    return is_any_held && !is_admitted;
+    return is_any_held && !fits;
 }
 
 /* Returns why the pod could not start on the node that the scheduler would give it, or NULL. */
@@ -322,6 +323,8 @@ static const char *start_error_on_best_node(struct run_state *state,
     return start_error;
 }
 
+/* Fills in the report: checks whether the pod would be created, then its queue, then each node, and
+ * last whether it could start. */
 static stow_status judge(struct kube_run *run, struct pod *pod,
                          const struct workload_change *change, struct why_report *out,
                          stow_error *err)
@@ -366,7 +369,8 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         fits && !out->refusal.message ? start_error_on_best_node(&run->state, out) : NULL;
     if (start_error)
         out->refusal = message_not_started(kube, start_error);
-    else if (fits && !out->refusal.message && !pod->node && is_crowded_out(kube, out, err))
+    else if (fits && !out->refusal.message && !pod->node &&
+             is_blocked_by_nominated_pods(kube, out, err))
         out->refusal.message =
             atom_text(kube->atoms, "on each node that it fits, the room is held for another pod "
                                    "that is nominated to that node");

@@ -74,10 +74,10 @@ static stow_status check_namespace(struct nomad *nomad, const struct cluster_fac
 {
     const struct nomad_namespace *namespace = map_get(&nomad->namespaces, job->namespace);
     if (namespace && namespace->quota)
-        notes_add_unknown(&nomad->notes, nomad->atoms, job->key,
-                          atom_format(nomad->atoms,
-                                      "its namespace has the quota %s, and quotas are not modelled",
-                                      namespace->quota));
+        notes_doubt_unassumable(
+            &nomad->notes, nomad->atoms, job->key,
+            atom_format(nomad->atoms, "its namespace has the quota %s, and quotas are not modelled",
+                        namespace->quota));
     if (!namespace && !text_is(job->namespace, "default") &&
         !map_find(&known->namespaces, MAP_KEY(job->namespace)))
         notes_doubt(&nomad->notes, nomad->atoms, ASSUME_NAMESPACE, job->key,
@@ -96,10 +96,10 @@ static void check_region(struct nomad *nomad, const struct cluster_facts *known,
     if (!job->region || text_is(job->region, "global") || job->region == known->region)
         return;
     if (known->region)
-        notes_add_unknown(&nomad->notes, nomad->atoms, job->key,
-                          atom_format(nomad->atoms,
-                                      "it is for the region %s, and the input is of the region %s",
-                                      job->region, known->region));
+        notes_doubt_unassumable(
+            &nomad->notes, nomad->atoms, job->key,
+            atom_format(nomad->atoms, "it is for the region %s, and the input is of the region %s",
+                        job->region, known->region));
     else
         notes_assume(&nomad->notes,
                      atom_format(nomad->atoms, "this cluster is the region %s", job->region));

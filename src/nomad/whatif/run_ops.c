@@ -47,10 +47,10 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
     (void)in_words;
     struct nomad_sim *ns = nomad_sim_of(sim);
     EACH_IN (i, &ns->unknown_jobs)
-        notes_add_unknown(sim->notes, sim->atoms, ns->unknown_jobs.at[i],
-                          atom_text(sim->atoms,
-                                    "its allocations must move, but the input lacks the job; "
-                                    "add the output of: nomad job inspect"));
+        notes_doubt_unassumable(sim->notes, sim->atoms, ns->unknown_jobs.at[i],
+                                atom_text(sim->atoms,
+                                          "its allocations must move, but the input lacks the job; "
+                                          "add the output of: nomad job inspect"));
     for (size_t i = 0; !sim->is_forced && i < ns->unfinished.count; i++)
         notes_doubt(sim->notes, sim->atoms, ASSUME_READY, ns->unfinished.at[i],
                     atom_text(sim->atoms, "the drain waits for this batch work, and stops it for "

@@ -1,5 +1,6 @@
 /* The parts that every answer has, whichever the question and the frontend: the verdict, the reason
- * that a task was not placed, and the notes on what is unknown or assumed. All texts are atoms.
+ * that a task was not placed, and the notes, which list doubts, refusals and assumptions. All texts
+ * are atoms.
  *
  * The other file of this folder, view.h, holds whole answers in the form in which they are
  * printed. */
@@ -69,8 +70,8 @@ struct findings {
     size_t count, capacity;
 };
 
-/* What is unknown, refused or assumed in an answer. A zeroed struct is empty. Each note is recorded
- * once, however often it is made.
+/* The doubts, refusals and assumptions of an answer. A zeroed struct is empty. A doubt or an
+ * assumption is recorded once, however often it is noted. A refusal is recorded each time.
  *
  * A fact that the input settles needs no note. A fact that the input leaves open is a doubt, and
  * makes the answer "cannot tell" unless the user has accepted its kind. `assumed` lists only the
@@ -80,7 +81,7 @@ struct notes {
     struct findings unknown;
     struct findings refused; /* proposed objects that the API server would reject */
     VEC(const char *) assumed;
-    /* The set of the notes so far, to keep out duplicates. */
+    /* The set of the doubts and assumptions so far, to keep out duplicates. */
     struct map noted;
     size_t doubts;     /* how many times a doubt was raised, including repeats */
     uint64_t accepted; /* a bit set of enum assumption */
@@ -103,8 +104,8 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
 bool notes_doubt_order(struct notes *notes, struct atoms *atoms);
 
 /* Records a doubt that the user cannot accept. */
-static inline void notes_add_unknown(struct notes *notes, struct atoms *atoms, const char *object,
-                                     const char *reason)
+static inline void notes_doubt_unassumable(struct notes *notes, struct atoms *atoms,
+                                           const char *object, const char *reason)
 {
     notes_doubt(notes, atoms, NOT_ASSUMABLE, object, reason);
 }
@@ -124,7 +125,8 @@ static inline struct notes_mark notes_mark(const struct notes *notes)
     return (struct notes_mark){notes->unknown.count, notes->assumed.count};
 }
 
-/* Removes the doubts and assumptions that were recorded after the mark. */
+/* Removes the doubts and assumptions that were recorded after the mark. It leaves the refusals and
+ * `times_doubted` as they are. */
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 void notes_free(struct notes *notes);
 

@@ -1,6 +1,6 @@
-/* Implements the searches for drain plans. Each search first chooses nodes under the hardest rerun
- * alone. The plan is then tried in every rerun, of the run as well as of the drains, and loses
- * nodes wherever it fails, until it works in all of them. */
+/* Implements the searches for drain plans. Each search first chooses nodes using only the rerun
+ * that is most likely to fail. The plan is then tried in every rerun, of the run as well as of the
+ * drains. Nodes are taken out of each batch that fails, until the plan works in all the reruns. */
 #include "whatif/questions/drain_plan.h"
 
 #include "base/core/mix.h"
@@ -40,6 +40,7 @@ static int by_id(const void *a, const void *b)
     return ORDER(*(const node_id *)a, *(const node_id *)b);
 }
 
+/* Drains the nodes as the answer will, and returns whether that works. It leaves no notes. */
 static bool drain_exactly(struct search *s, const struct node_list *nodes)
 {
     struct simulation *sim = s->sim;
@@ -64,10 +65,10 @@ static bool drain(struct search *s, const struct node_list *nodes)
     if (s->is_exact) {
         works = drain_exactly(s, nodes);
     } else {
-        struct removal_counts own =
+        struct removal_counts counts =
             removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
-        works = !own.failures && !(s->plans_waves && own.is_contended) &&
-                !(own.may_return && search_needs_reruns(sim));
+        works = !counts.failures && !(s->plans_waves && counts.is_contended) &&
+                !(counts.may_return && search_needs_reruns(sim));
     }
     if (works)
         trial_keep(sim);
@@ -128,6 +129,8 @@ enum order {
     SHUFFLED, /* each value from here up is a different shuffle */
 };
 
+/* Sorts the nodes by an enum order. A node's size is the sum of its shares of the cluster's
+ * capacity, over the resources that are in use. */
 static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, unsigned order)
 {
     VEC(struct weighted_id) ranked = {0};
@@ -156,10 +159,10 @@ static void sort_nodes(const struct cluster *cluster, struct node_list *nodes, u
 static struct node_list within_budgets(struct simulation *sim, const struct node_list *nodes)
 {
     struct node_list kept = {0};
-    struct trial all = trial_begin(sim);
+    struct trial outer = trial_begin(sim);
     sim->ops->run->resume(sim, false);
     EACH_IN (i, nodes) {
-        struct trial own = trial_begin(sim);
+        struct trial node_trial = trial_begin(sim);
         bool is_contended = false;
         EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
             if (sim->ops->removal->permit_eviction && !is_contended &&
@@ -167,27 +170,28 @@ static struct node_list within_budgets(struct simulation *sim, const struct node
                 sim->ops->removal->permit_eviction(sim, task, &is_contended);
         }
         if (is_contended) {
-            trial_undo(sim, own);
+            trial_undo(sim, node_trial);
         } else {
             trial_keep(sim);
             must_push(&kept, nodes->at[i]);
         }
     }
-    trial_undo(sim, all);
+    trial_undo(sim, outer);
     return kept;
 }
 
-/* Moves the nodes that cannot be drained even alone from `nodes` to `hard`. */
-static void split_off_undrainable(struct search *s, struct node_list *nodes, struct node_list *hard)
+/* Moves the nodes that cannot be drained even alone from `nodes` to `undrainable`. */
+static void split_off_undrainable(struct search *s, struct node_list *nodes,
+                                  struct node_list *undrainable)
 {
-    size_t easy = 0;
+    size_t kept = 0;
     EACH_IN (i, nodes) {
         if (can_drain(s, &(struct node_list){&nodes->at[i], 1}))
-            nodes->at[easy++] = nodes->at[i];
+            nodes->at[kept++] = nodes->at[i];
         else
-            must_push(hard, nodes->at[i]);
+            must_push(undrainable, nodes->at[i]);
     }
-    nodes->count = easy;
+    nodes->count = kept;
 }
 
 static void add_nodes(struct node_list *to, const struct node_list *nodes)
@@ -239,17 +243,17 @@ static void postpone(struct simulation *sim, struct node_list *nodes, struct nod
 {
     for (size_t i = waves->count; nodes->count && i-- > first;) {
         struct node_list *wave = &waves->at[i].nodes, joined = {0};
-        size_t own = wave->count;
+        size_t original_count = wave->count;
         add_nodes(wave, nodes);
         struct node_list kept = within_budgets(sim, wave);
         for (size_t k = 0, n = 0; k < kept.count; k++) {
             while (wave->at[n] != kept.at[k])
                 n++;
-            if (n >= own)
+            if (n >= original_count)
                 must_push(&joined, kept.at[k]);
         }
         struct node_list rest = all_but(nodes, &joined);
-        wave->count = own;
+        wave->count = original_count;
         add_nodes(wave, &joined);
         vec_free(nodes);
         *nodes = rest;
@@ -307,7 +311,7 @@ static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
 /* Repairs the plan in the default order and in each rerun, until a whole round changes nothing. If
  * the run depends on order, each rerun of the drains follows the same rerun of the run. On a small
  * cluster it is also tried after the answer's own run, as `drain` would try it. */
-static void make_robust(struct search *s, struct drain_plan *plan)
+static void repair_for_all_reruns(struct search *s, struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
     double start = clock_seconds();
@@ -360,21 +364,23 @@ static bool add_wave(struct search *s, struct node_list *left, struct node_group
 /* Divides the nodes into waves. As in bin packing, the largest nodes go first. */
 static void choose_waves(struct search *s, const struct node_list *nodes, struct drain_plan *out)
 {
-    struct node_list *left = &out->left_out, hard = {0};
+    struct node_list *left = &out->left_out, undrainable = {0};
     add_nodes(left, nodes);
     /* Each wave moves tasks, so a node that could not be drained before may be drainable now. */
     for (size_t before = SIZE_MAX; left->count && out->batches.count != before;) {
         before = out->batches.count;
         sort_nodes(s->sim->cluster, left, LARGEST_FIRST);
-        split_off_undrainable(s, left, &hard);
+        split_off_undrainable(s, left, &undrainable);
         while (left->count && add_wave(s, left, &out->batches))
             continue;
-        add_nodes(left, &hard);
-        hard.count = 0;
+        add_nodes(left, &undrainable);
+        undrainable.count = 0;
     }
-    vec_free(&hard);
+    vec_free(&undrainable);
 }
 
+/* Returns whether the node is outside the control plane, and has no task that a drain would
+ * lose. */
 static bool is_removable(struct simulation *sim, node_id node)
 {
     EACH_TASK_ON (task, sim->cluster, node)
@@ -388,11 +394,11 @@ static void choose_removable_nodes(struct search *s, const struct node_list *nod
                                    struct drain_plan *out)
 {
     struct simulation *sim = s->sim;
-    struct node_list candidates = {0}, hard = {0}, best = {0};
+    struct node_list candidates = {0}, undrainable = {0}, best = {0};
     EACH_IN (i, nodes)
         if (is_removable(sim, nodes->at[i]))
             must_push(&candidates, nodes->at[i]);
-    split_off_undrainable(s, &candidates, &hard);
+    split_off_undrainable(s, &candidates, &undrainable);
     unsigned last = candidates.count <= SMALL_CLUSTER ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
     unsigned first = candidates.count <= LARGE_CLUSTER ? SMALLEST_FIRST : EMPTIEST_FIRST;
     for (unsigned order = last; order >= first; order--) {
@@ -405,7 +411,7 @@ static void choose_removable_nodes(struct search *s, const struct node_list *nod
     }
     must_push(&out->batches, (struct node_group){NULL, best});
     vec_free(&candidates);
-    vec_free(&hard);
+    vec_free(&undrainable);
 }
 
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
@@ -422,7 +428,7 @@ struct drain_plan drain_plan_search(struct simulation *sim, const struct node_li
         (as_waves ? choose_waves : choose_removable_nodes)(&s, nodes, &out);
     }
     run_undo(sim, trial);
-    make_robust(&s, &out);
+    repair_for_all_reruns(&s, &out);
     notes_rewind(sim->notes, sim->atoms, notes);
     outcome_free(&s.outcome);
     return out;
@@ -461,18 +467,18 @@ struct wave_results drain_plan_simulate_waves(struct simulation *sim, const stru
     EACH_IN (i, &plan->left_out) {
         struct node_group alone = {sim->ops->node_name(sim, plan->left_out.at[i]),
                                    {&plan->left_out.at[i], 1}};
-        struct removal_result_list own =
+        struct removal_result_list results =
             removal_simulate_each(sim, &(struct node_group_list){&alone, 1}, DRAINED);
         /* The node was left out because some order fails, perhaps only after the earlier waves. */
-        if (own.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
+        if (results.at->view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
             simulate_wave(sim, &alone.nodes, &out);
-            removal_result_free(own.at);
+            removal_result_free(results.at);
         } else {
-            if (own.at->view.verdict == VERDICT_YES)
-                view_mark_order_dependent(sim, &own.at->view);
-            must_push(&out.stuck, *own.at);
+            if (results.at->view.verdict == VERDICT_YES)
+                view_mark_order_dependent(sim, &results.at->view);
+            must_push(&out.stuck, *results.at);
         }
-        vec_free(&own);
+        vec_free(&results);
     }
     return out;
 }

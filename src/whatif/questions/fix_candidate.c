@@ -4,11 +4,12 @@
 
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
+#include "whatif/questions/feasibility.h"
 #include "whatif/questions/order_proofs.h"
 
 enum {
     MAX_TYPES_TRIED = 3, /* how many node types a fix that adds nodes may infer */
-    /* Two changes are weakened together in this many steps. */
+    /* When two changes are weakened together, their ranges are divided into this many steps. */
     FRACTIONS = 64,
 };
 
@@ -21,9 +22,9 @@ static bool has_change(const struct fix_candidate *candidate, enum fix_kind kind
 bool fix_candidate_apply(struct simulation *sim, const struct fix_candidate *candidate)
 {
     bool is_valid = true;
-    EACH_OF (const struct fix_change, r, candidate->changes, candidate->count)
-        if (fix_kind_is_frontend_specific(r->kind))
-            is_valid &= sim->ops->fixes->apply_change(sim, r);
+    EACH_OF (const struct fix_change, change, candidate->changes, candidate->count)
+        if (fix_kind_is_frontend_specific(change->kind))
+            is_valid &= sim->ops->fixes->apply_change(sim, change);
     EACH_IN (i, &candidate->uncordoned)
         sim->ops->fixes->uncordon(sim, candidate->uncordoned.at[i]);
     is_valid &= relocations_apply(sim, &candidate->moves);
@@ -189,9 +190,9 @@ static void weaken(struct fix_search *s, struct fix_candidate *candidate, uint64
         weaken_by_fraction(s, candidate, which, FRACTIONS, passes);
     EACH_BIT (i, which) {
         const struct fix_change *change = &candidate->changes[i];
-        int64_t way = llabs(change->current - change->value);
-        weaken_by_fraction(s, candidate, BIT(i), way / change->step + (way % change->step != 0),
-                           passes);
+        int64_t distance = llabs(change->current - change->value);
+        weaken_by_fraction(s, candidate, BIT(i),
+                           distance / change->step + (distance % change->step != 0), passes);
     }
 }
 

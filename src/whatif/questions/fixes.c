@@ -2,6 +2,7 @@
  * described. */
 #include "whatif/questions/fix_candidate.h"
 #include "whatif/questions/order_proofs.h"
+#include "base/core/bits.h"
 
 enum {
     MAX_FIXES_PER_KIND = 3,
@@ -52,11 +53,12 @@ static void describe_moves(struct simulation *sim, const struct fix_candidate *c
     struct text text = {0};
     EACH_IN (i, &candidate->moves) {
         const struct relocation *move = &candidate->moves.at[i];
-        struct task_row own = {sim->ops->task_name(sim, move->task),
-                               sim->ops->node_name(sim, move->to),
-                               .from = sim->ops->node_name(sim, move->from)};
-        must_push(&row->moves, own);
-        text_add(&text, "%s%s from %s to %s", i ? ", and " : "Move ", own.task, own.from, own.node);
+        struct task_row move_row = {sim->ops->task_name(sim, move->task),
+                                    sim->ops->node_name(sim, move->to),
+                                    .from = sim->ops->node_name(sim, move->from)};
+        must_push(&row->moves, move_row);
+        text_add(&text, "%s%s from %s to %s", i ? ", and " : "Move ", move_row.task, move_row.from,
+                 move_row.node);
     }
     row->text.summary = text_finish(&text, sim->atoms);
 }
@@ -113,23 +115,24 @@ static bool describe_plan(struct fix_search *s, const struct fix_candidate *cand
 {
     struct simulation *sim = s->sim;
     struct notes_mark notes = notes_mark(sim->notes);
-    struct trial changed = trial_begin(sim);
+    struct trial trial = trial_begin(sim);
     fix_candidate_apply(sim, candidate);
     run_in_order(sim, 0, &s->outcome);
     sim->ops->run->describe(sim, false, view);
-    bool is_settled = s->checks_reruns || outcome_always_succeeds(sim, &s->outcome);
-    run_undo(sim, changed);
-    bool is_sure = sim->notes->unknown.count == notes.unknown;
+    bool needs_no_reruns = s->checks_reruns || outcome_always_succeeds(sim, &s->outcome);
+    run_undo(sim, trial);
+    bool adds_no_doubt = sim->notes->unknown.count == notes.unknown;
     notes_rewind(sim->notes, sim->atoms, notes);
-    view->is_order_dependent = is_sure && !is_settled && fix_candidate_fails_a_rerun(s, candidate);
-    size_t own = 0;
+    view->is_order_dependent =
+        adds_no_doubt && !needs_no_reruns && fix_candidate_fails_a_rerun(s, candidate);
+    size_t kept = 0;
     EACH_IN (i, &view->placed) {
         view->placed.at[i].source = NULL;
         if (map_find(&s->target_set, MAP_KEY(view->placed.at[i].task)))
-            view->placed.at[own++] = view->placed.at[i];
+            view->placed.at[kept++] = view->placed.at[i];
     }
-    view->placed.count = own;
-    return is_sure;
+    view->placed.count = kept;
+    return adds_no_doubt;
 }
 
 /* Returns whether a candidate that fails in some rerun has a stronger form that might not. The
@@ -137,8 +140,8 @@ static bool describe_plan(struct fix_search *s, const struct fix_candidate *cand
 static bool can_be_stronger(const struct fix_candidate *candidate)
 {
     bool can = false;
-    EACH_OF (const struct fix_change, r, candidate->changes, candidate->count)
-        can |= r->step || r->kind == FIX_UNCORDON;
+    EACH_OF (const struct fix_change, change, candidate->changes, candidate->count)
+        can |= change->step || change->kind == FIX_UNCORDON;
     return can;
 }
 
@@ -172,8 +175,8 @@ static bool try_candidate(struct fix_search *s, const struct fix_change *first,
     struct fix fix = {candidate.count};
     bool works = refine_and_describe(s, &candidate, &fix.view, out);
     struct trial trial = trial_begin(s->sim);
-    for (size_t i = 0; works && i < candidate.count;
-         i++) { /* each patch applies on top of the one before */
+    /* Each patch applies on top of the one before. */
+    for (size_t i = 0; works && i < candidate.count; i++) {
         fix.changes[i] = describe_change(s->sim, &candidate, &candidate.changes[i]);
         if (fix_kind_is_frontend_specific(candidate.changes[i].kind))
             s->sim->ops->fixes->apply_change(s->sim, &candidate.changes[i]);
@@ -193,16 +196,16 @@ static bool try_candidate(struct fix_search *s, const struct fix_change *first,
  * its best. */
 static struct fix_change_list list_by_kind(struct simulation *sim)
 {
-    struct fix_change_list own = {0}, all = {0};
-    sim->ops->fixes->list_changes(sim, &own);
+    struct fix_change_list from_frontend = {0}, all = {0};
+    sim->ops->fixes->list_changes(sim, &from_frontend);
     for (enum fix_kind kind = 0; kind < FIX_KIND_COUNT; kind++) {
         if (!fix_kind_is_frontend_specific(kind))
             must_push(&all, (struct fix_change){kind});
-        EACH_IN (i, &own)
-            if (own.at[i].kind == kind)
-                must_push(&all, own.at[i]);
+        EACH_IN (i, &from_frontend)
+            if (from_frontend.at[i].kind == kind)
+                must_push(&all, from_frontend.at[i]);
     }
-    vec_free(&own);
+    vec_free(&from_frontend);
     return all;
 }
 
@@ -219,7 +222,7 @@ static bool can_be_paired(const struct fix_change *a, const struct fix_change *b
 static void try_pairs(struct fix_search *s, const struct fix_change_list *all, size_t begin,
                       size_t end, struct fixes *out)
 {
-    /* a bit set of the first changes that already work with some priority */
+    /* A bit set of the changes that already work when paired with some priority. */
     uint64_t has_priority = 0;
     for (size_t j = begin; j < end; j++) {
         bool is_priority = all->at[j].kind == FIX_PRIORITY;
@@ -236,17 +239,18 @@ static void try_pairs(struct fix_search *s, const struct fix_change_list *all, s
 static void search(struct fix_search *s, struct fixes *out)
 {
     struct fix_change_list all = list_by_kind(s->sim);
-    size_t found[FIX_KIND_COUNT] = {0}, nodes = all.count - 1;
-    for (size_t i = 0; i < nodes; i++) {
+    size_t found[FIX_KIND_COUNT] = {0}, add_nodes_index = all.count - 1;
+    for (size_t i = 0; i < add_nodes_index; i++) {
         enum fix_kind kind = all.at[i].kind;
         if (found[kind] < (kind == FIX_PRIORITY ? 1 : MAX_FIXES_PER_KIND))
             found[kind] += try_candidate(s, &all.at[i], NULL, out);
     }
     if (!out->found.count)
-        try_pairs(s, &all, 1, nodes, out);
+        try_pairs(s, &all, 1, add_nodes_index, out);
     s->runs_left += MIN_RUNS;
-    if (!try_candidate(s, &all.at[nodes], NULL, out) && !out->found.count)
-        try_pairs(s, &all, nodes, all.count, out);
+    if (!try_candidate(s, &all.at[add_nodes_index], NULL, out) && !out->found.count)
+        try_pairs(s, &all, add_nodes_index, all.count, out);
+    /* Move the drastic fixes to the end, keeping their order. */
     for (size_t end = out->found.count, i = end; i--;) {
         struct fix fix = out->found.at[i];
         if (fix.is_drastic) {
@@ -269,11 +273,9 @@ static bool find_targets(struct fix_search *s)
     s->targets = sim->ops->fixes->list_targets(sim);
     EACH (i, s->targets)
         must_slot(&s->target_set, s->targets[i]);
+    /* This also notes the doubts that exist without any fix, so that no fix is blamed for them. */
     if (sim->status == STOW_OK)
-        sim->ops->run->describe(sim, false,
-                                /* This also notes the doubts that exist without any fix, so that no
-                                 * fix is blamed for them. */
-                                &view);
+        sim->ops->run->describe(sim, false, &view);
     EACH (i, s->targets)
         must_slot(&s->targets_and_victims, s->targets[i]);
     EACH_IN (i, &view.evicted)

@@ -2,6 +2,7 @@
 #include "whatif/questions/headroom.h"
 
 #include "base/util/suggestion.h"
+#include "whatif/questions/feasibility.h"
 
 #include <strings.h>
 
@@ -47,16 +48,17 @@ static int name_match(const char *name, const char *typed)
 static int match_score(const struct scalable_workload *scalable, const char *typed,
                        const char *namespace)
 {
-    const char *name = scalable->name, *own = strchr(name, '/') + 1;
+    const char *name = scalable->name, *bare_name = strchr(name, '/') + 1;
     if (name_match(name, typed))
         return 4 + name_match(name, typed);
     const char *rest = after_kind(scalable, typed);
     if (rest && text_is(name, rest))
         return 4;
-    const char *home = namespace ? namespace : "default";
-    bool is_at_home = text_begins(name, home) && name + strlen(home) + 1 == own;
-    int alike = name_match(own, rest ? rest : typed);
-    return !alike || (namespace && !is_at_home) ? 0 : alike + 2 * is_at_home;
+    const char *expected_namespace = namespace ? namespace : "default";
+    bool is_in_namespace =
+        text_begins(name, expected_namespace) && name + strlen(expected_namespace) + 1 == bare_name;
+    int name_score = name_match(bare_name, rest ? rest : typed);
+    return !name_score || (namespace && !is_in_namespace) ? 0 : name_score + 2 * is_in_namespace;
 }
 
 stow_status headroom_find(struct simulation *sim, const struct scalable_list *all,
@@ -68,10 +70,10 @@ stow_status headroom_find(struct simulation *sim, const struct scalable_list *al
     int best = 0;
     EACH_IN (i, all) {
         const char *name = all->at[i].name, *before = nearest.best;
-        int own = match_score(&all->at[i], typed, namespace);
-        tied = own > best ? NULL : own && own == best ? &all->at[i] : tied;
-        *out = own > best ? &all->at[i] : *out;
-        best = own > best ? own : best;
+        int score = match_score(&all->at[i], typed, namespace);
+        tied = score > best ? NULL : score && score == best ? &all->at[i] : tied;
+        *out = score > best ? &all->at[i] : *out;
+        best = score > best ? score : best;
         suggestion_consider(&nearest, strchr(typed, '/') ? name : strchr(name, '/') + 1);
         guess = nearest.best != before ? &all->at[i] : guess;
     }
@@ -102,9 +104,9 @@ struct count {
     task_id last;
 };
 
-/* Adds up to `most` replicas in the order of a rerun, and returns how many fit. */
-static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_nodes,
-                    struct refusal *why_not)
+/* Adds at most `most` replicas in the order of a rerun, and returns how many fit. */
+static int64_t add_replicas(struct count *c, size_t rerun, int64_t most, bool keeps_nodes,
+                            struct refusal *why_not)
 {
     struct simulation *sim = c->sim;
     int64_t count = 0;
@@ -122,12 +124,12 @@ static int64_t fill(struct count *c, size_t rerun, int64_t most, bool keeps_node
     return count;
 }
 
-/* Calls fill(), and undoes it. */
+/* Calls add_replicas(), and undoes it. */
 static int64_t count_in(struct count *c, size_t rerun, int64_t most)
 {
     struct refusal unused;
     struct trial trial = trial_begin(c->sim);
-    int64_t count = fill(c, rerun, most, false, &unused);
+    int64_t count = add_replicas(c, rerun, most, false, &unused);
     trial_undo(c->sim, trial);
     return count;
 }
@@ -147,7 +149,7 @@ static void measure_in(struct count *c, size_t rerun, int64_t most, bool keeps_n
     struct cluster *cluster = c->sim->cluster;
     out->nodes.count = 0;
     out->refusal = (struct refusal){0};
-    out->more = fill(c, rerun, most, keeps_nodes, &out->refusal);
+    out->more = add_replicas(c, rerun, most, keeps_nodes, &out->refusal);
     out->could_evict = out->more && out->refusal.message &&
                        cluster->lowest_priority < task_spec(cluster, c->last)->priority;
 }
@@ -219,13 +221,14 @@ static bool has_room(struct checker *r, const struct order_check *check,
     int64_t most = r->goal->name && least > wanted ? least : wanted;
     if (least < wanted && !r->goal->name && !(check->seeks_success && check->passes))
         return false;
-    struct headroom own = {*scalable};
-    int64_t count = count_in(&(struct count){r->sim, &own}, check->rerun, most);
+    struct headroom unused = {*scalable};
+    int64_t count = count_in(&(struct count){r->sim, &unused}, check->rerun, most);
     if (count < most && count < least)
         slot->number = count + 1;
     return count >= wanted;
 }
 
+/* Counts the replicas of the goal's workloads after one run, for run_order_check(). */
 static void count_after_run(struct order_check *check, void *context)
 {
     struct checker *r = context;
@@ -233,16 +236,16 @@ static void count_after_run(struct order_check *check, void *context)
     const struct scalable_workload *named = NULL;
     struct scalable_list all = headroom_list(r->sim);
     if (goal->name)
-        check->has_seen_all =
+        check->needs_no_more_failures =
             headroom_find(r->sim, &all, goal->name, goal->namespace, &named, NULL) != STOW_OK;
-    if (named && !check->has_seen_all)
+    if (named && !check->needs_no_more_failures)
         check->passes = has_room(r, check, named);
     bool wants_any = goal->name;
     for (size_t i = 0; !goal->name && i < all.count; i++) {
         wants_any |= headroom_wanted(goal, &all.at[i]) > 0;
         check->passes &= has_room(r, check, &all.at[i]);
     }
-    check->has_seen_all |= !wants_any;
+    check->needs_no_more_failures |= !wants_any;
     vec_free(&all);
 }
 

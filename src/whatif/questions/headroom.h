@@ -16,10 +16,10 @@ struct headroom {
     /* How many more replicas fit. */
     int64_t more;
     int64_t least; /* the fewest that fit in any rerun */
-    /* why the next replica does not fit; no message if the limit was reached */
+    /* Why the next replica does not fit. It has no message if counting stopped at its limit. */
     struct refusal refusal;
-    /* Counting raised a doubt; more replicas might fit by preempting tasks of lower priority. */
-    bool is_unsure, could_evict;
+    bool is_unsure;     /* counting raised a doubt */
+    bool could_evict;   /* more replicas might fit by preempting tasks of lower priority */
     VEC(node_id) nodes; /* the node of each new replica, if the replicas are kept */
 };
 

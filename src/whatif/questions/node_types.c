@@ -3,6 +3,7 @@
 #include "whatif/questions/node_types.h"
 
 #include "base/core/mix.h"
+#include "whatif/questions/feasibility.h"
 
 #include <assert.h>
 
@@ -112,47 +113,47 @@ static int most_common_first(const void *left, const void *right)
 void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, size_t max_types,
                       bool may_enlarge, struct node_type_list *out)
 {
-    VEC(struct candidate_type) kinds = {0};
-    struct map numbers = {0};
+    VEC(struct candidate_type) candidates = {0};
+    struct map rows = {0};
     EACH_NODE (node, sim->cluster) {
-        struct candidate_type own = {.first = node};
+        struct candidate_type candidate = {.first = node};
         struct map_slot *slot =
-            must(map_slot(&numbers, signature(sim->cluster, stuck, node, &own.allows)));
+            must(map_slot(&rows, signature(sim->cluster, stuck, node, &candidate.allows)));
         if (!slot->number) {
-            must_push(&kinds, own);
-            slot->number = (int64_t)kinds.count;
+            must_push(&candidates, candidate);
+            slot->number = (int64_t)candidates.count;
         }
-        assert(kinds.at);
-        kinds.at[slot->number - 1].count++;
+        assert(candidates.at);
+        candidates.at[slot->number - 1].count++;
     }
-    vec_sort(&kinds, most_common_first);
-    EACH_IN (i, &kinds)
-        EACH_BIT (w, kinds.at[i].allows)
-            if (!enlargement(sim, kinds.at[i].first, stuck->at[w].spec->requests))
-                kinds.at[i].fits |= BIT(w);
+    vec_sort(&candidates, most_common_first);
+    EACH_IN (i, &candidates)
+        EACH_BIT (w, candidates.at[i].allows)
+            if (!enlargement(sim, candidates.at[i].first, stuck->at[w].spec->requests))
+                candidates.at[i].fits |= BIT(w);
 
     /* Every stuck spec gets one type before any gets a second. */
     uint64_t covered = 0;
     for (int round = 0; round < 2; round++) {
-        EACH_OF (struct candidate_type, kind, kinds.at, kinds.count) {
-            if (out->count >= max_types || kind->is_chosen ||
-                !(round ? kind->fits : kind->fits & ~covered))
+        EACH_OF (struct candidate_type, candidate, candidates.at, candidates.count) {
+            if (out->count >= max_types || candidate->is_chosen ||
+                !(round ? candidate->fits : candidate->fits & ~covered))
                 continue;
-            kind->is_chosen = true;
-            covered |= kind->fits;
-            must_push(out, node_type_like(sim, kind->first));
+            candidate->is_chosen = true;
+            covered |= candidate->fits;
+            must_push(out, node_type_like(sim, candidate->first));
         }
     }
-    for (size_t i = 0; may_enlarge && i < kinds.count && out->count < max_types; i++) {
-        uint64_t uncovered = kinds.at[i].allows & ~covered;
+    for (size_t i = 0; may_enlarge && i < candidates.count && out->count < max_types; i++) {
+        uint64_t uncovered = candidates.at[i].allows & ~covered;
         if (!uncovered)
             continue;
-        struct node_type type = node_type_like(sim, kinds.at[i].first);
+        struct node_type type = node_type_like(sim, candidates.at[i].first);
         type.resources =
             enlargement(sim, type.like, stuck->at[__builtin_ctzll(uncovered)].spec->requests);
         covered |= uncovered;
         must_push(out, type);
     }
-    vec_free(&kinds);
-    map_free(&numbers);
+    vec_free(&candidates);
+    map_free(&rows);
 }

@@ -44,8 +44,7 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     if (field_get(r, doc, "kind"))
         field_fail(r, doc,
                    "this is a cluster object, not a node type; a node type has the fields name, "
-                   "like, resources, "
-                   "labels, taints, zones and price");
+                   "like, resources, labels, taints, zones and price");
     field_allow_only(r, doc, "name like resources labels taints zones price");
     struct node_type type = {field_required_text(r, doc, "name"),
                              NO_NODE,

@@ -2,6 +2,8 @@
  * nodes and the requests of the tasks. */
 #include "whatif/questions/order_proofs.h"
 
+#include "whatif/questions/feasibility.h"
+
 #include <math.h>
 
 enum {
@@ -31,9 +33,11 @@ static double *demand_of(const struct cluster *cluster, const struct outcome *ou
     return is_known ? demand : NULL;
 }
 
-/* Returns whether some node still fits the class however the other tasks are placed. To fill a node
- * for the class, they must use up its slack in some resource, which takes a fraction of their total
- * demand for that resource. The fractions of one resource add up to at most 1. */
+/* Returns whether some node still fits the class however the other tasks are placed. To make a node
+ * infeasible, they must use up its spare capacity in some resource, which takes a fraction of their
+ * total demand for that resource. The fractions of one resource add up to at most 1. So they cannot
+ * make every node infeasible if the nodes' smallest fractions add up to more than the number of
+ * resources. */
 static bool always_keeps_a_node(struct cluster *cluster, const struct task_class *class,
                                 const double *demand)
 {
@@ -42,9 +46,9 @@ static bool always_keeps_a_node(struct cluster *cluster, const struct task_class
     for (const struct filter *f = class->filters; f < end; f++)
         enough += f->is_request;
     for (node_id block = 0; block < cluster->block_count && shares <= enough; block++) {
-        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        EACH_BIT (lane, task_class_filter(class, ALL_FILTERS, &batch, cluster->present[block])) {
-            node_id node = block_node(&batch, lane);
+        struct node_block nodes = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        EACH_BIT (lane, task_class_filter(class, ALL_FILTERS, &nodes, cluster->present[block])) {
+            node_id node = block_node(&nodes, lane);
             double least = INFINITY;
             for (const struct filter *f = class->filters; f < end; f++) {
                 const struct resource *r = f->is_request ? f->subject : NULL;
@@ -114,10 +118,10 @@ static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, boo
             int64_t slots = count;
             EACH_OF (const struct filter, f, class->filters, class->filter_count) {
                 const struct resource *r = f->is_request && f->amount ? f->subject : NULL;
-                int64_t own =
+                int64_t copies =
                     r ? (r->capacity[node] - (empties_nodes ? 0 : r->used[node])) / f->amount
                       : slots;
-                slots = own < slots ? own : slots;
+                slots = copies < slots ? copies : slots;
             }
             if ((count -= slots > 0 ? slots : 0) <= 0)
                 break;
@@ -126,6 +130,8 @@ static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, boo
     return count > 0;
 }
 
+/* Returns whether lacks_slots() is true of the required tasks that share a spec with some unplaced
+ * task. */
 static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *outcome,
                                  bool empties_nodes)
 {
@@ -215,9 +221,9 @@ bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *
     for (size_t i = 0; has_grants && i < outcome->placed.count; i++)
         if (task_at(sim->cluster, outcome->placed.at[i])->node != NO_NODE)
             must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
-    bool has = any_spec_lacks_slots(sim, outcome, true);
+    bool fails = any_spec_lacks_slots(sim, outcome, true);
     trial_undo(sim, trial);
-    return has;
+    return fails;
 }
 
 bool outcome_has_start_failure(const struct simulation *sim, struct trial trial,
@@ -243,8 +249,8 @@ bool outcome_always_fails(struct simulation *sim, const struct outcome *outcome,
     struct trial trial = trial_begin(sim);
     EACH_IN (i, &outcome->placed)
         must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
-    bool is_hopeless =
+    bool always_fails =
         any_spec_lacks_slots(sim, outcome, false) || exceeds_supply(sim, outcome, unplaced);
     trial_undo(sim, trial);
-    return is_hopeless;
+    return always_fails;
 }

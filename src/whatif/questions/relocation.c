@@ -5,6 +5,7 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
+#include "whatif/questions/feasibility.h"
 #include "whatif/questions/weighted_id.h"
 
 enum {
@@ -16,7 +17,7 @@ struct search {
     struct simulation *sim;
     struct cluster *cluster;
     task_id probe;
-    /* tasks that arrived from here on are probes or moved tasks, and stay put */
+    /* A task with this arrival number or a later one is a probe or has moved, and may not move. */
     uint64_t first_arrival;
     struct relocations found;
     /* The tasks that choose_tasks() chose to move. */
@@ -44,10 +45,10 @@ static double weigh(const struct search *s, node_id node, task_id task)
 
 static bool fits(struct simulation *sim, task_id task, node_id node)
 {
-    bool is_admitted;
+    bool is_feasible;
     must_succeed(
-        fits_with_holds(sim->cluster, simulation_task_class(sim, task), task, node, &is_admitted));
-    return is_admitted;
+        fits_with_holds(sim->cluster, simulation_task_class(sim, task), task, node, &is_feasible));
+    return is_feasible;
 }
 
 static bool is_movable(struct search *s, task_id task)
@@ -60,8 +61,9 @@ static bool is_movable(struct search *s, task_id task)
 }
 
 /* Chooses the tasks to move off a node, and returns whether that makes room. It takes all the
- * movable tasks off, and puts back each that the probe does not need gone. That leaves a few large
- * tasks in `tasks`, or with `keeps_large` more but smaller ones, the heaviest first. */
+ * movable tasks off, and then puts each back if the probe still fits. It puts the smallest back
+ * first, so that a few large tasks move, or with `keeps_large` the largest, so that more but
+ * smaller tasks move. The tasks to move are left in `tasks`, the largest first. */
 static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
 {
     s->tasks.count = 0;
@@ -101,7 +103,7 @@ static bool swap_in(struct search *s, node_id node)
     struct simulation *sim = s->sim;
     task_id moving[MAX_MOVES];
     EACH_IN (i, &s->tasks) {
-        /* an earlier move may have used up its disruption budget */
+        /* An earlier move may have used up the task's disruption budget. */
         if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id))
             return false;
         moving[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);

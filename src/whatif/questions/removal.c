@@ -5,6 +5,7 @@
 
 #include "base/core/mix.h"
 #include "whatif/questions/order_proofs.h"
+#include "base/core/bits.h"
 
 enum {
     QUICK_SAMPLE_SIZE = 100, /* the fewest nodes that kube-scheduler compares */
@@ -47,7 +48,7 @@ struct removal {
     bool has_competitors;
 
     VEC(struct evictee) remaining; /* the tasks that have not left yet */
-    size_t doubts;                 /* the notes' count of doubts when the removal began */
+    size_t doubts;                 /* the notes' count when the removal began */
     size_t rounds;
     size_t unreplaced; /* how many tasks have left that nothing replaces */
     bool is_contended, may_return;
@@ -125,7 +126,7 @@ static void disable_nodes(struct removal *r)
 static bool evict_permitted(struct removal *r, size_t batch)
 {
     struct simulation *sim = r->sim;
-    size_t left = 0, gone = 0;
+    size_t refused = 0, evicted = 0;
     EACH_IN (i, &r->remaining) {
         struct evictee evictee = r->remaining.at[i];
         if (task_at(sim->cluster, evictee.task)->node != evictee.node)
@@ -135,17 +136,17 @@ static bool evict_permitted(struct removal *r, size_t batch)
                 ? sim->ops->removal->permit_eviction(sim, evictee.task, &r->is_contended)
                 : NULL;
         if (evictee.refusal) {
-            r->remaining.at[left++] = evictee;
+            r->remaining.at[refused++] = evictee;
             continue;
         }
         sim->ops->removal->displace(sim, evictee.task, r->how);
         r->unreplaced += evictee.is_lost;
-        gone++;
-        if (batch && gone % batch == 0 && i + 1 < r->remaining.count)
+        evicted++;
+        if (batch && evicted % batch == 0 && i + 1 < r->remaining.count)
             sim->ops->removal->place_replacements(sim, r->outcome);
     }
-    r->remaining.count = left;
-    return gone;
+    r->remaining.count = refused;
+    return evicted;
 }
 
 /* Sorts the tasks into the rerun's order, and sets the cluster's perturbation. Returns how many
@@ -158,10 +159,10 @@ static size_t apply_rerun_order(struct removal *r)
     /* kubectl empties one node after another. */
     bool goes_by_node = r->how == DRAINED && is_gradual && perturbation.order == ORDER_SHUFFLED;
     EACH_IN (i, &r->remaining) {
-        struct evictee *own = &r->remaining.at[i];
-        const struct task *task = task_at(cluster, own->task);
-        own->node_order = goes_by_node ? mix(perturbation.tie_seed, own->node) : 0;
-        own->rank = perturbation_rank(cluster, &perturbation, task->name, task->group->spec, i);
+        struct evictee *evictee = &r->remaining.at[i];
+        const struct task *task = task_at(cluster, evictee->task);
+        evictee->node_order = goes_by_node ? mix(perturbation.tie_seed, evictee->node) : 0;
+        evictee->rank = perturbation_rank(cluster, &perturbation, task->name, task->group->spec, i);
         priorities_differ |=
             task->group->spec->priority != task_spec(cluster, r->remaining.at[0].task)->priority;
     }

@@ -62,11 +62,11 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
 /* The result of a removal, in numbers only. */
 struct removal_counts {
     size_t failures; /* tasks that cannot be placed or evicted */
-    /* tasks that are lost with a failed node, since nothing would replace them */
+    /* How many tasks are lost with a failed node, since nothing would replace them. */
     size_t lost;
     bool is_always_blocked; /* some eviction is refused in every order */
-    /* Two nodes compete for one disruption budget; a replacement may return to a removed node. */
-    bool is_contended, may_return;
+    bool is_contended;      /* two of the nodes compete for one disruption budget */
+    bool may_return;        /* a replacement may be sent back to a removed node */
 };
 
 /* Removes the nodes in the order of one rerun, without making any messages. The removal is left in

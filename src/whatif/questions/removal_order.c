@@ -3,6 +3,7 @@
 #include "whatif/questions/removal_order.h"
 
 #include "whatif/questions/order_proofs.h"
+#include "base/core/bits.h"
 
 enum {
     /* Up to this many groups are all tried after each run. */
@@ -52,16 +53,16 @@ static void try_group(struct checker *c, struct order_check *check, size_t group
     struct simulation *sim = c->sim;
     const struct node_list *nodes = &c->groups->at[group].nodes;
     struct trial trial = trial_begin(sim);
-    struct removal_counts own =
+    struct removal_counts counts =
         removal_count_failures(sim, nodes, c->how, check->rerun, &check->outcome);
-    if (own.failures || own.lost) {
+    if (counts.failures || counts.lost) {
         check->passes = false;
         c->failures += !bits_has(c->out.failed, group);
         bits_add(c->out.failed, group);
         c->out.fails_in_default_order |= !check->rerun;
         check->always_fails =
             check->always_fails || (!check->rerun && !has_any(nodes, used) &&
-                                    (own.lost || own.is_always_blocked ||
+                                    (counts.lost || counts.is_always_blocked ||
                                      (check->outcome.unplaced.count &&
                                       outcome_fails_on_empty_nodes(sim, &check->outcome))));
     }
@@ -81,7 +82,7 @@ static void try_groups(struct order_check *check, void *context)
         if (bits_has(c->out.failed, i) ? check->seeks_success && check->passes : bits_has(tried, i))
             try_group(c, check, i, used);
     check->always_fails |= c->stops_early;
-    check->has_seen_all = c->stops_early ? c->failures : c->failures == c->groups->count;
+    check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
     free(used);
     free(tried);
 }

@@ -3,6 +3,7 @@
 #include "whatif/questions/rerun.h"
 
 #include "base/util/clock.h"
+#include "whatif/questions/feasibility.h"
 #include "whatif/questions/order_proofs.h"
 
 enum {
@@ -68,6 +69,7 @@ void run_undo(struct simulation *sim, struct trial trial)
     sim->cluster->arrivals = trial.arrivals;
 }
 
+/* With `pack`, the pending tasks keep their order, and only the proposed tasks are reordered. */
 struct perturbation run_perturbation(const struct simulation *sim, size_t rerun)
 {
     struct perturbation perturbation = rerun_perturbation(sim, rerun);
@@ -277,7 +279,7 @@ size_t run_order_check(struct simulation *sim, size_t tasks,
         chosen = check.seeks_success && check.passes ? check.rerun : chosen;
         check.seeks_success =
             (check.seeks_success || !check.rerun) && !check.passes && !check.always_fails;
-        count = check.has_seen_all && !check.seeks_success ? 0 : count;
+        count = check.needs_no_more_failures && !check.seeks_success ? 0 : count;
     }
     outcome_free(&check.outcome);
     sim->rerun_seconds += clock_seconds() - start;

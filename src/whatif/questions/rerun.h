@@ -16,7 +16,7 @@ enum {
     HARDEST_RERUN = 1,
 };
 
-/* What reruns are for; the value multiplies their number, unless the cluster is large. A search
+/* What reruns are for. The value multiplies their number, unless the cluster is large. A search
  * gets more, because it stops at a plan that only just works, where rare orders matter most. */
 enum rerun_purpose {
     RERUNS_FOR_ANSWER = 1,
@@ -69,8 +69,8 @@ struct order_check {
 
     /* The question sets these: */
     bool passes;
-    bool always_fails; /* the question would fail after any run */
-    bool has_seen_all; /* another failure would tell the question nothing new */
+    bool always_fails;           /* the question would fail after any run */
+    bool needs_no_more_failures; /* further failures would not change the answer */
 };
 
 /* Calls `ask` after a run in the default order and after each rerun, and undoes each. It skips a

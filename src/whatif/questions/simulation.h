@@ -13,6 +13,7 @@
  *   trial.h          trying a change, and undoing it
  *   rerun.h          trying it again in the orders that another scheduler might take
  *   order_proofs.h   proofs that the order cannot matter, which save the reruns
+ *   feasibility.h    which nodes pass a task's filters
  *   nodes.h          finding the nodes that a user names
  *   removal.h        draining or losing nodes
  *   removal_order.h  whether a removal depends on the order of the run before it
@@ -46,6 +47,25 @@ struct outcome {
     size_t node_limited; /* placed tasks that can start on only some of the nodes that they fit */
     size_t departures;   /* tasks that were stopped or evicted on nodes that stay in use */
 };
+
+/* Returns how many tasks the outcome covers, placed or not. */
+static inline size_t outcome_tasks(const struct outcome *outcome)
+{
+    return outcome->placed.count + outcome->unplaced.count;
+}
+
+/* Empties the outcome, and keeps its memory for reuse. */
+static inline void outcome_clear(struct outcome *outcome)
+{
+    outcome->placed.count = outcome->unplaced.count = 0;
+    outcome->competitors = outcome->node_limited = outcome->departures = 0;
+}
+
+static inline void outcome_free(struct outcome *outcome)
+{
+    vec_free(&outcome->placed);
+    vec_free(&outcome->unplaced);
+}
 
 /* How nodes are taken away. */
 enum removal_mode {
@@ -155,7 +175,9 @@ struct fix_change_list {
 struct change_text {
     const char *summary;
     const char *subject; /* the resource, key, constraint or class that changes */
-    const char *object, *patch /* JSON */, *command;
+    const char *object;  /* the object to patch */
+    const char *patch;   /* a JSON patch */
+    const char *command; /* a shell command that makes the change */
 };
 
 struct simulation;
@@ -164,11 +186,12 @@ struct simulation;
 struct run_ops {
     /* Makes a run: places every task that is pending or proposed. */
     void (*place_all)(struct simulation *sim, struct outcome *out);
-    /* Describes the last run or removal, and notes its doubts. The unplaced tasks get messages only
-     * if `in_words` is set. */
+    /* Describes the last run or removal, and notes its doubts. Unless `in_words` is set, the
+     * frontend may save time by leaving out the messages of the unplaced tasks. */
     void (*describe)(struct simulation *sim, bool in_words, struct plan_view *out);
-    /* Resumes scheduling after a run, for a removal or for more replicas. The tasks that the run
-     * left unplaced are retried: all of them, or only those that a task's departure could help. */
+    /* Resumes scheduling after a run, for a removal or for more replicas. The frontend may retry
+     * the tasks that the run left unplaced. Unless `retries_all` is set, it may skip those that no
+     * other task's departure could help. */
     void (*resume)(struct simulation *sim, bool retries_all);
 };
 

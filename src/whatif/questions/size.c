@@ -6,10 +6,11 @@
  * nodes are added until it fails in none. */
 #include "whatif/questions/sizer.h"
 
+#include "base/core/bits.h"
+
 #include <math.h>
 
 enum {
-
     MAX_SWAP_ROUNDS = 8,
     /* A count to try for tasks that need more than their own room, such as the members of a
      * gang. */
@@ -288,7 +289,7 @@ static void infer_types(struct sizer *s)
 /* Adds nodes until no rerun does worse than the default order, and returns whether that worked. The
  * result is in `counts`, which is unchanged on failure. A rerun may leave other tasks unplaced than
  * the default order did, so their specs are added to `stuck` unless it is NULL. */
-static bool make_robust(struct sizer *s, struct node_mix best, struct stuck_specs *stuck)
+static bool add_nodes_for_reruns(struct sizer *s, struct node_mix best, struct stuck_specs *stuck)
 {
     size_t counts[MAX_NODE_TYPES][MAX_LOCATIONS];
     memcpy(counts, s->counts, sizeof counts);
@@ -322,7 +323,7 @@ struct size_result size_search(struct simulation *sim, struct size_goal *goal)
                               .default_order_nodes = s->nodes.count};
     gives_up |= s->min_failures && goal->is_all_or_nothing;
     out.passes_reruns = search_needs_reruns(sim) && !gives_up && sim->status == STOW_OK &&
-                        make_robust(s, best, stuck);
+                        add_nodes_for_reruns(s, best, stuck);
     stuck_specs_free(&all);
     sizer_list_nodes(s);
     out.nodes = s->nodes;

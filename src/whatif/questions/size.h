@@ -12,13 +12,13 @@ enum {
 
 /* What the new nodes must achieve, and which types they may have. */
 struct size_goal {
-    /* if the list is empty, the search infers types and adds them here */
+    /* If this list is empty, the search infers types and adds them here. */
     struct node_type_list types;
     size_t max_inferred_types;
     /* An inferred type may be larger than any existing node. */
     bool may_enlarge;
     const struct map *ignored_tasks; /* the set of the names of tasks that need not fit, or NULL */
-    /* everything must still fit after any one group of `grouping` is removed */
+    /* Everything must still fit after any one group of `grouping` is removed. */
     bool must_survive_loss;
     struct node_grouping grouping;
     enum removal_mode how;

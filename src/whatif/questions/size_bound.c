@@ -2,6 +2,8 @@
  * free, both for each resource and in whole tasks of each spec. */
 #include "whatif/questions/size_bound.h"
 
+#include "whatif/questions/feasibility.h"
+
 #include <math.h>
 
 struct size_bound size_bound_begin(struct simulation *sim, const struct size_goal *goal)
@@ -73,6 +75,8 @@ static void count_task(const struct size_bound *b, task_id task, wide *needs)
             needs[requests[r].resource] += requests[r].value;
 }
 
+/* Subtracts the node's free capacity from `needs` if `sign` is 1, or adds it back if `sign` is
+ * -1. */
 static void subtract_free_capacity(const struct size_bound *b, node_id node, wide *needs, int sign)
 {
     for (size_t r = 0; r < b->resource_count; r++) {
@@ -106,16 +110,16 @@ static void raise_by_slots(struct size_bound *b, task_id task, wide count, const
     struct cluster *cluster = b->sim->cluster;
     const struct task_class *class = simulation_task_class(b->sim, task);
     const struct amount *requests = class->spec->requests;
-    /* preemption could move other tasks to any node */
+    /* Preemption could move other tasks to any node. */
     if (cluster->lowest_priority < class->spec->priority) {
         memcpy(usable, old, cluster->block_count * sizeof *old);
         return;
     }
     for (node_id block = 0; block < cluster->block_count; block++) {
         EACH_BIT (lane, statically_allowed_nodes(cluster, class, block) & old[block]) {
-            int64_t own = slots(b, requests, block * BLOCK_NODES + (node_id)lane, 0);
-            usable[block] |= own ? BIT(lane) : 0;
-            count -= own;
+            int64_t copies = slots(b, requests, block * BLOCK_NODES + (node_id)lane, 0);
+            usable[block] |= copies ? BIT(lane) : 0;
+            count -= copies;
         }
     }
     int64_t supply[MAX_NODE_TYPES];

@@ -5,6 +5,7 @@
 #include "base/util/clock.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_order.h"
+#include "base/core/bits.h"
 
 /* What the default order could not prove, and so the reruns must check. */
 struct unproven {
@@ -13,7 +14,7 @@ struct unproven {
     /* How many tasks the run and the removals tried to place. */
     size_t tasks;
     bool includes_run, includes_losses;
-    /* bit sets of groups: those that passed without a proof, and those that failed */
+    /* Bit sets of the groups that passed without a proof, and of those that failed. */
     uint64_t *uncertain, *failed;
 };
 
@@ -33,22 +34,22 @@ static size_t count_overfull(const struct cluster *cluster, const struct node_li
 
 /* Removes each group in turn and counts the failures, stopping once there are more than
  * `enough`. */
-static size_t count_losses(struct sizer *s, const struct node_group_list *groups, size_t enough,
-                           struct unproven *unproven)
+static size_t count_removal_failures(struct sizer *s, const struct node_group_list *groups,
+                                     size_t enough, struct unproven *unproven)
 {
     struct simulation *sim = s->sim;
     size_t count = 0;
     sim->ops->removal->prepare(sim, s->goal->how);
     for (size_t i = 0; i < groups->count && count <= enough; i++) {
         struct trial trial = trial_begin(sim);
-        struct removal_counts own =
+        struct removal_counts counts =
             removal_count_failures(sim, &groups->at[i].nodes, s->goal->how, 0, &s->outcome);
         size_t tasks = outcome_tasks(&s->outcome);
-        count += own.failures;
-        s->loses_tasks |= own.lost > 0;
+        count += counts.failures;
+        s->loses_tasks |= counts.lost > 0;
         s->max_tasks = tasks > s->max_tasks ? tasks : s->max_tasks;
         unproven->tasks += tasks;
-        if (own.failures) {
+        if (counts.failures) {
             bits_add(unproven->failed, i);
         } else if (s->checks_reruns && !outcome_always_succeeds(sim, &s->outcome)) {
             bits_add(unproven->uncertain, i);
@@ -143,7 +144,7 @@ size_t sizer_count_failures(struct sizer *s, size_t enough)
     if (s->stuck)
         stuck_specs_add(s->stuck, sim, &s->outcome);
     if (groups.count && count <= enough)
-        count += count_losses(s, &groups, enough - count, &unproven);
+        count += count_removal_failures(s, &groups, enough - count, &unproven);
     run_undo(sim, run_trial);
     if (s->checks_reruns && count <= enough && !passes_reruns(s, &groups, &unproven))
         count = enough + 1;

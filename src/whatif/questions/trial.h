@@ -1,10 +1,9 @@
 /* A trial makes changes to a simulation that can be undone. It pairs a transaction of the engine
  * with the frontend's undo log, so a search can try hundreds of runs without copying the cluster.
- * This file also has small helpers that all the questions use. */
+ */
 #ifndef WHATIF_QUESTIONS_TRIAL_H
 #define WHATIF_QUESTIONS_TRIAL_H
 
-#include "sched/engine/task_class.h"
 #include "sched/engine/transaction.h"
 #include "whatif/questions/simulation.h"
 
@@ -29,24 +28,5 @@ struct trial trial_begin(struct simulation *sim);
 void trial_undo(struct simulation *sim, struct trial trial);
 /* Ends the innermost trial and keeps its changes. An outer trial can still undo them. */
 void trial_keep(struct simulation *sim);
-
-void outcome_clear(struct outcome *outcome);
-void outcome_free(struct outcome *outcome);
-
-/* Returns how many tasks the outcome covers, placed or not. */
-static inline size_t outcome_tasks(const struct outcome *outcome)
-{
-    return outcome->placed.count + outcome->unplaced.count;
-}
-
-/* Returns a task's class. The pointer is valid for as long as that of task_class_of(). */
-const struct task_class *simulation_task_class(struct simulation *sim, task_id task);
-/* Counts the nodes that a task class fits. It stops at the end of the node block in which the count
- * reaches `enough`. */
-size_t count_fitting_nodes(struct cluster *cluster, const struct task_class *class, size_t enough);
-/* Returns the bit set of the nodes in one node block that pass the class's static filters, which
- * are those that do not depend on other tasks. */
-uint64_t statically_allowed_nodes(struct cluster *cluster, const struct task_class *class,
-                                  node_id block);
 
 #endif

@@ -1,0 +1,29 @@
+/* Implements the feasibility checks, one node block at a time. */
+#include "whatif/questions/feasibility.h"
+
+const struct task_class *simulation_task_class(struct simulation *sim, task_id task)
+{
+    struct task_class *class;
+    must_succeed(task_class_of(sim->cluster, task, &class));
+    return class;
+}
+
+size_t count_fitting_nodes(struct cluster *cluster, const struct task_class *class, size_t enough)
+{
+    size_t count = 0;
+    for (node_id block = 0; block < cluster->block_count && count < enough; block++) {
+        struct node_block nodes = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+        count += bits_count(task_class_filter(class, ALL_FILTERS, &nodes, cluster->present[block]));
+    }
+    return count;
+}
+
+uint64_t statically_allowed_nodes(struct cluster *cluster, const struct task_class *class,
+                                  node_id block)
+{
+    struct node_block nodes = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    uint64_t passing = cluster->present[block];
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        passing = f->is_set ? f->test(f, &nodes, passing) : passing;
+    return passing;
+}
