@@ -1,8 +1,8 @@
 /* Implements the search for fixes: which candidates are tried, in which order, and how they are
  * described. */
+#include "base/core/bits.h"
 #include "whatif/questions/fix_candidate.h"
 #include "whatif/questions/order_proofs.h"
-#include "base/core/bits.h"
 
 enum {
     MAX_FIXES_PER_KIND = 3,

@@ -3,9 +3,9 @@
  * replacements. */
 #include "whatif/questions/removal.h"
 
+#include "base/core/bits.h"
 #include "base/core/mix.h"
 #include "whatif/questions/order_proofs.h"
-#include "base/core/bits.h"
 
 enum {
     QUICK_SAMPLE_SIZE = 100, /* the fewest nodes that kube-scheduler compares */

@@ -2,8 +2,8 @@
  * by the rerun of the removal that has the same number. */
 #include "whatif/questions/removal_order.h"
 
-#include "whatif/questions/order_proofs.h"
 #include "base/core/bits.h"
+#include "whatif/questions/order_proofs.h"
 
 enum {
     /* Up to this many groups are all tried after each run. */

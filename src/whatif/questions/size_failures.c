@@ -2,10 +2,10 @@
  * must be survived, and in the reruns of both. */
 #include "whatif/questions/sizer.h"
 
+#include "base/core/bits.h"
 #include "base/util/clock.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_order.h"
-#include "base/core/bits.h"
 
 /* What the default order could not prove, and so the reruns must check. */
 struct unproven {
