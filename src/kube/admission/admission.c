@@ -52,8 +52,8 @@ static bool is_device(const char *resource)
 }
 
 /* Checks a request for a device or huge pages, which cannot be overcommitted or split. */
-static void validate_exclusive(struct admission *a, const struct container *container,
-                               const struct quantity *request)
+static void validate_not_overcommitted(struct admission *a, const struct container *container,
+                                       const struct quantity *request)
 {
     const char *name = request->name;
     bool is_huge = text_begins(name, "hugepages-");
@@ -87,7 +87,7 @@ static void validate_resources(struct admission *a)
         EACH (j, container->requests) {
             const struct quantity *request = container->requests[j];
             const struct quantity *limit = quantities_find(container->limits, request->name);
-            validate_exclusive(a, container, request);
+            validate_not_overcommitted(a, container, request);
             if (!resource_is_tracked(request->name))
                 refuse(a, atom_format(a->atoms,
                                       "container %s asks for \"%s\", which must be a standard "
@@ -228,7 +228,7 @@ const struct pod_spec *admission_add_toleration(struct kube *kube, const struct 
 /* Returns whether the ExtendedResourceToleration plugin appears to be on. It is off by default, and
  * on in most clouds. The evidence is a pod that tolerates the taint named after one of its devices,
  * though its template does not. */
-static bool tolerates_devices(struct kube *kube)
+static bool cluster_adds_device_tolerations(struct kube *kube)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         const struct workload *controller = pod_controller(kube, pod);
@@ -242,14 +242,14 @@ static bool tolerates_devices(struct kube *kube)
     return false;
 }
 
-static const struct pod_spec *tolerate_devices(struct kube *kube, const struct pod_spec *spec)
+static const struct pod_spec *add_device_tolerations(struct kube *kube, const struct pod_spec *spec)
 {
     quantities asked = pod_spec_total(kube->atoms, spec, false, NULL);
     EACH (i, asked) {
         if (!is_device(asked[i]->name))
             continue;
         if (!kube->admission->device_toleration)
-            kube->admission->device_toleration = tolerates_devices(kube) ? 1 : -1;
+            kube->admission->device_toleration = cluster_adds_device_tolerations(kube) ? 1 : -1;
         if (kube->admission->device_toleration > 0)
             spec = admission_add_toleration(kube, spec, asked[i]->name, "NoSchedule");
     }
@@ -335,7 +335,8 @@ const char *admission_unexplained_failure(const struct kube *kube, const struct 
     return workload->create_failure;
 }
 
-/* Adds a doubt if the workload has failed to create pods for an unknown cause. It may be NULL. */
+/* Adds a doubt if the workload has failed to create pods for an unknown cause. `workload` may be
+ * NULL. */
 static void doubt_after_failure(struct admission *a, const struct workload *workload)
 {
     const char *failure = workload ? admission_unexplained_failure(a->kube, workload) : NULL;
@@ -428,7 +429,7 @@ struct admission_result admission_admit_pod(struct kube *kube, const struct pod_
     }
     admit_priority(&a);
     struct admission_result admitted = admit_after_webhooks(&a, source);
-    admitted.spec = tolerate_devices(kube, admitted.spec);
+    admitted.spec = add_device_tolerations(kube, admitted.spec);
     admitted.spec =
         admission_add_toleration(kube, admitted.spec, "node.kubernetes.io/not-ready", "NoExecute");
     admitted.spec = admission_add_toleration(kube, admitted.spec, TAINT_UNREACHABLE, "NoExecute");

@@ -3,12 +3,17 @@
  * This folder decides whether the API server would accept an object, and how it would change a pod.
  * Its files are:
  *
- *   admission.h         new pods                limit_range.h   LimitRanger
- *   object_admission.h  other objects           quota.h         ResourceQuota
- *   immutable.h         updates                 pod_security.h  PodSecurity
- *   webhooks.h          mutating webhooks       mutation.h      what a webhook did to a pod
- *   webhook_backends.h  webhooks that are down  vertical_autoscaler.h  resized requests
- *   admission_state.h   this layer's memos
+ *   admission.h            new pods
+ *   object_admission.h     other objects
+ *   immutable.h            fields that an update may not change
+ *   limit_range.h          the LimitRanger plugin
+ *   quota.h                the ResourceQuota plugin
+ *   pod_security.h         the PodSecurity plugin
+ *   webhooks.h             mutating webhooks
+ *   mutation.h             what webhooks did to a pod
+ *   webhook_backends.h     webhooks that are down
+ *   vertical_autoscaler.h  requests that a VerticalPodAutoscaler rewrites
+ *   admission_state.h      this layer's memos
  *
  * The functions in this header do not charge quotas. Callers do that for each pod, with
  * quota.h. */

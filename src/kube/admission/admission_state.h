@@ -4,7 +4,8 @@
 
 #include "kube/objects/kube.h"
 
-/* Which of several variants of one cause the question is being asked for; see variants.h. */
+/* The number of variants that one cause has, and which of them is being simulated. The cause is
+ * either webhooks or a StorageClass; see kube/translate/variants.h. */
 struct variant_choice {
     size_t chosen, count;
     const char *cause; /* names the webhooks or the class that had several variants, or NULL */

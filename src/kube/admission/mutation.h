@@ -6,15 +6,15 @@
 
 #include "kube/objects/kube.h"
 
-/* An atom. */
+/* The changes that webhooks made to one pod. An atom. */
 struct mutation {
     const struct pod_spec *added;   /* the containers, constraints and names that were added */
     quantities requests, limits;    /* the amounts given to a container that stated none */
     LIST(struct container) resized; /* pairs: a container's stated amounts, and what they became */
-    /* describes a change that cannot be applied elsewhere, or NULL */
+    /* A description of a change that cannot be applied to another template, or NULL. */
     const char *unsupported_change;
-    int64_t pod_facts_added, pod_facts_removed, container_facts_added,
-        container_facts_removed; /* sets of enum security_fact */
+    /* Each of these is a set of enum security_fact. */
+    int64_t pod_facts_added, pod_facts_removed, container_facts_added, container_facts_removed;
 };
 ATOM_LAYOUT(struct mutation, LINKS(added, requests, limits, resized, unsupported_change),
             NUMBERS(pod_facts_added, pod_facts_removed, container_facts_added,

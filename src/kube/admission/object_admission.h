@@ -10,8 +10,8 @@ const char *object_admit(struct kube *kube, const struct object *object);
 /* Returns why the object that a workload's controller creates before any pod, such as a ReplicaSet,
  * would be refused; or NULL. */
 const char *object_admit_dependent(struct kube *kube, const struct workload *workload);
-/* Notes any refusal or doubt for an object whose kind has no reader. `minor_version` is that of the
- * newest kubelet, or 0. */
+/* Notes any refusal or doubt for an object whose kind is not in `kind_table`. `minor_version` is
+ * that of the newest kubelet, or 0. */
 void object_admit_other(struct kube *kube, const struct other_object *object, int minor_version);
 
 #endif

@@ -58,6 +58,8 @@ static bool has_fact(int64_t security, enum security_fact fact)
     return (uint64_t)security & BIT(fact);
 }
 
+/* Returns whether the check exists in this version of the standards. From 1.25 on, Windows pods are
+ * exempt from the checks that concern only Linux. */
 static bool applies(const struct check *check, const struct pod_spec *spec, int version)
 {
     bool is_for_linux = check->fact > FORBIDS_ROOT || check->fact == ADDS_CAPABILITY;

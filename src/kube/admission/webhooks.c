@@ -10,7 +10,7 @@
 
 #define NAMESPACE_NAME "kubernetes.io/metadata.name"
 
-/* An atom. */
+/* The webhooks that match a pod, and the pod's opt-ins to them; see webhooks.h. An atom. */
 struct webhook_class {
     LIST(struct webhook) webhooks;
     label_list opt_ins; /* sorted */
@@ -210,7 +210,9 @@ struct variant_list {
     const struct mutation *at[MAX_WEBHOOK_VARIANTS + 1]; /* sorted by the requests they add */
 };
 
-static millis weight_of(const struct mutation *mutation)
+/* Returns the sort key of a variant: the sum of the requests of the containers that it adds, plus 1
+ * so that every mutation sorts after NULL. */
+static millis added_requests(const struct mutation *mutation)
 {
     millis sum = mutation != NULL;
     EACH (c, mutation ? mutation->added->containers : NULL)
@@ -227,7 +229,7 @@ static void add_variant(struct variant_list *list, const struct mutation *mutati
     if (list->count == COUNT_OF(list->at))
         return;
     size_t i = list->count++;
-    for (; i && weight_of(list->at[i - 1]) > weight_of(mutation); i--)
+    for (; i && added_requests(list->at[i - 1]) > added_requests(mutation); i--)
         list->at[i] = list->at[i - 1];
     list->at[i] = mutation;
 }

@@ -11,8 +11,8 @@ static const struct doc *args_of(struct reader *r, const struct doc *profile, co
     return NULL;
 }
 
-/* Adds a scored resource to the open list. With `nonzero`, a container that requests no CPU or
- * memory counts as requesting the default amount. */
+/* Adds a scored resource to the list of atoms that is being built. With `nonzero`, a container that
+ * requests no CPU or memory counts as requesting the default amount. */
 static void add_scored_resource(struct reader *r, const char *name, int64_t weight, bool nonzero)
 {
     const struct kube *kube = kube_of(r);

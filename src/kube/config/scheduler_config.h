@@ -19,7 +19,8 @@ struct kube_profile {
     LIST(char) ignored_groups;
     const char *unmodelled;        /* why stowplan cannot tell where any of its pods go, or NULL */
     LIST(char) extender_resources; /* the resources that an extender manages */
-    /* the built-in spreads do not require a node to have every key */
+    /* Whether `default_spreads` are kube-scheduler's own. Unlike configured ones, those do not
+     * require a node to have every topology key. */
     bool spreads_are_built_in;
     bool has_scheduling_gates, has_dynamic_resources;
 };

@@ -10,15 +10,15 @@ const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *k
     *kind = pod->object.owner_kind;
     if (*kind != KIND_REPLICA_SET && *kind != KIND_JOB)
         return owner;
-    const struct object *middle = store_get(&kube->store, *kind, owner);
-    if (middle && middle->owner) {
-        *kind = middle->owner_kind;
-        return middle->owner;
+    const struct object *direct_owner = store_get(&kube->store, *kind, owner);
+    if (direct_owner && direct_owner->owner) {
+        *kind = direct_owner->owner_kind;
+        return direct_owner->owner;
     }
     /* The ReplicaSet may be missing from the dump. A Deployment's ReplicaSets are named after it,
      * plus a hash. */
     const char *dash = strrchr(owner, '-');
-    if (middle || pod->origin.source || *kind != KIND_REPLICA_SET || !dash ||
+    if (direct_owner || pod->origin.source || *kind != KIND_REPLICA_SET || !dash ||
         dash < strchr(owner, '/'))
         return owner;
     *kind = KIND_DEPLOYMENT;
@@ -109,11 +109,11 @@ static bool belongs_to(struct kube *kube, const struct pod *pod, const struct wo
 void owner_index_list_pods(struct kube *kube, const struct owner_index *owners,
                            const struct workload *workload, struct pod_list *out)
 {
-    const struct pod_list *filed = map_get(&owners->by_owner, workload->object.key);
+    const struct pod_list *candidates = map_get(&owners->by_owner, workload->object.key);
     VEC(struct ranked_pod) ranked = {0};
     struct map on_node = {0};
-    for (size_t i = 0; filed && i < filed->count; i++) {
-        struct pod *pod = filed->at[i];
+    for (size_t i = 0; candidates && i < candidates->count; i++) {
+        struct pod *pod = candidates->at[i];
         if (!belongs_to(kube, pod, workload))
             continue;
         struct map_slot *count = pod->node ? must_slot(&on_node, pod->node) : NULL;
@@ -154,15 +154,16 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
 {
     const struct pod_spec *own = pod->spec;
     spec = pod_spec_fold_label_keys(kube->atoms, spec, pod->labels);
-    size_t declared = 0;
+    size_t tolerations_found = 0;
     EACH (i, spec->tolerations)
-        declared += text_begins(spec->tolerations[i]->key, "node.kubernetes.io/") ||
-                    list_has(own->tolerations, spec->tolerations[i]);
+        tolerations_found += text_begins(spec->tolerations[i]->key, "node.kubernetes.io/") ||
+                             list_has(own->tolerations, spec->tolerations[i]);
     /* Webhooks may have added containers, labels and tolerations. */
     return has_containers(own, spec) && has_all(pod->labels, labels) &&
-           has_all(own->volumes, spec->volumes) && declared == list_count(spec->tolerations) &&
-           own->requests == spec->requests && own->ports == spec->ports &&
-           own->node_selector == spec->node_selector && own->preferences == spec->preferences &&
+           has_all(own->volumes, spec->volumes) &&
+           tolerations_found == list_count(spec->tolerations) && own->requests == spec->requests &&
+           own->ports == spec->ports && own->node_selector == spec->node_selector &&
+           own->preferences == spec->preferences &&
            (own->required_nodes == spec->required_nodes ||
             pod->object.owner_kind == KIND_DAEMON_SET) &&
            own->terms == spec->terms && own->spreads == spec->spreads &&
@@ -175,6 +176,8 @@ bool pod_has_current_template(struct kube *kube, const struct workload *workload
     enum kind kind = workload->object.kind;
     if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER)
         return true; /* these kinds never replace a pod when the template changes */
+    /* The dump may have the pod's template in its direct owner, or else in the existing
+     * workload. */
     const struct workload *known[] = {
         store_get(&kube->store, pod->object.owner_kind, pod->object.owner),
         store_get(&kube->store, kind, workload->object.key)};

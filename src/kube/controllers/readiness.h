@@ -1,5 +1,5 @@
-/* Decides whether a pod that a controller waits for will be ready, and words the wait. A new pod is
- * taken to be ready as soon as it can start. */
+/* Decides whether a pod that a controller waits for will be ready, and has the messages about such
+ * waits. A new pod is taken to be ready as soon as it can start. */
 #ifndef KUBE_CONTROLLERS_READINESS_H
 #define KUBE_CONTROLLERS_READINESS_H
 
@@ -32,8 +32,8 @@ static inline const char *controller_waits_for(struct kube *kube, const struct p
                        state);
 }
 
-/* Returns the message that a pod is not created until `old` is gone, which it never is because of
- * `why`. */
+/* Returns the message that a pod is not created until `old` is gone. `why` says why `old` is
+ * stuck. */
 static inline const char *controller_waits_for_end(struct kube *kube, const struct pod *old,
                                                    const char *why)
 {

@@ -23,8 +23,9 @@ enum {
 enum rollout_pace {
     AT_ONCE,    /* all new pods are created at once; `old_pods` is empty */
     WITH_SURGE, /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
-    ONE_BY_ONE, /* new_pods[i] replaces old_pods[i], if not NULL, once all before it run */
-    NEW_FIRST,  /* old_pods[i], if not NULL, stops once new_pods[i] runs */
+    /* Once all the earlier new pods run, new_pods[i] replaces old_pods[i], which may be NULL. */
+    ONE_BY_ONE,
+    NEW_FIRST, /* old_pods[i], if not NULL, stops once new_pods[i] runs */
 };
 
 /* What one proposed pod or workload changes. */

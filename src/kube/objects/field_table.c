@@ -10,7 +10,8 @@
 #define FIELDS(name, ...) static const struct doc_filter name[] = {__VA_ARGS__, {0}}
 
 /* CONTAINER and POD_SPEC list every field that Kubernetes has. These macros expand such a list
- * twice: into filters, and into a string of the known names. */
+ * twice: into filters, and into a string of the known names. In the lists, `keep` stands for KEEP,
+ * `part` for ONLY, `known` for NAMING_OTHERS and `drop` for DROP. */
 #define AS_KEPT(key) KEEP(key),
 #define AS_PART(key, children) ONLY(key, children),
 #define AS_KNOWN(key, children) NAMING_OTHERS(key, children),
@@ -68,10 +69,10 @@ FIELDS(disk, KEEP("driver"), KEEP("volumeHandle"), KEEP("volumeID"), KEEP("pdNam
     ONLY("csi", disk), ONLY("awsElasticBlockStore", disk), ONLY("gcePersistentDisk", disk),        \
     ONLY("azureDisk", disk), ONLY("cinder", disk), ONLY("portworxVolume", disk),                   \
     ONLY("iscsi", disk), ONLY("rbd", disk)
-#define CLAIM_TERMS                                                                                \
+#define CLAIM_SPEC_FIELDS                                                                                \
     KEEP("accessModes"), KEEP("selector"), KEEP("volumeMode"), KEEP("storageClassName"),           \
     KEEP("volumeAttributesClassName"), KEEP("volumeName")
-FIELDS(claim_spec, CLAIM_TERMS, KEEP("resources"));
+FIELDS(claim_spec, CLAIM_SPEC_FIELDS, KEEP("resources"));
 FIELDS(claim, ONLY("metadata", metadata), ONLY("spec", claim_spec));
 FIELDS(ephemeral, ONLY("volumeClaimTemplate", claim));
 #define PRESENT(key) ONLY(key, presence)
@@ -99,11 +100,11 @@ FIELDS(volume,
 const char pod_spec_fields[] = AS_NAMES(POD_SPEC);
 static const struct doc_filter pod_spec[] = {AS_FILTERS(POD_SPEC) {0}};
 
-#define JOB_TERMS                                                                                  \
+#define JOB_SPEC_FIELDS                                                                                  \
     KEEP("template"), KEEP("parallelism"), KEEP("completions"), KEEP("completionMode"),            \
     KEEP("suspend"), KEEP("backoffLimit"), KEEP("backoffLimitPerIndex"), KEEP("podFailurePolicy"), \
     KEEP("podReplacementPolicy")
-FIELDS(job_spec, JOB_TERMS);
+FIELDS(job_spec, JOB_SPEC_FIELDS);
 FIELDS(job, ONLY("metadata", metadata), ONLY("spec", job_spec));
 FIELDS(reference, KEEP("namespace"), KEEP("name"));
 FIELDS(driver, KEEP("name"), KEEP("allocatable"));
@@ -115,7 +116,7 @@ static const struct doc_filter spec[] = {
     KEEP("taints"), KEEP("unschedulable"), KEEP("type"), ONLY("ports", service_port),
     KEEP("clusterIP"), KEEP("allocateLoadBalancerNodePorts"),
     /* Workloads and their autoscalers */
-    JOB_TERMS, ONLY("jobTemplate", job), KEEP("concurrencyPolicy"), KEEP("replicas"),
+    JOB_SPEC_FIELDS, ONLY("jobTemplate", job), KEEP("concurrencyPolicy"), KEEP("replicas"),
     KEEP("strategy"), KEEP("updateStrategy"), KEEP("paused"), KEEP("ordinals"), KEEP("serviceName"),
     KEEP("podManagementPolicy"), ONLY("volumeClaimTemplates", claim), KEEP("scaleTargetRef"),
     KEEP("minReplicas"), KEEP("maxReplicas"), KEEP("targetRef"), KEEP("updatePolicy"),
@@ -124,7 +125,7 @@ static const struct doc_filter spec[] = {
     KEEP("minAvailable"), KEEP("maxUnavailable"), KEEP("unhealthyPodEvictionPolicy"),
     KEEP("limits"), KEEP("hard"), KEEP("scopes"), KEEP("scopeSelector"),
     /* Storage */
-    CLAIM_TERMS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
+    CLAIM_SPEC_FIELDS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
     ONLY("drivers", driver), KEEP("storageCapacity"), KEEP("attachRequired"), KEEP("attacher"),
     ONLY("source", source),
     /* PodGroups and Queues */

@@ -60,7 +60,7 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
 };
 /* clang-format on */
 
-/* The kinds without a reader that are known to cause no pods. NULL stands for every kind of the
+/* The kinds outside `kind_table` that are known to cause no pods. NULL stands for every kind of the
  * group. Gateways and the like are left out on purpose, because their controllers start pods. */
 static const struct {
     const char *group, *kinds;

@@ -51,7 +51,7 @@ enum kind_flag {
     KIND_IS_POD_GROUP = 1 << 3,
     /* A cluster serves it only if a CustomResourceDefinition is installed. */
     KIND_IS_CRD = 1 << 4,
-    /* It is read from proposals only. In a dump it counts as a kind that has no reader. */
+    /* It is read from proposals only. In a dump it is treated as KIND_OTHER. */
     KIND_IS_PROPOSAL_ONLY = 1 << 5,
 };
 
@@ -137,7 +137,8 @@ void kind_add_list_path(struct text *path, enum kind kind);
 
 /* The functions below take the `kind` and `apiVersion` of a document, of any kind. */
 
-/* Returns KIND_OTHER if the kind has no reader. A NULL `api_version` matches every group. */
+/* Returns KIND_OTHER if the kind is not in `kind_table`. A NULL `api_version` matches every
+ * group. */
 enum kind kind_find(const char *name, const char *api_version);
 /* Returns the kind that a mistyped name or version most likely means, or KIND_OTHER if it does not
  * look like a typo. */
@@ -146,7 +147,7 @@ enum kind kind_guess(const char *name, const char *api_version);
 const char *kind_resource(struct atoms *atoms, const char *name, const char *api_version);
 /* Returns the minor version of Kubernetes that stopped serving this API version, or 0. */
 int kind_removed_in(const char *name, const char *api_version);
-/* Returns whether a kind that has no reader is known never to cause pods. */
+/* Returns whether a kind that is not in `kind_table` is known never to cause pods. */
 bool other_kind_runs_no_pods(const char *name, const char *api_version);
 
 #endif

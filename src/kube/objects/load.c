@@ -1,5 +1,6 @@
 /* Finds the kind of each document, unwraps lists and watch events, and passes objects to their
- * readers. Objects of kinds without a reader are only counted. */
+ * readers. An object whose kind is not in `kind_table` is not stored: it is counted if it is in the
+ * dump, and becomes a struct other_object if it is proposed. */
 #include "kube/objects/load.h"
 
 #include "kube/objects/field_table.h"
@@ -38,7 +39,7 @@ static bool holds_containers(const struct doc *doc)
     return false;
 }
 
-/* Returns why an object of a kind without a reader might run pods, or NULL if it cannot. */
+/* Returns why an object whose kind is not in `kind_table` might run pods, or NULL if it cannot. */
 static const char *why_may_run_pods(const struct loader *loader, struct reader *r,
                                     const struct doc *doc, struct type type)
 {
@@ -75,8 +76,9 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
         must_push(&kube->proposal.other_objects, object);
 }
 
-/* Counts a dumped object of a kind without a reader, since quotas may count it. A kind that looks
- * mistyped is an error, because ignoring such a pod would make its node look emptier than it is. */
+/* Counts a dumped object whose kind is not in `kind_table`, since quotas may count it. A kind that
+ * looks mistyped is an error, because ignoring such a pod would make its node look emptier than it
+ * is. */
 static void count_other(struct reader *r, const struct doc *doc, struct type type)
 {
     struct kube *kube = kube_of(r);
@@ -129,7 +131,7 @@ static void load_object(const struct loader *loader, struct reader *r, const str
     }
 }
 
-static void fail_as_no_object(struct reader *r, const struct doc *doc)
+static void fail_not_an_object(struct reader *r, const struct doc *doc)
 {
     if (doc->type >= DOC_LIST)
         field_fail(r, doc, "this is not a Kubernetes object: it has no \"kind\"");
@@ -167,7 +169,7 @@ static void load_document(const struct loader *loader, struct reader *r, const s
     if (kind != KIND_OTHER) {
         load_object(loader, r, doc, kind, deleted);
     } else if (!type.kind) {
-        fail_as_no_object(r, doc);
+        fail_not_an_object(r, doc);
     } else if (text_ends(type.kind, "List") && doc_get(doc, "items")) {
         EACH_ITEM (item, r, doc, "items")
             load_document(loader, r, item, doc, false);

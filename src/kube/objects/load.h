@@ -19,7 +19,7 @@ struct load_options {
      * objects even after they are deleted. */
     void (*on_pod)(void *context, struct reader *r, const struct doc *doc, struct pod *pod,
                    bool deleted);
-    /* Optional. It is called with each proposed object of a kind that has a reader. */
+    /* Optional. It is called with each proposed object whose kind is in `kind_table`. */
     void (*on_proposal)(void *context, const struct object *object, const struct doc *doc);
     void *context;
 };

@@ -41,7 +41,7 @@ enum kind {
     KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
     KIND_COUNT,
-    KIND_OTHER = KIND_COUNT, /* a kind without a reader; no stored object has it */
+    KIND_OTHER = KIND_COUNT, /* any kind not in `kind_table`; no stored object has it */
 };
 
 /* The metadata that every object begins with. */
@@ -84,7 +84,8 @@ struct pod {
     struct object object;
     const struct pod_spec *spec;
     label_list
-        labels; /* with private labels for its namespace and, if so, that it is terminating */
+        /* Its labels, with a private one for its namespace, and another if it is terminating. */
+        labels;
     const char *node, *nominated_node;
     const char *finalizer; /* the first finalizer that Kubernetes does not remove by itself */
     const struct pod_condition *unscheduled_condition; /* NULL unless PodScheduled is False */
@@ -118,7 +119,7 @@ static inline const char *pod_claim_stem(const struct pod *pod)
 
 struct kube_node {
     struct object object;
-    /* with private labels for its name, taints and cordon */
+    /* Its labels, with private ones for its name, taints and cordon. */
     label_list labels;
     quantities allocatable, cpu_and_memory; /* the second is from `capacity` */
     LIST(struct image) images;
@@ -131,7 +132,7 @@ ATOM_HOLDER(struct kube_node, LINKS(labels, allocatable, cpu_and_memory, images)
 struct kube_namespace {
     struct object object;
     label_list labels;
-    label_list opt_ins; /* its annotations that may address a webhook; see opt_in.h */
+    label_list opt_ins; /* its annotations that may be opt-ins; see opt_in.h */
     bool has_node_selector;
 };
 ATOM_HOLDER(struct kube_namespace, LINKS(labels, opt_ins), VALUES(object, has_node_selector));
@@ -172,7 +173,7 @@ struct workload {
     /* The template's spec. In a dump it is NULL if the template is absent or unreadable, or belongs
      * to a Deployment's ReplicaSet that is scaled to zero. */
     const struct pod_spec *spec;
-    /* the template's labels, with the private label for the namespace */
+    /* The template's labels, with the private label for the namespace. */
     label_list labels;
     label_list pod_annotations;
     selector pods;
@@ -180,6 +181,7 @@ struct workload {
     const char *pinned_node;                    /* the template's `nodeName` */
     const char *service_name, *update_revision; /* of a StatefulSet */
     const char *create_failure;                 /* its controller's FailedCreate message, or NULL */
+    /* The template's annotation from `kubectl rollout restart`, or NULL. */
     const char *restarted_at;
     uint64_t fingerprint; /* the hash of the template; 0 if the dump lacks the template */
     int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
@@ -235,7 +237,7 @@ ATOM_HOLDER(struct vertical_autoscaler, LINKS(target, policies, recommended),
 struct webhook {
     const char *name, *config_key; /* the second is the key of its struct webhook_config */
     selector namespaces, pods;
-    /* its Service's key; NULL if it has none or failures are ignored */
+    /* The key of its Service. It is NULL if there is no Service, or the failurePolicy is Ignore. */
     const char *required_service;
     LIST(char) conditions; /* its matchConditions, which are searched but not evaluated */
 };
@@ -255,7 +257,8 @@ struct config_map {
 };
 ATOM_HOLDER(struct config_map, LINKS(data), VALUES(object));
 
-/* A proposed object whose kind has no reader, or whose API version has been removed. An atom. */
+/* A proposed object whose kind is not in `kind_table`, or whose API version has been removed. An
+ * atom. */
 struct other_object {
     const char *kind, *api_version, *namespace, *key;
     const char *doubt; /* why it might run pods, or NULL */
@@ -282,7 +285,7 @@ ATOM_HOLDER(struct runtime_class, LINKS(handler, overhead, node_selector, tolera
 struct disruption_budget {
     struct object object;
     selector pods;
-    /* the keys of the pods that it already counts as disrupted */
+    /* The keys of the pods that it already counts as disrupted. */
     LIST(char) disrupted;
     int64_t allowed, healthy, desired;                      /* from its status */
     struct count_or_percent min_available, max_unavailable; /* -1 if unset */
@@ -357,7 +360,7 @@ ATOM_HOLDER(struct storage_class, LINKS(provisioner, allowed_nodes),
 struct csi_node {
     struct object object;
     LIST(char) drivers;
-    /* the most volumes that can be attached, for each driver with a limit */
+    /* The most volumes that can be attached, for each driver that has a limit. */
     LIST(struct attach_limit) limits;
 };
 ATOM_HOLDER(struct csi_node, LINKS(drivers, limits), VALUES(object));
@@ -395,6 +398,7 @@ struct pod_group {
     const char *queue, *priority_class, *phase;
     quantities min_resources;
     LIST(struct role_minimum) roles;
+    /* What the group uses that stowplan does not model, or NULL. */
     const char *unmodelled;
     int64_t min_members, running, succeeded, failed;
 };
@@ -428,7 +432,9 @@ struct multi_template_job {
     struct object object;
     LIST(struct multi_template_part) parts;
     const char *queue, *priority_class;
-    int64_t copies, min_members; /* each copy of the parts is a gang */
+    /* Each replica has the pods of all the parts, and `min_members` is the size of its gang. A
+     * Volcano Job has one replica. */
+    int64_t copies, min_members;
 };
 ATOM_HOLDER(struct multi_template_job, LINKS(parts, queue, priority_class),
             VALUES(object, copies, min_members));

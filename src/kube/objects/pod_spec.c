@@ -26,15 +26,15 @@ const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec 
 
 /* Returns `base` with a requirement on the pod's own value of each key, unless it has one
  * already. */
-static selector fold(struct atoms *atoms, selector base, LIST(char) keys, enum test test,
-                     label_list labels)
+static selector require_own_values(struct atoms *atoms, selector base, LIST(char) keys,
+                                   enum test test, label_list labels)
 {
     EACH (i, keys) {
         const void *value = labels_value(labels, keys[i]);
-        bool folded_already = false;
+        bool is_present = false;
         EACH (j, base)
-            folded_already |= base[j]->key == keys[i] && base[j]->test == test;
-        if (value && !folded_already)
+            is_present |= base[j]->key == keys[i] && base[j]->test == test;
+        if (value && !is_present)
             base = list_join(atoms, base,
                              list_of_one(atoms, require_values(atoms, keys[i], test,
                                                                list_of_one(atoms, value))));
@@ -42,13 +42,13 @@ static selector fold(struct atoms *atoms, selector base, LIST(char) keys, enum t
     return base;
 }
 
-static selector fold_both(struct atoms *atoms, selector base, const struct label_keys *keys,
-                          label_list labels)
+static selector with_label_keys(struct atoms *atoms, selector base, const struct label_keys *keys,
+                                label_list labels)
 {
     if (!keys)
         return base;
-    return fold(atoms, fold(atoms, base, keys->match, TEST_IN, labels), keys->mismatch, TEST_NOT_IN,
-                labels);
+    return require_own_values(atoms, require_own_values(atoms, base, keys->match, TEST_IN, labels),
+                              keys->mismatch, TEST_NOT_IN, labels);
 }
 
 const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struct pod_spec *spec,
@@ -65,14 +65,14 @@ const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struc
     size_t begin = list_begin(atoms);
     EACH (i, spec->terms) {
         struct pod_term term = *spec->terms[i];
-        term.pods = fold_both(atoms, term.pods, term.label_keys, labels);
+        term.pods = with_label_keys(atoms, term.pods, term.label_keys, labels);
         term.label_keys = NULL;
         list_add(atoms, ATOM_OF(atoms, struct pod_term, &term));
     }
     draft.terms = list_end(atoms, begin);
     EACH (i, spec->spreads) {
         struct pod_spread spread = *spec->spreads[i];
-        spread.pods = fold_both(atoms, spread.pods, spread.label_keys, labels);
+        spread.pods = with_label_keys(atoms, spread.pods, spread.label_keys, labels);
         spread.label_keys = NULL;
         list_add(atoms, ATOM_OF(atoms, struct pod_spread, &spread));
     }

@@ -106,9 +106,9 @@ struct pod_spec {
     LIST(struct pod_spread) spreads;
     LIST(char) gates;
     const char *scheduler, *priority_class, *runtime_class, *service_account;
-    /* describes an add-on that governs the pod, such as Kueue; or NULL */
+    /* A description of an add-on that governs the pod, such as Kueue, or NULL. */
     const char *unmodelled_add_on;
-    /* for a pod that is yet to be created, its opt-in annotations; see opt_in.h */
+    /* The opt-in annotations of a pod that is yet to be created; see opt_in.h. */
     label_list opt_ins;
     const char *node_name;  /* `nodeName`, unless the pod is already bound */
     const char *unmodelled; /* why stowplan cannot tell where the pod may go, or NULL */

@@ -1,8 +1,8 @@
 /* The state that other layers keep about a pod, with one type for each layer.
  *
- * These types are embedded in struct pod, so that a pod is one allocation and its state is never a
- * pointer away. That is why they are declared here, below the layers that write them. The readers
- * leave all of it zero, except that `engine.task` starts as NO_TASK. */
+ * These types are embedded in struct pod, so that a pod and its state are one allocation. That is
+ * why they are declared here, and not in the layers that write them. The readers leave all of it
+ * zero, except that `engine.task` starts as NO_TASK. */
 #ifndef KUBE_OBJECTS_POD_STATE_H
 #define KUBE_OBJECTS_POD_STATE_H
 

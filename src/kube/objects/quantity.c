@@ -41,7 +41,8 @@ static bool parse_suffix(const char *text, const char *end, struct suffix *out)
 
 /* Computes the number whose decimal point follows the first `whole` of the digits, times 2^power,
  * rounded up. */
-static stow_status evaluate(const char *digits, long count, long whole, unsigned power, millis *out)
+static stow_status digits_to_millis(const char *digits, long count, long whole, unsigned power,
+                                    millis *out)
 {
     const millis limit = ((millis)1 << 63) * 1000;
     millis value = 0, carry = 0;
@@ -83,7 +84,7 @@ stow_status quantity_parse(const char *text, millis *out)
     if (!count || !parse_suffix(text, end, &suffix))
         return STOW_EINVAL;
     whole = (whole < 0 ? count : whole) + suffix.power_of_ten + 3;
-    TRY(evaluate(digits, count, whole, suffix.power_of_two, out));
+    TRY(digits_to_millis(digits, count, whole, suffix.power_of_two, out));
     return negative && *out ? STOW_ERANGE : STOW_OK;
 }
 

@@ -24,17 +24,18 @@ static bool sees_new_pods(struct reader *r, const struct doc *webhook)
 }
 
 /* Reads a webhook's selector. Unlike most selectors, it matches everything when it is absent. */
-static selector read_scope(struct reader *r, const struct doc *webhook, const char *key)
+static selector read_webhook_selector(struct reader *r, const struct doc *webhook, const char *key)
 {
     return field_map(r, webhook, key) ? read_selector(r, webhook, key) : NULL;
 }
 
-static const struct webhook *read_webhook(struct reader *r, const struct doc *doc, const char *set)
+static const struct webhook *read_webhook(struct reader *r, const struct doc *doc,
+                                          const char *config_key)
 {
     const struct doc *service = field_map(r, field_map(r, doc, "clientConfig"), "service");
-    struct webhook webhook = {field_required_text(r, doc, "name"), set,
-                              read_scope(r, doc, "namespaceSelector"),
-                              read_scope(r, doc, "objectSelector")};
+    struct webhook webhook = {field_required_text(r, doc, "name"), config_key,
+                              read_webhook_selector(r, doc, "namespaceSelector"),
+                              read_webhook_selector(r, doc, "objectSelector")};
     if (service && !text_is(field_view(r, doc, "failurePolicy"), "Ignore"))
         webhook.required_service =
             kube_key(kube_of(r), value_text(r, doc_get(service, "namespace")),
@@ -48,12 +49,12 @@ static const struct webhook *read_webhook(struct reader *r, const struct doc *do
 
 void read_webhooks(struct reader *r, const struct doc *doc, void *into)
 {
-    struct webhook_config *set = into;
+    struct webhook_config *config = into;
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, doc, "webhooks")
         if (sees_new_pods(r, item))
-            list_add(r->atoms, read_webhook(r, item, set->object.key));
-    set->webhooks = list_end(r->atoms, begin);
+            list_add(r->atoms, read_webhook(r, item, config->object.key));
+    config->webhooks = list_end(r->atoms, begin);
 }
 
 void read_vertical_autoscaler(struct reader *r, const struct doc *doc, void *into)

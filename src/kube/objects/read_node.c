@@ -31,16 +31,16 @@ static LIST(struct image) read_images(struct reader *r, const struct doc *status
  * count, because its pods are deleted without their kubelet. */
 static bool is_unreachable(struct reader *r, const struct doc *status, LIST(struct taint) taints)
 {
-    bool is_silent = false;
+    bool is_unresponsive = false;
     EACH_ITEM (condition, r, status, "conditions")
-        is_silent |= text_is(field_view(r, condition, "type"), "Ready") &&
-                     text_is(field_view(r, condition, "status"), "Unknown");
+        is_unresponsive |= text_is(field_view(r, condition, "type"), "Ready") &&
+                           text_is(field_view(r, condition, "status"), "Unknown");
     EACH (i, taints) {
         if (text_is(taints[i]->key, "node.kubernetes.io/out-of-service"))
             return false;
-        is_silent |= text_is(taints[i]->key, TAINT_UNREACHABLE);
+        is_unresponsive |= text_is(taints[i]->key, TAINT_UNREACHABLE);
     }
-    return is_silent;
+    return is_unresponsive;
 }
 
 void read_node(struct reader *r, const struct doc *doc, void *into)

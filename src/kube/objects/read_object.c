@@ -2,7 +2,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
-/* A kind that has no reader here has only its metadata read. */
+/* For a kind that is left out here, such as ServiceAccount, only the metadata is read. */
 static object_reader *const readers[KIND_COUNT] = {
     [KIND_POD] = read_pod,
     [KIND_NODE] = read_node,
@@ -60,8 +60,8 @@ static bool is_recreated_on_apply(struct reader *r, const struct doc *metadata)
            doc_get(annotations, "kustomize.toolkit.fluxcd.io/force");
 }
 
-static struct object read_header(struct reader *r, const struct doc *doc, enum kind kind,
-                                 const char *namespace, bool proposed)
+static struct object read_metadata(struct reader *r, const struct doc *doc, enum kind kind,
+                                   const char *namespace, bool proposed)
 {
     const struct doc *metadata = field_map(r, doc, "metadata");
     const char *name = field_view(r, metadata, "name");
@@ -94,7 +94,7 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
                            const char *namespace, bool proposed)
 {
     struct object *object = must(calloc(1, kind_info(kind)->size));
-    *object = read_header(r, doc, kind, namespace, proposed);
+    *object = read_metadata(r, doc, kind, namespace, proposed);
     if (proposed && kind_runs_pods(kind)) {
         r->is_strict = true;
         field_expect_only(r, doc, "apiVersion kind metadata spec status");

@@ -109,6 +109,8 @@ static quantities only_pod_level(struct reader *r, quantities list, bool with_hu
     return list_end(r->atoms, begin);
 }
 
+/* Reads `spec.resources`. If it has limits, a missing request defaults to the containers' total, or
+ * else to the limit. */
 static void read_pod_level_resources(struct reader *r, const struct doc *resources,
                                      struct pod_spec *spec)
 {
@@ -220,7 +222,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
 }
 
 /* Returns a description if the labels put the object in a queue of Kueue or KAI, or NULL. */
-static const char *find_queueing(struct reader *r, const struct doc *holder)
+static const char *find_add_on_queue(struct reader *r, const struct doc *holder)
 {
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
         if (text_is(label->key, "kueue.x-k8s.io/queue-name"))
@@ -234,8 +236,8 @@ static const char *find_queueing(struct reader *r, const struct doc *holder)
 void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec)
 {
-    const char *queueing = find_queueing(r, owner);
-    queueing = queueing ? queueing : find_queueing(r, holder);
+    const char *queueing = find_add_on_queue(r, owner);
+    queueing = queueing ? queueing : find_add_on_queue(r, holder);
     spec->unmodelled_add_on = queueing ? queueing : spec->unmodelled_add_on;
     spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
     const struct doc *doc = field_map(r, holder, "spec");
@@ -299,7 +301,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
     if (pod->node)
         spec.node_name = NULL;
     if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
-        !spec.required_nodes) /* the dump was trimmed */
+        !spec.required_nodes) /* a trimmed dump lacks the affinity that pins the pod */
         spec.required_nodes =
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->labels = read_pod_labels(r, metadata, &pod->object);

@@ -55,7 +55,7 @@ static bool is_less(const void *value, const void *operand)
     return is_greater(operand, value);
 }
 
-enum operator{
+enum selector_operator {
     IN,
     NOT_IN,
     EXISTS,
@@ -64,6 +64,8 @@ enum operator{
     LESS,
 };
 
+/* Reads one match expression. A Gt or Lt whose value has a sign matches nothing, because that is
+ * not a valid label value. */
 static const struct requirement *read_expression(struct reader *r, const struct doc *expression,
                                                  const char *key, const char *operators)
 {
@@ -81,7 +83,6 @@ static const struct requirement *read_expression(struct reader *r, const struct 
         field_fail(r, expression, "the operators Exists and DoesNotExist take no values");
     } else if (list_count(values) != 1) {
         field_fail(r, expression, "the operators Gt and Lt take exactly one value");
-        /* a label value cannot start with a sign */
     } else if (*values[0] != '-' && *values[0] != '+') {
         return require_test(r->atoms, key, TEST_ANY, op == GREATER ? is_greater : is_less,
                             values[0]);

@@ -42,31 +42,31 @@ static struct claim_spec read_common_fields(struct reader *r, const struct doc *
 {
     const struct doc *spec = field_map(r, holder, "spec");
     const struct doc *class = field_of_type(r, spec, "storageClassName", DOC_TEXT);
-    struct claim_spec terms = {
+    struct claim_spec draft = {
         .class_name = annotation(r, holder, "volume.beta.kubernetes.io/storage-class"),
         .attributes_class = field_text(r, spec, "volumeAttributesClassName"),
         .is_block = field_choice(r, spec, "volumeMode", "Filesystem Block", 0),
     };
-    if (!terms.class_name && class)
-        terms.class_name = value_text(r, class);
+    if (!draft.class_name && class)
+        draft.class_name = value_text(r, class);
     static const char *const modes[] = {"ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany",
                                         "ReadWriteOncePod"};
     LIST(char) listed = field_texts(r, spec, "accessModes");
     EACH (i, listed)
         for (size_t m = 0; m < COUNT_OF(modes); m++)
-            terms.access_modes |= (int64_t)text_is(listed[i], modes[m]) << m;
-    return terms;
+            draft.access_modes |= (int64_t)text_is(listed[i], modes[m]) << m;
+    return draft;
 }
 
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder)
 {
     const struct doc *spec = field_map(r, holder, "spec");
-    struct claim_spec terms = read_common_fields(r, holder);
-    terms.bytes =
+    struct claim_spec draft = read_common_fields(r, holder);
+    draft.bytes =
         field_bytes(r, field_map(r, field_map(r, spec, "resources"), "requests"), "storage");
     if (field_map(r, spec, "selector"))
-        terms.volumes = read_selector(r, spec, "selector");
-    return ATOM_OF(r->atoms, struct claim_spec, &terms);
+        draft.volumes = read_selector(r, spec, "selector");
+    return ATOM_OF(r->atoms, struct claim_spec, &draft);
 }
 
 static LIST(char) rbd_names(struct reader *r, const struct doc *rbd)
@@ -133,9 +133,9 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     const struct doc *spec = field_map(r, doc, "spec"), *csi = field_map(r, spec, "csi");
     const struct doc *claim = field_map(r, spec, "claimRef");
     const struct in_tree *type = find_in_tree(r, spec);
-    struct claim_spec terms = read_common_fields(r, doc);
-    terms.bytes = field_bytes(r, field_map(r, spec, "capacity"), "storage");
-    volume->spec = ATOM_OF(r->atoms, struct claim_spec, &terms);
+    struct claim_spec draft = read_common_fields(r, doc);
+    draft.bytes = field_bytes(r, field_map(r, spec, "capacity"), "storage");
+    volume->spec = ATOM_OF(r->atoms, struct claim_spec, &draft);
     volume->labels = read_labels(r, field_map(r, doc, "metadata"));
     volume->node_affinity = read_node_selector(r, field_map(r, spec, "nodeAffinity"), "required");
     if (claim)

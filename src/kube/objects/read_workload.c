@@ -165,10 +165,10 @@ static int32_t tolerated_failures(struct reader *r, const struct doc *spec,
                 return text_is(action, "Ignore") ? INT32_MAX : 0;
         }
     }
-    int64_t of_index = field_count(r, spec, "backoffLimitPerIndex", -1);
-    int64_t left = field_count(r, spec, "backoffLimit", of_index < 0 ? 6 : INT32_MAX) -
+    int64_t per_index = field_count(r, spec, "backoffLimitPerIndex", -1);
+    int64_t left = field_count(r, spec, "backoffLimit", per_index < 0 ? 6 : INT32_MAX) -
                    field_count(r, status, "failed", 0);
-    return !of_index || left < 0 ? 0 : (int32_t)left;
+    return !per_index || left < 0 ? 0 : (int32_t)left;
 }
 
 void read_job(struct reader *r, const struct doc *doc, void *into)

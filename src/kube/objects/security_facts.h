@@ -17,7 +17,7 @@ enum security_fact {
     HAS_UNSAFE_APPARMOR,
     HAS_UNSAFE_SECCOMP,
     HAS_UNSAFE_SELINUX,
-    HAS_SELINUX_OF_1_31, /* each of these is allowed from that version of the standards on */
+    HAS_SELINUX_OF_1_31, /* this and the next three are allowed from the version named */
     HAS_SYSCTL_OF_1_27,
     HAS_SYSCTL_OF_1_29,
     HAS_SYSCTL_OF_1_32,

@@ -65,7 +65,8 @@ static struct doc **append(struct doc *parent, struct doc **tail, struct doc *ch
     return &child->next;
 }
 
-static struct doc *make(struct arena *arena, const char *key, enum doc_type type, const char *text)
+static struct doc *make_doc(struct arena *arena, const char *key, enum doc_type type,
+                            const char *text)
 {
     struct doc *doc = must(arena_array(arena, 1, sizeof *doc));
     *doc = (struct doc){.key = key, .key_length = key ? (uint32_t)strlen(key) : 0, .type = type};
@@ -76,10 +77,10 @@ static struct doc *make(struct arena *arena, const char *key, enum doc_type type
 
 /* Sets the child of `map` under `key`, and returns it. A new child goes first. If both the old
  * child and `type` are maps, the old child is kept as it is. */
-static struct doc *ensure(struct arena *arena, struct doc *map, const char *key, enum doc_type type,
-                          const char *text)
+static struct doc *set_child(struct arena *arena, struct doc *map, const char *key,
+                             enum doc_type type, const char *text)
 {
-    struct doc *child = (struct doc *)doc_get(map, key), *fresh = make(arena, key, type, text);
+    struct doc *child = (struct doc *)doc_get(map, key), *fresh = make_doc(arena, key, type, text);
     if (child && (type != DOC_MAP || child->type != DOC_MAP)) {
         fresh->next = child->next;
         *child = *fresh;
@@ -97,9 +98,9 @@ static struct doc *trim(struct arena *arena, const struct doc *doc, const struct
 /* Replaces a StorageClass's parameters with their fingerprint, because they may name secrets. */
 static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
 {
-    struct doc *kept = make(arena, map->key, DOC_MAP, NULL);
-    ensure(arena, kept, SAVED_FINGERPRINT, DOC_TEXT,
-           arena_format(arena, "%" PRIx64, template_fingerprint(map)));
+    struct doc *kept = make_doc(arena, map->key, DOC_MAP, NULL);
+    set_child(arena, kept, SAVED_FINGERPRINT, DOC_TEXT,
+              arena_format(arena, "%" PRIx64, template_fingerprint(map)));
     return kept;
 }
 
@@ -108,15 +109,15 @@ static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
 static struct doc *trim_template(struct arena *arena, const struct doc *template)
 {
     struct doc *kept = trim(arena, template, &kube_pod_fields, true);
-    struct doc *annotations =
-        ensure(arena, ensure(arena, kept, "metadata", DOC_MAP, NULL), "annotations", DOC_MAP, NULL);
+    struct doc *annotations = set_child(arena, set_child(arena, kept, "metadata", DOC_MAP, NULL),
+                                        "annotations", DOC_MAP, NULL);
     const struct doc *all = doc_get(doc_get(template, "metadata"), "annotations");
     for (const struct doc *at = all && all->type == DOC_MAP ? all->first : NULL; at; at = at->next)
         if (at->type == DOC_TEXT &&
             (opt_in_may_be(at->key, at->text) || text_begins(at->key, APPARMOR_PREFIX)))
-            ensure(arena, annotations, at->key, DOC_TEXT, at->text);
-    ensure(arena, annotations, SAVED_FINGERPRINT, DOC_TEXT,
-           arena_format(arena, "%" PRIx64, template_fingerprint(template)));
+            set_child(arena, annotations, at->key, DOC_TEXT, at->text);
+    set_child(arena, annotations, SAVED_FINGERPRINT, DOC_TEXT,
+              arena_format(arena, "%" PRIx64, template_fingerprint(template)));
     return kept;
 }
 
@@ -127,7 +128,7 @@ static struct doc *trim(struct arena *arena, const struct doc *doc, const struct
 {
     if (!filter->children || doc->type < DOC_LIST)
         return doc_copy(arena, doc);
-    struct doc *kept = make(arena, doc->key, doc->type, NULL), **tail = &kept->first;
+    struct doc *kept = make_doc(arena, doc->key, doc->type, NULL), **tail = &kept->first;
     for (const struct doc *child = doc->first; child; child = child->next) {
         const struct doc_filter *field = child->key ? filter->children : filter;
         while (child->key && field->key && !text_is(child->key, field->key))
@@ -139,7 +140,7 @@ static struct doc *trim(struct arena *arena, const struct doc *doc, const struct
         else if (field->key && !field->drop)
             tail = append(kept, tail, trim(arena, child, field, is_pod));
         else if (!field->key && filter->unlisted == KEEPS_KEY && is_pod)
-            tail = append(kept, tail, make(arena, child->key, DOC_NULL, "null"));
+            tail = append(kept, tail, make_doc(arena, child->key, DOC_NULL, "null"));
     }
     return kept;
 }
@@ -148,8 +149,8 @@ const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struc
 {
     struct doc *kept = trim(arena, object, &kube_fields, kind == KIND_POD);
     if (kept->type == DOC_MAP) {
-        ensure(arena, kept, "kind", DOC_TEXT, kind_info(kind)->name);
-        ensure(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
+        set_child(arena, kept, "kind", DOC_TEXT, kind_info(kind)->name);
+        set_child(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
     }
     return kept;
 }

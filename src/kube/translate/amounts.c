@@ -14,9 +14,9 @@ stow_status translate_amount(struct kube *kube, const char *name, millis value,
     return STOW_OK;
 }
 
-/* Most of the engine's resource columns are kept for nodes. Past a quarter of them, all further
- * names that only pods use share one column. */
-bool resource_is_one_too_many(const struct cluster *cluster, const char *name)
+/* The engine has a fixed number of resource columns, and most are kept for the resources of nodes.
+ * Once a quarter are in use, all further names that only pods use share one column. */
+bool resource_gets_no_column(const struct cluster *cluster, const char *name)
 {
     return cluster->resources.count >= MAX_RESOURCES / 4 && resource_is_tracked(name) &&
            !map_find(&cluster->resource_by_name, MAP_KEY(name));
@@ -30,7 +30,7 @@ const struct amount *translate_bounds(struct kube *kube, quantities bounds)
         millis value = quantity_millis(bounds[i]), most = (millis)INT64_MAX * 1000;
         most = kube_counts_millis(kube, name) ? INT64_MAX : most;
         if ((name == kube->names.pods || resource_is_tracked(name)) &&
-            !resource_is_one_too_many(kube->cluster, name))
+            !resource_gets_no_column(kube->cluster, name))
             must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=
                       STOW_ENOMEM);
     }

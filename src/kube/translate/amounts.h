@@ -17,7 +17,8 @@ stow_status translate_amount(struct kube *kube, const char *name, millis value,
  * that are too large are capped. */
 const struct amount *translate_bounds(struct kube *kube, quantities bounds);
 
-/* Returns whether `name` is a new resource that pods and queues may no longer give a column to. */
-bool resource_is_one_too_many(const struct cluster *cluster, const char *name);
+/* Returns whether `name` has no column in the engine, and too many columns are in use for a pod or
+ * a queue to add one. */
+bool resource_gets_no_column(const struct cluster *cluster, const char *name);
 
 #endif

@@ -2,13 +2,21 @@
  *
  * This folder translates between Kubernetes and the engine. Its files are:
  *
- *   build.h        the whole cluster               proposals.h      applying proposed objects
- *   lifetime.c     creating and freeing it         proposed_node.h  doubts about proposed Nodes
- *   nodes.h        Nodes -> the engine's nodes     storage.h        matching claims with volumes
- *   tasks.h        pods -> the engine's tasks      variants.h       asking once for each variant
- *   translate.h    a PodSpec -> the engine's spec  index.h          indexes over the store
- *   translator.h   its helpers and parts           batch_hooks.h    calls up into kube/batch
- *   amounts.h      quantities -> amounts           message.h        kube-scheduler's messages */
+ *   build.h          the whole cluster
+ *   lifetime.c       creating and freeing a struct kube
+ *   nodes.h          Nodes -> the engine's nodes
+ *   tasks.h          pods -> the engine's tasks
+ *   translate.h      a PodSpec -> the engine's spec
+ *   translator.h     the state of one such translation
+ *   amounts.h        quantities -> amounts
+ *   proposals.h      applying proposed objects
+ *   proposed_node.h  doubts about proposed Nodes
+ *   storage.h        matching claims with volumes
+ *   variants.h       asking a question once for each variant
+ *   index.h          indexes over the store
+ *   batch_hooks.h    calls up into kube/batch
+ *   message.h        kube-scheduler's messages
+ */
 #ifndef KUBE_TRANSLATE_BUILD_H
 #define KUBE_TRANSLATE_BUILD_H
 

@@ -56,7 +56,7 @@ static void index_object(struct kube *kube, const struct object *object, bool ad
         else if (map_get(&kube->index->reserved_volumes, volume->claim) == volume)
             map_remove(&kube->index->reserved_volumes, MAP_KEY(volume->claim));
         break;
-    case KIND_CSI_NODE: /* drivers are never removed; that only costs a check that passes */
+    case KIND_CSI_NODE: /* a driver stays in the set, which only costs a needless check */
         EACH (i, node->limits)
             must_hold(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
         break;

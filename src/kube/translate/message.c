@@ -86,8 +86,8 @@ static void tally_add(struct tally *tally, const char *text, uint32_t nodes)
 
 /* Appends the counts of reasons. As in upstream's FitError, the entries are sorted as text, with
  * their counts. */
-static void add_sentence(struct kube *kube, struct text *out, const struct task_class *class,
-                         const uint32_t *refusals, struct tally tally)
+static void add_reason_counts(struct kube *kube, struct text *out, const struct task_class *class,
+                              const uint32_t *refusals, struct tally tally)
 {
     for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i])
@@ -114,27 +114,29 @@ static void add_preemption(struct kube *kube, struct text *out, const struct tas
     tally_add(&tally, "Preemption is not helpful for scheduling", nodes.no_help);
     tally_add(&tally, "No preemption victims found for incoming pod", nodes.no_victims);
     text_add(out, "0/%u nodes are available: ", kube->cluster->node_count);
-    add_sentence(kube, out, class, nodes.refusals, tally);
+    add_reason_counts(kube, out, class, nodes.refusals, tally);
     free(nodes.refusals);
 }
 
 /* Returns the node that has the most of `resource` free, among those that pass the static filters
- * and the filters before the resource check. */
+ * and the filters before the resource check. A static filter is one that is a cached set of
+ * nodes. */
 static node_id node_with_most_free(struct cluster *cluster, const struct task_class *class,
                                    const struct resource *resource)
 {
     node_id best = NO_NODE;
     int64_t most = INT64_MIN;
-    for (node_id block = 0; block < cluster->block_count; block++) {
-        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        uint64_t live = cluster->present[block];
-        bool is_before = true;
+    for (node_id block_index = 0; block_index < cluster->block_count; block_index++) {
+        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
+        uint64_t passing = cluster->present[block_index];
+        bool is_before_requests = true;
         EACH_OF (const struct filter, f, class->filters, class->filter_count) {
-            is_before &= !f->is_request;
-            live = live && (is_before || f->is_set) ? f->test(f, &batch, live) : live;
+            is_before_requests &= !f->is_request;
+            passing = passing && (is_before_requests || f->is_set) ? f->test(f, &block, passing)
+                                                                   : passing;
         }
-        EACH_BIT (lane, live) {
-            node_id node = block_node(&batch, lane);
+        EACH_BIT (lane, passing) {
+            node_id node = block_node(&block, lane);
             if (resource->capacity[node] - resource->used[node] > most) {
                 most = resource->capacity[node] - resource->used[node];
                 best = node;
@@ -144,7 +146,8 @@ static node_id node_with_most_free(struct cluster *cluster, const struct task_cl
     return best;
 }
 
-/* Adds a hint to the open list, if no usable node has enough of the filter's resource free. */
+/* Adds a hint to the list of atoms that is being built, if no usable node has enough of the
+ * filter's resource free. */
 static void add_shortage(struct kube *kube, const struct task_class *class,
                          const struct filter *filter)
 {
@@ -175,27 +178,28 @@ static void add_shortage(struct kube *kube, const struct task_class *class,
  * rejection, but free room is of no use on a node that the pod may never use. So the static filters
  * go first here, and if they leave no node, the last of them is the cause. Otherwise the cause is
  * the filter that rejects the most remaining nodes. */
-static const struct filter *main_refusal(struct cluster *cluster, const struct task_class *class,
-                                         const uint32_t *first_refusals)
+static const struct filter *find_main_cause(struct cluster *cluster, const struct task_class *class,
+                                            const uint32_t *first_refusals)
 {
     uint32_t *refusals = must_array(class->filter_count, uint32_t), most = 0;
     const struct filter *found = NULL;
     bool any_is_allowed = false, any_fits = false;
-    for (node_id block = 0; block < cluster->block_count; block++) {
-        struct node_block batch = {cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-        uint64_t live = cluster->present[block], allowed = 0;
-        for (int is_set = 1; is_set >= 0; is_set--) {
-            allowed = live;
+    for (node_id block_index = 0; block_index < cluster->block_count; block_index++) {
+        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
+        uint64_t passing = cluster->present[block_index], allowed = 0;
+        for (int is_static_pass = 1; is_static_pass >= 0; is_static_pass--) {
+            allowed = passing;
             for (size_t i = 0; i < class->filter_count; i++) {
                 const struct filter *f = &class->filters[i];
-                uint64_t asked = f->is_request ? allowed : live;
-                uint64_t left = asked && f->is_set == is_set ? f->test(f, &batch, asked) : asked;
-                refusals[i] += (uint32_t)bits_count(asked & ~left);
-                live &= left;
+                uint64_t tested = f->is_request ? allowed : passing;
+                uint64_t passed =
+                    tested && f->is_set == is_static_pass ? f->test(f, &block, tested) : tested;
+                refusals[i] += (uint32_t)bits_count(tested & ~passed);
+                passing &= passed;
             }
         }
         any_is_allowed |= allowed != 0;
-        any_fits |= live != 0; /* ignoring room that is held for another pod */
+        any_fits |= passing != 0; /* ignoring room that is held for another pod */
     }
     for (size_t i = 0;
          i < class->filter_count && !(found && found->reason == REASON_FRONTEND_MESSAGE); i++) {
@@ -241,12 +245,12 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
-    const struct filter *main_filter = main_refusal(cluster, class, refusals);
+    const struct filter *main_filter = find_main_cause(cluster, class, refusals);
     const char *cause = main_filter ? reason_text(kube, main_filter) : NULL;
     if (main_filter && main_filter->reason == REASON_FRONTEND_MESSAGE)
         text_add(&message, "%s.", cause);
     else
-        add_sentence(kube, &message, class, refusals, (struct tally){0});
+        add_reason_counts(kube, &message, class, refusals, (struct tally){0});
     bool tried_preemption = class->spec->profile->eviction && !can_preempt;
     if (pod->engine.translation->profile->has_dynamic_resources && !can_preempt)
         text_add(&message, " no new claims to deallocate%s", tried_preemption ? "," : "");

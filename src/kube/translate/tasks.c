@@ -9,8 +9,8 @@ struct budget_search {
     const struct pod *pod;
 };
 
-/* Adds a matching PDB to the open list. As in upstream's preemption, a PDB does not count a pod
- * that has no labels, or one that it already lists as disrupted. */
+/* Adds a matching PDB to the list of atoms that is being built. As in upstream's preemption, a PDB
+ * does not count a pod that has no labels, or one that it already lists as disrupted. */
 static void add_budget(void *found, void *context)
 {
     const struct disruption_budget *budget = found;

@@ -25,7 +25,7 @@ static void add_amount(struct translator *t, const char *name, millis value,
     const struct cluster *cluster = t->kube->cluster;
     if (!value || t->status != STOW_OK)
         return;
-    if (resource_is_one_too_many(cluster, name)) {
+    if (resource_gets_no_column(cluster, name)) {
         translator_depend_on(t, name);
         name = atom_text(t->atoms, "resources that no node has");
         value = 1;
@@ -154,9 +154,9 @@ static void translate_nodes(struct translator *t)
         list_join(t->atoms, t->result.profile->added_preferences, pod->preferences);
 }
 
-/* Marks the pod with each host port, and with the port and its address together. A port on all
- * addresses conflicts with any use of that port. A port on one address conflicts with the same
- * address, and with a use on all addresses. */
+/* Gives the task two private labels for each host port: the port alone, and the port with its
+ * address. A port on all addresses conflicts with any use of that port. A port on one address
+ * conflicts with the same address, and with a use on all addresses. */
 static void translate_ports(struct translator *t)
 {
     struct atoms *atoms = t->atoms;
@@ -167,8 +167,8 @@ static void translate_ports(struct translator *t)
         const char *everywhere = atom_format(atoms, "%s on all", any);
         const char *own =
             port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
-        translator_mark(t, "port", any);
-        translator_mark(t, "port", own);
+        translator_add_label(t, "port", any);
+        translator_add_label(t, "port", own);
         conflicts = list_join(atoms, conflicts, list_of_one(atoms, port->address ? own : any));
         conflicts = list_join(atoms, conflicts, list_of_one(atoms, everywhere));
     }
@@ -199,6 +199,8 @@ struct translation_key {
     selector default_selector;
     const char *name; /* set only if the pod has ephemeral claims, which are named after it */
     struct translation_overrides overrides;
+    /* The enum kind of the pod's controller if the dump does not list that kind, or else
+     * KIND_NONE. */
     int64_t lacks_controller;
 };
 ATOM_LAYOUT(struct translation_key,

@@ -13,6 +13,7 @@ enum doubt {
     NO_DOUBT,
     SCHEDULER_MAY_DIFFER, /* the answer stands, but kube-scheduler has a defect here */
     YES_IS_UNSURE,        /* some hard constraints could not be checked */
+    /* Neither a yes nor a no can be trusted. */
     ALL_IS_UNSURE,
 };
 
@@ -20,6 +21,7 @@ enum doubt {
 struct translation {
     const struct spec *spec;
     const char *doubt_reason;
+    /* The assumptions to print with an answer about the pod. */
     LIST(char) assumed;
     /* The keys of the objects that were looked up, and kube_any_key() of the kinds that were
      * searched. */

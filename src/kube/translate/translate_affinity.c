@@ -111,13 +111,14 @@ static matcher with_all_keys(struct translator *t, LIST(struct pod_spread) sprea
     return keys ? list_of_one(t->atoms, keys) : NULL;
 }
 
-static const struct spread_constraint *
-make_spread(struct translator *t, const struct pod_spread *from, selector pods, matcher keyed)
+static const struct spread_constraint *make_spread(struct translator *t,
+                                                   const struct pod_spread *from, selector pods,
+                                                   matcher nodes_with_keys)
 {
     struct atoms *atoms = t->atoms;
     const struct kube *kube = t->kube;
     matcher scope[] = {
-        keyed,
+        nodes_with_keys,
         from->honors_affinity ? pod_spec_nodes(atoms, t->pod) : NULL,
         from->honors_taints ? taint_matcher(atoms, kube->names.taints, t->pod->tolerations) : NULL,
     };
@@ -149,16 +150,18 @@ void translate_spreads(struct translator *t, selector default_selector)
     LIST(struct pod_spread) spreads = own ? t->pod->spreads : t->result.profile->default_spreads;
     bool needs_all_keys = own || !t->result.profile->spreads_are_built_in;
     for (int hard = 0; hard <= 1; hard++) {
-        matcher keyed = needs_all_keys ? with_all_keys(t, spreads, hard) : NULL;
+        matcher nodes_with_keys = needs_all_keys ? with_all_keys(t, spreads, hard) : NULL;
         size_t begin = list_begin(t->atoms);
         EACH (i, spreads)
             if (spreads[i]->is_hard == hard)
-                list_add(t->atoms, make_spread(t, spreads[i],
-                                               own ? spreads[i]->pods : default_selector, keyed));
+                list_add(t->atoms,
+                         make_spread(t, spreads[i], own ? spreads[i]->pods : default_selector,
+                                     nodes_with_keys));
         LIST(struct spread_constraint) made = list_end(t->atoms, begin);
         if (hard)
             t->draft.clauses[CLAUSE_HARD_SPREAD] = made;
         else if (made)
-            t->draft.clauses[CLAUSE_SOFT_SPREAD] = ATOM(t->atoms, struct soft_spread, made, keyed);
+            t->draft.clauses[CLAUSE_SOFT_SPREAD] =
+                ATOM(t->atoms, struct soft_spread, made, nodes_with_keys);
     }
 }

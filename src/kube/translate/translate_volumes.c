@@ -41,7 +41,7 @@ static bool need_kind(struct translator *t, enum kind kind, const char *what)
 }
 
 /* Counts a volume against its driver's limit, if any node has a limit for that driver. */
-static void attach(struct volumes *v, const char *driver, const char *unit)
+static void attach(struct volumes *v, const char *driver, const char *volume_id)
 {
     struct translator *t = v->t;
     if (driver && !store_was_listed(&t->kube->store, KIND_CSI_NODE) &&
@@ -57,16 +57,18 @@ static void attach(struct volumes *v, const char *driver, const char *unit)
     if (i == v->attachments.count)
         must_push(&v->attachments, (struct attachment){.driver = driver});
     struct attachment *attachment = &v->attachments.at[i];
-    if (!list_has(attachment->volumes, unit))
-        attachment->volumes = list_join(t->atoms, attachment->volumes, list_of_one(t->atoms, unit));
+    if (!list_has(attachment->volumes, volume_id))
+        attachment->volumes =
+            list_join(t->atoms, attachment->volumes, list_of_one(t->atoms, volume_id));
 }
 
-/* Keeps the pod out of each domain of `topology` where a pod has one of these values of `mark`. */
-static void exclude(struct translator *t, const char *mark, const void *values,
+/* Keeps the pod out of each domain of `topology` where a pod's private label `label_key` has one of
+ * these values. */
+static void exclude(struct translator *t, const char *label_key, const void *values,
                     const char *topology, enum reason reason)
 {
     selector conflicting = list_of_one(
-        t->atoms, require_values(t->atoms, atom_private(t->atoms, mark), TEST_IN, values));
+        t->atoms, require_values(t->atoms, atom_private(t->atoms, label_key), TEST_IN, values));
     translator_add(t, CLAUSE_DISKS,
                    ATOM(t->atoms, struct task_conflict, conflicting, topology, reason));
 }
@@ -76,9 +78,9 @@ static void use_inline_disk(struct volumes *v, const struct pod_volume *volume)
     struct translator *t = v->t;
     attach(v, volume->driver, volume->handle);
     EACH (i, volume->disks) {
-        translator_mark(t, "disk", volume->disks[i]);
+        translator_add_label(t, "disk", volume->disks[i]);
         if (!volume->shareable)
-            translator_mark(t, "unshared disk", volume->disks[i]);
+            translator_add_label(t, "unshared disk", volume->disks[i]);
     }
     if (volume->disks)
         exclude(t, volume->shareable ? "unshared disk" : "disk", volume->disks, t->kube->names.name,
@@ -159,11 +161,11 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
                                          claim->object.key));
     } else if (class && claim->object.proposed && !claim->volume && storage_can_provision(class)) {
         translator_require(t, CLAUSE_VOLUME_AFFINITY, class->allowed_nodes, REASON_VOLUME_AFFINITY);
-        bool is_open;
+        bool is_zone_untried;
         translator_require(t, CLAUSE_VOLUME_AFFINITY,
-                           variants_volume_zone(t->kube, claim, class, &is_open),
+                           variants_volume_zone(t->kube, claim, class, &is_zone_untried),
                            REASON_VOLUME_AFFINITY);
-        if (is_open)
+        if (is_zone_untried)
             translator_doubt_unless(t, ASSUME_VOLUMES,
                                     atom_format(t->atoms,
                                                 "needs a volume of the class %s, which may create "
@@ -228,7 +230,7 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
         fail(v, CLAIM_UNUSABLE,
              atom_format(atoms, "persistentvolumeclaim \"%s\" is being deleted", name));
     if (!is_ephemeral && claim->spec->access_modes & READ_WRITE_ONCE_POD) {
-        translator_mark(t, "sole use", key);
+        translator_add_label(t, "sole use", key);
         exclude(t, "sole use", list_of_one(atoms, key), NULL, REASON_READ_WRITE_ONCE_POD);
     }
     attach_claim(v, claim);
@@ -239,32 +241,32 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
 }
 
 /* Adds an unbound claim that the scheduler must find or provision a volume for. */
-static void add_need(struct translator *t, const struct claim *claim)
+static void add_unbound_claim(struct translator *t, const struct claim *claim)
 {
     struct kube *kube = t->kube;
     const struct storage_class *class = storage_class_of(kube, claim);
-    struct unbound_claim need = {.name = claim->object.key,
-                                 .can_provision = list_of_one(t->atoms, kube->match_nothing)};
+    struct unbound_claim unbound = {.name = claim->object.key,
+                                    .can_provision = list_of_one(t->atoms, kube->match_nothing)};
     translator_depend_on(t, class->provisioner);
     translator_depend_on(t, kube_any_key(kube, KIND_VOLUME));
     translator_depend_on(t, kube_any_key(kube, KIND_STORAGE_CAPACITY));
     if (claim->selected_node)
-        need.selected_node =
+        unbound.selected_node =
             matcher_of(t->atoms, require_value(t->atoms, kube->names.name, claim->selected_node));
     else
-        need.free_volumes = storage_free_volumes(kube, claim);
+        unbound.free_volumes = storage_free_volumes(kube, claim);
     if (storage_can_provision(class)) {
-        need.can_provision = class->allowed_nodes;
-        need.has_capacity = storage_nodes_with_capacity(kube, claim, class);
-    } else if (!need.free_volumes) {
+        unbound.can_provision = class->allowed_nodes;
+        unbound.has_capacity = storage_nodes_with_capacity(kube, claim, class);
+    } else if (!unbound.free_volumes) {
         need_kind(t, KIND_VOLUME,
                   atom_format(t->atoms, "a volume of the class %s", class->object.key));
     }
-    if (need.has_capacity)
+    if (unbound.has_capacity)
         need_kind(t, KIND_STORAGE_CAPACITY,
                   atom_format(t->atoms, "storage capacity in the class %s", class->object.key));
-    need.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
-    translator_add(t, CLAUSE_UNBOUND_CLAIMS, ATOM_OF(t->atoms, struct unbound_claim, &need));
+    unbound.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
+    translator_add(t, CLAUSE_UNBOUND_CLAIMS, ATOM_OF(t->atoms, struct unbound_claim, &unbound));
 }
 
 /* Orders claims with a selected node first, and then the smallest first. */
@@ -283,7 +285,7 @@ static void finish(struct volumes *v)
     struct translator *t = v->t;
     vec_sort(&v->waiting, compare_claims);
     EACH_IN (i, &v->waiting)
-        add_need(t, v->waiting.at[i]);
+        add_unbound_claim(t, v->waiting.at[i]);
     EACH_IN (i, &v->attachments) {
         struct attachment *attachment = &v->attachments.at[i];
         /* The space keeps this resource's name apart from any that a pod could request. */

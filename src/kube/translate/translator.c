@@ -45,10 +45,10 @@ void translator_require(struct translator *t, enum clause clause, matcher nodes,
         translator_add(t, clause, ATOM(t->atoms, struct node_constraint, nodes, NULL, reason));
 }
 
-void translator_mark(struct translator *t, const char *key, const void *value)
+void translator_add_label(struct translator *t, const char *key, const void *value)
 {
-    const struct label *mark = label_make(t->atoms, atom_private(t->atoms, key), value);
-    if (!list_has(t->draft.extra_labels, mark))
+    const struct label *label = label_make(t->atoms, atom_private(t->atoms, key), value);
+    if (!list_has(t->draft.extra_labels, label))
         t->draft.extra_labels =
-            list_join(t->atoms, t->draft.extra_labels, list_of_one(t->atoms, mark));
+            list_join(t->atoms, t->draft.extra_labels, list_of_one(t->atoms, label));
 }

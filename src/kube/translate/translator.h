@@ -10,6 +10,7 @@ struct translator {
     const struct pod_spec *pod;
     const char *namespace;
     struct spec_draft draft;
+    /* The amounts that count as used on the node, but need not fit. */
     struct amount_list charges;
     struct translation result;
     const char *precondition; /* the first failure that rules out every node, or NULL */
@@ -18,7 +19,7 @@ struct translator {
 
 /* Keeps the most serious doubt. Does nothing if `reason` is NULL. */
 void translator_doubt(struct translator *t, enum doubt doubt, const char *reason);
-/* Makes a yes unsure, unless the user has accepted `assumption`. */
+/* Adds a doubt of the level YES_IS_UNSURE, unless the user has accepted `assumption`. */
 void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason);
 void translator_assume(struct translator *t, const char *text);
 /* Records that the translation depends on the object with this key, which may be NULL. */
@@ -30,7 +31,7 @@ void translator_add(struct translator *t, enum clause clause, const void *item);
 void translator_require(struct translator *t, enum clause clause, matcher nodes,
                         enum reason reason);
 /* Gives the pod's task a private label, such as a port in use, for other pods' filters to find. */
-void translator_mark(struct translator *t, const char *key, const void *value);
+void translator_add_label(struct translator *t, const char *key, const void *value);
 
 /* These are in translate_affinity.c and translate_volumes.c. */
 void translate_terms(struct translator *t);

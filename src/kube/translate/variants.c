@@ -93,14 +93,14 @@ void variants_note_doubts(struct kube *kube, const void *const *answers)
 }
 
 matcher variants_volume_zone(struct kube *kube, const struct claim *claim,
-                             const struct storage_class *class, bool *is_open)
+                             const struct storage_class *class, bool *is_zone_untried)
 {
     LIST(char) zones = claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)
                            ? NULL
                            : zones_of(kube, class);
     size_t count = list_count(zones), chosen = kube->translate->zone_variant.chosen;
-    *is_open = count > 1 && count >= kube->translate->zone_variant.count;
-    if (count < 2 || *is_open)
+    *is_zone_untried = count > 1 && count >= kube->translate->zone_variant.count;
+    if (count < 2 || *is_zone_untried)
         return NULL;
     kube->translate->zone_variant.cause = class->object.key;
     return chosen ? matcher_of(kube->atoms, require_value(kube->atoms, kube->names.zone,

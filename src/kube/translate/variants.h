@@ -26,8 +26,9 @@ void variants_choose(struct kube *kube, size_t number);
 void variants_note_doubts(struct kube *kube, const void *const *answers);
 
 /* Returns the nodes that can use the volume of a new claim with Immediate binding, or NULL for all
- * nodes. Sets `*is_open` if its zone is unknown, and the variants do not try each zone. */
+ * nodes. Sets `*is_zone_untried` if the volume could be in several zones, and the variants do not
+ * try each of them. */
 matcher variants_volume_zone(struct kube *kube, const struct claim *claim,
-                             const struct storage_class *class, bool *is_open);
+                             const struct storage_class *class, bool *is_zone_untried);
 
 #endif
