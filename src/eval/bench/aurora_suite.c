@@ -48,7 +48,7 @@ static stow_status start(struct pass *p, struct running_task *running)
     TRY(stow_aurora_tasks_add(p->aurora, running->config, 1, p->now, &running->task, p->err));
     TRY(stow_aurora_attempt(p->aurora, running->task, p->now, &events, p->err));
     if (!events.count)
-        return error_set(p->err, STOW_EINVAL, "no offer is left that the running task fits");
+        return error_set(p->err, STOW_EINVAL, "the running task fits none of the remaining offers");
     return STOW_OK;
 }
 

@@ -29,7 +29,7 @@ static void fail_on_error(struct case_reader *reader, const struct doc *at, stow
         field_fail(reader->r, at, "%s", reader->error.message);
 }
 
-static resource_set read_bundle(struct case_reader *reader, const struct doc *value)
+static resource_set read_resource_set(struct case_reader *reader, const struct doc *value)
 {
     resource_set parsed = NULL;
     if (value)
@@ -66,8 +66,8 @@ static size_t read_agents(struct case_reader *reader, const struct doc *doc,
         *next = (struct agent_profile){
             read_name(r, doc_get(doc, "agents"), item), field_required_text(r, item, "resources"),
             field_text(r, item, "used"), read_count(r, item, "instances", 1, 0, MAX_INSTANCES)};
-        resource_set total = read_bundle(reader, doc_get(item, "resources"));
-        if (!resources_contain(total, read_bundle(reader, doc_get(item, "used"))))
+        resource_set total = read_resource_set(reader, doc_get(item, "resources"));
+        if (!resources_contain(total, read_resource_set(reader, doc_get(item, "used"))))
             field_fail(r, doc_get(item, "used"), "more is used than the agent has");
         if (next->used && !out->framework_count)
             field_fail(r, doc_get(item, "used"), "there is no framework to use this");
@@ -81,7 +81,7 @@ static const struct task_need *read_task(struct case_reader *reader, const struc
 {
     static const struct task_need default_task[] = {{"cpus", 1000}, {"mem", 100000}, {0}};
     const struct doc *value = doc_get(item, "task");
-    resource_set task = read_bundle(reader, value);
+    resource_set task = read_resource_set(reader, value);
     struct task_need *needs = scenario_array(reader->r, list_count(task), sizeof *needs);
     EACH (i, task) {
         if (!resource_is_plain(task[i]) || !resource_is_scalar(task[i]))

@@ -44,6 +44,7 @@ struct mesos_scenario {
     int64_t refuse_ms;
     bool frameworks_first, suppress_when_done, revive;
     struct {
+        /* These are Mesos's published times in seconds, or 0 if there are none. */
         double add_agents, add_frameworks, cycle, empty_cycle;
     } published;
 };

@@ -33,6 +33,7 @@ static void write_step(json_writer *json, const struct bench_result *r,
     json_real(json, "seconds", step->seconds);
     write_figure(json, "p50_seconds", step->p50_seconds);
     write_figure(json, "p99_seconds", step->p99_seconds);
+    /* In the file format, the reference implementation is called the twin. */
     write_figure(json, "twin_seconds", step->reference_seconds);
     write_figure(json, "published_seconds", step->published_seconds);
     json_open_map(json, "counts");

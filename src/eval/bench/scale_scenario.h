@@ -14,6 +14,8 @@ struct scale_scenario {
     size_t machine_count;
     uint64_t seed;
     unsigned zones, largest_job;
+    /* `fullness` is the fraction of the CPU to keep in use. Job sizes follow a Pareto distribution
+     * whose shape is `job_tail`, so a lower value gives more large jobs. */
     double tasks_per_node, churn_per_node, fullness, job_tail;
     double dedicated, spread, anti_affinity; /* fractions of the nodes or of the jobs */
 };

@@ -147,7 +147,7 @@ static struct text_table begin_steps(const struct bench_result *r, struct column
     return table;
 }
 
-struct text_table table_of_steps(const struct bench_result *result, bool folds)
+struct text_table table_of_steps(const struct bench_result *result, bool merges_cycles)
 {
     struct columns has = columns_of(result, 1);
     struct text_table table = begin_steps(result, has);
@@ -162,7 +162,7 @@ struct text_table table_of_steps(const struct bench_result *result, bool folds)
         add_row(&table, result, has, step, 1);
     }
     size_t cycles = result->steps.count - others,
-           span = folds && cycles > MAX_CYCLE_ROWS ? (cycles - 1) / FOLDED_ROWS + 1 : 1;
+           span = merges_cycles && cycles > MAX_CYCLE_ROWS ? (cycles - 1) / FOLDED_ROWS + 1 : 1;
     for (size_t first = 0, count; first < cycles; first += count) {
         const struct bench_step *step = result->steps.at + others + first;
         for (count = 1;

@@ -9,7 +9,7 @@
 struct text_table table_of_cases(const struct bench_results *results);
 /* Returns a table with a row for each step. If `folds` is set, a long list of cycles is merged into
  * a few ranges. */
-struct text_table table_of_steps(const struct bench_result *result, bool folds);
+struct text_table table_of_steps(const struct bench_result *result, bool merges_cycles);
 /* Appends a case's name and parameters. */
 void describe_case(struct text *out, const struct bench_result *result);
 /* Appends a description of the machine, and an explanation of the columns. */

@@ -6,13 +6,15 @@
 
 enum {
     /* How long kubelets get to stop their pods before the pods are deleted by force. */
-    GRACE_SECONDS = 10,
+    FORCE_AFTER_SECONDS = 10,
+    /* The gracePeriodSeconds of a deletion until then. */
+    GRACE_PERIOD_SECONDS = 1,
     MIN_TIMEOUT_SECONDS = 300,
 };
 
 /* Deletes the labelled objects of one resource, such as "pods". Sets `*found` if any exist. */
 static bool remove_all(struct test_cluster *cluster, const char *plural, const char *bench_id,
-                       int grace, bool *found)
+                       int grace_period_seconds, bool *found)
 {
     struct arena *arena = &cluster->config->arena;
     struct list_request listing = {test_cluster_path(cluster, plural),
@@ -25,9 +27,10 @@ static bool remove_all(struct test_cluster *cluster, const char *plural, const c
     *found = true;
     struct text path = {0}, body = {0};
     /* A forced deletion takes one page at a time, so that the server does not time out. */
-    text_add(&path, "%s?%slabelSelector=", listing.path, grace ? "" : "limit=2000&");
+    text_add(&path, "%s?%slabelSelector=", listing.path, grace_period_seconds ? "" : "limit=2000&");
     path_add_escaped(&path, listing.selector, strlen(listing.selector));
-    text_add(&body, "{\"gracePeriodSeconds\":%d,\"propagationPolicy\":\"Background\"}", grace);
+    text_add(&body, "{\"gracePeriodSeconds\":%d,\"propagationPolicy\":\"Background\"}",
+             grace_period_seconds);
     bool ok = test_cluster_call(cluster, "DELETE", path.at, &body,
                                 arena_format(arena, "delete %s", plural));
     vec_free(&path);
@@ -42,14 +45,16 @@ static bool remove_until_gone(struct test_cluster *cluster, const char *const *p
 {
     double end = loop_clock() + fmax(cluster->config->max_wait_seconds, MIN_TIMEOUT_SECONDS);
     bool ok = cluster->is_cleaning_up = true;
-    for (int clean = 0; ok && clean < 2;) {
+    for (int empty_lists = 0; ok && empty_lists < 2;) {
         bool found = false;
-        for (const char *const *plural = plurals; ok && *plural; plural++)
-            ok = remove_all(cluster, *plural, bench_id, loop_clock() < forced_at, &found);
-        clean = found ? 0 : clean + 1;
+        for (const char *const *plural = plurals; ok && *plural; plural++) {
+            int grace_period_seconds = loop_clock() < forced_at ? GRACE_PERIOD_SECONDS : 0;
+            ok = remove_all(cluster, *plural, bench_id, grace_period_seconds, &found);
+        }
+        empty_lists = found ? 0 : empty_lists + 1;
         if (ok && found && loop_clock() > end)
             ok = test_cluster_fail(cluster, "some objects remain, perhaps because of a finalizer");
-        if (ok && clean < 2)
+        if (ok && empty_lists < 2)
             test_cluster_wait(cluster, found ? 0.1 : 0.4);
     }
     cluster->is_cleaning_up = false;
@@ -62,7 +67,7 @@ bool cleanup_pods(struct test_cluster *cluster, const char *bench_id, bool has_k
 {
     return remove_until_gone(cluster,
                              (const char *const[]){"deployments", "replicasets", "pods", NULL},
-                             bench_id, has_kubelets ? loop_clock() + GRACE_SECONDS : 0);
+                             bench_id, has_kubelets ? loop_clock() + FORCE_AFTER_SECONDS : 0);
 }
 
 bool cleanup_nodes(struct test_cluster *cluster, const char *bench_id)

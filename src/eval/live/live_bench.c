@@ -17,7 +17,7 @@ struct live_bench {
 struct scheduler_results {
     double *seconds, *p50, *p99;
     size_t pods, rounds;
-    const char *fault;
+    const char *failure;
 };
 
 /* Keeps only the cases of the scenarios that --scenarios names. */
@@ -60,10 +60,10 @@ static stow_status check_schedulers(const struct live_bench_options *options,
     const char *const *names = schedulers_of(options, perf_case, &count);
     for (size_t i = 0; i < count; i++) {
         if (!perf_name_is_valid(names[i]))
-            return error_set(
-                err, STOW_EINVAL,
-                "--scheduler-name \"%s\" is not up to 63 small letters, digits, dashes and dots",
-                names[i]);
+            return error_set(err, STOW_EINVAL,
+                             "--scheduler-name \"%s\" must be up to 63 lowercase letters, digits, "
+                             "dashes and dots",
+                             names[i]);
         for (size_t j = 0; j < i; j++)
             if (text_is(names[i], names[j]))
                 return error_set(err, STOW_EINVAL,
@@ -144,7 +144,7 @@ static void record(struct live_bench *bench, const char *name, struct scheduler_
         arena_format(&bench->results->arena, "%s, on %s nodes",
                      options->preloads ? "preloaded" : "as created",
                      options->synthetic_nodes ? "synthetic" : "the cluster's"),
-        totals->fault, (unsigned)bench->nodes};
+        totals->failure, (unsigned)bench->nodes};
     if (totals->rounds) {
         bench_result_time(&result, totals->seconds, totals->rounds);
         must_push(&result.steps,
@@ -202,7 +202,7 @@ static bool run_once(struct live_bench *bench, struct case_state *state,
         if (is_shown)
             report_run(state, &run, timing, 2 + has_own_entry);
     } else {
-        totals->fault = fail(bench, 2 + has_own_entry, step);
+        totals->failure = fail(bench, 2 + has_own_entry, step);
     }
     if (test_cluster_is_interrupted())
         log_progress(
@@ -210,8 +210,8 @@ static bool run_once(struct live_bench *bench, struct case_state *state,
     bench->cleanup_failed = !cleanup_pods(cluster, cluster->bench_id, run.has_kubelets);
     live_run_free(&run);
     if (bench->cleanup_failed)
-        totals->fault = fail(bench, 2 + (is_shown && has_own_entry), "cleanup app");
-    return !totals->fault;
+        totals->failure = fail(bench, 2 + (is_shown && has_own_entry), "cleanup app");
+    return !totals->failure;
 }
 
 static bool run_case(struct live_bench *bench, const struct perf_case *perf_case)
@@ -236,7 +236,7 @@ static bool run_case(struct live_bench *bench, const struct perf_case *perf_case
         state.candidate.scheduler = schedulers[index % count];
         ok = run_once(bench, &state, &by_scheduler[index % count], index / count);
     }
-    for (size_t i = 0; i < count && (by_scheduler[i].rounds || by_scheduler[i].fault); i++)
+    for (size_t i = 0; i < count && (by_scheduler[i].rounds || by_scheduler[i].failure); i++)
         record(bench, name_of(bench, perf_case, schedulers[i]), &by_scheduler[i]);
     if (state.lines.count)
         throughput_draw(&state, by_scheduler->pods);

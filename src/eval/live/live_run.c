@@ -172,10 +172,10 @@ static bool watch_all(struct live_run *run, const struct bench_candidate *candid
 {
     struct test_cluster *cluster = run->cluster;
     const double wait = cluster->config->max_wait_seconds;
-    struct list_request none = {test_cluster_path(cluster, "pods"), BENCH_LABEL};
-    if (!test_cluster_list(cluster, &none))
+    struct list_request initial_list = {test_cluster_path(cluster, "pods"), BENCH_LABEL};
+    if (!test_cluster_list(cluster, &initial_list))
         return false;
-    text_add(&run->version, "%s", none.version);
+    text_add(&run->version, "%s", initial_list.version);
     keep_watching(run);
     if (!test_cluster_wait(cluster, 0.2) || !objects_create_deployments(cluster, candidate))
         return false;
@@ -183,8 +183,8 @@ static bool watch_all(struct live_run *run, const struct bench_candidate *candid
         !(wait_for(run, &run->present, "created", loop_clock() + wait, INFINITY) &&
           test_cluster_wait(cluster, 1) &&
           test_cluster_send(cluster,
-                            (struct request_batch){"PATCH", "open the pods' gates", run->pods.count,
-                                                   write_gate_removal, run})))
+                            (struct request_batch){"PATCH", "remove the pods' scheduling gates",
+                                                   run->pods.count, write_gate_removal, run})))
         return false;
     double end = loop_clock() + wait;
     if (!wait_for(run, &run->reached[STAGE_SCHEDULED], "bound", end, INFINITY))

@@ -30,7 +30,7 @@ static const char *check_name(struct reader *r, const struct doc *at, const char
 {
     if (!perf_name_is_valid(name))
         field_fail(r, at,
-                   "\"%.80s\" is not a name of up to 63 small letters, digits, dashes and dots",
+                   "\"%.80s\" is not a name of up to 63 lowercase letters, digits, dashes and dots",
                    name);
     return name;
 }
@@ -149,7 +149,7 @@ static const struct doc *read_resources(struct reader *r, const struct doc *item
     millis amount;
     for (const struct doc *entry = map ? map->first : NULL; entry; entry = entry->next)
         if (quantity_parse(entry->text, &amount) != STOW_OK)
-            field_fail(r, entry, "%.80s is \"%.80s\", which is no quantity like 100m or 500Mi",
+            field_fail(r, entry, "%.80s is \"%.80s\", which is not a quantity like 100m or 500Mi",
                        entry->key, entry->text);
     return map;
 }

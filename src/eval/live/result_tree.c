@@ -73,11 +73,12 @@ void result_tree_finish(struct result_tree *tree)
 {
     struct text text = {0};
     EACH_IN (i, &tree->entries) {
-        const struct result_entry *b = &tree->entries.at[i];
-        text_add(&text, "%*s%s%s [%s]%s", 4 * b->depth, "", b->depth ? "" : "Scenario: ", b->name,
-                 b->failed ? "FAILED" : "SUCCEEDED", *b->description ? " (" : "");
-        add_plain(&text, b->description);
-        text_add(&text, "%s\n", *b->description ? ")" : "");
+        const struct result_entry *entry = &tree->entries.at[i];
+        text_add(&text, "%*s%s%s [%s]%s", 4 * entry->depth, "",
+                 entry->depth ? "" : "Scenario: ", entry->name,
+                 entry->failed ? "FAILED" : "SUCCEEDED", *entry->description ? " (" : "");
+        add_plain(&text, entry->description);
+        text_add(&text, "%s\n", *entry->description ? ")" : "");
     }
     result_tree_print(tree, text_view(&text));
     vec_free(&text);

@@ -2,6 +2,7 @@
  * each time. */
 #include "eval/reference/reference.h"
 
+/* Moves to `to` the pending tasks whose holds on the node count against the task being placed. */
 static void move_holders(struct reference *reference, node_id node, node_id to)
 {
     const struct cluster *cluster = reference->cluster;
@@ -15,6 +16,8 @@ static void move_holders(struct reference *reference, node_id node, node_id to)
     }
 }
 
+/* Runs the filters with and without the tasks that hold the node, as kube-scheduler does for
+ * nominated pods. Both runs must pass. */
 static enum reference_fit filter_with_holds(struct reference *reference, node_id node)
 {
     if (!reference->cluster->nodes[node].def)
@@ -96,9 +99,9 @@ static struct victim_list victims_on(struct reference *reference, node_id node, 
     EACH_IN (i, &candidates)
         reference_move(reference, candidates.at[i].task, NO_NODE);
     bool helps = filter_with_holds(reference, node) == REFERENCE_FITS;
-    for (int breakers = 1; breakers >= 0; breakers--) {
+    for (int breaks_budget = 1; breaks_budget >= 0; breaks_budget--) {
         EACH_IN (i, &candidates) {
-            if (candidates.at[i].breaks_budget != breakers)
+            if (candidates.at[i].breaks_budget != breaks_budget)
                 continue;
             reference_move(reference, candidates.at[i].task, node);
             if (helps && filter_with_holds(reference, node) != REFERENCE_FITS)

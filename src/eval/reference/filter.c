@@ -107,7 +107,7 @@ static enum reference_fit attach_limits(struct reference *reference,
     return REFERENCE_FITS;
 }
 
-static const struct grant *granted(const struct reference *reference, const void *claim_or_item)
+static const struct grant *find_grant(const struct reference *reference, const void *claim_or_item)
 {
     for (task_id id = 0; id < reference->cluster->tasks.count; id++) {
         LIST(struct grant) grants =
@@ -128,7 +128,7 @@ static const struct free_volume *smallest_free(const struct reference *reference
         EACH (i, claim->free_volumes[s]->volumes) {
             const struct free_volume *volume = claim->free_volumes[s]->volumes[i];
             if (matcher_matches(claim->free_volumes[s]->usable_on, labels) &&
-                !map_get(taken, volume->name) && !granted(reference, volume->name) &&
+                !map_get(taken, volume->name) && !find_grant(reference, volume->name) &&
                 (!best || volume->size < best->size ||
                  (volume->size == best->size && strcmp(volume->name, best->name) < 0)))
                 best = volume;
@@ -147,7 +147,7 @@ static enum reference_fit volume_binding(struct reference *reference,
     struct map taken = {0};
     bool met = true;
     EACH (i, claims) {
-        const struct grant *grant = granted(reference, claims[i]->name);
+        const struct grant *grant = find_grant(reference, claims[i]->name);
         const struct free_volume *volume =
             grant ? NULL : smallest_free(reference, claims[i], labels, &taken);
         met &= grant || matcher_matches(claims[i]->selected_node, labels);

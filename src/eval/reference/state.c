@@ -13,7 +13,7 @@ struct reference reference_create(const struct cluster *cluster, task_id task)
     return reference;
 }
 
-static void forget(struct reference *reference)
+static void clear_cached_results(struct reference *reference)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&reference->counts, &cursor));) {
@@ -27,7 +27,7 @@ static void forget(struct reference *reference)
 
 void reference_free(struct reference *reference)
 {
-    forget(reference);
+    clear_cached_results(reference);
     for (node_id node = 0; node < cluster_slot_count(reference->cluster); node++)
         vec_free(&reference->on_node[node]);
     free(reference->on_node);
@@ -36,7 +36,7 @@ void reference_free(struct reference *reference)
 
 void reference_move(struct reference *reference, task_id task, node_id to)
 {
-    forget(reference);
+    clear_cached_results(reference);
     if (reference->node_of[task] != NO_NODE) {
         struct task_ids *list = &reference->on_node[reference->node_of[task]];
         EACH_IN (i, list)
@@ -67,6 +67,7 @@ int64_t reference_used(const struct reference *reference, node_id node, int64_t 
     return used;
 }
 
+/* Returns the node's value of the label. With a NULL key, all nodes have one arbitrary value. */
 static const void *value_at(const struct reference *reference, const char *key, node_id node)
 {
     return key ? labels_value(reference_labels(reference, node), key) : reference;

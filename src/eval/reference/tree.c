@@ -1,10 +1,13 @@
-/* Scans all of the cluster's tasks for every value. */
+/* Computes the usage and share of a job or queue from scratch on every call, by scanning all of the
+ * cluster's tasks. */
 #include "eval/reference/tree.h"
 
 #include "sched/queue/pending.h"
 
 #include <math.h>
 
+/* Returns whether the job's usage counts toward the entity: the entity is the job, a queue above
+ * it, or one of its caps. */
 static bool is_within(const struct job *job, const struct sched_entity *entity)
 {
     const struct sched_entity *above = &job->entity;
@@ -26,24 +29,24 @@ wide reference_usage(const struct queue_tree *tree, const struct sched_entity *e
     return use;
 }
 
-static bool is_job_open(const struct queue_tree *tree, const struct job *job)
+static bool job_has_task_to_try(const struct queue_tree *tree, const struct job *job)
 {
-    bool is_open = !job->progress.is_admitted;
+    bool has_work = !job->progress.is_admitted;
     for (task_id id = 0; id < tree->cluster->tasks.count; id++) {
         const struct task *task = task_at(tree->cluster, id);
         bool waits = pending_contains(tree, id) &&
                      (task->owner ? task_role(task)->job : &tree->default_job) == job;
         EACH_IN (i, &job->parked)
             waits &= job->parked.at[i].arrival != task->arrival;
-        is_open |= waits;
+        has_work |= waits;
     }
-    return is_open && !job->is_parked;
+    return has_work && !job->is_parked;
 }
 
 bool reference_has_work(const struct queue_tree *tree, const struct sched_entity *entity)
 {
     if (entity->is_job)
-        return is_job_open(tree, (const struct job *)entity);
+        return job_has_task_to_try(tree, (const struct job *)entity);
     EACH_CHILD (child, (const struct queue *)entity)
         if (reference_has_work(tree, child))
             return true;

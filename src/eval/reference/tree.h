@@ -1,6 +1,6 @@
 /* The reference implementation of the queue tree's usage and shares, for tests to compare with. It
- * recomputes them from the tasks and the definitions. Of the tree's own results, it reads only what
- * is parked and what each queue deserves. */
+ * recomputes them from the tasks and the definitions. Of the tree's own results, it reads only
+ * which jobs and tasks have failed in this round (are parked), and each queue's deserved share. */
 #ifndef EVAL_REFERENCE_TREE_H
 #define EVAL_REFERENCE_TREE_H
 

@@ -29,17 +29,18 @@ static const char *user_info(struct atoms *atoms, const char *user)
 static void add_queue_and_gang(struct trace *trace, const struct trace_job *job, struct pod *pod)
 {
     struct kube *kube = trace->kube;
-    enum scheduler_type flavour = kube->batch->config.scheduler;
-    bool has_queues = flavour != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
+    enum scheduler_type scheduler = kube->batch->config.scheduler;
+    bool has_queues =
+        scheduler != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
     if (!has_queues && job->count == 1)
         return;
     const char *name = atom_format(kube->atoms, "%td", job - trace->jobs.at),
                *queue = has_queues ? job->queue : NULL;
     size_t begin = list_begin(kube->atoms);
     pod->object.key = kube_key(kube, pod->object.namespace, name);
-    annotate(kube->atoms, flavour == SCHEDULER_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
+    annotate(kube->atoms, scheduler == SCHEDULER_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
     annotate(kube->atoms, GROUP_NAME, job->count > 1 ? name : NULL);
-    if (flavour == SCHEDULER_YUNIKORN) {
+    if (scheduler == SCHEDULER_YUNIKORN) {
         annotate(kube->atoms, YUNIKORN_APP, name);
         annotate(kube->atoms, YUNIKORN_USER, job->user ? user_info(kube->atoms, job->user) : NULL);
     }

@@ -8,9 +8,9 @@
 
 /* Turns a drop in fragmentation into a score. The rounding is part of the published policy: it
  * turns near ties into ties, which then go to the same few nodes. */
-static double rate_descent(double saved)
+static double score_of_drop(double drop)
 {
-    return floor(100 / (1 + exp(-saved / DEVICE_MILLI)));
+    return floor(100 / (1 + exp(-drop / DEVICE_MILLI)));
 }
 
 static bool find_typical(struct preparation *p, void *typical)
@@ -23,7 +23,7 @@ static void prepare_fgd(struct preparation *p)
 {
     const struct typical_workload *typical = must(prepare_shared(p, sizeof *typical, find_typical));
     add_device_fit(
-        p, (struct device_scorer){&typical->devices, typical, node_fragmentation, rate_descent});
+        p, (struct device_scorer){&typical->devices, typical, node_fragmentation, score_of_drop});
 }
 
 const struct plugin fgd_plugin = {prepare_fgd};

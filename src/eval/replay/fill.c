@@ -120,7 +120,8 @@ stow_status replay_fill(struct replay_run *run, long percent, struct fill_source
         status = replay_run_begin(run);
     }
     if (status == STOW_OK && !run->devices.device)
-        status = error_set(run->err, STOW_EINVAL, "no node has a GPU, which is what --fill fills");
+        status =
+            error_set(run->err, STOW_EINVAL, "no node has a GPU, and --fill measures only GPUs");
     if (status == STOW_OK && !source.path)
         status = fill_order_draw_arrivals(run, percent, &order);
     if (status == STOW_OK)

@@ -53,9 +53,9 @@ stow_status fill_order_draw_arrivals(const struct replay_run *run, long percent,
         asked += replay_job_gpu_milli(run, i);
     if (asked <= 0)
         return error_set(run->err, STOW_EINVAL,
-                         "%s: no job asks for a GPU, which is what --fill fills", trace->name);
+                         "%s: no job asks for a GPU, and --fill measures only GPUs", trace->name);
     if (target / asked * (double)trace->tasks > MAX_TRACE_TASKS)
-        return error_set(run->err, STOW_ERANGE, "--fill %ld would take over %d tasks", percent,
+        return error_set(run->err, STOW_ERANGE, "--fill %ld would need more than %d tasks", percent,
                          MAX_TRACE_TASKS);
     struct index_list all = jobs_by_name(trace);
     EACH_IN (i, &all)

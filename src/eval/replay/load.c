@@ -40,8 +40,8 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
                               stow_error *err)
 {
     struct stat info;
-    bool is_input = text_is(path, "-");
-    int fd = is_input ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count;
+    bool is_stdin = text_is(path, "-");
+    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC), count;
     if (fd < 0 || fstat(fd, &info) != 0)
         return error_set(err, STOW_ENOENT, "%s: %s", name, strerror(errno));
     gzFile file = must(gzdopen(fd, "rb"));
@@ -52,7 +52,7 @@ static stow_status read_bytes(const char *path, const char *name, struct text *o
         bool is_first = !out->count;
         text_append(out, chunk, (size_t)count);
         *is_whole =
-            !is_first || is_input || !S_ISREG(info.st_mode) || !holds_objects(path, skip_bom(out));
+            !is_first || is_stdin || !S_ISREG(info.st_mode) || !holds_objects(path, skip_bom(out));
         if (*is_whole && memchr(chunk, '\0', (size_t)count))
             status = error_set(err, STOW_EINVAL,
                                "%s: it is UTF-16, or is not text; save it as CSV in UTF-8", name);

@@ -7,7 +7,8 @@
 #include "sched/queue/plan.h"
 
 enum {
-    TRAILING_TIMER_SECONDS = 3600 /* How long timers still fire after the last arrival or end. */
+    /* How long timers keep firing after the last arrival or end. */
+    TRAILING_TIMER_SECONDS = 3600
 };
 
 struct timeline {
@@ -43,12 +44,12 @@ static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known
     struct map_slot *slot = must_slot(
         known, ATOM(&t->cluster->atoms, struct size_key, spec, t->run->trace->jobs.at[job].count));
     if (!slot->number) {
-        bool joins = false;
+        bool has_required_affinity = false;
         EACH (i, spec->terms)
-            joins |= spec->terms[i]->kind == TERM_REQUIRED_AFFINITY;
+            has_required_affinity |= spec->terms[i]->kind == TERM_REQUIRED_AFFINITY;
         struct transaction trial = transaction_begin(t->cluster);
         task_id *tasks = replay_add_tasks(t->run, job);
-        slot->number = joins || replay_place_tasks(t->run, job, tasks) ? 1 : -1;
+        slot->number = has_required_affinity || replay_place_tasks(t->run, job, tasks) ? 1 : -1;
         free(tasks);
         transaction_rollback(t->cluster, trial);
     }

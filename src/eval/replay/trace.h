@@ -37,6 +37,8 @@ struct trace {
     VEC(struct trace_job) jobs; /* in the order of the file */
     VEC(const char *) nodes;    /* the nodes' names, in the same order */
     size_t tasks, skipped_rows;
+    /* `is_at_limit` means that the last row exceeded the limit on tasks or nodes, which is an error
+     * even under --skip-bad-rows. */
     bool skips_bad_rows, is_at_limit;
     bool has_times, has_gpu_fractions;
 };

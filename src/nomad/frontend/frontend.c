@@ -12,8 +12,8 @@
 static const char *default_namespace(const struct frontend_request *request)
 {
     const char *from_environment = getenv("NOMAD_NAMESPACE");
-    bool is_one = from_environment && *from_environment && *from_environment != '*';
-    return !request->namespace && is_one ? from_environment : request->namespace;
+    bool names_one_namespace = from_environment && *from_environment && *from_environment != '*';
+    return !request->namespace && names_one_namespace ? from_environment : request->namespace;
 }
 
 static stow_status load(struct frontend *frontend, struct doc_input *input, bool is_proposal,

@@ -23,25 +23,35 @@ const char *nomad_top_node_state(const struct frontend *frontend, node_id node, 
 
 void nomad_top_write_node(const struct frontend *frontend, node_id node, json_writer *json)
 {
-    const struct nomad_node *own = nomad_of_frontend(frontend)->nodes.at[node];
-    json_text(json, "node_id", own->id);
-    json_text(json, "datacenter", own->traits.datacenter);
-    json_text(json, "pool", own->traits.pool);
-    json_text(json, "class", own->traits.node_class);
-    json_text(json, "state", own->traits.state ? own->traits.state : "ready");
+    const struct nomad_node *nomad_node = nomad_of_frontend(frontend)->nodes.at[node];
+    json_text(json, "node_id", nomad_node->id);
+    json_text(json, "datacenter", nomad_node->traits.datacenter);
+    json_text(json, "pool", nomad_node->traits.pool);
+    json_text(json, "class", nomad_node->traits.node_class);
+    json_text(json, "state", nomad_node->traits.state ? nomad_node->traits.state : "ready");
 }
 
-/* A table leaves out disk unless a node is half full, and cores unless some are reserved. */
-static bool is_shown(const struct nomad *nomad, const struct resource *resource, bool shows_all)
+static bool is_any_node_over_half_full(const struct nomad *nomad, const struct resource *resource)
 {
-    if (shows_all || resource->number == nomad->resources.ports)
-        return resource->number != nomad->resources.ports;
-    if (resource->number != nomad->resources.disk)
-        return resource->number != nomad->resources.cores || resource->total_used;
     for (node_id node = 0; node < nomad->nodes.count; node++)
         if (2 * resource->used[node] > resource->capacity[node])
             return true;
     return false;
+}
+
+/* Returns whether `top` shows the resource. Ports are never shown, because nodes have no capacity
+ * for that resource: it only counts the ports in use. */
+static bool is_shown(const struct nomad *nomad, const struct resource *resource, bool shows_all)
+{
+    if (resource->number == nomad->resources.ports)
+        return false;
+    if (shows_all)
+        return true;
+    if (resource->number == nomad->resources.cores)
+        return resource->total_used != 0;
+    if (resource->number == nomad->resources.disk)
+        return is_any_node_over_half_full(nomad, resource);
+    return true;
 }
 
 stow_status nomad_top(struct frontend *frontend, struct simulation *sim, bool shows_all,
@@ -62,10 +72,12 @@ stow_status nomad_top(struct frontend *frontend, struct simulation *sim, bool sh
     out->pending = nomad_plan_unplaced_count(plan);
     doubts_note_usage(nomad);
 
-    const int64_t first[] = {nomad->resources.cpu, nomad->resources.memory, nomad->resources.slots,
-                             nomad->resources.disk, nomad->resources.cores};
+    const int64_t column_order[] = {nomad->resources.cpu, nomad->resources.memory,
+                                    nomad->resources.slots, nomad->resources.disk,
+                                    nomad->resources.cores};
     for (size_t i = 0; i < cluster->resources.count; i++) {
-        const struct resource *resource = resources[i < COUNT_OF(first) ? first[i] : (int64_t)i];
+        const struct resource *resource =
+            resources[i < COUNT_OF(column_order) ? column_order[i] : (int64_t)i];
         if (is_shown(nomad, resource, shows_all))
             must_push(&out->resources, resource);
     }

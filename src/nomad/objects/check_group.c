@@ -10,9 +10,9 @@ static void check_task(struct reader *r, const struct doc *group_doc, const stru
     const char *name = field_required_text(r, task, "Name");
     const struct doc *resources = field_map(r, task, "Resources"),
                      *logs = field_map(r, task, "LogConfig");
-    int64_t most =
+    int64_t memory_max =
         value_integer(r, field_get(r, resources, "MemoryMaxMB"), 0, -1, MAX_NOMAD_AMOUNT);
-    if (most > 0 && most < field_amount(r, resources, "MemoryMB", 300))
+    if (memory_max > 0 && memory_max < field_amount(r, resources, "MemoryMB", 300))
         field_fail(r, resources, "the task \"%.80s\" has a MemoryMaxMB below its MemoryMB", name);
     int64_t log_size =
         field_count(r, logs, "MaxFiles", 10) * field_count(r, logs, "MaxFileSizeMB", 10);
@@ -24,10 +24,10 @@ static void check_task(struct reader *r, const struct doc *group_doc, const stru
     EACH_ITEM (mount, r, task, "VolumeMounts")
         if (!doc_get(field_map(r, group_doc, "Volumes"), field_required_text(r, mount, "Volume")))
             field_fail(r, mount, "the task \"%.80s\" mounts a volume that its group lacks", name);
-    size_t namesakes = 0;
+    size_t tasks_with_name = 0;
     EACH (i, group->tasks)
-        namesakes += group->tasks[i]->name == name;
-    if (namesakes > 1)
+        tasks_with_name += group->tasks[i]->name == name;
+    if (tasks_with_name > 1)
         field_fail(r, task, "the group has two tasks named \"%.80s\"", name);
 }
 

@@ -71,7 +71,7 @@ struct conversion {
     FILE *input, *errors;
 };
 
-static stow_status fail_with_its_errors(const struct conversion *c, stow_error *err)
+static stow_status fail_with_child_stderr(const struct conversion *c, stow_error *err)
 {
     struct text message = {0};
     rewind(c->errors);
@@ -120,11 +120,11 @@ static stow_status run(const struct conversion *c, const struct doc_sink *sink)
         return status;
     /* If we stopped reading, the child died of the closed pipe, so report our own error. */
     return status != STOW_OK && !WIFEXITED(exit_status) ? status
-                                                        : fail_with_its_errors(c, sink->err);
+                                                        : fail_with_child_stderr(c, sink->err);
 }
 
-static stow_status fail_with_command(const char *file, bool is_state, const char *cause,
-                                     stow_error *err)
+static stow_status fail_with_conversion_hint(const char *file, bool is_state, const char *cause,
+                                             stow_error *err)
 {
     struct text word = {0};
     bool is_plain = true;
@@ -148,7 +148,7 @@ stow_status convert_and_read(const struct doc_sink *sink, const char *file, cons
     char *path =
         is_state && !stat(file, &info) && S_ISREG(info.st_mode) ? realpath(file, NULL) : NULL;
     if (is_state && !path)
-        return fail_with_command(file, true, "nomad reads one only from a file", sink->err);
+        return fail_with_conversion_hint(file, true, "nomad reads one only from a file", sink->err);
 
     /* A job goes in on standard input, because nomad would treat some file names as URLs to
      * fetch. */
@@ -163,7 +163,8 @@ stow_status convert_and_read(const struct doc_sink *sink, const char *file, cons
         status = error_set(sink->err, STOW_EINVAL, "%s: cannot copy it for nomad: %s", file,
                            strerror(errno));
     else if ((status = run(&c, sink)) == STOW_ENOENT)
-        status = fail_with_command(file, is_state, "there is no nomad on the PATH", sink->err);
+        status =
+            fail_with_conversion_hint(file, is_state, "there is no nomad on the PATH", sink->err);
     if (c.input)
         (void)fclose(c.input);
     if (c.errors)

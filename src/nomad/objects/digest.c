@@ -56,7 +56,7 @@ static bool is_default(const char *block, const struct doc *value)
 }
 
 /* Returns whether an item is a port or an identity that the server adds. */
-static bool is_added(const char *block, const struct doc *item)
+static bool is_added_by_server(const char *block, const struct doc *item)
 {
     const char *label = doc_text(item, "Label"), *name = doc_text(item, "Name");
     return text_begins(label, "connect-") || text_begins(label, "svc_") ||
@@ -64,7 +64,9 @@ static bool is_added(const char *block, const struct doc *item)
             text_is_one_of(name ? name : "", "vault_default consul_default"));
 }
 
-static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
+/* Mixes a key into the hash of its value, ignoring the key's case unless `is_exact` is set. A hash
+ * of 0, which means an absent value, stays 0. */
+static uint64_t hash_with_key(const char *key, uint64_t hash, bool is_exact)
 {
     for (; hash && *key; key++)
         hash = XXH3_64bits_withSeed(&(int){is_exact ? *key : tolower((unsigned char)*key)},
@@ -77,11 +79,12 @@ static uint64_t keyed(const char *key, uint64_t hash, bool is_exact)
 static uint64_t hash_of(const struct doc *value, const char *block, bool is_exact)
 {
     if (!value || value->type == DOC_NULL ||
-        (!is_exact && (!value->length || is_default(block, value) || is_added(block, value))))
+        (!is_exact &&
+         (!value->length || is_default(block, value) || is_added_by_server(block, value))))
         return 0;
     if (value->type < DOC_LIST)
         return !is_exact && text_is(value->key, "ChangeSignal")
-                   ? keyed(value->text, 1, false)
+                   ? hash_with_key(value->text, 1, false)
                    : XXH3_64bits(value->text, value->length);
     if (is_exact && !value->length)
         return value->type;
@@ -91,7 +94,7 @@ static uint64_t hash_of(const struct doc *value, const char *block, bool is_exac
     for (const struct doc *child = value->first; child; child = child->next) {
         uint64_t own = hash_of(child, value->key ? value->key : block, is_exact);
         if (child->key)
-            hash += keyed(child->key, own, is_exact);
+            hash += hash_with_key(child->key, own, is_exact);
         else if (own)
             hash = XXH3_64bits_withSeed(&own, sizeof own, hash);
     }
@@ -102,7 +105,7 @@ static uint64_t hash_fields(struct reader *r, const struct doc *parent, const ch
 {
     uint64_t hash = 0;
     for (; *keys; keys++)
-        hash += keyed(*keys, hash_of(field_get(r, parent, *keys), "", false), true);
+        hash += hash_with_key(*keys, hash_of(field_get(r, parent, *keys), "", false), true);
     return hash;
 }
 
@@ -167,7 +170,7 @@ static void add_field_hashes(const struct doc *value, uint64_t path, struct hash
     size_t index = 0;
     for (const struct doc *child = value->first; child; child = child->next, index++)
         add_field_hashes(child,
-                         child->key ? keyed(child->key, path, false)
+                         child->key ? hash_with_key(child->key, path, false)
                                     : XXH3_64bits_withSeed(&index, sizeof index, path),
                          out);
 }
@@ -183,7 +186,7 @@ const uint64_t *digest_job_fields(struct reader *r, const struct doc *job)
     for (const struct doc *field = job->first; field; field = field->next)
         if (!text_is_one_of(field->key, "Status StatusDescription Stable Version SubmitTime "
                                         "CreateIndex ModifyIndex JobModifyIndex"))
-            add_field_hashes(field, keyed(field->key, 1, false), &all);
+            add_field_hashes(field, hash_with_key(field->key, 1, false), &all);
     vec_sort(&all, ascending);
     const uint64_t *atom = atom_bytes(r->atoms, all.at, all.count * sizeof *all.at);
     vec_free(&all);

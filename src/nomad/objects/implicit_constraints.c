@@ -27,7 +27,7 @@ static void add_version_unless_stated(struct constraint_list *list, const char *
     add(list, left, "semver", right);
 }
 
-static const char *version_of(struct reader *r, const char *product, const struct doc *block)
+static const char *version_attribute(struct reader *r, const char *product, const struct doc *block)
 {
     const char *cluster = field_view(r, block, "Cluster");
     return cluster && !text_is(cluster, "default")
@@ -43,7 +43,7 @@ static void add_for_services(struct constraint_list *list, const struct doc *par
         add(list, "${attr.consul.partition}", "=", partition);
     EACH_ITEM (service, r, parent, "Services") {
         if (!text_is(field_view(r, service, "Provider"), "nomad")) {
-            add_version_unless_stated(list, version_of(r, "consul", service), ">= 1.8.0");
+            add_version_unless_stated(list, version_attribute(r, "consul", service), ">= 1.8.0");
         } else {
             add(list, "${attr.nomad.service_discovery}", "=", "true");
             if (field_first(r, service, "Checks", DOC_LIST))
@@ -103,7 +103,7 @@ LIST(struct nomad_constraint) add_implicit_constraints(struct reader *r, const s
     EACH_ITEM (task, r, group, "Tasks") {
         const struct doc *vault = field_map(r, task, "Vault");
         if (vault)
-            add_version_unless_stated(&list, version_of(r, "vault", vault), ">= 0.6.1");
+            add_version_unless_stated(&list, version_attribute(r, "vault", vault), ">= 0.6.1");
         EACH_ITEM (secret, r, task, "Secrets") {
             const char *provider = field_text_or(r, secret, "Provider", "");
             add(&list, atom_format(r->atoms, "${attr.plugins.secrets.%s.version}", provider),

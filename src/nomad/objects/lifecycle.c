@@ -24,8 +24,8 @@ void lifecycle_add_task(struct reader *r, struct lifecycle_sizes *phases,
 
 static int64_t peak(int64_t prestart, int64_t sidecars, int64_t running, int64_t poststop)
 {
-    int64_t before_the_end = sidecars + (prestart > running ? prestart : running);
-    return before_the_end > poststop ? before_the_end : poststop;
+    int64_t before_poststop = sidecars + (prestart > running ? prestart : running);
+    return before_poststop > poststop ? before_poststop : poststop;
 }
 
 struct nomad_size lifecycle_peak(const struct lifecycle_sizes *p)

@@ -24,11 +24,11 @@ struct nomad *nomad_create(const struct kernels *kernels)
     nomad->resources.cores = add_resource(nomad, "cores");
     nomad->resources.ports = add_resource(nomad, "ports");
     nomad->keys.host = atom_private(atoms, "host");
-    nomad->keys.traits = atom_private(atoms, "kind");
+    nomad->keys.traits = atom_private(atoms, "traits");
     nomad->keys.job = atom_private(atoms, "job");
     nomad->keys.group = atom_private(atoms, "group");
-    nomad->keys.desired_job = atom_private(atoms, "wanted job");
-    nomad->keys.desired_group = atom_private(atoms, "wanted group");
+    nomad->keys.desired_job = atom_private(atoms, "desired job");
+    nomad->keys.desired_group = atom_private(atoms, "desired group");
     return nomad;
 }
 

@@ -100,7 +100,9 @@ struct nomad_node {
     LIST(struct host_address) addresses;
     label_list attributes; /* including the meta */
     int64_t max_allocs;
-    /* The ModifyIndex of the copy that each part came from, or -1 if no copy had that part. */
+    /* The ModifyIndex of the copy that each part came from, or -1 if no copy had that part.
+     * `hardware_index` is twice that, plus 1 if the copy had the processor topology, so that the
+     * more detailed of two equally new copies wins. */
     int64_t modify_index, attributes_index, hardware_index;
 };
 
@@ -308,8 +310,8 @@ struct nomad_alloc {
     enum plan_status plan_status;
     bool is_canary;
 
-    /* These are set only for an allocation in the input. It is stopping if its DesiredStatus is
-     * stop or evict. */
+    /* The members from here to `job_version` are read from the input. `is_stopping` means that the
+     * DesiredStatus is stop or evict, and `has_successor` that there is a NextAllocation. */
     bool is_stopping, is_migrating, has_successor, has_size;
     bool is_pending, is_disconnected; /* two kinds of CLIENT_ACTIVE */
     bool is_unhealthy, has_preempted;

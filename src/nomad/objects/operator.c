@@ -28,6 +28,20 @@ enum comparison comparison_named(const char *name)
 
 bool comparison_accepts(enum comparison comparison, int order)
 {
-    const bool accepted[] = {order == 0, order != 0, order<0, order <= 0, order> 0, order >= 0};
-    return comparison <= COMPARE_AT_LEAST && accepted[comparison];
+    switch (comparison) {
+    case COMPARE_EQUAL:
+        return order == 0;
+    case COMPARE_UNEQUAL:
+        return order != 0;
+    case COMPARE_LESS:
+        return order < 0;
+    case COMPARE_AT_MOST:
+        return order <= 0;
+    case COMPARE_GREATER:
+        return order > 0;
+    case COMPARE_AT_LEAST:
+        return order >= 0;
+    default:
+        return false;
+    }
 }

@@ -82,8 +82,9 @@ ATOM_LAYOUT(struct job_version, LINKS(key), NUMBERS(created, version));
 
 /* Returns the copy of its job that an allocation carries. Most copies are the same, so each version
  * is read only once. */
-static const struct nomad_job *read_own_job(struct reader *r, const struct doc *doc,
-                                            const struct job_record *record, const char *namespace)
+static const struct nomad_job *read_embedded_job(struct reader *r, const struct doc *doc,
+                                                 const struct job_record *record,
+                                                 const char *namespace)
 {
     struct nomad *nomad = nomad_of(r);
     struct job_version identity = {record->key, field_serial(r, doc, "CreateIndex"),
@@ -171,5 +172,5 @@ void nomad_read_alloc(struct reader *r, const struct doc *doc)
     const struct doc *job = field_map(r, doc, "Job");
     if (job && (is_newest || !alloc->group))
         alloc->group =
-            job_group(read_own_job(r, job, alloc->job_record, namespace), alloc->group_name);
+            job_group(read_embedded_job(r, job, alloc->job_record, namespace), alloc->group_name);
 }

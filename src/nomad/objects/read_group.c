@@ -2,7 +2,7 @@
 #include "nomad/objects/read.h"
 
 /* A group that is being read, with what has been collected from its tasks so far. */
-struct draft {
+struct group_draft {
     struct reader *r;
     struct nomad_group *group;
     struct lifecycle_sizes phases;
@@ -17,14 +17,15 @@ enum {
     MAX_GROUP_PARTS = 1000 /* the limit on its tasks, ports, devices or volumes */
 };
 
-static bool check_limit(struct draft *d, const struct doc *at, const void *list, const char *what)
+static bool check_limit(struct group_draft *d, const struct doc *at, const void *list,
+                        const char *what)
 {
     if (list_count(list) == MAX_GROUP_PARTS)
         field_fail(d->r, at, "a group has more than %d %s", MAX_GROUP_PARTS, what);
     return !d->r->failed;
 }
 
-static void add_port(struct draft *d, const struct doc *at, struct port_request request)
+static void add_port(struct group_draft *d, const struct doc *at, struct port_request request)
 {
     EACH (i, d->group->ports) {
         const struct port_request *other = d->group->ports[i];
@@ -36,7 +37,7 @@ static void add_port(struct draft *d, const struct doc *at, struct port_request 
         APPEND(d, d->group->ports, ATOM_OF(d->r->atoms, struct port_request, &request));
 }
 
-static void read_network(struct draft *d, const struct doc *network)
+static void read_network(struct group_draft *d, const struct doc *network)
 {
     struct reader *r = d->r;
     for (int is_static = 1; is_static >= 0; is_static--) {
@@ -51,7 +52,7 @@ static void read_network(struct draft *d, const struct doc *network)
     }
 }
 
-static void read_devices(struct draft *d, const struct doc *resources)
+static void read_devices(struct group_draft *d, const struct doc *resources)
 {
     struct reader *r = d->r;
     EACH_ITEM (doc, r, resources, "Devices") {
@@ -65,7 +66,7 @@ static void read_devices(struct draft *d, const struct doc *resources)
 
 /* Adds a task to the group. For a Connect proxy, `task` is the SidecarTask block that overrides the
  * defaults, or NULL. */
-static void add_task(struct draft *d, const struct doc *task, const char *name, bool is_proxy)
+static void add_task(struct group_draft *d, const struct doc *task, const char *name, bool is_proxy)
 {
     struct reader *r = d->r;
     struct nomad_group *group = d->group;
@@ -113,12 +114,12 @@ static void add_task(struct draft *d, const struct doc *task, const char *name, 
         group->doubt = "NUMA affinity is not modelled";
 }
 
-static void add_dynamic_port(struct draft *d, const struct doc *at, const char *label)
+static void add_dynamic_port(struct group_draft *d, const struct doc *at, const char *label)
 {
     add_port(d, at, (struct port_request){label, atom_text(d->r->atoms, "default")});
 }
 
-static void add_proxies(struct draft *d, const struct doc *group)
+static void add_proxies(struct group_draft *d, const struct doc *group)
 {
     struct reader *r = d->r;
     EACH_ITEM (service, r, group, "Services") {
@@ -142,7 +143,7 @@ static void add_proxies(struct draft *d, const struct doc *group)
     }
 }
 
-static void read_volumes(struct draft *d, const struct doc *doc)
+static void read_volumes(struct group_draft *d, const struct doc *doc)
 {
     struct reader *r = d->r;
     struct nomad_group *group = d->group;
@@ -174,7 +175,7 @@ void nomad_read_group(struct reader *r, const struct doc *job, const struct doc 
                       struct nomad_group *group)
 {
     struct atoms *atoms = r->atoms;
-    struct draft d = {r, group};
+    struct group_draft d = {r, group};
     group->name = field_required_text(r, doc, "Name");
     group->key = atom_format(atoms, "%s.%s", group->job->key, group->name);
     group->count =

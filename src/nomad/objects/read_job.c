@@ -31,7 +31,7 @@ static void read_groups(struct reader *r, const struct doc *doc, struct nomad_jo
     }
     map_free(&names);
     if (!job->group_count)
-        reject(r, doc, "the job has no TaskGroups; get the whole of it with: nomad job inspect");
+        reject(r, doc, "the job has no TaskGroups; get the full job with: nomad job inspect");
 }
 
 struct nomad_job *nomad_read_job(struct reader *r, const struct doc *doc, const char *namespace)
@@ -82,10 +82,10 @@ void nomad_keep_job(struct nomad *nomad, const struct nomad_job *job, bool is_li
 {
     struct job_record *record = nomad_job_record(nomad, job->key);
     const struct nomad_job *known = record->job;
-    bool is_fuller =
+    bool has_more_detail =
         job->group_count && (is_listed || !record->has_own_entry || !known->group_count);
     if (!known || job->modify_index > known->modify_index ||
-        (job->modify_index == known->modify_index && is_fuller))
+        (job->modify_index == known->modify_index && has_more_detail))
         record->job = job;
     record->has_own_entry |= is_listed;
     must_slot(&nomad->pools, job->pool);

@@ -25,18 +25,20 @@ static LIST(struct port_range) read_port_ranges(struct reader *r, const struct d
 }
 
 static void add_address(struct reader *r, const char *network, const char *address,
-                        LIST(struct port_range) everywhere, const struct doc *holder)
+                        LIST(struct port_range) reserved_on_node, const struct doc *address_doc)
 {
-    LIST(struct port_range) own = read_port_ranges(r, doc_get(holder, "ReservedPorts"));
+    LIST(struct port_range) own = read_port_ranges(r, doc_get(address_doc, "ReservedPorts"));
     list_add(r->atoms, ATOM(r->atoms, struct host_address, network, address,
-                            list_join(r->atoms, everywhere, own)));
+                            list_join(r->atoms, reserved_on_node, own)));
 }
 
 static LIST(struct host_address) read_addresses(struct reader *r, const struct doc *node,
                                                 const struct doc *resources)
 {
-    const struct doc *held = field_map(r, field_map(r, node, "ReservedResources"), "Networks");
-    LIST(struct port_range) reserved = read_port_ranges(r, doc_get(held, "ReservedHostPorts"));
+    const struct doc *reserved_doc =
+        field_map(r, field_map(r, node, "ReservedResources"), "Networks");
+    LIST(struct port_range) reserved =
+        read_port_ranges(r, doc_get(reserved_doc, "ReservedHostPorts"));
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (network, r, resources, "NodeNetworks")
         EACH_ITEM (address, r, network, "Addresses")
@@ -103,8 +105,8 @@ static LIST(struct device_group) read_devices(struct reader *r, const struct doc
 
 static void add_core(struct reader *r, const struct doc *reserved, int64_t id, int64_t speed)
 {
-    EACH_DOC (held, reserved, "ReservedCpuCores")
-        if (value_integer(r, held, -1, 0, UINT16_MAX) == id)
+    EACH_DOC (reserved_doc, reserved, "ReservedCpuCores")
+        if (value_integer(r, reserved_doc, -1, 0, UINT16_MAX) == id)
             return;
     list_add(r->atoms, ATOM(r->atoms, struct host_core, id, speed));
 }
@@ -168,6 +170,8 @@ static struct hardware read_hardware(struct reader *r, const struct doc *node,
     return hardware;
 }
 
+/* Adds each entry of the node's Meta or Attributes as a label, under the name that constraints use
+ * for it, such as "${meta.rack}". `key` is a scratch buffer. */
 static void add_targets(struct reader *r, const struct doc *node, const char *field,
                         const char *prefix, struct text *key)
 {

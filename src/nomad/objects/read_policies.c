@@ -35,12 +35,12 @@ static bool flag_in(struct block block, const char *key, bool fallback)
     return value ? doc_is_true(value) : fallback;
 }
 
-static void refuse_if(bool is_wrong, struct block block, const struct nomad_group *group,
-                      const char *fault)
+static void reject_if(bool is_wrong, struct block block, const struct nomad_group *group,
+                      const char *problem)
 {
     if (is_wrong && (block.own || block.inherited))
         reject(block.r, block.own ? block.own : block.inherited, "the group \"%.80s\" %s",
-               group->name, fault);
+               group->name, problem);
 }
 
 static void read_update(struct block update, struct nomad_group *group)
@@ -56,15 +56,15 @@ static void read_update(struct block update, struct nomad_group *group)
             value_integer(update.r, setting(update, "Canary"), 0, 0, UINT16_MAX);
     int64_t healthy = duration_in(update, "HealthyDeadline", 5 * MINUTE),
             progress = duration_in(update, "ProgressDeadline", 10 * MINUTE);
-    refuse_if(job_is_batch(group->job), update, group,
+    reject_if(job_is_batch(group->job), update, group,
               "has an update block, which a batch or sysbatch job cannot have");
-    refuse_if(!canaries && flag_in(update, "AutoPromote", false), update, group,
+    reject_if(!canaries && flag_in(update, "AutoPromote", false), update, group,
               "has auto_promote, but no canary");
-    refuse_if(canaries && group->volumes_per_alloc, update, group,
+    reject_if(canaries && group->volumes_per_alloc, update, group,
               "cannot have both canaries and a per_alloc volume");
-    refuse_if(duration_in(update, "MinHealthyTime", 10 * SECOND) >= healthy, update, group,
+    reject_if(duration_in(update, "MinHealthyTime", 10 * SECOND) >= healthy, update, group,
               "needs a min_healthy_time below its healthy_deadline");
-    refuse_if(progress && healthy >= progress, update, group,
+    reject_if(progress && healthy >= progress, update, group,
               "needs a healthy_deadline below its progress_deadline");
 }
 
@@ -72,8 +72,8 @@ static void read_migrate(struct block migrate, struct nomad_group *group)
 {
     bool is_service = group->job->type == JOB_SERVICE;
     group->policies.migrate_parallel = count_in(migrate, "MaxParallel", is_service);
-    refuse_if(!is_service, migrate, group, "has a migrate block, which only a service can have");
-    refuse_if(duration_in(migrate, "MinHealthyTime", 10 * SECOND) >
+    reject_if(!is_service, migrate, group, "has a migrate block, which only a service can have");
+    reject_if(duration_in(migrate, "MinHealthyTime", 10 * SECOND) >
                   duration_in(migrate, "HealthyDeadline", 5 * MINUTE),
               migrate, group, "migrates with a min_healthy_time above its healthy_deadline");
 }
@@ -87,20 +87,20 @@ static void read_reschedule(struct block reschedule, struct nomad_group *group)
             delay = duration_in(reschedule, "Delay", (is_service ? 30 : 5) * SECOND);
     group->policies.reschedules = is_unlimited ? INT64_MAX : attempts;
     group->policies.reschedule_interval = interval;
-    refuse_if(job_is_system(group->job), reschedule, group,
+    reject_if(job_is_system(group->job), reschedule, group,
               "has a reschedule block, which a system or sysbatch job cannot have");
     if (!group->policies.reschedules)
         return;
     const char *function = value_view(reschedule.r, setting(reschedule, "DelayFunction"));
     bool is_constant = function ? text_is(function, "constant") : !is_service;
-    refuse_if(attempts && is_unlimited, reschedule, group,
+    reject_if(attempts && is_unlimited, reschedule, group,
               "has reschedule attempts, and so needs unlimited = false");
-    refuse_if(delay < 5 * SECOND, reschedule, group, "has a reschedule delay below 5s");
-    refuse_if(!is_constant && duration_in(reschedule, "MaxDelay", is_service ? HOUR : 0) < delay,
+    reject_if(delay < 5 * SECOND, reschedule, group, "has a reschedule delay below 5s");
+    reject_if(!is_constant && duration_in(reschedule, "MaxDelay", is_service ? HOUR : 0) < delay,
               reschedule, group, "has a reschedule max_delay below its delay");
-    refuse_if(!is_unlimited && interval < 15 * SECOND, reschedule, group,
+    reject_if(!is_unlimited && interval < 15 * SECOND, reschedule, group,
               "has a reschedule interval below 15s");
-    refuse_if(!is_unlimited && interval / (is_constant ? attempts : 1) < delay, reschedule, group,
+    reject_if(!is_unlimited && interval / (is_constant ? attempts : 1) < delay, reschedule, group,
               "has a reschedule interval too short for its attempts");
 }
 
@@ -111,9 +111,9 @@ static void read_disconnect(struct block disconnect, struct nomad_group *group)
     group->policies.has_lost_after = duration_in(disconnect, "LostAfter", 0) > 0;
     group->policies.has_stop_after = duration_in(disconnect, "StopOnClientAfter", 0) > 0;
     group->policies.replaces_disconnected = flag_in(disconnect, "Replace", true);
-    refuse_if(has_stop && group->policies.has_lost_after, disconnect, group,
+    reject_if(has_stop && group->policies.has_lost_after, disconnect, group,
               "cannot have both lost_after and stop_on_client_after");
-    refuse_if(has_stop && job_is_system(group->job), disconnect, group,
+    reject_if(has_stop && job_is_system(group->job), disconnect, group,
               "has stop_on_client_after, which a system or sysbatch job cannot have");
 }
 

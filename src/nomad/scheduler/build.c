@@ -100,10 +100,12 @@ static stow_status add_nodes(struct nomad *nomad, stow_error *err)
     vec_sort(&nomad->nodes, by_name);
     EACH_IN (i, &nomad->nodes) {
         struct nomad_node *node = nomad->nodes.at[i];
-        bool is_shared = (i && nomad->nodes.at[i - 1]->name == node->name) ||
-                         (i + 1 < nomad->nodes.count && nomad->nodes.at[i + 1]->name == node->name);
-        node->display_name =
-            is_shared ? atom_format(nomad->atoms, "%s/%.8s", node->name, node->id) : node->name;
+        bool has_duplicate_name =
+            (i && nomad->nodes.at[i - 1]->name == node->name) ||
+            (i + 1 < nomad->nodes.count && nomad->nodes.at[i + 1]->name == node->name);
+        node->display_name = has_duplicate_name
+                                 ? atom_format(nomad->atoms, "%s/%.8s", node->name, node->id)
+                                 : node->name;
         if (nomad_put_node(nomad, node) != STOW_OK)
             return error_set(err, STOW_ERANGE, "the node %s: there are too many models of device",
                              node->name);
@@ -214,9 +216,10 @@ stow_status nomad_build(struct nomad *nomad, stow_error *err)
            atom_format(nomad->atoms,
                        "%zu ready node%s with no allocation in the input %s really empty", empty,
                        plural(empty), empty == 1 ? "is" : "are"));
-    assume(nomad, !nomad->config.is_given,
-           "the scheduler packs, and preempts for system jobs only; add the output of: nomad "
-           "operator scheduler get-config -json");
+    assume(
+        nomad, !nomad->config.is_given,
+        "the scheduler uses binpack, and preempts for system jobs only; add the output of: nomad "
+        "operator scheduler get-config -json");
     assume(nomad, nomad->has_nodes_without_attributes,
            "no node from a list has node_max_allocs, which lists leave out");
     return STOW_OK;

@@ -35,8 +35,8 @@ static int64_t count_wanted(const struct filter *filter)
     return ((const struct extra_request *)filter->state)->argument;
 }
 
-static uint64_t narrow_by_count(const struct filter *filter, const struct node_block *block,
-                                uint64_t live)
+static uint64_t filter_by_core_count(const struct filter *filter, const struct node_block *block,
+                                     uint64_t live)
 {
     EACH_BIT (lane, live) {
         int64_t missing = count_wanted(filter);
@@ -48,8 +48,8 @@ static uint64_t narrow_by_count(const struct filter *filter, const struct node_b
     return live;
 }
 
-static uint64_t narrow_by_speed(const struct filter *filter, const struct node_block *block,
-                                uint64_t live)
+static uint64_t filter_by_cpu(const struct filter *filter, const struct node_block *block,
+                              uint64_t live)
 {
     const struct resource *cpu = filter->subject;
     EACH_BIT (lane, live) {
@@ -79,7 +79,7 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
 static void prepare_count(struct preparation *p)
 {
     if (p->clause)
-        add_filter(p, (struct filter){.test = narrow_by_count,
+        add_filter(p, (struct filter){.test = filter_by_core_count,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_CORES,
                                       .resolvable = true,
@@ -90,7 +90,7 @@ static void prepare_speed(struct preparation *p)
 {
     int64_t cpu = ((const struct amount *)p->config->settings)->resource;
     if (p->clause)
-        add_filter(p, (struct filter){.test = narrow_by_speed,
+        add_filter(p, (struct filter){.test = filter_by_cpu,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_CPU,
                                       .subject = p->cluster->resources.at[cpu],

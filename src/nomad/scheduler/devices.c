@@ -34,7 +34,8 @@ static bool holds_for(const struct nomad_constraint *c, const struct device_grou
     return constraint_holds_for_attributes(c, resolve(group, c->left), resolve(group, c->right));
 }
 
-static bool is_suitable(const struct device_group *group, const struct device_request *request)
+static bool meets_constraints(const struct device_group *group,
+                              const struct device_request *request)
 {
     EACH (i, request->constraints)
         if (!holds_for(request->constraints[i], group))
@@ -43,8 +44,8 @@ static bool is_suitable(const struct device_group *group, const struct device_re
 }
 
 /* Returns whether an instance meets the request's constraints on device IDs. */
-static bool is_wanted(const struct device_group *group, const struct device_request *request,
-                      const char *id)
+static bool meets_id_constraints(const struct device_group *group,
+                                 const struct device_request *request, const char *id)
 {
     EACH (i, request->constraints) {
         const struct nomad_constraint *c = request->constraints[i];
@@ -91,7 +92,7 @@ static bool take_instances(struct device_allocator *allocator, const struct devi
     int64_t missing = request->count;
     for (size_t i = 0; missing && i < list_count(group->healthy); i++) {
         if (bits_has(allocator->taken, first + i) ||
-            (allocator->picks_ids && !is_wanted(group, request, group->healthy[i])))
+            (allocator->picks_ids && !meets_id_constraints(group, request, group->healthy[i])))
             continue;
         missing--;
         if (takes)
@@ -111,7 +112,8 @@ static bool assign_request(struct device_allocator *allocator, const struct devi
         const struct device_group *group = allocator->groups[i];
         if (has_name(group, request->name) &&
             take_instances(allocator, group, first, request, false) &&
-            is_suitable(group, request) && (!best || affinity_of(group, request) > best_affinity)) {
+            meets_constraints(group, request) &&
+            (!best || affinity_of(group, request) > best_affinity)) {
             best = group;
             best_first = first;
             best_affinity = affinity_of(group, request);
@@ -223,7 +225,7 @@ bool devices_choose_victims(const struct cluster *cluster, node_id node,
              first += list_count(allocator.groups[i++]->healthy))
             is_assigned =
                 has_name(allocator.groups[i], requests[a]->name) &&
-                is_suitable(allocator.groups[i], requests[a]) &&
+                meets_constraints(allocator.groups[i], requests[a]) &&
                 evict_from(&allocator, allocator.groups[i], first, *requests[a], candidates, count);
         if (!is_assigned)
             return false;
@@ -231,7 +233,8 @@ bool devices_choose_victims(const struct cluster *cluster, node_id node,
     return true;
 }
 
-static uint64_t narrow(const struct filter *filter, const struct node_block *block, uint64_t live)
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t live)
 {
     EACH_BIT (lane, live)
         if (!assign_on_node(block->cluster, block_node(block, lane), filter->state, false, NULL))
@@ -247,7 +250,7 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
 static void prepare_filter(struct preparation *p)
 {
     if (p->clause)
-        add_filter(p, (struct filter){.test = narrow,
+        add_filter(p, (struct filter){.test = filter_nodes,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_DEVICES,
                                       .resolvable = true,
@@ -272,10 +275,10 @@ static void score_nodes(const struct score *score, const struct node_block *bloc
             totals[lane] += score->weight * (double)affinity / all;
 }
 
-static void prepare_term(struct preparation *p)
+static void prepare_score(struct preparation *p)
 {
     if (all_weights(p->clause))
         add_score(p, (struct score){.local = score_nodes, .state = p->clause});
 }
 
-const struct plugin devices_plugin = {prepare_filter}, devices_score_plugin = {prepare_term};
+const struct plugin devices_plugin = {prepare_filter}, devices_score_plugin = {prepare_score};

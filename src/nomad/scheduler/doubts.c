@@ -5,16 +5,18 @@
 #include "nomad/scheduler/feasibility.h"
 #include "nomad/scheduler/obstacles.h"
 
-#define SAVE "give a snapshot (" NOMAD_HOW_TO_SAVE ")"
+#define GIVE_A_SNAPSHOT "give a snapshot (" NOMAD_HOW_TO_SAVE ")"
 #define ADD_ALLOCS                                                                                 \
     "; add the output of: nomad operator api '/v1/allocations?resources=true&namespace=*'"
 
-static const char no_nodes[] = "the input holds no nodes; " SAVE;
-static const char more_nodes[] = "allocations run on nodes that the input lacks; " SAVE;
-static const char no_resources[] =
-    "some nodes are listed without their resources; " SAVE ", or /v1/nodes?resources=true";
-static const char no_sizes[] = "some allocations are listed without their resources; " SAVE
-                               ", or /v1/allocations?resources=true&namespace=*";
+static const char no_nodes[] = "the input holds no nodes; " GIVE_A_SNAPSHOT;
+static const char unlisted_nodes[] =
+    "allocations run on nodes that the input lacks; " GIVE_A_SNAPSHOT;
+static const char no_resources[] = "some nodes are listed without their resources; " GIVE_A_SNAPSHOT
+                                   ", or /v1/nodes?resources=true";
+static const char no_sizes[] =
+    "some allocations are listed without their resources; " GIVE_A_SNAPSHOT
+    ", or /v1/allocations?resources=true&namespace=*";
 
 static const char *first_attribute(LIST(struct nomad_constraint) criteria, const char *found)
 {
@@ -84,7 +86,8 @@ static bool doubt_if(struct nomad *nomad, enum assumption assumption, const char
 }
 
 /* Records a doubt that no --assume can accept. */
-static bool note_if(struct nomad *nomad, const char *object, bool applies, const char *reason)
+static bool unassumable_doubt_if(struct nomad *nomad, const char *object, bool applies,
+                                 const char *reason)
 {
     return doubt_if(nomad, NOT_ASSUMABLE, object, applies, reason);
 }
@@ -95,23 +98,25 @@ bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
                *attribute = nomad->has_nodes_without_attributes ? attribute_read_by(group) : NULL;
     bool is_unsure = attribute && any_node(nomad, group, lacks_attributes);
     if (is_unsure)
-        note_if(nomad, key, true,
-                atom_format(nomad->atoms,
-                            "it reads %s, but a node list has no attributes or meta; " SAVE
-                            ", or each /v1/node/ID",
-                            attribute));
-    is_unsure |= note_if(nomad, key, group->doubt, group->doubt);
-    is_unsure |= note_if(nomad, key, nomad->allocs_without_size, no_sizes);
+        unassumable_doubt_if(
+            nomad, key, true,
+            atom_format(nomad->atoms,
+                        "it reads %s, but a node list has no attributes or meta; " GIVE_A_SNAPSHOT
+                        ", or each /v1/node/ID",
+                        attribute));
+    is_unsure |= unassumable_doubt_if(nomad, key, group->doubt, group->doubt);
+    is_unsure |= unassumable_doubt_if(nomad, key, nomad->allocs_without_size, no_sizes);
     is_unsure |= doubt_if(nomad, ASSUME_UNLISTED, key,
-                          job_is_system(group->job) && nomad->allocs_without_node, more_nodes);
+                          job_is_system(group->job) && nomad->allocs_without_node, unlisted_nodes);
     is_unsure |= doubt_if(nomad, ASSUME_VOLUMES, key, group->has_csi_volume,
                           "it mounts a CSI volume, and those are not modelled");
     is_unsure |= doubt_if(
         nomad, ASSUME_VOLUMES, key,
         (group->volumes || group->volumes_per_alloc) && any_node(nomad, group, has_dynamic_volume),
         "it mounts a dynamic host volume, whose state and claims the input lacks");
-    return note_if(nomad, key, job_is_system(group->job) && any_node(nomad, group, lacks_hardware),
-                   no_resources) ||
+    return unassumable_doubt_if(nomad, key,
+                                job_is_system(group->job) && any_node(nomad, group, lacks_hardware),
+                                no_resources) ||
            is_unsure;
 }
 
@@ -132,24 +137,28 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
     bool reads_meta = false;
     EACH (i, group->ports)
         reads_meta |= operand_is_attribute(group->ports[i]->network);
-    return note_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
-           note_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
-           note_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
-                   "its host network is named by meta, which a list of nodes lacks; " SAVE) ||
-           note_if(nomad, key,
-                   nomad->allocs_without_priority && nomad->config.preempts[group->job->type],
-                   "it may preempt, but a list of allocations lacks their priorities; add "
-                   "/v1/jobs?namespace=*") ||
-           note_if(nomad, key,
-                   !nomad->config.is_given && !nomad->config.preempts[group->job->type] &&
-                       nomad->has_preempted[group->job->type],
-                   "jobs of its type have preempted; add the output of: nomad operator scheduler "
-                   "get-config -json") ||
+    return unassumable_doubt_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
+           unassumable_doubt_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
+           unassumable_doubt_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
+                                "its host network is named by meta, which a list of nodes "
+                                "lacks; " GIVE_A_SNAPSHOT) ||
+           unassumable_doubt_if(
+               nomad, key,
+               nomad->allocs_without_priority && nomad->config.preempts[group->job->type],
+               "it may preempt, but a list of allocations lacks their priorities; add "
+               "/v1/jobs?namespace=*") ||
+           unassumable_doubt_if(
+               nomad, key,
+               !nomad->config.is_given && !nomad->config.preempts[group->job->type] &&
+                   nomad->has_preempted[group->job->type],
+               "jobs of its type have preempted; add the output of: nomad operator scheduler "
+               "get-config -json") ||
            doubt_if(nomad, ASSUME_UNLISTED, key,
-                    !job_is_system(group->job) && nomad->allocs_without_node, more_nodes) ||
-           note_if(nomad, key, runs_unknown_version(nomad, group),
-                   "its allocations might be updated in place, but the input lacks the job that "
-                   "they run; add the output of: nomad job inspect");
+                    !job_is_system(group->job) && nomad->allocs_without_node, unlisted_nodes) ||
+           unassumable_doubt_if(
+               nomad, key, runs_unknown_version(nomad, group),
+               "its allocations might be updated in place, but the input lacks the job that "
+               "they run; add the output of: nomad job inspect");
 }
 
 void doubts_note_queued(struct nomad *nomad, const struct nomad_job *job)
@@ -186,7 +195,7 @@ void doubts_note_allocs(struct nomad *nomad)
 
 void doubts_note_usage(struct nomad *nomad)
 {
-    note_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);
-    note_if(nomad, "Nodes", any_node(nomad, NULL, lacks_hardware), no_resources);
-    note_if(nomad, "Allocs", nomad->allocs_without_size, no_sizes);
+    unassumable_doubt_if(nomad, "Nodes", !nomad->shows_nodes, no_nodes);
+    unassumable_doubt_if(nomad, "Nodes", any_node(nomad, NULL, lacks_hardware), no_resources);
+    unassumable_doubt_if(nomad, "Allocs", nomad->allocs_without_size, no_sizes);
 }

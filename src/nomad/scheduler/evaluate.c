@@ -13,7 +13,7 @@
 struct failure {
     struct metric_builder builder;
     struct alloc_list unplaced;
-    bool is_of_canary;
+    bool is_canary_failure;
     bool stops_updates; /* an update of a running allocation has failed too */
 };
 
@@ -26,9 +26,9 @@ struct evaluation {
 
     /* The rest concern the group that was tried last. */
     const struct nomad_group *group;
-    size_t sample_size; /* how many nodes a rerun compares; 0 to compare all */
-    size_t checked;     /* how many of the job's allocations may_overfill() has checked */
-    bool may_overfill;  /* Nomad may prefer a node that it would overfill */
+    size_t sample_size;      /* how many nodes a rerun compares; 0 to compare all */
+    size_t overfill_checked; /* how many of the job's allocations may_overfill() has checked */
+    bool may_overfill;       /* Nomad may prefer a node that it would overfill */
     const char *our_preemption_node; /* as in struct metric_builder */
 };
 
@@ -38,7 +38,7 @@ static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
     if (!slot->pointer) {
         slot->pointer = must(malloc(sizeof(struct failure)));
         *(struct failure *)slot->pointer =
-            (struct failure){{e->nomad, alloc->group}, .is_of_canary = alloc->is_canary};
+            (struct failure){{e->nomad, alloc->group}, .is_canary_failure = alloc->is_canary};
     }
     struct failure *failure = slot->pointer;
     must_push(&failure->unplaced, alloc);
@@ -50,7 +50,7 @@ static struct failure *fail(struct evaluation *e, struct nomad_alloc *alloc)
 static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad_alloc *preemptor)
 {
     const struct nomad_job *job = victim->job_record->job;
-    bool is_wanted = alloc_is_live(victim) && !job->is_stopped;
+    bool needs_replacement = alloc_is_live(victim) && !job->is_stopped;
     UNDO_SAVE(&e->nomad->undo_log, *victim);
     EACH_IN (i, &victim->job_record->to_place) /* its replacement may already be waiting */
         if (victim->job_record->to_place.at[i]->predecessor == victim &&
@@ -63,7 +63,7 @@ static void evict(struct evaluation *e, struct nomad_alloc *victim, struct nomad
     if (victim->group)
         must_slot(&e->strategy.evictions, victim->group->key)->number++;
     struct nomad_group *group = alloc_current_group(e->nomad, victim);
-    if (is_wanted && group && !victim->successor) {
+    if (needs_replacement && group && !victim->successor) {
         victim->successor =
             plan_add_alloc(e->plan, victim->job_record, group, victim->index, victim);
         victim->successor->node = job_is_system(job) ? victim->node : NO_NODE;
@@ -92,7 +92,7 @@ static void start_group(struct evaluation *e, const struct nomad_alloc *alloc)
     e->group = alloc->group;
     e->sample_size =
         chooses && cluster->perturbation.shuffle_seed ? sample_size(e->nomad, alloc) : 0;
-    e->checked = 0;
+    e->overfill_checked = 0;
     e->may_overfill = false;
     e->our_preemption_node = NULL;
     map_free(&e->strategy.refused);
@@ -123,8 +123,9 @@ static bool may_overfill(struct evaluation *e, const struct nomad_alloc *alloc)
 {
     const struct nomad_group *group = alloc->group;
     struct decision unused = {0};
-    for (; !e->may_overfill && e->checked < e->record->allocs.count; e->checked++) {
-        const struct nomad_alloc *own = e->record->allocs.at[e->checked];
+    for (; !e->may_overfill && e->overfill_checked < e->record->allocs.count;
+         e->overfill_checked++) {
+        const struct nomad_alloc *own = e->record->allocs.at[e->overfill_checked];
         if (own->task != NO_TASK && own->node != NO_NODE &&
             (own->group_name != group->name || group->affinities || group->spreads))
             e->may_overfill =
@@ -173,14 +174,14 @@ static void exclude_all_failing_nodes(struct evaluation *e, const struct nomad_a
 static node_id find_by_preempting(struct evaluation *e, struct nomad_alloc *alloc)
 {
     enum {
-        FEW_REFUSALS = 8
+        REFUSALS_BEFORE_FULL_SCAN = 8
     };
     node_id node;
     for (size_t refusals = 1;
          (node = propose_preemption(e, alloc)) != NO_NODE && !confirm_victims(e, alloc, node);
          refusals++) {
         must(map_slot(&e->strategy.refused, 1 + (uint64_t)node));
-        if (refusals == FEW_REFUSALS)
+        if (refusals == REFUSALS_BEFORE_FULL_SCAN)
             exclude_all_failing_nodes(e, alloc);
     }
     alloc->nomad_may_overfill =
@@ -284,10 +285,10 @@ static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
     struct failure *failure = map_get(&e->failures, alloc->group);
     alloc->metric = NULL;
     if (!failure || job_is_system(alloc->group->job) ||
-        (is_update(alloc) && !failure->is_of_canary && !failure->stops_updates &&
+        (is_update(alloc) && !failure->is_canary_failure && !failure->stops_updates &&
          (int64_t)failure->unplaced.count < alloc->group->policies.update_parallel))
         try_placing(e, alloc);
-    else if (failure->is_of_canary == alloc->is_canary)
+    else if (failure->is_canary_failure == alloc->is_canary)
         fail(e, alloc);
     if (alloc->plan_status == ALLOC_UNPLACED && is_update(alloc))
         ((struct failure *)map_get(&e->failures, alloc->group))->stops_updates = true;
@@ -329,9 +330,9 @@ static void promote(struct evaluation *e)
     record->to_place.count = left;
 }
 
-/* Keeps a victim from spoiling the verdict when its group is no worse off. A group's allocations
- * are interchangeable, so one that was blocked and is now placed makes up for a victim that finds
- * no node. */
+/* Keeps a victim from counting against the verdict when its group is no worse off. A group's
+ * allocations are interchangeable, so one that was blocked and is now placed makes up for a victim
+ * that finds no node. */
 static void offset_victims(struct evaluation *e, const struct failure *failure)
 {
     const struct job_record *record = e->record;

@@ -98,19 +98,19 @@ bool operand_is_attribute(const char *operand)
 }
 
 /* Evaluates a constraint in which at most one operand is a target, whose value is `value`. */
-static bool holds_of_value(const void *value, const void *operand)
+static bool holds_for_value(const void *value, const void *operand)
 {
     const struct nomad_constraint *c = operand;
     return constraint_holds(c, operand_is_target(c->left) ? value : c->left,
                             operand_is_target(c->right) ? value : c->right);
 }
 
-static bool fails_of_value(const void *value, const void *constraint)
+static bool fails_for_value(const void *value, const void *constraint)
 {
-    return !holds_of_value(value, constraint);
+    return !holds_for_value(value, constraint);
 }
 
-static bool holds_of_host(const void *host, const void *operand)
+static bool holds_for_host(const void *host, const void *operand)
 {
     const struct nomad_constraint *c = operand;
     label_list targets = ((const struct host *)host)->targets;
@@ -123,13 +123,14 @@ selector constraint_selector(struct nomad *nomad, const struct nomad_constraint 
     bool reads_left = operand_is_target(c->left), reads_right = operand_is_target(c->right);
     if (reads_left && reads_right)
         return list_of_one(atoms,
-                           require_test(atoms, nomad->keys.host, TEST_ANY, holds_of_host, c));
-    bool holds_if_missing = holds_of_value(NULL, c);
+                           require_test(atoms, nomad->keys.host, TEST_ANY, holds_for_host, c));
+    bool holds_if_missing = holds_for_value(NULL, c);
     if (!reads_left && !reads_right)
         return holds_if_missing ? NULL : selector_of_nothing(atoms);
-    return list_of_one(atoms, require_test(atoms, reads_left ? c->left : c->right,
-                                           holds_if_missing ? TEST_NOT_ANY : TEST_ANY,
-                                           holds_if_missing ? fails_of_value : holds_of_value, c));
+    return list_of_one(atoms,
+                       require_test(atoms, reads_left ? c->left : c->right,
+                                    holds_if_missing ? TEST_NOT_ANY : TEST_ANY,
+                                    holds_if_missing ? fails_for_value : holds_for_value, c));
 }
 
 matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *c)

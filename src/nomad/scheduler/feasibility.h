@@ -17,6 +17,6 @@ matcher constraint_matcher(struct nomad *nomad, const struct nomad_constraint *c
 /* Returns whether an operand reads attributes or meta, which a list of nodes leaves out. */
 bool operand_is_attribute(const char *operand);
 /* Returns whether a node is ready, and is in the job's node pool and datacenters. */
-bool node_is_candidate(const struct node_traits *kind, const struct nomad_job *job);
+bool node_is_candidate(const struct node_traits *traits, const struct nomad_job *job);
 
 #endif

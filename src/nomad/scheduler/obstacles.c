@@ -36,7 +36,7 @@ static bool has_status(const struct job_record *record, enum deployment_status s
     return record->deployment && record->deployment->status == status;
 }
 
-static bool is_of_deployment(const struct nomad_alloc *alloc)
+static bool is_in_current_deployment(const struct nomad_alloc *alloc)
 {
     return alloc->job_record->deployment &&
            alloc->deployment_id == alloc->job_record->deployment->id;
@@ -114,10 +114,11 @@ const struct obstacle *obstacle_after_failure(const struct nomad_alloc *alloc)
     const struct nomad_group *group = governing_group(alloc);
     if (!group || job_is_system(group->job))
         return group && group->job->type == JOB_SYSBATCH ? &ran_once : NULL;
-    return !has_attempt_left(alloc, &group->policies, alloc->modified_at)     ? &no_attempts
-           : has_status(record, DEPLOYMENT_FAILED) && is_of_deployment(alloc) ? &failed_deployment
-           : has_status(record, DEPLOYMENT_UNKNOWN)                           ? &unknown_status
-                                                                              : NULL;
+    return !has_attempt_left(alloc, &group->policies, alloc->modified_at) ? &no_attempts
+           : has_status(record, DEPLOYMENT_FAILED) && is_in_current_deployment(alloc)
+               ? &failed_deployment
+           : has_status(record, DEPLOYMENT_UNKNOWN) ? &unknown_status
+                                                    : NULL;
 }
 
 /* The replacement is a reschedule, and an unfinished deployment does not reschedule its own
@@ -129,7 +130,7 @@ const struct obstacle *obstacle_while_disconnected(const struct nomad *nomad,
     if (!group || !group->policies.has_lost_after || alloc->is_pending)
         return NULL;
     bool is_deploying =
-        is_of_deployment(alloc) &&
+        is_in_current_deployment(alloc) &&
         !(alloc->job_record->is_proposed && has_status(alloc->job_record, DEPLOYMENT_RUNNING));
     return !group->policies.replaces_disconnected || is_deploying ||
                    !has_attempt_left(alloc, &group->policies, nomad->now)

@@ -8,16 +8,17 @@
 /* Returns a job's rank in the order of evaluation, where the highest goes first. A system job
  * reaches a new node before any other job, whatever their priorities. A rerun breaks ties at
  * random. */
-static int64_t urgency(const struct nomad_plan *plan, const struct job_record *record)
+static int64_t evaluation_rank(const struct nomad_plan *plan, const struct job_record *record)
 {
     const struct nomad *nomad = plan->nomad;
-    const struct perturbation *chance = &nomad->cluster->perturbation;
+    const struct perturbation *perturbation = &nomad->cluster->perturbation;
     int64_t priority = nomad->has_new_nodes && job_is_system(record->job) ? INT32_MAX
-                       : chance->ignores_priority                         ? 0
+                       : perturbation->ignores_priority                   ? 0
                                                                           : record->job->priority;
     return priority * (INT64_C(1) << 20) +
-           (chance->shuffle_seed ? (int64_t)(mix(chance->shuffle_seed, record->sort_index) >> 44)
-                                 : 0);
+           (perturbation->shuffle_seed
+                ? (int64_t)(mix(perturbation->shuffle_seed, record->sort_index) >> 44)
+                : 0);
 }
 
 /* Returns the most urgent waiting job that has not been tried since capacity was last freed, or
@@ -32,7 +33,7 @@ static struct job_record *next_to_try(struct nomad_plan *plan)
             continue;
         plan->waiting.at[left++] = record;
         if (record->departures_at_last_try != plan->departures &&
-            (!best || urgency(plan, record) > urgency(plan, best)))
+            (!best || evaluation_rank(plan, record) > evaluation_rank(plan, best)))
             best = record;
     }
     plan->waiting.count = left;

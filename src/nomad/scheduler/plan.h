@@ -22,7 +22,6 @@
 #define NOMAD_SCHEDULER_PLAN_H
 
 #include "nomad/scheduler/plan_state.h"
-#include "whatif/answer/view.h"
 
 /* Plans everything: first the allocations that existing jobs lack, by priority, and then each
  * proposal in order. Victims are placed again, and failed allocations are retried whenever capacity
@@ -37,9 +36,5 @@ size_t nomad_plan_unplaced_count(const struct nomad_plan *plan);
 /* Plans one more proposed job, on top of the plan so far. */
 void nomad_plan_job(struct nomad_plan *plan, const struct nomad_job *job);
 void nomad_plan_free(struct nomad_plan *plan);
-
-/* Converts the plan into the view that `place` prints, and records its doubts. In the view, a
- * task's source is a struct nomad_alloc, and a failure is a struct alloc_metric. */
-void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out);
 
 #endif

@@ -16,7 +16,8 @@ struct nomad_plan {
     struct nomad *nomad;
     struct alloc_list added, evicted;
     VEC(struct job_record *) waiting; /* the jobs that have allocations to place */
-    /* How many allocations have been stopped or evicted, and how many evaluations have begun. */
+    /* `departures` counts the allocations that have been stopped or evicted. `evaluations` is the
+     * last serial number that was given to a preemption strategy. */
     uint64_t departures, evaluations;
     /* The node and victims of the preemption that is being considered. */
     struct decision decision;

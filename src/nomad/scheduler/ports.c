@@ -41,8 +41,8 @@ static bool is_taken(const struct cluster *cluster, node_id node,
     return is_reserved(address, port);
 }
 
-static uint64_t narrow_static(const struct filter *filter, const struct node_block *block,
-                              uint64_t live)
+static uint64_t filter_by_static_port(const struct filter *filter, const struct node_block *block,
+                                      uint64_t live)
 {
     const struct port_request *request = filter->subject;
     EACH_BIT (lane, live) {
@@ -119,8 +119,8 @@ static bool has_enough_dynamic_ports(const struct cluster *cluster, node_id node
     return left >= 0;
 }
 
-static uint64_t narrow_dynamic(const struct filter *filter, const struct node_block *block,
-                               uint64_t live)
+static uint64_t filter_by_dynamic_ports(const struct filter *filter, const struct node_block *block,
+                                        uint64_t live)
 {
     struct port_search *search = (struct port_search *)filter->state;
     const struct amount *port = filter->config->settings;
@@ -153,11 +153,11 @@ static void prepare(struct preparation *p)
     search->found = prepare_array(p, list_count(requests), sizeof *search->found);
     EACH (i, requests)
         if (requests[i]->number && !requests[i]->ignores_collision)
-            add_filter(p, (struct filter){.test = narrow_static,
+            add_filter(p, (struct filter){.test = filter_by_static_port,
                                           .reason = EXHAUSTED_OF_PORT,
                                           .subject = requests[i],
                                           .resolvable = true});
-    add_filter(p, (struct filter){.test = narrow_dynamic,
+    add_filter(p, (struct filter){.test = filter_by_dynamic_ports,
                                   .state = search,
                                   .reason = EXHAUSTED_OF_DYNAMIC_PORTS,
                                   .resolvable = true,

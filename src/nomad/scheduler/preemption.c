@@ -24,11 +24,11 @@ bool nomad_may_evict(const struct nomad_strategy *strategy, struct victim *victi
         alloc->job_record == strategy->job_record)
         return false;
     const struct nomad_group *group = alloc->group;
-    const struct map_slot *gone =
+    const struct map_slot *evicted =
         group ? map_find(&strategy->evictions, MAP_KEY(group->key)) : NULL;
-    int64_t parallel = gone ? group->policies.migrate_parallel : 0;
-    if (parallel && gone->number >= parallel)
-        victim->distance_penalty = (double)(PARALLEL_PENALTY * (gone->number + 1 - parallel));
+    int64_t parallel = evicted ? group->policies.migrate_parallel : 0;
+    if (parallel && evicted->number >= parallel)
+        victim->distance_penalty = (double)(PARALLEL_PENALTY * (evicted->number + 1 - parallel));
     return true;
 }
 

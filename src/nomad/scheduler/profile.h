@@ -61,8 +61,8 @@ const struct profile *nomad_profile(struct nomad *nomad);
 
 extern const struct plugin ports_plugin; /* settings: the amount that one port uses */
 extern const struct plugin devices_plugin, devices_score_plugin;
-extern const struct plugin cores_plugin,
-    cores_cpu_plugin; /* settings: amounts of CPU, then of cores */
+/* The settings of these two are a list of two amounts, which name the resources CPU and cores. */
+extern const struct plugin cores_plugin, cores_cpu_plugin;
 
 /* Returns whether the hardware could satisfy the device requests if it were idle. */
 bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) requests);

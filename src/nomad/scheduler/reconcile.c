@@ -16,7 +16,7 @@ struct reconciler {
     struct nomad_group *group;
     int64_t count;
     /* Whether to update allocations: the job is proposed, or its deployment is under way. */
-    bool updates;
+    bool should_update;
     struct alloc_list kept;     /* the allocations that keep their names */
     struct alloc_list outdated; /* the kept allocations that must be replaced */
     struct alloc_list stuck;    /* those that do not run, and cannot be replaced */
@@ -32,6 +32,8 @@ static uint64_t name_of(const struct reconciler *c, const struct nomad_alloc *al
     return 1 + (job_is_system(c->group->job) ? alloc->node : (uint64_t)alloc->index);
 }
 
+/* Returns whether the allocation must leave its node: the node is gone or lost, or a drain has
+ * marked the allocation for migration. */
 static bool is_displaced(const struct nomad *nomad, const struct nomad_alloc *alloc)
 {
     if (alloc->node == NO_NODE)
@@ -121,6 +123,7 @@ static const struct obstacle *obstacle_of(struct reconciler *c, const struct nom
     return is_superseded ? obstacle_to_updating(c->record, c->group) : found;
 }
 
+/* Returns whether an allocation that has failed or lost its node will certainly not be replaced. */
 static bool is_stuck(struct reconciler *c, const struct nomad_alloc *alloc)
 {
     const struct obstacle *obstacle =
@@ -157,11 +160,11 @@ static void classify_allocs(struct reconciler *c)
 static bool could_stay(struct reconciler *c, struct nomad_alloc *alloc)
 {
     struct cluster *cluster = c->nomad->cluster;
-    struct nomad_alloc trial = {c->record, .group = c->group, .index = alloc->index};
+    struct nomad_alloc probe = {c->record, .group = c->group, .index = alloc->index};
     struct transaction transaction = transaction_begin(cluster);
     must_succeed(task_unbind(cluster, alloc->task));
-    translate_planned(c->nomad, &trial);
-    const struct task_class *class = translate_task_class(c->nomad, &trial);
+    translate_planned(c->nomad, &probe);
+    const struct task_class *class = translate_task_class(c->nomad, &probe);
     bool fits = true;
     for (const struct filter *f = class->filters; fits && f < class->filters + class->filter_count;
          f++)
@@ -237,7 +240,7 @@ static int64_t trim_to_count(struct reconciler *c)
         if ((int64_t)(count + c->stuck.count) < c->count &&
             (!count || c->kept.at[count - 1]->index != alloc->index))
             c->kept.at[count++] = alloc;
-        else if (c->updates)
+        else if (c->should_update)
             plan_stop_alloc(c->plan, alloc);
     }
     c->kept.count = count;
@@ -271,17 +274,18 @@ static void reconcile_by_count(struct reconciler *c)
 {
     const struct group_policies *policies = &c->group->policies;
     int64_t canaries = policies->canaries - trim_to_count(c), index = 0;
-    for (size_t i = 0; c->updates && i < c->kept.count; i++)
+    for (size_t i = 0; c->should_update && i < c->kept.count; i++)
         if (!update_in_place(c, c->kept.at[i]))
             must_push(&c->outdated, c->kept.at[i]);
     keep_stuck(c);
     canaries = c->outdated.count && c->record->is_proposed ? canaries : 0;
     size_t replaced = 0, at = 0;
     /* In a rolling update, new allocations use up max_parallel first. */
-    int64_t ahead = !policies->update_parallel ? INT64_MAX
-                    : canaries > 0             ? 0
+    int64_t updates_before_new =
+        !policies->update_parallel ? INT64_MAX
+        : canaries > 0             ? 0
                                    : policies->update_parallel - c->count + (int64_t)c->kept.count;
-    for (; (int64_t)replaced < ahead && replaced < c->outdated.count; replaced++)
+    for (; (int64_t)replaced < updates_before_new && replaced < c->outdated.count; replaced++)
         add_replacement(c, c->outdated.at[replaced]);
 
     /* Canaries take the names of the allocations that they will replace, and then free names. */
@@ -314,30 +318,30 @@ static bool reconcile_on_node(struct reconciler *c, struct nomad_alloc *alloc)
 static void reconcile_system(struct reconciler *c)
 {
     struct nomad *nomad = c->nomad;
-    bool *is_served = must_array(nomad->nodes.count, bool);
+    bool *is_covered = must_array(nomad->nodes.count, bool);
     EACH_IN (i, &c->kept)
         if (reconcile_on_node(c, c->kept.at[i]) && c->kept.at[i]->node != NO_NODE)
-            is_served[c->kept.at[i]->node] = true;
-    struct nomad_alloc trial = {c->record, .group = c->group};
-    translate_planned(nomad, &trial);
+            is_covered[c->kept.at[i]->node] = true;
+    struct nomad_alloc probe = {c->record, .group = c->group};
+    translate_planned(nomad, &probe);
     for (node_id node = 0; c->count && node < nomad->nodes.count; node++) {
-        if (is_served[node])
+        if (is_covered[node])
             continue;
         const struct filter *refusing =
-            nomad_first_refusal(nomad->cluster, translate_task_class(nomad, &trial), node);
+            nomad_first_refusal(nomad->cluster, translate_task_class(nomad, &probe), node);
         if (!refusing || reason_is_exhaustion(refusing->reason))
             add_missing(c, 0, 1 + (uint64_t)node, node);
     }
-    translate_remove(nomad, &trial);
+    translate_remove(nomad, &probe);
     /* This extra allocation has no node. It fails if the group ends up on no node at all. */
     if (c->count && c->record->is_proposed)
         plan_add_alloc(c->plan, c->record, c->group, 0, NULL);
-    free(is_served);
+    free(is_covered);
 }
 
 /* Forgets the current deployment if the proposal is a new version, which gets its own. If the
  * stored job is known only from a list, we cannot tell whether the proposal is new. */
-static void review_deployment(struct nomad *nomad, struct job_record *record)
+static void forget_superseded_deployment(struct nomad *nomad, struct job_record *record)
 {
     const struct nomad_job *stored = record->stored;
     if (!record->deployment || (stored->group_count && is_same_job(nomad, record->job, stored)))
@@ -356,7 +360,7 @@ void nomad_reconcile(struct nomad_plan *plan, struct job_record *record)
             record->to_place.at[i]->plan_status = ALLOC_DROPPED;
     record->to_place.count = 0;
     if (record->is_proposed)
-        review_deployment(plan->nomad, record);
+        forget_superseded_deployment(plan->nomad, record);
     for (size_t i = 0; record->is_proposed && i < record->allocs.count; i++)
         if (alloc_is_live(record->allocs.at[i]) &&
             !job_group(job, record->allocs.at[i]->group_name))

@@ -49,7 +49,7 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
     EACH_OF (const struct domain, traits, by_traits->domains.at, by_traits->domains.count)
         candidates +=
             traits->value && node_is_candidate(traits->value, group->job) ? traits->node_count : 0;
-    /* A drain or a loss removes at least one. */
+    /* A drain or a loss is assumed to have removed one of the candidates. */
     candidates -= candidates && nomad->disabled_node_state;
     return group->job->type == JOB_BATCH || candidates <= 4 ? MIN_SAMPLE
                                                             : bits_needed(candidates - 1);

@@ -10,7 +10,7 @@
 size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc);
 
 /* Returns the best of `size` random nodes on which the allocation's pending task fits, or NO_NODE
- * if there is none. If the last argument is not NULL, it draws nodes on which the task can preempt
+ * if there is none. If `strategy` is not NULL, it draws nodes on which the task can preempt
  * instead. */
 node_id sample_choose(struct nomad *nomad, const struct nomad_alloc *alloc, size_t size,
                       struct nomad_strategy *strategy);

@@ -19,7 +19,7 @@ enum {
 enum {
     MIN_SIZE_MB = 10,
     HIGHEST_PRIORITY = 100,
-    PRIORITY_STEP = 10,
+    PRIORITY_GAP = 10,
 };
 
 static LIST(char) list_targets(struct simulation *sim)
@@ -103,7 +103,7 @@ static void list_changes(struct simulation *sim, struct fix_change_list *out)
         bool is_threshold = false;
         EACH_IN (i, &nomad->job_records)
             is_threshold |= nomad->job_records.at[i]->job &&
-                            nomad->job_records.at[i]->job->priority + PRIORITY_STEP == level;
+                            nomad->job_records.at[i]->job->priority + PRIORITY_GAP == level;
         if (is_threshold)
             must_push(out, (struct fix_change){FIX_PRIORITY, .value = level});
     }
@@ -180,6 +180,8 @@ static struct change_text describe_change(struct simulation *sim, const struct f
     return out;
 }
 
+/* Adds a pending task of the group that `why` examined. If the job is proposed and the group has no
+ * canaries, it first removes one outdated allocation, as a rolling update would. */
 static task_id add_probe(struct simulation *sim)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);

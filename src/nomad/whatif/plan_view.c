@@ -2,19 +2,19 @@
 #include "nomad/scheduler/alloc_metric.h"
 #include "nomad/scheduler/doubts.h"
 #include "nomad/scheduler/obstacles.h"
-#include "nomad/scheduler/plan.h"
+#include "nomad/whatif/simulation.h"
 
 struct view_builder {
     struct nomad *nomad;
     struct plan_view *view;
     struct map seen; /* group or metric -> 1 if its outcome is certain, -1 if it is in doubt */
-    bool only_replaces, is_no;
+    bool only_replaces, verdict_is_no;
 };
 
-static bool is_new(struct view_builder *v, const void *thing)
+static bool is_first_seen(struct view_builder *v, const void *key)
 {
-    bool was_seen = map_find(&v->seen, MAP_KEY(thing));
-    must_slot(&v->seen, thing);
+    bool was_seen = map_find(&v->seen, MAP_KEY(key));
+    must_slot(&v->seen, key);
     return !was_seen;
 }
 
@@ -46,18 +46,18 @@ static bool is_surely_placed(struct view_builder *v, const struct nomad_alloc *a
 /* Adds the allocation's metric to the view. Returns whether the allocation affects the verdict. */
 static bool note_failure(struct view_builder *v, const struct nomad_alloc *alloc)
 {
-    if (is_new(v, alloc->metric))
+    if (is_first_seen(v, alloc->metric))
         must_push(&v->view->failures, alloc->metric);
     struct map_slot *slot = must_slot(&v->seen, alloc->metric);
     if (alloc->affects_verdict && !slot->number)
         slot->number = doubts_note_failure(v->nomad, alloc->group) ? -1 : 1;
-    v->is_no |= alloc->affects_verdict && slot->number > 0;
+    v->verdict_is_no |= alloc->affects_verdict && slot->number > 0;
     return alloc->affects_verdict;
 }
 
 static void add_skipped(struct view_builder *v, const struct nomad_alloc *alloc)
 {
-    v->is_no |= alloc->affects_verdict;
+    v->verdict_is_no |= alloc->affects_verdict;
     if (!replaces_a_victim(alloc))
         must_push(&v->view->unplaced,
                   (struct unplaced_row){nomad_alloc_name(v->nomad, alloc),
@@ -90,7 +90,7 @@ static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
                                     alloc->predecessor->task != NO_TASK
                                 ? "cannot be rolled out, and old allocations keep running"
                                 : NULL;
-        if (stall && is_new(v, &alloc->metric->refusal))
+        if (stall && is_first_seen(v, &alloc->metric->refusal))
             must_push(&v->view->stalled,
                       atom_format(v->nomad->atoms, "%s %s", alloc->group->key, stall));
     }
@@ -103,17 +103,17 @@ static void add_victim(struct view_builder *v, const struct nomad_alloc *victim)
     while (replacement && replacement->plan_status == ALLOC_EVICTED)
         replacement = replacement->successor;
     bool is_stranded = replacement && replacement->plan_status == ALLOC_UNPLACED;
-    const char *end = !is_stranded                    ? "leaving anyway"
-                      : alloc_is_skipped(replacement) ? "Nomad would not replace it"
-                                                      : "fits nowhere";
-    must_push(&v->view->evicted,
-              (struct evicted_row){
-                  nomad_alloc_name(nomad, victim), nomad_node_name(nomad, victim->node),
-                  nomad_alloc_name(nomad, victim->preemptor),
-                  replacement && alloc_is_kept(replacement)
-                      ? nomad_node_name(nomad, replacement->node)
-                      : NULL,
-                  atom_text(nomad->atoms, end), is_stranded && replacement->affects_verdict});
+    const char *if_not_replaced = !is_stranded                    ? "leaving anyway"
+                                  : alloc_is_skipped(replacement) ? "Nomad would not replace it"
+                                                                  : "fits nowhere";
+    must_push(
+        &v->view->evicted,
+        (struct evicted_row){
+            nomad_alloc_name(nomad, victim), nomad_node_name(nomad, victim->node),
+            nomad_alloc_name(nomad, victim->preemptor),
+            replacement && alloc_is_kept(replacement) ? nomad_node_name(nomad, replacement->node)
+                                                      : NULL,
+            atom_text(nomad->atoms, if_not_replaced), is_stranded && replacement->affects_verdict});
 }
 
 /* Records a doubt for each job with queued allocations that the input does not describe. They stay
@@ -157,6 +157,6 @@ void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
         doubts_note_allocs(nomad);
     if (!nomad->shows_nodes && !plan->added.count)
         doubts_note_usage(nomad);
-    out->verdict = notes_verdict(&nomad->notes, v.is_no);
+    out->verdict = notes_verdict(&nomad->notes, v.verdict_is_no);
     map_free(&v.seen);
 }

@@ -11,9 +11,10 @@
 static const char *check_type(struct simulation *sim, const struct node_type *type)
 {
     (void)sim;
-    return type->taints            ? "has taints, but Nomad has none"
-           : type->like == NO_NODE ? "needs a node to be like, for its drivers and attributes"
-                                   : NULL;
+    return type->taints ? "has taints, but Nomad has none"
+           : type->like == NO_NODE
+               ? "must name an existing node to copy its drivers and attributes from"
+               : NULL;
 }
 
 static void set_target(struct atoms *atoms, struct nomad_node *node, const struct label *label)

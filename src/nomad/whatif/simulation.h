@@ -49,6 +49,10 @@ struct nomad_alloc *nomad_sim_add(struct nomad *nomad, struct nomad_group *group
 /* Returns what happens to a task when its node is removed. */
 struct task_impact nomad_impact_on(struct simulation *sim, task_id task, enum removal_mode how);
 
+/* Converts the plan into the view that `place` prints, and records its doubts. In the view, a
+ * task's source is a struct nomad_alloc, and a failure is a struct alloc_metric. */
+void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out);
+
 /* Fills the outcome from the current plan. */
 void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out);
 

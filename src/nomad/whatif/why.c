@@ -24,7 +24,8 @@ struct why_query {
     const char *our_preemption_node; /* as in struct metric_builder */
 };
 
-static bool is_of(const struct nomad_alloc *alloc, const struct nomad_group *group, int64_t index)
+static bool has_group_and_index(const struct nomad_alloc *alloc, const struct nomad_group *group,
+                                int64_t index)
 {
     return alloc->group_name == group->name && alloc->index == index;
 }
@@ -34,7 +35,8 @@ static int64_t first_missing(const struct job_record *record, const struct nomad
 {
     int64_t index = 0;
     EACH_IN (i, &record->allocs) /* they are sorted by index */
-        index += alloc_is_live(record->allocs.at[i]) && is_of(record->allocs.at[i], group, index);
+        index += alloc_is_live(record->allocs.at[i]) &&
+                 has_group_and_index(record->allocs.at[i], group, index);
     return index < group->count ? index : -1;
 }
 
@@ -44,13 +46,13 @@ static struct nomad_group *choose_group(struct nomad *nomad, struct job_record *
 {
     struct nomad_group *groups = record->job->groups, *lacking = NULL;
     EACH_OF (struct nomad_group, group, groups, record->job->group_count) {
-        struct nomad_alloc trial = {record, .group = group, .index = first_missing(record, group)};
-        if (trial.index < 0)
+        struct nomad_alloc probe = {record, .group = group, .index = first_missing(record, group)};
+        if (probe.index < 0)
             continue;
-        translate_planned(nomad, &trial);
-        must_succeed(choose_node(nomad->cluster, trial.task, &trial.node));
-        translate_remove(nomad, &trial);
-        if (trial.node == NO_NODE)
+        translate_planned(nomad, &probe);
+        must_succeed(choose_node(nomad->cluster, probe.task, &probe.node));
+        translate_remove(nomad, &probe);
+        if (probe.node == NO_NODE)
             return group;
         lacking = lacking ? lacking : group;
     }
@@ -70,7 +72,7 @@ static const struct obstacle *find_obstacle(struct nomad *nomad, const struct no
     const struct obstacle *found = NULL;
     EACH_IN (i, &plan.added) {
         const struct nomad_alloc *alloc = plan.added.at[i];
-        if (!found && is_of(alloc, own->group, own->index) &&
+        if (!found && has_group_and_index(alloc, own->group, own->index) &&
             (own->node == NO_NODE || own->node == alloc->node))
             found = alloc->obstacle;
     }
@@ -87,7 +89,8 @@ static void remove_allocs_with_same_name(struct why_query *q)
     bool is_system = job_is_system(own->group->job);
     EACH_IN (i, &own->job_record->allocs) {
         struct nomad_alloc *old = own->job_record->allocs.at[i];
-        if (!is_of(old, own->group, own->index) || old->is_stopping || old->has_successor)
+        if (!has_group_and_index(old, own->group, own->index) || old->is_stopping ||
+            old->has_successor)
             continue;
         own->penalty_nodes = is_system ? NULL : old->penalty_nodes;
         if (old->task != NO_TASK && is_system)

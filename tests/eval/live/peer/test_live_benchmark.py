@@ -179,7 +179,7 @@ class LiveBenchmarkTest(DaemonCase):
         misspelt = {"kind": "node_fairness", "request": {"resourceName": "cpuu"}}
         for settings, flags, cause in [
             ({"request": {"numPods": 5}}, [], r"conf\.json:\d+: the case has 0 pods"),
-            ({"request": {**REQUEST, "limitResources": {"cpu": "1x"}}}, [], "no quantity"),
+            ({"request": {**REQUEST, "limitResources": {"cpu": "1x"}}}, [], "not a quantity"),
             ({"request": {**REQUEST, "limitResources": {"cpu": "1m"}}}, [], "less than or equal"),
             ({"request": {**REQUEST, "priorityClass": "none"}}, [], "no PriorityClass"),
             ({"podspec": {"containers": [container]}}, [], "volumemounts is not supported"),
@@ -192,7 +192,7 @@ class LiveBenchmarkTest(DaemonCase):
             ({"nodeselector": "pool=none"}, [], "has no node that is ready"),
             ({"kind": "speed"}, [], 'no field "speed"'),
             ({}, ["--scenarios", "e2e_perf"], 'has no scenario "e2e_perf"'),
-            ({}, ["--scheduler-name", "../x"], "is not up to 63"),
+            ({}, ["--scheduler-name", "../x"], "must be up to 63"),
         ]:
             with self.subTest(cause):
                 done = run("bench", self.conf(**settings), *self.flags(*flags))
