@@ -97,4 +97,11 @@ void atom_mark(const void *atom);
 void atoms_sweep(struct atoms *atoms);
 void atoms_free(struct atoms *atoms);
 
+/* Returns whether the table has more than doubled since the last collection, which left
+ * `count_after_last` atoms. A small table is not worth collecting. */
+static inline bool atoms_collection_is_due(const struct atoms *atoms, size_t count_after_last)
+{
+    return atoms->count > 2 * count_after_last + 4096;
+}
+
 #endif

@@ -149,7 +149,7 @@ static void list_leaves(struct run *run, struct entry *entry, double chance)
     double weights = 0;
     if (entry->is_own) {
         if (run->allocator->options.role_sorter == STOW_SORT_RANDOM)
-            entry->key = cycle_draw(run->seed, agent, entry->role->serial, chance);
+            entry->key = cycle_random_key(run->seed, agent, entry->role->serial, chance);
         must_push(&run->leaves, entry);
         return;
     }
@@ -314,7 +314,7 @@ static void visit(struct run *run)
         EACH_IN (i, &own->children)
             own->children.at[i]->key =
                 a->options.framework_sorter == STOW_SORT_RANDOM
-                    ? cycle_draw(run->seed, agent, own->children.at[i]->client->serial, 1)
+                    ? cycle_random_key(run->seed, agent, own->children.at[i]->client->serial, 1)
                     : share_of(run, own->children.at[i]);
         vec_sort(&own->children, in_order);
         for (size_t i = 0; i < own->children.count && run->free[run->node]; i++) {

@@ -142,8 +142,9 @@ static void count_finished(struct batch_state *b, struct pod *pod, int sign)
     job->finished += (uint32_t)sign;
     if (pod->has_failed) {
         job->failed += (uint32_t)sign;
-        /* The coscheduling plugin never sees finished pods. */
     } else if (role->job->def.emulation != &b->coscheduling) {
+        /* A pod that has succeeded counts towards the minimum. The coscheduling plugin never sees
+         * such pods. */
         role->finished += (uint32_t)sign;
         role->job->finished += (uint32_t)sign;
         role->job->progress.has_had_minimum = true;

@@ -106,6 +106,7 @@ struct batch_state {
     LIST(char) scheduler_names;
     VEC(const void *) stale_jobs;          /* ids of the jobs whose pods must be translated again */
     VEC(const void *) jobs_awaiting_owner; /* ids of the jobs whose owner has not been seen yet */
+    /* When `jobs_awaiting_owner` was last checked, on the cluster's clock. */
     int64_t owners_checked_at;
     uint64_t forecast_due_at; /* see pack.h */
 };

@@ -26,8 +26,8 @@ struct config_choice {
     int rank;
 };
 
-/* Ranks a ConfigMap as a source of configuration, or returns 0 if it is not one. Only YuniKorn's
- * count without the key, because YuniKorn then uses its default. */
+/* Ranks a ConfigMap as a source of configuration, or returns 0 if it is not one. A ConfigMap that
+ * lacks the key is a source only for YuniKorn, which then uses its default configuration. */
 static int rank_of(const struct config_map_source *source, const struct config_map *map)
 {
     const char *name = object_name(&map->object);

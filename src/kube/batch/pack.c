@@ -45,8 +45,8 @@ void pack_install(struct kube *kube, struct batch_config *config)
         add_last(config->queue_order, BY_PRECEDENCE);
 }
 
-/* A forecast walks every task and clears the cache, so the next one waits until a quarter as many
- * new tasks have arrived. */
+/* A forecast walks every task and clears the cache. So the next one waits until the new tasks
+ * number a quarter of those that this one counted. */
 void pack_update_forecast(struct cluster *cluster, uint64_t *due_at)
 {
     if (cluster->arrivals < *due_at)

@@ -99,7 +99,7 @@ static const struct queue *branch_towards(const struct queue *queue, const struc
 
 /* Returns whether a victim's replacement, in a queue of higher priority, could borrow the room
  * again. */
-static bool comes_back_first(const struct attempt *a, const struct move *victim)
+static bool replacement_could_retake_room(const struct attempt *a, const struct move *victim)
 {
     const struct queue *own = a->job->entity.parent;
     const struct queue *other = queue_tree_job_of(a->tree, victim->task)->entity.parent;
@@ -141,7 +141,8 @@ static const char *check_freed_room(struct batch_state *b, const struct attempt 
     task_id competitor = competitor_for_room(a);
     transaction_rollback(cluster, trial);
     EACH_IN (i, &a->evicted)
-        competitor = comes_back_first(a, &a->evicted.at[i]) ? a->evicted.at[i].task : competitor;
+        competitor = replacement_could_retake_room(a, &a->evicted.at[i]) ? a->evicted.at[i].task
+                                                                         : competitor;
     if (reason || competitor == NO_TASK)
         return reason;
     return atom_format(b->kube->atoms,

@@ -22,11 +22,7 @@ struct queue *batch_queue(struct batch_state *b, const char *name)
 
 void batch_define_queue(struct batch_state *b, struct queue *queue, struct queue_def def)
 {
-    const struct queue_def *old = &queue->def;
-    if (memcmp(old, &def, offsetof(struct queue_def, fences_priority)) != 0 ||
-        old->fences_priority != def.fences_priority ||
-        old->fences_preemption != def.fences_preemption ||
-        old->is_unreclaimable != def.is_unreclaimable)
+    if (!queue_def_equal(&queue->def, &def))
         must_succeed(queue_define(&b->kube->queue_tree, queue, def));
 }
 

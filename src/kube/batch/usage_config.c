@@ -90,6 +90,8 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
     const char *label = setting_text(r, metrics, "prometheus", "nodeLabel");
     int type = field_choice(r, metrics, "type",
                             "prometheus prometheus_adaptor metrics_api elasticsearch", -1);
+    /* `type` is an index into the choices above, so it is one less than its enum load_source. The
+     * last choice, Elasticsearch, has no load_source. */
     struct metrics_settings settings = {
         field_text(r, metrics, "address"),
         setting_text(r, metrics, "prometheus", "bearerToken"),

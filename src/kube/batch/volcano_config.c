@@ -46,10 +46,11 @@ static const struct doc *plugin_named(const struct volcano *v, const char *name)
 }
 
 /* Returns the plugin if it is configured and its switch `use` is on, or else NULL. */
-static const struct doc *plugin_for(const struct volcano *v, const char *name, const char *use)
+static const struct doc *plugin_for(const struct volcano *v, const char *name,
+                                    const char *switch_name)
 {
     const struct doc *plugin = plugin_named(v, name);
-    return plugin && switch_is_on(v->r, plugin, use) ? plugin : NULL;
+    return plugin && switch_is_on(v->r, plugin, switch_name) ? plugin : NULL;
 }
 
 static const struct doc *argument(const struct volcano *v, const struct doc *plugin,
@@ -274,7 +275,7 @@ static void read_node_order(struct volcano *v)
 {
     static const struct {
         const char *argument;
-        const struct plugin *rule;
+        const struct plugin *plugin;
     } scores[] = {
         {"leastrequested.weight", &allocation_score_plugin},
         {"balancedresource.weight", &balanced_allocation_score_plugin},
@@ -287,7 +288,7 @@ static void read_node_order(struct volcano *v)
     const struct doc *plugin = plugin_for(v, "nodeorder", "enableNodeOrder");
     struct profile_row most_allocated = *profile_row_of(&v->table, &allocation_score_plugin);
     for (size_t i = 0; i < COUNT_OF(scores); i++) {
-        struct profile_row *row = profile_row_of(&v->table, scores[i].rule);
+        struct profile_row *row = profile_row_of(&v->table, scores[i].plugin);
         row->weight = weight_of(v, plugin, scores[i].argument, row->weight);
         row->disabled = !plugin || !row->weight;
     }

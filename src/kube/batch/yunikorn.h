@@ -48,11 +48,11 @@ struct placement_rule {
     const struct placement_rule *parent;
     LIST(char) users; /* the filter's users; a single one may be a regular expression */
     LIST(char) groups;
-    /* `name` is an enum placement_rule_type. `denies` inverts the filter. */
-    int64_t name, creates, denies;
+    /* `type` is an enum placement_rule_type. `denies` inverts the filter. */
+    int64_t type, creates, denies;
 };
 ATOM_LAYOUT(struct placement_rule, LINKS(value, parent, users, groups),
-            NUMBERS(name, creates, denies));
+            NUMBERS(type, creates, denies));
 
 /* Who submits an application, and which queue it asks for. */
 struct submission {

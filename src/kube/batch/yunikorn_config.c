@@ -97,10 +97,10 @@ label_list yunikorn_inherit(struct atoms *atoms, label_list own, label_list pare
     list_add_all(atoms, own);
     EACH (i, parents) {
         const struct label *property = parents[i];
-        bool stays =
+        bool is_not_inherited =
             text_begins(property->key, "priority.") ||
             (text_is(property->key, "preemption.policy") && !text_is(property->value, "disabled"));
-        if (!stays && !labels_value(own, property->key))
+        if (!is_not_inherited && !labels_value(own, property->key))
             list_add(atoms, property);
     }
     return list_end(atoms, begin);
@@ -168,11 +168,12 @@ static struct declared_queue read_queue_itself(struct reader *r, const struct do
     if (!yunikorn_name_is_valid(name, strlen(name)))
         field_fail(r, doc, "the queue's name \"%.80s\" is not " QUEUE_NAME_HINT, name);
     field_allow_only(r, template, "maxapplications properties resources");
-    struct declared_queue queue = read_settings(r, doc), pattern = read_settings(r, template);
+    struct declared_queue queue = read_settings(r, doc),
+                          template_settings = read_settings(r, template);
     queue.name = parent ? atom_format(r->atoms, "%s.%s", parent->name, name) : name;
     queue.properties =
         yunikorn_inherit(r->atoms, queue.properties, parent ? parent->properties : NULL);
-    queue.child_template = template ? ATOM_OF(r->atoms, struct declared_queue, &pattern)
+    queue.child_template = template ? ATOM_OF(r->atoms, struct declared_queue, &template_settings)
                            : parent ? parent->child_template
                                     : NULL;
     queue.limits = read_limits(r, doc);
@@ -243,11 +244,11 @@ static const struct placement_rule *read_rule(struct reader *r, const struct doc
         .creates = field_bool(r, doc, "create"),
         .denies = field_choice(r, filter, "type", "allow deny", 0),
     };
-    while (rule.name < RULE_TAG && !text_is(name, names[rule.name]))
-        rule.name++;
-    if (!text_is(name, names[rule.name]))
+    while (rule.type < RULE_TAG && !text_is(name, names[rule.type]))
+        rule.type++;
+    if (!text_is(name, names[rule.type]))
         field_fail(r, doc, "the rule \"%.80s\" is not one of: provided user fixed tag", name);
-    else if (rule.name >= RULE_FIXED && !*rule.value)
+    else if (rule.type >= RULE_FIXED && !*rule.value)
         field_fail(r, doc, "a %s rule needs a value", name);
     return ATOM_OF(r->atoms, struct placement_rule, &rule);
 }
@@ -322,7 +323,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
     out->placement_rules = list_end(r->atoms, begin);
     if (!out->placement_rules)
         out->placement_rules =
-            list_of_one(r->atoms, ATOM(r->atoms, struct placement_rule, .name = RULE_PROVIDED));
+            list_of_one(r->atoms, ATOM(r->atoms, struct placement_rule, .type = RULE_PROVIDED));
     read_node_order(r, field_map(r, partition, "nodesortpolicy"), &table);
     out->policy = (struct queue_tree_policy){.preemption = PREEMPT_NOWHERE,
                                              .share_basis = SHARE_OF_GUARANTEE,

@@ -59,6 +59,8 @@ static double excess(const struct cluster *cluster, node_id node, const struct a
     return sum;
 }
 
+/* Returns whether a hold has the whole node. Such a hold asks for UINT32_MAX of the resource
+ * `pods`, so that no other pod fits. */
 static bool is_reserved(const struct cluster *cluster, node_id node, int64_t pods)
 {
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
@@ -74,15 +76,16 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
 {
     struct cluster *cluster = b->kube->cluster;
     const struct amount *requests = task_spec(cluster, task)->requests;
-    struct amount every_slot = {.value = UINT32_MAX};
-    TRY(cluster_resource(cluster, b->kube->names.pods, &every_slot.resource));
+    struct amount all_pod_capacity = {.value = UINT32_MAX};
+    TRY(cluster_resource(cluster, b->kube->names.pods, &all_pod_capacity.resource));
     node_id best = NO_NODE;
     double least = 0;
     for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
         if (!cluster->nodes[node].def || !could_ever_hold(cluster, node, requests))
             continue;
         double own = excess(cluster, node, requests);
-        if ((best == NO_NODE || own < least) && !is_reserved(cluster, node, every_slot.resource) &&
+        if ((best == NO_NODE || own < least) &&
+            !is_reserved(cluster, node, all_pod_capacity.resource) &&
             !labels_value(cluster->nodes[node].def->labels, b->kube->names.cordon)) {
             best = node;
             least = own;
@@ -95,7 +98,7 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
     TRY(task_class_of(cluster, task, &class));
     TRY(diagnose_node(cluster, class, task, best, NULL, &is_resolvable));
     return is_resolvable ? add_hold(b, (struct yunikorn_hold){.owner = task, .node = best},
-                                    amounts_make(b->kube->atoms, &every_slot, 1))
+                                    amounts_make(b->kube->atoms, &all_pod_capacity, 1))
                          : STOW_OK;
 }
 

@@ -205,8 +205,8 @@ static struct submission submission_of(struct batch_state *b, struct batch_job *
 }
 
 /* Returns why YuniKorn's AddApplication() would reject an application with task groups, or NULL. */
-static const char *rejection(struct batch_state *b, const struct job *gang,
-                             const struct job_def *def)
+static const char *why_task_groups_are_rejected(struct batch_state *b, const struct job *gang,
+                                                const struct job_def *def)
 {
     const char *name = def->queue->entity.name;
     for (size_t i = 0; i < MAX_CRITERIA; i++)
@@ -247,7 +247,7 @@ static void define_for_emulation(struct batch_state *b, struct batch_job *job,
     const char *backoff = kube_label(properties, "application.unschedasks.backoff");
     job->max_unschedulable_asks = backoff ? (uint32_t)strtoul(backoff, NULL, 10) : 0;
     if (def->has_placeholders && !job->refusal)
-        job->refusal = rejection(b, job->job, def);
+        job->refusal = why_task_groups_are_rejected(b, job->job, def);
 }
 
 void yunikorn_define_job(struct batch_state *b, struct batch_job *job, struct job_def *def)

@@ -34,7 +34,7 @@ static bool passes_filter(const struct placement_rule *rule, const struct submis
     return is_named != rule->denies;
 }
 
-/* Returns whether `name` is in a list like "a,b", which ends at a space. */
+/* Returns whether `type` is in a list like "a,b", which ends at a space. */
 static bool is_in_acl_part(const char *list, const char *name)
 {
     for (size_t length; *list && *list != ' '; list += length + (list[length] == ',')) {
@@ -56,7 +56,7 @@ static bool acl_admits(const char *acl, const struct submission *submission)
     return admits;
 }
 
-/* Returns the child that is `name` or an ancestor of it, or NULL. */
+/* Returns the child that is `type` or an ancestor of it, or NULL. */
 static const struct declared_queue *child_toward(const struct declared_queue *queue,
                                                  const char *name)
 {
@@ -119,9 +119,9 @@ static const char *source_of(struct batch_state *b, const struct placement_rule 
 {
     const struct object *namespace =
         store_get(&b->kube->store, KIND_NAMESPACE, submission->namespace);
-    if (rule->name != RULE_TAG)
-        return rule->name == RULE_PROVIDED ? submission->queue
-               : rule->name == RULE_USER   ? submission->user
+    if (rule->type != RULE_TAG)
+        return rule->type == RULE_PROVIDED ? submission->queue
+               : rule->type == RULE_USER   ? submission->user
                                            : rule->value;
     if (text_is(rule->value, "namespace"))
         return submission->namespace;
@@ -150,8 +150,8 @@ static const char *apply_rule(struct batch_state *b, const struct placement_rule
     if (!source || !*source || !passes_filter(rule, submission))
         return NULL;
     bool is_full_name =
-        rule->name != RULE_USER &&
-        (!strncasecmp(source, "root.", 5) || (rule->name == RULE_FIXED && text_is(source, "root")));
+        rule->type != RULE_USER &&
+        (!strncasecmp(source, "root.", 5) || (rule->type == RULE_FIXED && text_is(source, "root")));
     if (!is_full_name && rule->parent &&
         (!(parent = apply_rule(b, rule->parent, submission)) ||
          queue_status_of(b, parent) == QUEUE_LEAF))
@@ -160,7 +160,7 @@ static const char *apply_rule(struct batch_state *b, const struct placement_rule
     if (!is_full_name)
         text_add(&path, "%s.", parent);
     for (; *source; source++)
-        if (*source == '.' && !is_full_name && rule->name != RULE_FIXED)
+        if (*source == '.' && !is_full_name && rule->type != RULE_FIXED)
             text_add(&path, "_dot_");
         else
             text_add(&path, "%c", tolower((unsigned char)*source));

@@ -18,9 +18,9 @@ enum {
     KEPT_BUFFER_BYTES = 64 << 10,
 };
 
-/* While every slot is busy, the loop sleeps for this share of the mean latency; see
- * channel_step(). */
-static const double gather_share = 0.25, max_gather_seconds = 0.015;
+/* While every slot is busy, the loop sleeps for this fraction of the mean latency, so that it reads
+ * several replies at once; see channel_step(). */
+static const double reply_wait_fraction = 0.25, max_reply_wait_seconds = 0.015;
 
 /* One slot of a channel. Its handle and headers are reused until the credentials change. */
 struct transfer {
@@ -276,6 +276,7 @@ void channel_send(struct channel *channel, const struct request *request)
     if (!t->headers[request->body_type])
         t->headers[request->body_type] = client_headers(channel->client, request->body_type);
     t->received.count = 0;
+    /* The reply's buffer is borrowed to build the URL, which libcurl copies. */
     text_add(&t->received, "%s%s", channel->client->config.base_url, request->path);
     curl_easy_setopt(t->easy, CURLOPT_URL, t->received.at);
     t->received.count = 0;
@@ -345,7 +346,7 @@ void channel_step(struct channel *channel)
      * server has enough work, so it is cheaper to let a few replies accumulate. */
     if (channel->in_flight == channel->slot_count && channel->slot_count > 1)
         loop->min_wait_seconds =
-            fmin(channel->mean_latency_seconds * gather_share, max_gather_seconds);
+            fmin(channel->mean_latency_seconds * reply_wait_fraction, max_reply_wait_seconds);
 }
 
 struct reply_text reply_describe(const struct reply *reply)

@@ -18,8 +18,10 @@ struct pager {
     enum kind kind;
     struct text name, continue_token;
     unsigned tries;
-    const char *only_name; /* points to the one name to list, in a space-separated string */
-    bool probes_api_group; /* after a 403: anyone may ask whether the API group exists */
+    /* If this is set, only the object with this name is listed. The name ends at a space. */
+    const char *only_name;
+    /* The list got a 403, so the next request asks whether its API group exists. */
+    bool probes_api_group;
     bool has_page, is_done;
     stow_status status;
     stow_error *err;

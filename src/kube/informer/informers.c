@@ -34,9 +34,9 @@ static void reconnect_after_stall(struct informers *informers)
 {
     uint64_t stalls =
         informers->reflectors[KIND_POD].stall_count + informers->reflectors[KIND_NODE].stall_count;
-    if (stalls == informers->stall_count)
+    if (stalls == informers->handled_stall_count)
         return;
-    informers->stall_count = stalls;
+    informers->handled_stall_count = stalls;
     EACH_WATCHED_KIND (kind)
         if (*kind != KIND_POD && informers->reflectors[*kind].is_synced)
             reflector_reconnect(&informers->reflectors[*kind], "another watch went silent");

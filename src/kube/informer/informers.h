@@ -26,11 +26,13 @@ struct informers {
     struct live_cache cache;
     struct reflector reflectors[KIND_COUNT]; /* only the watched kinds are open */
     struct metrics_poller metrics_poller;
-    bool is_synced;           /* the cache is recent enough to schedule from */
+    /* The cache is recent enough to schedule from. Logs and metrics call this "in step". */
+    bool is_synced;
     bool is_logged_as_synced; /* what the log last said */
     double synced_at;         /* when `is_synced` was last true; -INFINITY before the first sync */
-    /* The stalls of the pod and node watches that have been acted on. */
-    uint64_t stall_count;
+    /* The sum of the pod and node reflectors' `stall_count` at the last step. When that sum grows,
+     * the other watches are reconnected. */
+    uint64_t handled_stall_count;
 };
 
 /* Sets up the cache and the reflectors. `informers` must stay at the same address. */

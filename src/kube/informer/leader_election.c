@@ -12,10 +12,10 @@ enum {
 };
 
 /* Without a lease, this delay lets the binds of a killed predecessor take effect. */
-static const double settling_seconds = 0.5;
-/* A watch shows its progress only through events. If it has not caught up after the first time, the
- * pods are listed again. The second time is added if no pod is pending. */
-static const double catching_up_seconds = 0.3, idle_seconds = 2;
+static const double startup_delay_seconds = 0.5;
+/* A watch shows its progress only through events. If it has not caught up within the timeout, the
+ * pods are listed again. The timeout is longer by the extra time while no pod is pending. */
+static const double catch_up_timeout_seconds = 0.3, extra_idle_seconds = 2;
 
 static struct loop *loop_of(const struct leader_election *election)
 {
@@ -31,7 +31,7 @@ void leader_election_open(struct leader_election *election, struct client *clien
     if (lease_settings)
         lease_open(&election->lease, client, *lease_settings);
     else
-        election->next_at = client->loop->now + settling_seconds;
+        election->next_at = client->loop->now + startup_delay_seconds;
 }
 
 void leader_election_close(struct leader_election *election)
@@ -47,7 +47,7 @@ static void on_version(void *context, const struct reply *reply)
         return;
     election->target_version =
         reply_is_ok(reply) ? reflector_version_of_list(reply->body, reply->length) : 0;
-    election->next_at = loop_of(election)->now + catching_up_seconds;
+    election->next_at = loop_of(election)->now + catch_up_timeout_seconds;
     if (election->target_version)
         election->state = LEADER_CATCHING_UP;
     else
@@ -88,7 +88,7 @@ static void advance(struct leader_election *election, bool has_pending_pods)
         if (pods->version >= election->target_version)
             begin_to_lead(election);
         else if (loop_is_due(loop_of(election),
-                             election->next_at + (has_pending_pods ? 0 : idle_seconds)))
+                             election->next_at + (has_pending_pods ? 0 : extra_idle_seconds)))
             reflector_relist(pods);
     }
 }

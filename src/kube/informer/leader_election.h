@@ -26,6 +26,7 @@ struct leader_election {
     bool uses_lease; /* false if this replica runs alone */
     enum leader_state state;
     uint64_t target_version;
+    /* When the current state's wait ends. */
     double next_at;
     double send_until;  /* no write may be sent after this time */
     double takeover_at; /* another replica may lead from this time on */

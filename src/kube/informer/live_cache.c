@@ -101,7 +101,7 @@ static void sync_nodes_attached_to(struct live_cache *cache, const char *volume)
 static void note_namespaces_changed(struct live_cache *cache)
 {
     index_forget_memos(cache->kube);
-    /* This list is rebuilt as the pods that have such terms are refreshed. */
+    /* Translating the pods that select namespaces fills this list again. */
     cache->kube->translate->unsure_terms.count = 0;
     live_cache_note_change(cache, kube_any_key(cache->kube, KIND_NAMESPACE));
 }
@@ -304,7 +304,8 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
     fresh->uid = field_text(&r, field_map(&r, doc, "metadata"), "uid");
     if (r.failed && !deleted)
         live_cache_mark_unreadable(cache, fresh, err.message);
-    /* An unreadable object of another kind is dropped, which is safe: a pod that needs it waits. */
+    /* Unreadable objects of these kinds are kept, and flagged. Any other is dropped, which is safe
+     * because a pod that needs it then waits. */
     bool is_kept = !r.failed || kind == KIND_POD || kind == KIND_NODE || kind == KIND_CSI_NODE ||
                    kind_is_crd(kind);
     if (old && !deleted && !is_kept &&

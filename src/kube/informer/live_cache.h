@@ -46,7 +46,7 @@ struct live_cache {
     struct map dependents; /* an object's key -> the set of keys of the pods that need it */
     struct map changed;    /* the set of keys in `dependents` whose objects have changed */
     struct map stale_pdb_namespaces; /* a set; their pods must be matched to PDBs again */
-    struct map namespaces;           /* each of `kube->namespaces` -> how many pods it has */
+    struct map namespaces;           /* a namespace's name -> how many pods it has */
     uint64_t generation;             /* increases with each change that may help a pending pod */
     size_t collect_at;               /* the number of atoms at which the next collection is due */
 };
@@ -96,7 +96,7 @@ void live_cache_note_assumed(struct live_cache *cache, struct pod *pod, node_id 
 /* Makes an assumed pod pending again, like kube-scheduler's ForgetPod(). */
 void live_cache_forget_assumed(struct live_cache *cache, struct pod *pod);
 
-/* Frees the atoms that nothing uses any more. It is due when their number has grown by half. */
+/* Frees the atoms that nothing uses any more. It is due when the atom table has grown by half. */
 void live_cache_collect(struct live_cache *cache);
 
 static inline bool live_cache_collection_is_due(const struct live_cache *cache)

@@ -176,7 +176,7 @@ void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node)
     stow_status status = task_assign(cache->kube->cluster, pod->engine.task, node);
     must_hold(status != STOW_ENOMEM);
     live_cache_note_assumed(cache, pod, node);
-    if (status != STOW_OK) /* the total of an unchecked resource has overflowed */
+    if (status != STOW_OK) /* a resource that no filter checks has overflowed */
         live_cache_sync_pod(cache, pod);
 }
 

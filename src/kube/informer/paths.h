@@ -6,7 +6,6 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/objects.h"
 
-/* Appends the path of all objects of a kind, in all namespaces. */
 /* Appends the path of one object. `key` is "namespace/name", or just the name. */
 void path_of_object(struct text *path, enum kind kind, const char *key);
 /* Appends the path of one page of a consistent list. The token is empty for the first page. */

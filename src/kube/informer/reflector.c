@@ -12,7 +12,7 @@
 
 enum {
     PAGE_SECONDS = 70, /* the server gives up after 60 */
-    /* The timeoutSeconds of a watch, before jitter: of pods and nodes, and of other kinds. */
+    /* The timeoutSeconds of a watch, before jitter. Pods and nodes are the busy kinds. */
     BUSY_WATCH_SECONDS = 15,
     QUIET_WATCH_SECONDS = 90,
     GRACE_SECONDS = 5, /* how late the end of a watch, or an expected event, may be */
@@ -278,6 +278,7 @@ void reflector_step(struct reflector *reflector)
         reflector->stall_count++;
         reflector_reconnect(reflector, "the watch has stayed silent about our own write");
     }
+    /* A 404 proves nothing while the pods are not synced, so wait until they are. */
     if (reflector->not_found_since > 0 && reflector->pods_synced_since == INFINITY) {
         if (reflector->state == REFLECTOR_NOT_SERVED)
             begin_list(reflector);

@@ -48,6 +48,7 @@ struct reflector {
     double event_due_by; /* when the watch must have reported our write, or 0 */
     double sent_at, next_at;
     unsigned failures;
+    /* The numbers of complete lists, and of watches that have stalled. */
     uint64_t list_count, stall_count;
 };
 

@@ -12,7 +12,7 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/reservation.h"
 
-static const double failure_share = 0.1;
+static const double max_failed_time_fraction = 0.1;
 /* New pods wait up to this long for the next round, so that they do not overtake parked jobs. */
 static const double max_round_wait_seconds = 0.25;
 /* An incomplete gang's status is written after this delay. Its other members often arrive moments
@@ -120,7 +120,7 @@ static void apply_cycle(struct scheduler *s)
     if (s->explained.job == a->job)
         s->explained.job = NULL;
     if (a->obstacle.kind == OBSTACLE_MEMBERS)
-        s->swept_generation = 0;
+        s->checked_all_generation = 0;
     EACH_IN (i, &a->members)
         record_hold(s, a->members.at[i].task);
     EACH_IN (i, &a->displaced)
@@ -159,7 +159,7 @@ static bool begin_round_if_due(struct scheduler *s)
     if (!is_timer_due(s) && !round->has_changed &&
         round->generation == s->informers->cache.generation)
         return true;
-    double due_at = round->began_at + round->failed_seconds / failure_share;
+    double due_at = round->began_at + round->failed_seconds / max_failed_time_fraction;
     if (!loop_is_due(loop, due_at))
         return !round->is_over || !tree->parked.count ||
                due_at - loop->now > max_round_wait_seconds;
@@ -204,7 +204,7 @@ bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
     must_hold(status != STOW_ENOMEM);
     if (status == STOW_OK)
         apply_cycle(s);
-    else /* the total of an unchecked resource has overflowed */
+    else /* a resource that no filter checks has overflowed */
         pending_park_job(job);
     double seconds = loop_clock() - began;
     histogram_add(&s->algorithm_seconds, seconds);

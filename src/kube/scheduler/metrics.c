@@ -109,7 +109,7 @@ static void write_shadow(struct page *page, const struct shadow *shadow)
     write_labelled(page, "verdict", "infeasible", shadow->infeasible);
     write_labelled(page, "verdict", "unjudged", shadow->unjudged);
     write_metric(page, "counter", "stowplan_shadow_best_binds_total",
-                 "Binds to a node with the highest score.", (double)shadow->best);
+                 "Binds to a node with the highest score.", (double)shadow->on_best_node);
     write_metric(page, "counter", "stowplan_shadow_placeable_pods_total",
                  "Pods left pending that we could place.", (double)shadow->placeable);
     write_histogram(page, "stowplan_shadow_score_gap",

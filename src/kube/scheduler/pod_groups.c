@@ -16,7 +16,7 @@
 
 enum {
     CHECK_SECONDS = 1,
-    SWEEP_SECONDS = 60,
+    CLEANUP_SECONDS = 60,
     MAX_BACKOFF_SECONDS = 60,
 };
 
@@ -30,6 +30,8 @@ struct group_record {
     uint64_t written_version; /* the version of the PodGroup that our last write changed */
     unsigned failures;
     bool was_complete, was_ours; /* `was_ours`: we have assumed one of its members */
+    /* `skips_subresource`: the next write patches the object itself, not /status. `wrote_blocked`:
+     * the last write had the condition Unschedulable. `must_write`: the last write failed. */
     bool is_sending, skips_subresource, wrote_blocked, must_write;
 };
 
@@ -303,11 +305,11 @@ static void check_group(struct group_record *record)
         update_status(record, job, group, &counts);
 }
 
-void pod_groups_sweep(struct scheduler *s)
+void pod_groups_free_ended(struct scheduler *s)
 {
-    if (!s->groups.count || s->queue->loop->now < s->next_group_sweep_at)
+    if (!s->groups.count || s->queue->loop->now < s->next_group_cleanup_at)
         return;
-    s->next_group_sweep_at = s->queue->loop->now + SWEEP_SECONDS;
+    s->next_group_cleanup_at = s->queue->loop->now + CLEANUP_SECONDS;
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&s->groups, &cursor));) {
         struct group_record *record = slot->pointer;

@@ -18,11 +18,11 @@ enum {
     /* How long the watch has to show a write before the status is checked again. */
     WATCH_SECONDS = 5,
     MAX_BACKOFF_SECONDS = 60,
-    MIN_SWEEP_SECONDS = 10,
+    MIN_CHECK_ALL_SECONDS = 10,
 };
 
 /* One change in the cluster can outdate every message. This limits how often all are rewritten. */
-static const double sweep_seconds_per_pod = 0.03;
+static const double check_all_seconds_per_pod = 0.03;
 static const double slice_seconds = 0.002;
 
 static void schedule_check(struct scheduler *s, struct queued_pod *queued, double seconds)
@@ -193,17 +193,19 @@ static void update_status(struct scheduler *s, struct queued_pod *queued)
                    (struct write){&s->writer.background, "PATCH", BODY_STRATEGIC_PATCH}, on_reply);
 }
 
-/* Schedules a check of every unschedulable pod, if the cluster has changed since the last sweep. */
-static void sweep(struct scheduler *s)
+/* Schedules a check of every unschedulable pod, if the cluster has changed since they were last all
+ * checked. */
+static void check_all_if_changed(struct scheduler *s)
 {
     struct scheduling_queue *queue = s->queue;
     bool has_unschedulable = queue->unschedulable_count || s->kube->queue_tree.parked.count;
-    if (s->swept_generation == queue->cache->generation || !has_unschedulable ||
-        !loop_is_due(queue->loop, s->next_sweep_at))
+    if (s->checked_all_generation == queue->cache->generation || !has_unschedulable ||
+        !loop_is_due(queue->loop, s->next_check_all_at))
         return;
-    s->swept_generation = queue->cache->generation;
-    s->next_sweep_at = queue->loop->now +
-                       fmax(MIN_SWEEP_SECONDS, (double)queue->pods.count * sweep_seconds_per_pod);
+    s->checked_all_generation = queue->cache->generation;
+    s->next_check_all_at =
+        queue->loop->now +
+        fmax(MIN_CHECK_ALL_SECONDS, (double)queue->pods.count * check_all_seconds_per_pod);
     EACH_QUEUED_POD (queued, queue) {
         if (!queued->group && !(queued->pod->live.is_in_pending_queue && queued->condition))
             continue;
@@ -216,7 +218,7 @@ void pod_status_step(struct scheduler *s, size_t max_in_flight)
 {
     struct loop *loop = s->queue->loop;
     struct channel *background = &s->writer.background;
-    sweep(s);
+    check_all_if_changed(s);
     double until = 0;
     for (struct heap_entry *due; background->in_flight < max_in_flight &&
                                  (due = timer_heap_due(&s->status_checks, loop)) &&

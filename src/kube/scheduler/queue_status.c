@@ -70,7 +70,7 @@ static void on_reply(void *context, const struct reply *reply)
         LOG(LEVEL_WARNING, "cannot write a Queue's status", "error", reply_describe(reply).text);
         map_remove(&s->queue_statuses, MAP_KEY(request->name));
         s->are_queue_statuses_stale = true;
-        s->next_queues_at = s->queue->loop->now + 5 * check_seconds;
+        s->next_queue_status_at = s->queue->loop->now + 5 * check_seconds;
     }
     free(request);
 }
@@ -108,7 +108,8 @@ void queue_status_step(struct scheduler *s, size_t max_in_flight)
     size_t count = kube->store.kinds[KIND_QUEUE].by_key.count;
     s->are_queue_statuses_stale |= count != s->queue_statuses.count;
     if (!s->are_queue_statuses_stale || (!count && !s->queue_statuses.count) ||
-        s->writer.background.in_flight >= max_in_flight || !loop_is_due(loop, s->next_queues_at))
+        s->writer.background.in_flight >= max_in_flight ||
+        !loop_is_due(loop, s->next_queue_status_at))
         return;
     if (s->queue_statuses.count > count) /* some Queues have been deleted */
         map_free(&s->queue_statuses);
@@ -124,8 +125,9 @@ void queue_status_step(struct scheduler *s, size_t max_in_flight)
             break;
     }
     s->are_queue_statuses_stale = done < count;
-    s->next_queues_at = loop->now + (done < count && max_in_flight > 1 ? 0.05 : check_seconds);
-    loop_wake_by(loop, s->next_queues_at);
+    s->next_queue_status_at =
+        loop->now + (done < count && max_in_flight > 1 ? 0.05 : check_seconds);
+    loop_wake_by(loop, s->next_queue_status_at);
     map_free(&counts);
     arena_free(&arena);
 }

@@ -225,7 +225,7 @@ static void begin_leading(struct scheduler *s)
 void scheduler_step(struct scheduler *s, const struct leader_election *election)
 {
     writer_step(&s->writer, election->send_until, election->takeover_at);
-    pod_groups_sweep(s);
+    pod_groups_free_ended(s);
     bool was_leading = s->is_leading;
     s->is_leading = election->state == LEADER_LEADING;
     if (s->is_leading && !was_leading)

@@ -45,9 +45,9 @@ struct scheduler {
     bool is_leading, is_stopping;
 
     struct heap status_checks; /* timers: queued pods whose status may be out of date */
-    double next_sweep_at;
+    double next_check_all_at;
     /* The cache's generation when all the statuses were last checked. */
-    uint64_t swept_generation;
+    uint64_t checked_all_generation;
 
     struct heap evictions;    /* timers: evictions that wait to send their next request */
     struct map all_evictions; /* the set of every struct pending_eviction, in flight or not */
@@ -68,9 +68,9 @@ struct scheduler {
 
     struct map groups;        /* a job's id -> struct group_record */
     struct heap group_checks; /* timers: group records that are due to be checked */
-    double gang_timeout_seconds, next_group_sweep_at;
+    double gang_timeout_seconds, next_group_cleanup_at;
     struct map queue_statuses; /* a Queue's name -> the body last sent, as an atom */
-    double next_queues_at;
+    double next_queue_status_at;
     /* The index of the Queue whose status is checked next. */
     size_t next_queue;
     bool are_queue_statuses_stale;
@@ -120,7 +120,7 @@ void pod_groups_open(struct scheduler *s, double gang_timeout_seconds);
 void pod_groups_close(struct scheduler *s);
 void pod_groups_mark(const struct scheduler *s);
 /* Frees the records of jobs that have ended. */
-void pod_groups_sweep(struct scheduler *s);
+void pod_groups_free_ended(struct scheduler *s);
 /* Schedules a check of the pod's PodGroup, if it has one. */
 void pod_groups_note_pod(struct scheduler *s, const struct pod *pod);
 /* Each of these writes the statuses that are due, until `max_in_flight` background writes are in

@@ -10,7 +10,7 @@
 #include <math.h>
 
 /* Rechecking unschedulable groups uses at most 10% of the loop's time, in slices of 20 ms. */
-static const double recheck_share = 0.1, max_recheck_seconds = 0.02;
+static const double max_recheck_time_fraction = 0.1, max_recheck_seconds = 0.02;
 
 /* What the pods of one group have in common. */
 struct unschedulable_key {
@@ -145,8 +145,9 @@ static void recheck_groups(struct scheduling_queue *queue)
     if (!needs_recheck(queue, heap_first(&queue->rechecks)))
         return;
     double began = loop_clock(), now = began;
-    double credit = fmin(queue->recheck_credit + (now - queue->credited_at) * recheck_share,
-                         max_recheck_seconds);
+    double credit =
+        fmin(queue->recheck_credit + (now - queue->credited_at) * max_recheck_time_fraction,
+             max_recheck_seconds);
     while (now - began < credit && needs_recheck(queue, heap_first(&queue->rechecks))) {
         recheck(queue,
                 CONTAINER_OF(heap_first(&queue->rechecks), struct unschedulable_group, recheck));
@@ -155,7 +156,8 @@ static void recheck_groups(struct scheduling_queue *queue)
     queue->recheck_credit = credit - (now - began);
     queue->credited_at = now;
     if (needs_recheck(queue, heap_first(&queue->rechecks)))
-        loop_wake_by(queue->loop, now + (0.001 - queue->recheck_credit) / recheck_share);
+        loop_wake_by(queue->loop,
+                     now + (0.001 - queue->recheck_credit) / max_recheck_time_fraction);
 }
 
 const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,

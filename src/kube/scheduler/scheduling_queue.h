@@ -46,10 +46,14 @@ struct queued_pod {
     enum pod_step step;
     /* Breaks ties: the creation time, and then the order of arrival. */
     uint64_t order;
-    uint64_t epoch;         /* replies to the requests of an earlier epoch are ignored */
+    /* Changes when the pod is updated or reset. Replies to the requests of an earlier epoch are
+     * ignored. */
+    uint64_t epoch;
     size_t scheduler_index; /* into `scheduler_names` */
     unsigned failures;
     const char *bind_error; /* why the outcome of its last bind is unknown */
+    /* `step_began_at` is when STEP_BIND_VOLUMES began or, in shadow mode, when the pod first
+     * fit. */
     double queued_at, step_began_at;
     VEC(struct volume_write) volume_writes;
 

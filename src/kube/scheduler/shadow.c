@@ -32,7 +32,7 @@ static uint64_t findings(const struct shadow *shadow)
 static void summarise(struct shadow *shadow)
 {
     const struct histogram *gaps = &shadow->score_gaps;
-    shadow->summarised = findings(shadow);
+    shadow->findings_at_last_summary = findings(shadow);
     shadow->next_summary_at = shadow->queue->loop->now + SUMMARY_SECONDS;
     json_writer *json = log_begin(LEVEL_INFO, "shadow summary");
     if (!json)
@@ -41,7 +41,7 @@ static void summarise(struct shadow *shadow)
     json_integer(json, "infeasible", (int64_t)shadow->infeasible);
     json_integer(json, "unjudged", (int64_t)(shadow->unjudged + shadow->suspects.count));
     json_integer(json, "placeable", (int64_t)shadow->placeable);
-    json_integer(json, "on_best_node", (int64_t)shadow->best);
+    json_integer(json, "on_best_node", (int64_t)shadow->on_best_node);
     json_real(json, "mean_score_gap", gaps->count ? gaps->sum / (double)gaps->count : 0);
     log_end(json);
 }
@@ -76,7 +76,7 @@ static void record_score_gap(struct shadow *shadow, const struct pod *pod,
         highest = fmax(highest, total);
     }
     scorecard_free(&card);
-    shadow->best += own == highest;
+    shadow->on_best_node += own == highest;
     histogram_add(&shadow->score_gaps, highest - own);
     json_writer *json = log_begin(LEVEL_DEBUG, "feasible bind");
     if (!json)
@@ -242,7 +242,8 @@ static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
 void shadow_step(struct shadow *shadow)
 {
     struct loop *loop = shadow->queue->loop;
-    if (findings(shadow) != shadow->summarised && loop_is_due(loop, shadow->next_summary_at))
+    if (findings(shadow) != shadow->findings_at_last_summary &&
+        loop_is_due(loop, shadow->next_summary_at))
         summarise(shadow);
     if (!shadow->informers->is_synced)
         return;

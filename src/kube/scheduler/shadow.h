@@ -26,12 +26,11 @@ struct shadow {
     struct scheduling_queue *queue;
     VEC(struct suspect_bind) suspects;
     double next_check_at, next_summary_at;
-    /* The total number of findings at the last summary. */
-    uint64_t summarised;
+    uint64_t findings_at_last_summary;
 
     uint64_t feasible, infeasible, unjudged; /* numbers of binds */
     uint64_t placeable;                      /* pending pods that we could place */
-    uint64_t best;                           /* binds to a node with the highest score */
+    uint64_t on_best_node;                   /* binds to a node with the highest score */
     struct histogram score_gaps;
 };
 

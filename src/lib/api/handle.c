@@ -45,7 +45,7 @@ void stow_cluster_free(stow_cluster *cluster)
 struct atoms *handle_enter(stow_cluster *cluster)
 {
     struct atoms *atoms = &cluster->engine->atoms;
-    if (atoms->count > 2 * cluster->atoms_after_collection + 4096) {
+    if (atoms_collection_is_due(atoms, cluster->atoms_after_collection)) {
         atom_mark(cluster->profile);
         cluster_collect(cluster->engine);
         cluster->atoms_after_collection = atoms->count;

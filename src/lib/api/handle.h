@@ -19,8 +19,8 @@ struct stow_cluster {
     size_t atoms_after_collection;
 };
 
-/* Frees the unused atoms if their number has doubled, and returns the atom table. Call it first in
- * every public call that makes atoms. */
+/* Frees the unused atoms if a collection is due, and returns the atom table. Call it first in every
+ * public call that makes atoms. */
 struct atoms *handle_enter(stow_cluster *cluster);
 
 /* Returns the call's final status, which is STOW_ENOMEM if making an atom has failed. For a

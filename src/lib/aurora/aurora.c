@@ -51,7 +51,7 @@ void stow_aurora_free(stow_aurora *a)
         return;
     struct aurora_group *group;
     for (size_t cursor = 0; (group = map_next_pointer(&a->groups, &cursor));)
-        aurora_group_release(group);
+        aurora_group_free(group);
     map_free(&a->groups);
     vec_free(&a->hosts);
     vec_free(&a->offered);

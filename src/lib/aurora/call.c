@@ -24,7 +24,7 @@ stow_status aurora_check_time(int64_t now, stow_error *err)
 
 stow_aurora *aurora_enter(stow_aurora *a)
 {
-    if (a->atoms->count <= 2 * a->atoms_after_collection + 4096)
+    if (!atoms_collection_is_due(a->atoms, a->atoms_after_collection))
         return a;
     atom_mark(a->profile);
     atom_mark(a->job_key);

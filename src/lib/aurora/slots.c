@@ -208,7 +208,7 @@ stow_status aurora_search_slots(stow_aurora *a, int64_t now)
     for (size_t i = 0; cursors.count && i < a->reservations.count; i++)
         bits_remove(
             free_hosts,
-            CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved);
+            CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation)->reserved_host);
     while (status == STOW_OK && cursors.count) {
         size_t left = 0;
         for (size_t i = 0; status == STOW_OK && i < cursors.count; i++) {
@@ -229,8 +229,8 @@ void aurora_end_reservation(stow_aurora *a, struct aurora_group *group)
     if (!group->reservation.heap)
         return;
     heap_remove(&group->reservation);
-    a->hosts.at[group->reserved].reserved_for = 0;
-    node_touch(a->cluster, group->reserved);
+    a->hosts.at[group->reserved_host].reserved_for = 0;
+    node_touch(a->cluster, group->reserved_host);
 }
 
 void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
@@ -238,7 +238,7 @@ void aurora_end_reservation_of_host(stow_aurora *a, node_id host)
     for (size_t i = 0; a->hosts.at[host].reserved_for; i++) {
         struct aurora_group *group =
             CONTAINER_OF(a->reservations.at[i], struct aurora_group, reservation);
-        if (group->reserved == host)
+        if (group->reserved_host == host)
             aurora_end_reservation(a, group);
     }
 }
@@ -265,7 +265,7 @@ static stow_status try_slot(stow_aurora *a, struct slot_finder *finder,
                                                 a->cluster->nodes[slot->host].def->name,
                                                 aurora_task_handle(a, finder->search.task)});
     }
-    a->hosts.at[group->reserved = slot->host].reserved_for = group->serial;
+    a->hosts.at[group->reserved_host = slot->host].reserved_for = group->serial;
     heap_add(&a->reservations, &group->reservation, now + a->options.reservation_ms, group->serial);
     node_touch(a->cluster, slot->host);
     return STOW_OK;

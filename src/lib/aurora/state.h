@@ -85,8 +85,8 @@ struct aurora_group {
     /* The current backoff after failed attempts, in milliseconds. */
     int64_t penalty;
     VEC(struct aurora_slot) slots;
-    node_id reserved;
-    /* in the heap by its expiry, while the host `reserved` is reserved */
+    node_id reserved_host;
+    /* It is in the heap `reservations`, by its expiry, while `reserved_host` is reserved. */
     struct heap_entry reservation;
 };
 
@@ -131,8 +131,8 @@ enum {
     AURORA_LACKS_OFFER = STOW_AURORA_VETO_RESERVED,
 };
 
-/* Returns the public id of a task. It includes the task's arrival, so that it differs from the ids
- * of earlier tasks in the same slot. */
+/* Returns the public id of a task. It includes the task's arrival, so that it differs from the
+ * public ids of earlier tasks that had the same task_id. */
 static inline stow_aurora_task aurora_task_handle(const stow_aurora *a, task_id id)
 {
     return (task_at(a->cluster, id)->arrival % UINT32_MAX + 1) << 32 | id;
@@ -148,8 +148,8 @@ static inline task_id aurora_task_from_handle(const stow_aurora *a, stow_aurora_
                : NO_TASK;
 }
 
-/* call.c. A public call begins with aurora_enter(), which frees unused atoms if they have doubled.
- * It ends with aurora_leave(), which writes the message if memory ran out. */
+/* call.c. A public call begins with aurora_enter(), which frees unused atoms if a collection is
+ * due. It ends with aurora_leave(), which writes the message if memory ran out. */
 stow_aurora *aurora_enter(stow_aurora *a);
 stow_status aurora_leave(stow_aurora *a, stow_status status, stow_error *err);
 /* Copies the amounts to an array by dimension. Returns false if any of them is out of range. */
@@ -160,7 +160,7 @@ stow_status aurora_check_time(int64_t now, stow_error *err);
 const struct profile *aurora_profile(stow_aurora *a);
 /* Returns the nodes of `live` that pass the checks of dedication, constraints, limits and
  * maintenance. It ignores offers and reservations. */
-uint64_t aurora_pass_constraints(const struct task_class *class, const struct node_block *batch,
+uint64_t aurora_pass_constraints(const struct task_class *class, const struct node_block *block,
                                  uint64_t live);
 extern const struct plugin aurora_limit_plugin;
 
@@ -173,7 +173,7 @@ stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task handle, bool
                              task_id *out, stow_error *err);
 /* Binds a pending task. If the host is reserved for the task's group, the reservation ends. */
 stow_status aurora_assign(stow_aurora *a, task_id id, node_id host);
-void aurora_group_release(struct aurora_group *group);
+void aurora_group_free(struct aurora_group *group);
 
 /* Checks a public configuration, and makes it an atom. */
 stow_status aurora_read_config(stow_aurora *a, const stow_aurora_config *config,

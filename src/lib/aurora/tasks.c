@@ -14,7 +14,7 @@ stow_status aurora_find_task(const stow_aurora *a, stow_aurora_task handle, bool
     return STOW_OK;
 }
 
-void aurora_group_release(struct aurora_group *group)
+void aurora_group_free(struct aurora_group *group)
 {
     EACH_IN (i, &group->slots)
         vec_free(&group->slots.at[i].victims);
@@ -28,7 +28,7 @@ static void free_group_if_empty(stow_aurora *a, struct aurora_group *group)
         return;
     aurora_end_reservation(a, group);
     map_remove(&a->groups, MAP_KEY(group->config));
-    aurora_group_release(group);
+    aurora_group_free(group);
 }
 
 /* Returns the group for a configuration, creating it if needed, or NULL when memory runs out. */
@@ -116,7 +116,7 @@ stow_status aurora_assign(stow_aurora *a, task_id id, node_id host)
     struct aurora_group *group = a->tasks.at[id].group;
     TRY(task_bind(a->cluster, id, host, NULL));
     leave_pending(a, id);
-    if (group->reservation.heap && group->reserved == host)
+    if (group->reservation.heap && group->reserved_host == host)
         aurora_end_reservation(a, group);
     return STOW_OK;
 }

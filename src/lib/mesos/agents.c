@@ -16,9 +16,9 @@ static void trigger(stow_allocator *a, node_id node)
     vec_put(&a->triggered, node);
 }
 
-void agent_release(stow_allocator *a, struct offer_agent *agent)
+void agent_free_memory(stow_allocator *a, struct offer_agent *agent)
 {
-    filters_end_on_agent(a, agent);
+    filters_remove_on_agent(a, agent);
     vec_free(&agent->allocations);
 }
 
@@ -101,7 +101,7 @@ static void store_agent(stow_allocator *a, node_id node, const struct node_def *
         return;
     }
     if (agent->attributes != def->labels)
-        filters_end_on_agent(a, agent);
+        filters_remove_on_agent(a, agent);
     agent->id = def->name;
     agent->attributes = def->labels;
     agent->total = total;
@@ -177,7 +177,7 @@ static stow_status remove_agent(stow_allocator *a, const char *id, stow_error *e
     agent_set_free(a, node, NULL);
     count_reservations(a, agent->total, -1);
     free_unused_roles(a, agent->total);
-    agent_release(a, agent);
+    agent_free_memory(a, agent);
     *agent = (struct offer_agent){.is_awake = agent->is_awake, .is_triggered = agent->is_triggered};
     a->wakes_all |= a->quotas > 0;
     return STOW_OK;

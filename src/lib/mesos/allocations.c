@@ -53,8 +53,8 @@ struct offer_allocation *allocation_find(const struct offer_agent *agent,
     return NULL;
 }
 
-/* Returns whether the resource counts in shares. */
-static inline bool is_shared(const stow_allocator *a, const struct offer_resource *resource)
+/* Returns whether the resource counts in the shares that order roles and frameworks. */
+static inline bool counts_in_shares(const stow_allocator *a, const struct offer_resource *resource)
 {
     return resource_is_scalar(resource) && !bits_has(a->unshared, (size_t)resource->resource);
 }
@@ -68,7 +68,7 @@ static void charge(stow_allocator *a, node_id node, struct offer_client *client,
         if (!resource_is_scalar(held[i]))
             continue;
         node_add_usage(a->cluster, node, amount);
-        if (is_shared(a, held[i]))
+        if (counts_in_shares(a, held[i]))
             job_charge(client->job, amount);
         if (resource_is_plain(held[i]))
             role_consume(a, client->role->top, amount);
@@ -112,7 +112,7 @@ static bool reserve_for_allocation(stow_allocator *a, struct offer_agent *agent,
                                    struct offer_client *client, resource_set given, bool is_new)
 {
     EACH (i, given)
-        if (is_shared(a, given[i]) &&
+        if (counts_in_shares(a, given[i]) &&
             !usage_track_resource(&a->tree, &client->job->entity, given[i]->resource))
             return false;
     return role_track_resources(a, client->role->top) &&
@@ -146,7 +146,7 @@ struct offer_allocation *allocation_extend(stow_allocator *a, node_id node,
     return allocation;
 }
 
-void allocation_count(stow_allocator *a, struct offer_client *client)
+void client_count_allocation(stow_allocator *a, struct offer_client *client)
 {
     client->role->client_allocation_count++;
     order_mark_stale(&a->tree, &client->job->entity);
@@ -298,7 +298,7 @@ static stow_status claim(stow_allocator *a, stow_offer_holder holder, const char
                              ? STOW_OK
                              : STOW_ENOMEM;
     if (status == STOW_OK)
-        allocation_count(a, client);
+        client_count_allocation(a, client);
     client_free_if_unused(a, client);
     return status;
 }

@@ -61,7 +61,7 @@ void stow_allocator_free(stow_allocator *a)
     if (!a)
         return;
     EACH_IN (i, &a->agents)
-        agent_release(a, &a->agents.at[i]);
+        agent_free_memory(a, &a->agents.at[i]);
     EACH_IN (i, &a->slots) {
         if (a->slots.at[i].client)
             vec_free(&a->slots.at[i].client->agents);
@@ -74,7 +74,7 @@ void stow_allocator_free(stow_allocator *a)
     }
     struct offer_role *role;
     for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
-        role_release(role);
+        role_free_memory(role);
     for (size_t i = 0; i < CLIENT_CLASS_COUNT; i++)
         vec_free(&a->classes[i]);
     cycle_free(a->scratch);

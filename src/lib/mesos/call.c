@@ -41,7 +41,7 @@ static void collect(stow_allocator *a)
 
 stow_allocator *allocator_enter(stow_allocator *a)
 {
-    if (a->atoms->count > 2 * a->atoms_after_collection + 4096 && !a->is_delivering)
+    if (atoms_collection_is_due(a->atoms, a->atoms_after_collection) && !a->is_delivering)
         collect(a);
     a->resources_at_entry = a->cluster->resources.count;
     return a;

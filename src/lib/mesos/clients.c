@@ -127,7 +127,7 @@ void client_free_if_unused(stow_allocator *a, struct offer_client *client)
         return;
     struct offer_framework *framework = client->framework;
     struct offer_role *role = client->role;
-    filters_end_of_client(a, client);
+    filters_remove_of_client(a, client);
     EACH_IN (i, &framework->clients)
         if (framework->clients.at[i] == client)
             framework->clients.at[i] = framework->clients.at[--framework->clients.count];

@@ -1,6 +1,6 @@
-/* Runs an allocation cycle. An agent that a whole cycle has offered to no client sleeps, and is
- * skipped until something happens that could change that. An allocation never can: it only shrinks
- * what is free, what limits allow, and the surplus over the guarantees. */
+/* Runs an allocation cycle. An agent that a whole cycle has offered to no client sleeps: it is
+ * skipped until an event that could change that wakes it. An allocation is never such an event,
+ * because it only reduces what is free, what limits allow, and the surplus over the guarantees. */
 #include "lib/mesos/cycle.h"
 
 #include <string.h>
@@ -9,12 +9,20 @@ void cycle_free(struct offer_cycle *cycle)
 {
     if (!cycle)
         return;
-    void *const arrays[] = {
-        cycle->agents.at,      cycle->order.at,           cycle->spare_order.at,
-        cycle->bucket_ends.at, cycle->below_guarantee.at, cycle->visited_roles.at,
-        cycle->made.at,        cycle->delivery.at,        cycle->recipients.at,
-        cycle->granted.at,     cycle->candidates.at,      cycle->frontier.at,
-        cycle->mask.at,        cycle->values.at};
+    void *const arrays[] = {cycle->agents.at,
+                            cycle->order.at,
+                            cycle->spare_order.at,
+                            cycle->bucket_ends.at,
+                            cycle->below_guarantee.at,
+                            cycle->visited_roles.at,
+                            cycle->offers.at,
+                            cycle->delivery.at,
+                            cycle->recipients.at,
+                            cycle->offered_clients.at,
+                            cycle->candidates.at,
+                            cycle->frontier.at,
+                            cycle->mask.at,
+                            cycle->values.at};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
     free(cycle);
@@ -87,8 +95,8 @@ static void enqueue_if_below_guarantee(struct offer_cycle *cycle, struct offer_r
         lacks |= role->guarantee[i].value > role_consumed(role, role->guarantee[i].resource);
     if (!lacks || !role->active_clients)
         return;
-    double key =
-        cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->draw : entity->share;
+    double key = cycle->allocator->options.role_sorter == STOW_SORT_RANDOM ? role->random_key
+                                                                           : entity->share;
     heap_add(&cycle->below_guarantee, &role->in_below_guarantee, rank_of(key), tie_break(entity));
 }
 
@@ -109,7 +117,8 @@ static void redraw_below_guarantee(struct offer_cycle *cycle)
     cycle->below_guarantee.count = 0;
     for (; cycle->visited_roles.count; cycle->visited_roles.count--) {
         struct offer_role *role = cycle->visited_roles.at[cycle->visited_roles.count - 1];
-        role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
+        role->random_key =
+            cycle_random_key(cycle->seed, cycle->agent, role->serial, role->probability);
         enqueue_if_below_guarantee(cycle, role);
     }
 }
@@ -141,14 +150,14 @@ static stow_status visit_for_guarantees(struct offer_cycle *cycle)
 /* Brings the order up to date. Returns whether every share may have changed. */
 static bool refresh_order(stow_allocator *a)
 {
-    bool is_exhausted_anew =
+    bool must_reclassify =
         a->is_exhaustion_stale && a->options.role_sorter == STOW_SORT_HIERARCHICAL_DRF;
-    for (size_t i = 0; is_exhausted_anew && i < a->slots.count; i++)
+    for (size_t i = 0; must_reclassify && i < a->slots.count; i++)
         if (a->slots.at[i].client)
             client_classify(a, a->slots.at[i].client);
     a->is_exhaustion_stale = false;
     queue_tree_refresh(&a->tree);
-    return is_exhausted_anew;
+    return must_reclassify;
 }
 
 static stow_status visit(struct offer_cycle *cycle, node_id node)
@@ -158,18 +167,18 @@ static stow_status visit(struct offer_cycle *cycle, node_id node)
     if (!vec_reserve(&cycle->values, list_count(agent->free)))
         return STOW_ENOMEM;
     cycle->visit = ++a->visits;
-    cycle->granted.count = cycle->visited_roles.count = 0;
+    cycle->offered_clients.count = cycle->visited_roles.count = 0;
     EACH_IN (i, &agent->filter_groups)
         agent->filter_groups.at[i]->covers_all_free =
             resources_contain(agent->filter_groups.at[i]->refused, agent->free);
     stow_status status =
         cycle->stage == STAGE_GUARANTEES ? visit_for_guarantees(cycle) : visit_clients(cycle, NULL);
 
-    EACH_IN (i, &cycle->granted)
-        allocation_count(a, cycle->granted.at[i]);
-    if (cycle->granted.count && agent->free)
+    EACH_IN (i, &cycle->offered_clients)
+        client_count_allocation(a, cycle->offered_clients.at[i]);
+    if (cycle->offered_clients.count && agent->free)
         agent_wake(a, node);
-    if (cycle->granted.count && refresh_order(a) && cycle->stage == STAGE_GUARANTEES)
+    if (cycle->offered_clients.count && refresh_order(a) && cycle->stage == STAGE_GUARANTEES)
         list_below_guarantee(cycle);
     else
         EACH_IN (i, &cycle->visited_roles)
@@ -278,8 +287,8 @@ static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, vo
         start += cycle->recipients.at[i].count = framework->offer_count;
         framework->offer_count = 0;
     }
-    EACH_IN (i, &cycle->made)
-        cycle->delivery.at[cycle->made.at[i].framework->offer_end++] = &cycle->made.at[i].offer;
+    EACH_IN (i, &cycle->offers)
+        cycle->delivery.at[cycle->offers.at[i].framework->offer_end++] = &cycle->offers.at[i].offer;
     a->is_delivering = true;
     a->has_dropped = false;
     start = 0;
@@ -293,7 +302,7 @@ static void deliver(struct offer_cycle *cycle, stow_offer_callback *callback, vo
         start += to->count;
     }
     a->is_delivering = false;
-    cycle->made.count = cycle->recipients.count = 0;
+    cycle->offers.count = cycle->recipients.count = 0;
 }
 
 static stow_status run(stow_allocator *a, int64_t now, bool is_periodic,

@@ -32,7 +32,7 @@ struct offer_cycle {
     /* The roles that have active clients and an unmet guarantee, in sorter order. */
     struct heap below_guarantee;
     VEC(struct offer_role *) visited_roles;
-    VEC(struct made_offer) made;
+    VEC(struct made_offer) offers;
     VEC(const stow_offer *) delivery;
     VEC(struct recipient) recipients;
 
@@ -40,7 +40,7 @@ struct offer_cycle {
     node_id node;
     struct offer_agent *agent;
     uint64_t visit;
-    VEC(struct offer_client *) granted;
+    VEC(struct offer_client *) offered_clients;
     VEC(struct client_rank *) candidates;
     /* The heap entries that a walk of the tree could take next; see visit.c. */
     VEC(const struct heap_entry *) frontier;
@@ -75,8 +75,8 @@ static inline uint64_t cycle_agent_key(uint64_t seed, const struct offer_agent *
 
 /* Returns the random sorter's key for a role or a client on this agent. The lowest key goes first,
  * with a probability that is proportional to its weight. */
-static inline double cycle_draw(uint64_t seed, const struct offer_agent *agent, uint64_t serial,
-                                double weight)
+static inline double cycle_random_key(uint64_t seed, const struct offer_agent *agent,
+                                      uint64_t serial, double weight)
 {
     return -log(1 - mix_as_fraction(mix(cycle_agent_key(seed, agent), serial))) / weight;
 }

@@ -1,10 +1,9 @@
 /* The filters that clients leave when they decline resources. The filters on one agent that refuse
  * the same resources form a group with one set of clients, so a visit skips all those clients with
- * a few operations on words.
+ * a few bitwise operations.
  *
  * Removing a client's filters early only takes the client out of the sets. Its entries stay until
- * the group is next pruned; they are known to be void because they are older than the slot's
- * `cleared_at`. */
+ * the group is next pruned, and are recognised by being older than the slot's `cleared_at`. */
 #include "lib/mesos/state.h"
 
 #include <string.h>
@@ -32,13 +31,13 @@ static void add_client(struct filter_group *group, uint32_t slot)
     bits_add(group->clients.at, slot);
 }
 
-static bool is_void(const stow_allocator *a, struct offer_filter filter)
+static bool was_removed_early(const stow_allocator *a, struct offer_filter filter)
 {
     return filter.added_at < a->slots.at[filter.slot].cleared_at;
 }
 
-/* Drops the void filters, and the filters that have expired by `now` and have lasted through a
- * periodic cycle. Returns the group's next expiry. */
+/* Drops the filters that were removed early, and those that have expired by `now` and have lasted
+ * through a periodic cycle. Returns the group's next expiry. */
 static int64_t prune(stow_allocator *a, struct filter_group *group, int64_t now)
 {
     size_t kept = 0;
@@ -47,7 +46,7 @@ static int64_t prune(stow_allocator *a, struct filter_group *group, int64_t now)
     group->client_count = 0;
     EACH_IN (i, &group->filters) {
         struct offer_filter filter = group->filters.at[i];
-        if (is_void(a, filter))
+        if (was_removed_early(a, filter))
             continue;
         if (filter.expires <= now && filter.added_at < a->last_cycle_at) {
             a->slots.at[filter.slot].filters--;
@@ -103,7 +102,7 @@ stow_status filters_add(stow_allocator *a, node_id node, const struct offer_clie
     return STOW_OK;
 }
 
-void filters_end_of_client(stow_allocator *a, struct offer_client *client)
+void filters_remove_of_client(stow_allocator *a, struct offer_client *client)
 {
     a->slots.at[client->slot].cleared_at = ++a->filter_clock;
     a->slots.at[client->slot].filters = 0;
@@ -120,12 +119,13 @@ void filters_end_of_client(stow_allocator *a, struct offer_client *client)
     }
 }
 
-void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent)
+void filters_remove_on_agent(stow_allocator *a, struct offer_agent *agent)
 {
     EACH_IN (r, &agent->filter_groups) {
         struct filter_group *group = agent->filter_groups.at[r];
         EACH_IN (i, &group->filters)
-            a->slots.at[group->filters.at[i].slot].filters -= !is_void(a, group->filters.at[i]);
+            a->slots.at[group->filters.at[i].slot].filters -=
+                !was_removed_early(a, group->filters.at[i]);
         free_group(group);
     }
     vec_free(&agent->filter_groups);

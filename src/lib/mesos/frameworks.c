@@ -176,7 +176,7 @@ stow_status stow_framework_set_active(stow_allocator *a, const char *id, bool ac
     EACH_IN (i, &framework->clients) {
         client_classify(a, framework->clients.at[i]);
         if (!active)
-            filters_end_of_client(a, framework->clients.at[i]);
+            filters_remove_of_client(a, framework->clients.at[i]);
     }
     if (active)
         allocator_trigger_all(a);
@@ -247,7 +247,7 @@ static stow_status set_suppressed(stow_allocator *a, const char *id, const char 
         client->is_suppressed = suppressed;
         client_classify(a, client);
         if (!suppressed)
-            filters_end_of_client(a, client);
+            filters_remove_of_client(a, client);
     }
     if (!suppressed)
         allocator_trigger_all(a);

@@ -132,23 +132,23 @@ stow_status offer_make(struct offer_cycle *cycle, struct offer_client *client, r
     const struct offer_allocation *old = allocation_find(cycle->agent, client);
     bool is_new = !old || old->offered_in != a->cycles;
     resource_set added = resources_add(
-        a->atoms, is_new ? NULL : (resource_set)cycle->made.at[old->offer].offer.added, offer);
-    size_t count = cycle->made.count + 1;
-    if (!vec_reserve(&cycle->made, count) || !vec_reserve(&cycle->delivery, count) ||
+        a->atoms, is_new ? NULL : (resource_set)cycle->offers.at[old->offer].offer.added, offer);
+    size_t count = cycle->offers.count + 1;
+    if (!vec_reserve(&cycle->offers, count) || !vec_reserve(&cycle->delivery, count) ||
         !vec_reserve(&cycle->recipients, cycle->recipients.count + 1) ||
-        !vec_reserve(&cycle->granted, cycle->granted.count + 1))
+        !vec_reserve(&cycle->offered_clients, cycle->offered_clients.count + 1))
         return STOW_ENOMEM;
     struct offer_allocation *allocation = allocation_extend(a, cycle->node, client, offer, true);
     if (!allocation)
         return STOW_ENOMEM;
-    vec_put(&cycle->granted, client);
+    vec_put(&cycle->offered_clients, client);
     if (is_new) {
         allocation->offered_in = a->cycles;
-        allocation->offer = cycle->made.count++;
+        allocation->offer = cycle->offers.count++;
         if (!framework->offer_count++)
             vec_put(&cycle->recipients, (struct recipient){framework->id, framework});
     }
-    cycle->made.at[allocation->offer] = (struct made_offer){
+    cycle->offers.at[allocation->offer] = (struct made_offer){
         framework,
         {cycle->agent->id, client->role->name,
          (const stow_offer_resource *const *)allocation->offered, list_count(allocation->offered),

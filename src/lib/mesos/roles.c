@@ -81,7 +81,7 @@ struct offer_role *role_ensure(stow_allocator *a, const char *name)
     return role;
 }
 
-void role_release(struct offer_role *role)
+void role_free_memory(struct offer_role *role)
 {
     vec_free(&role->clients);
     vec_free(&role->consumed);
@@ -97,7 +97,7 @@ void role_free_if_unused(stow_allocator *a, struct offer_role *role)
             queue_free(&a->tree, role->client_queue);
         queue_free(&a->tree, role->queue);
         map_remove(&a->roles, MAP_KEY(role->name));
-        role_release(role);
+        role_free_memory(role);
         if ((role = parent))
             role->children--;
     }

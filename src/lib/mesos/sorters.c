@@ -48,11 +48,12 @@ static stow_status number_by_name(stow_allocator *a)
 
 /* Returns the role's fraction of its siblings' total weight, times its parent's probability. Only
  * roles with active clients count. */
-static double chance_of(const struct offer_role *role, double top_weights)
+static double probability_of(const struct offer_role *role, double top_weights)
 {
     double own = role->queue->def.weight;
-    return role->parent ? chance_of(role->parent, top_weights) * (own / role->parent->child_weights)
-                        : own / top_weights;
+    return role->parent
+               ? probability_of(role->parent, top_weights) * (own / role->parent->child_weights)
+               : own / top_weights;
 }
 
 /* Returns the total weight of the queue's child roles that have active clients, and sets each one's
@@ -81,6 +82,6 @@ stow_status sorters_prepare(stow_allocator *a)
     struct offer_role *role;
     for (size_t cursor = 0; (role = map_next_pointer(&a->roles, &cursor));)
         if (role->active_clients)
-            role->chance = chance_of(role, top_weights) / role->child_weights;
+            role->probability = probability_of(role, top_weights) / role->child_weights;
     return STOW_OK;
 }

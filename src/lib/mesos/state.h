@@ -67,9 +67,9 @@ struct offer_role {
     struct heap_entry in_below_guarantee;
 
     /* For the random sorter: the role's probability of going first, the total weight of its
-     * children, and its random sort key in the visit `drawn_at`. */
-    double chance, child_weights, draw;
-    uint64_t drawn_at;
+     * children, and its sort key in the visit `random_key_visit`. */
+    double probability, child_weights, random_key;
+    uint64_t random_key_visit;
 };
 
 struct offer_framework {
@@ -155,7 +155,7 @@ enum client_class {
 
 struct client_slot {
     struct offer_client *client; /* NULL if the slot is vacant */
-    uint64_t cleared_at;         /* filters added before this `filter_clock` time are void */
+    uint64_t cleared_at;         /* filters added before this `filter_clock` time are removed */
     size_t filters;              /* how many of its filters are in force */
 };
 
@@ -245,7 +245,7 @@ static inline void agent_wake(stow_allocator *a, node_id node)
 }
 
 /* call.c. Most public calls are `return allocator_leave(a, work(allocator_enter(a)), err)`. */
-/* Frees unused atoms if they have doubled, and returns `a`. */
+/* Frees unused atoms if a collection is due, and returns `a`. */
 stow_allocator *allocator_enter(stow_allocator *a);
 /* Returns the call's final status. After a failure, it forgets the resource names that the call
  * added, and writes the message if memory ran out. */
@@ -256,7 +256,7 @@ stow_status framework_find(stow_allocator *a, const char *id, struct offer_frame
 
 /* agents.c */
 /* Frees the memory of the agent's filters and allocations. */
-void agent_release(stow_allocator *a, struct offer_agent *agent);
+void agent_free_memory(stow_allocator *a, struct offer_agent *agent);
 
 /* roles.c */
 /* Returns the role, creating it and its ancestors as needed, or NULL when memory runs out. */
@@ -264,7 +264,7 @@ struct offer_role *role_ensure(stow_allocator *a, const char *name);
 /* Frees the role and then each of its ancestors, for as long as nothing refers to them. */
 void role_free_if_unused(stow_allocator *a, struct offer_role *role);
 /* Frees the role's memory, without taking it out of the tree. */
-void role_release(struct offer_role *role);
+void role_free_memory(struct offer_role *role);
 /* Returns whether `role` is the role called `name`, or is below it. */
 bool role_is_within(const struct offer_role *role, const char *name);
 
@@ -324,7 +324,7 @@ struct offer_allocation *allocation_extend(stow_allocator *a, node_id node,
                                            bool as_offer);
 /* Counts one more allocation for the client and its roles, which breaks ties between equal shares.
  * Call it after each allocation_extend(), at a point where the order is allowed to change. */
-void allocation_count(stow_allocator *a, struct offer_client *client);
+void client_count_allocation(stow_allocator *a, struct offer_client *client);
 /* Takes back the whole allocation. The caller must update the agent's free resources. */
 void allocation_drop(stow_allocator *a, node_id node, struct offer_allocation *allocation);
 
@@ -333,8 +333,8 @@ void allocation_drop(stow_allocator *a, node_id node, struct offer_allocation *a
 stow_status filters_add(stow_allocator *a, node_id node, const struct offer_client *client,
                         resource_set refused, int64_t expires);
 /* These remove all the filters of one client, all those on one agent, and all that have expired. */
-void filters_end_of_client(stow_allocator *a, struct offer_client *client);
-void filters_end_on_agent(stow_allocator *a, struct offer_agent *agent);
+void filters_remove_of_client(stow_allocator *a, struct offer_client *client);
+void filters_remove_on_agent(stow_allocator *a, struct offer_agent *agent);
 void filters_expire(stow_allocator *a, int64_t now);
 
 /* cycle.c */

@@ -78,12 +78,12 @@ static stow_status walk_queue(struct walk *walk, const struct queue *queue)
     return STOW_OK;
 }
 
-/* Returns whether the clients of role `one` go before those of `other`. Each `draw` is 0 unless the
- * role sorter is random. */
+/* Returns whether the clients of role `one` go before those of `other`. Each `random_key` is 0
+ * unless the role sorter is random. */
 static bool role_precedes(const struct offer_role *one, const struct offer_role *other)
 {
-    if (one->draw != other->draw)
-        return one->draw < other->draw;
+    if (one->random_key != other->random_key)
+        return one->random_key < other->random_key;
     const struct queue *a = one->client_queue, *b = other->client_queue;
     while (a->entity.parent != b->entity.parent) {
         uint32_t depth = a->depth;
@@ -175,10 +175,12 @@ static void draw_random_keys(struct offer_cycle *cycle)
         struct client_rank *rank = cycle->candidates.at[i];
         struct offer_role *role = rank->role;
         if (options->framework_sorter == STOW_SORT_RANDOM && role->active_clients > 1)
-            rank->key = rank_of(cycle_draw(cycle->seed, cycle->agent, rank->client->serial, 1));
-        if (options->role_sorter == STOW_SORT_RANDOM && role->drawn_at != cycle->visit)
-            role->draw = cycle_draw(cycle->seed, cycle->agent, role->serial, role->chance);
-        role->drawn_at = cycle->visit;
+            rank->key =
+                rank_of(cycle_random_key(cycle->seed, cycle->agent, rank->client->serial, 1));
+        if (options->role_sorter == STOW_SORT_RANDOM && role->random_key_visit != cycle->visit)
+            role->random_key =
+                cycle_random_key(cycle->seed, cycle->agent, role->serial, role->probability);
+        role->random_key_visit = cycle->visit;
     }
 }
 
@@ -205,7 +207,9 @@ static struct offer_client *take_first(struct offer_cycle *cycle)
     size_t best = 0, count = cycle->candidates.count--;
     for (size_t i = 1; i < count; i++)
         if (__builtin_expect_with_probability(precedes(at[i], &first), true, 0.001))
-            first = *at[best = i]; /* a branch lets the comparisons overlap */
+            /* The hint makes the compiler use a branch. With a conditional move, each comparison
+             * would wait for the one before. */
+            first = *at[best = i];
     at[best] = at[count - 1];
     return first.client;
 }

@@ -144,6 +144,20 @@ struct queue_def {
     bool is_unreclaimable;  /* tasks outside it reclaim nothing from it */
 };
 
+/* Compares every member of the struct above. Equal lists of amounts are the same atom. */
+static inline bool queue_def_equal(const struct queue_def *a, const struct queue_def *b)
+{
+    for (size_t i = 0; i < MAX_CRITERIA; i++)
+        if (a->order[i] != b->order[i])
+            return false;
+    return a->parent == b->parent && a->limit == b->limit && a->deserved == b->deserved &&
+           a->guarantee == b->guarantee && a->weight == b->weight && a->priority == b->priority &&
+           a->preempt_delay == b->preempt_delay && a->max_running == b->max_running &&
+           a->fences_priority == b->fences_priority &&
+           a->fences_preemption == b->fences_preemption &&
+           a->is_unreclaimable == b->is_unreclaimable;
+}
+
 /* A queue in the tree, or a cap. A cap is a limit across queues, such as YuniKorn's limit for one
  * user. It is a queue outside the tree, which jobs are charged to in addition to their own. */
 struct queue {
