@@ -37,20 +37,22 @@ static bool asks_for_compute(const struct kube *kube, quantities list)
            quantity_millis(quantities_find(list, kube->names.memory));
 }
 
+/* Each scope of the pod becomes a label, for a quota's `scopes` to match. Only the PriorityClass
+ * scope has a meaningful value. */
 static struct charge charge_of_pod(struct kube *kube, const struct pod_spec *pod)
 {
     struct atoms *atoms = kube->atoms;
     struct charge charge = {pod, pod_spec_total(atoms, pod, false, NULL),
                             pod_spec_total(atoms, pod, true, NULL)};
-    bool crosses = false;
+    bool crosses_namespaces = false;
     EACH (i, pod->terms)
-        crosses |= pod->terms[i]->namespaces || pod->terms[i]->has_namespace_selector;
+        crosses_namespaces |= pod->terms[i]->namespaces || pod->terms[i]->has_namespace_selector;
     const char *const scopes[] = {
         pod->deadline_seconds ? "Terminating" : "NotTerminating",
         asks_for_compute(kube, charge.requests) || asks_for_compute(kube, charge.limits)
             ? "NotBestEffort"
             : "BestEffort",
-        crosses ? "CrossNamespacePodAffinity" : NULL,
+        crosses_namespaces ? "CrossNamespacePodAffinity" : NULL,
         pod->priority_class ? "PriorityClass" : NULL,
     };
     size_t begin = list_begin(atoms);
@@ -170,7 +172,7 @@ static const struct charge *pod_charge(struct kube *kube, struct namespace_quota
 }
 
 /* Returns the resource that a quota counts under this name. */
-static const char *counted_by(struct atoms *atoms, const char *name)
+static const char *counted_resource(struct atoms *atoms, const char *name)
 {
     return text_begins(name, "count/") ? atom_text(atoms, name + strlen("count/")) : name;
 }
@@ -214,7 +216,7 @@ static void count_existing(struct kube *kube, struct namespace_quotas *quotas,
         EACH (i, usage->quota->hard) {
             const char *name = usage->quota->hard[i]->name;
             usage->used[i] +=
-                (millis)count_objects(kube, counted_by(kube->atoms, name), namespace) * 1000;
+                (millis)count_objects(kube, counted_resource(kube->atoms, name), namespace) * 1000;
             millis unseen = value_named(usage->quota->used, name) - usage->used[i];
             usage->used[i] += usage->unseen[i] = unseen > 0 ? unseen : 0;
         }

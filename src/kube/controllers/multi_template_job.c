@@ -27,7 +27,7 @@ int64_t multi_template_job_size(const struct multi_template_job *multi_template)
     int64_t pods = 0;
     EACH (i, multi_template->parts)
         pods += multi_template->parts[i]->replicas;
-    return pods * multi_template->copies;
+    return pods * multi_template->replicas;
 }
 
 static const char *number_text(struct builder *b, int64_t number)
@@ -107,15 +107,15 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
 {
     struct kube *kube = b->kube;
     struct pod *existing = store_get(&kube->store, KIND_POD, key);
-    bool runs = existing && !existing->finished && !existing->object.terminating;
+    bool is_live = existing && !existing->finished && !existing->object.terminating;
     must_hold(map_put(&b->wanted, key, key));
     if (existing && existing->finished && !existing->has_failed && b->is_job)
         return;
-    if (runs && pod_looks_like(kube, existing, spec, NULL)) {
+    if (is_live && pod_looks_like(kube, existing, spec, NULL)) {
         must_push(&b->change->kept, existing);
         return;
     }
-    if (runs) {
+    if (is_live) {
         must_push(&b->change->surplus, existing);
         kube_doubt_unassumable(kube, kube_describe(kube, &b->multi_template->object),
                                atom_text(kube->atoms,
@@ -154,7 +154,7 @@ void multi_template_job_reconcile(struct kube *kube,
     struct builder b = {kube, multi_template, change,
                         atom_text(kube->atoms, object_name(&multi_template->object)),
                         multi_template->object.kind == KIND_VOLCANO_JOB};
-    for (int64_t replica = 0; replica < multi_template->copies; replica++)
+    for (int64_t replica = 0; replica < multi_template->replicas; replica++)
         add_replica(&b, replica);
     const char *label = atom_text(kube->atoms, b.is_job ? JOB_NAME : LWS_LABEL("name"));
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)

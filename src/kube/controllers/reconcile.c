@@ -71,7 +71,7 @@ static void scale_up_old(struct reconciler *r, size_t desired)
 
 /* Refuses the new pods if an old pod is stuck terminating, since the Recreate strategy waits until
  * every old pod is gone. */
-static void note_stuck_old_pods(struct reconciler *r)
+static void refuse_if_old_pod_is_stuck(struct reconciler *r)
 {
     EACH_IN (i, &r->outdated) {
         const char *why = pod_why_stuck_terminating(r->kube, r->outdated.at[i]);
@@ -97,7 +97,7 @@ static void reconcile_replicas(struct reconciler *r)
     if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
         !r->outdated.count) {
         if (workload->strategy == RECREATE)
-            note_stuck_old_pods(r);
+            refuse_if_old_pod_is_stuck(r);
         append(&change->surplus, &r->outdated);
         return;
     }
@@ -245,20 +245,20 @@ static void reconcile_daemon(struct reconciler *r, const struct node_def *node, 
         must_push(&change->new_pods, expand_daemon(r->kube, &r->template, node->name));
 }
 
-/* Updates every node, however few the controller would update at once, since the nodes do not
- * depend on each other. */
+/* Updates all nodes together and ignores `maxUnavailable`, since the nodes do not depend on each
+ * other. */
 static void reconcile_daemon_set(struct reconciler *r)
 {
     const struct cluster *cluster = r->kube->cluster;
-    size_t span = cluster_slot_count(cluster);
-    struct pod **current = must_array(span, struct pod *),
-               **outdated = must_array(span, struct pod *);
-    sort_into_slots(r, &r->change->kept, current, node_slot, span);
-    sort_into_slots(r, &r->outdated, outdated, node_slot, span);
+    size_t slot_count = cluster_slot_count(cluster);
+    struct pod **current = must_array(slot_count, struct pod *),
+               **outdated = must_array(slot_count, struct pod *);
+    sort_into_slots(r, &r->change->kept, current, node_slot, slot_count);
+    sort_into_slots(r, &r->outdated, outdated, node_slot, slot_count);
     if (r->workload->strategy == ROLLING_UPDATE && r->workload->max_surge.value)
         r->change->pace = NEW_FIRST;
     matcher wanted = pod_spec_nodes(r->kube->atoms, r->workload->spec);
-    for (node_id node = 0; node < span; node++)
+    for (node_id node = 0; node < slot_count; node++)
         if (cluster->nodes[node].def)
             reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
     const char *name = kube_describe(r->kube, &r->workload->object);

@@ -33,15 +33,15 @@ static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_ch
     struct admission_result admitted =
         admission_admit_pod(kube, pod->origin.stated_spec, pod->labels, &pod->object);
     struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
-    bool lives = existing && !existing->finished && !existing->object.terminating;
-    bool is_update = lives && can_become(kube, existing, admitted.spec);
+    bool is_live = existing && !existing->finished && !existing->object.terminating;
+    bool is_update = is_live && can_become(kube, existing, admitted.spec);
     pod->spec = admitted.spec;
     pod->origin.source = &pod->object;
     if (is_update && existing->node) {
         must_push(&change->kept, existing);
         return;
     }
-    change->refusal = lives && !is_update ? immutable_refusal(kube, &pod->object, "spec") : NULL;
+    change->refusal = is_live && !is_update ? immutable_refusal(kube, &pod->object, "spec") : NULL;
     if (existing && !existing->finished && !change->refusal)
         must_push(&change->surplus, existing);
     change->refusal = change->refusal ? change->refusal : admitted.refusal;

@@ -3,15 +3,23 @@
  *
  * This folder reads API objects into C structs. Its files are:
  *
- *   objects.h      a struct for each kind           load.h         files -> objects in the store
- *   pod_spec.h     the parts of a PodSpec           read.h         one document -> one object
- *   pod_state.h    other layers' state in a pod     field_table.h  the fields that the parser keeps
- *   kinds.h        the table of kinds               field.h        reading quantities, unknown
- * fields store.h        objects by kind and key          quantity.h     exact resource quantities
- *   lookups.h      from one object to another       snapshot.h     the format of saved clusters
- *   annotations.h  queue and gang annotations       node_load.h    measured CPU and memory load
- *   opt_in.h       labels that address webhooks     fingerprint.c  hashes of pod templates
+ *   objects.h         a struct for each kind
+ *   pod_spec.h        the parts of a PodSpec
+ *   pod_state.h       the state that other layers keep in a pod
  *   security_facts.h  what Pod Security checks
+ *   kinds.h           the table of kinds
+ *   store.h           objects by kind and key
+ *   lookups.h         following references between objects
+ *   load.h            reading files into the store
+ *   read.h            reading one document into one object
+ *   field_table.h     the fields that the parser keeps
+ *   field.h           reading quantities, and noting unknown fields
+ *   quantity.h        exact resource quantities
+ *   annotations.h     the annotations about queues and gangs
+ *   opt_in.h          the labels that ask a webhook for something
+ *   fingerprint.c     hashes of pod templates
+ *   snapshot.h        the format of saved clusters
+ *   node_load.h       measured CPU and memory load
  *
  * Running out of memory ends the program here; only the library returns that as an error. */
 #ifndef KUBE_OBJECTS_KUBE_H
@@ -30,8 +38,8 @@ struct pod_list {
 /* What is known about the input, apart from the objects in the store. */
 struct kube_input {
     size_t documents; /* how many documents have been read */
-    /* Counts of the objects whose kinds have no reader, by kube_other_key(). The loader also uses
-     * this map to skip a struct other_object that is proposed twice. */
+    /* Counts of the objects whose kinds are not in `kind_table`, by kube_other_key(). The loader
+     * also uses this map to skip a struct other_object that is proposed twice. */
     struct map other_objects;
     int64_t taken_at;    /* when the snapshot was taken; 0 if that is not known */
     bool is_snapshot_v1; /* format 1 lacks security contexts and StorageClass parameters */
@@ -43,18 +51,18 @@ struct kube_proposal {
     /* The objects in the order given. Once applied, only pods and workloads remain here. */
     struct object_list objects;
     struct object_list budgets; /* applied PodDisruptionBudgets, which only a drain obeys */
-    VEC(const struct other_object *) other_objects; /* objects whose kinds have no reader */
+    VEC(const struct other_object *) other_objects; /* of kinds that are not in `kind_table` */
     bool is_given;                                  /* there is a proposal, of whatever kinds */
     bool is_applied;                                /* proposals_apply() has run */
 };
 
-/* The settings and the memo of kube/controllers. kube/batch and the command line set the settings,
- * so the type is declared below both. */
+/* The settings and the memo of kube/controllers. The type is declared here because kube/batch
+ * writes one of the settings, and cannot include that folder's headers. */
 struct controller_state {
     /* For `why`: the name of the workload whose missing pods are to be created, "" for every
      * workload, or NULL for none. */
     const char *explained_name;
-    bool leader_worker_sets_are_gangs; /* true whichever scheduler their pods name */
+    bool leader_worker_sets_are_gangs; /* even if their pods do not name Volcano */
     struct map short_replica_sets;     /* memo: namespace -> its ReplicaSets that lack pods */
 };
 
@@ -77,8 +85,9 @@ struct kube {
     struct kube_proposal proposal;
 
     struct kube_names names;
-    selector match_nothing;             /* a selector that no labels match */
-    const struct amount *device_shares; /* with a shared device: see struct device_settings */
+    selector match_nothing; /* a selector that no labels match */
+    /* With a shared device, the `device_columns` of struct device_settings. */
+    const struct amount *device_shares;
 
     struct arena arena;       /* for data that lives as long as this struct */
     struct notes notes;       /* the doubts, assumptions and refusals to report with an answer */
@@ -126,7 +135,8 @@ static inline void kube_assume(struct kube *kube, const char *text)
 
 /* Sets the error for an object whose amounts the engine refused, and returns STOW_ERANGE. */
 stow_status kube_fail_too_large(struct kube *kube, const struct object *object, stow_error *err);
-/* Adds a message to the status of placing pods, which fails only if a sum overflows. */
+/* Takes the status of placing pods, and sets `err` if it is a failure. The only possible failure is
+ * that a sum of requests overflows. */
 stow_status kube_check_sums(stow_status status, stow_error *err);
 
 /* Returns the atom "namespace/name", or just the name if `namespace` is NULL. */

@@ -434,9 +434,9 @@ struct multi_template_job {
     const char *queue, *priority_class;
     /* Each replica has the pods of all the parts, and `min_members` is the size of its gang. A
      * Volcano Job has one replica. */
-    int64_t copies, min_members;
+    int64_t replicas, min_members;
 };
 ATOM_HOLDER(struct multi_template_job, LINKS(parts, queue, priority_class),
-            VALUES(object, copies, min_members));
+            VALUES(object, replicas, min_members));
 
 #endif

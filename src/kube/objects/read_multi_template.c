@@ -55,7 +55,7 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
     const char *scheduler = field_text(r, spec, "schedulerName");
     job->queue = field_text(r, spec, "queue");
     job->priority_class = field_text(r, spec, "priorityClassName");
-    job->copies = 1;
+    job->replicas = 1;
     struct pod_spec job_defaults = {.scheduler =
                                         scheduler ? scheduler : atom_text(r->atoms, "volcano"),
                                     .priority_class = job->priority_class,
@@ -105,7 +105,7 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
             job_defaults.unmodelled = not_modelled(r, "an exclusive topology");
     if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
         job_defaults.unmodelled = not_modelled(r, "claim templates");
-    set->copies = field_count(r, spec, "replicas", 1);
+    set->replicas = field_count(r, spec, "replicas", 1);
     set->min_members = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
     struct multi_template_part parts[] = {
         read_part(r, doc, leader ? leader : workers, set, &job_defaults),
