@@ -144,8 +144,8 @@ void offline_print_notes(const struct offline *offline)
     const struct notes *notes = offline->notes;
     if (notes->refused.count)
         print_findings(offline, &notes->refused, "Refused:", BAD);
-    if (notes->unknown.count)
-        print_findings(offline, &notes->unknown, "Cannot tell:", UNSURE);
+    if (notes->doubts.count)
+        print_findings(offline, &notes->doubts, "Cannot tell:", UNSURE);
     if (notes->assumed.count || offline->options->stats)
         terminal_blank_line(&offline->terminal);
     for (size_t i = 0; i < notes->assumed.count && offline_may_print_row(offline, i); i++)
@@ -170,13 +170,12 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
     }
     json_close_list(json);
     json_open_list(json, "unknown");
-    EACH_IN (i, &notes->unknown) {
+    EACH_IN (i, &notes->doubts) {
         json_open_map(json, NULL);
-        json_text(json, "object", notes->unknown.at[i].object);
-        json_text(json, "reason", notes->unknown.at[i].reason);
-        json_text(
-            json, "assume",
-            assumption_name(offline->atoms, (enum assumption)notes->unknown.at[i].assumption));
+        json_text(json, "object", notes->doubts.at[i].object);
+        json_text(json, "reason", notes->doubts.at[i].reason);
+        json_text(json, "assume",
+                  assumption_name(offline->atoms, (enum assumption)notes->doubts.at[i].assumption));
         json_close_map(json);
     }
     json_close_list(json);

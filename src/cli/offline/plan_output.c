@@ -209,10 +209,10 @@ const char *plan_summary(const struct offline *offline, const struct plan_part *
 
 bool plan_doubts_only_order(const struct offline *offline)
 {
-    EACH_IN (i, &offline->notes->unknown)
-        if (offline->notes->unknown.at[i].assumption != ASSUME_ORDER)
+    EACH_IN (i, &offline->notes->doubts)
+        if (offline->notes->doubts.at[i].assumption != ASSUME_ORDER)
             return false;
-    return offline->notes->unknown.count;
+    return offline->notes->doubts.count;
 }
 
 const char *plan_order_caveat(const struct offline *offline, enum verdict verdict)

@@ -45,9 +45,9 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
         notes_assume(notes, notes_accepted_text(atoms, assumption, object, reason));
         return false;
     }
-    notes->doubts++;
+    notes->times_doubted++;
     if (is_new(notes, ATOM(atoms, struct finding, object, reason, assumption)))
-        must_push(&notes->unknown, (struct finding){object, reason, assumption});
+        must_push(&notes->doubts, (struct finding){object, reason, assumption});
     return true;
 }
 
@@ -72,8 +72,8 @@ void notes_assume(struct notes *notes, const char *text)
 
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
 {
-    while (notes->unknown.count > mark.unknown) {
-        const struct finding *last = &notes->unknown.at[--notes->unknown.count];
+    while (notes->doubts.count > mark.doubts) {
+        const struct finding *last = &notes->doubts.at[--notes->doubts.count];
         map_remove(&notes->noted, MAP_KEY(ATOM_OF(atoms, struct finding, last)));
     }
     while (notes->assumed.count > mark.assumed)
@@ -82,7 +82,7 @@ void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark ma
 
 void notes_free(struct notes *notes)
 {
-    vec_free(&notes->unknown);
+    vec_free(&notes->doubts);
     vec_free(&notes->refused);
     vec_free(&notes->assumed);
     map_free(&notes->noted);

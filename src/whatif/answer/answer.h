@@ -78,13 +78,13 @@ struct findings {
  * accepted doubts, and things that are taken to be absent because the input shows no sign of
  * them. */
 struct notes {
-    struct findings unknown;
+    struct findings doubts;  /* printed under the JSON key "unknown" */
     struct findings refused; /* proposed objects that the API server would reject */
     VEC(const char *) assumed;
     /* The set of the doubts and assumptions so far, to keep out duplicates. */
     struct map noted;
-    size_t doubts;     /* how many times a doubt was raised, including repeats */
-    uint64_t accepted; /* a bit set of enum assumption */
+    size_t times_doubted; /* how many times a doubt was raised, including repeats */
+    uint64_t accepted;    /* a bit set of enum assumption */
 };
 
 /* Returns whether the user has accepted this kind of doubt. */
@@ -117,12 +117,12 @@ void notes_assume(struct notes *notes, const char *text);
 
 /* A point in time that the notes can be rewound to. */
 struct notes_mark {
-    size_t unknown, assumed;
+    size_t doubts, assumed;
 };
 
 static inline struct notes_mark notes_mark(const struct notes *notes)
 {
-    return (struct notes_mark){notes->unknown.count, notes->assumed.count};
+    return (struct notes_mark){notes->doubts.count, notes->assumed.count};
 }
 
 /* Removes the doubts and assumptions that were recorded after the mark. It leaves the refusals and
@@ -139,7 +139,7 @@ static inline enum verdict verdict_decide(bool is_no, bool is_doubted)
 /* Returns the verdict of a whole answer, given whether anything failed. */
 static inline enum verdict notes_verdict(const struct notes *notes, bool is_no)
 {
-    return verdict_decide(is_no || notes->refused.count, notes->unknown.count);
+    return verdict_decide(is_no || notes->refused.count, notes->doubts.count);
 }
 
 #endif

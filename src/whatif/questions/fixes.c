@@ -121,7 +121,7 @@ static bool describe_plan(struct fix_search *s, const struct fix_candidate *cand
     sim->ops->run->describe(sim, false, view);
     bool needs_no_reruns = s->checks_reruns || outcome_always_succeeds(sim, &s->outcome);
     run_undo(sim, trial);
-    bool adds_no_doubt = sim->notes->unknown.count == notes.unknown;
+    bool adds_no_doubt = sim->notes->doubts.count == notes.doubts;
     notes_rewind(sim->notes, sim->atoms, notes);
     view->is_order_dependent =
         adds_no_doubt && !needs_no_reruns && fix_candidate_fails_a_rerun(s, candidate);

@@ -176,11 +176,11 @@ struct headroom headroom_measure(struct simulation *sim, const struct scalable_w
 {
     struct headroom out = {*scalable};
     struct count c = {sim, &out};
-    size_t doubts = sim->notes->doubts;
+    size_t doubts = sim->notes->times_doubted;
     struct trial trial = trial_begin(sim);
     measure_in(&c, 0, most, keeps_replicas);
     out.least = out.more;
-    out.is_unsure = sim->notes->doubts != doubts;
+    out.is_unsure = sim->notes->times_doubted != doubts;
     /* Replicas are identical, so reruns differ only in ties and samples. `pack` varies neither. */
     if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && depends_on_order(&c)) {
         trial_undo(sim, trial);

@@ -48,7 +48,7 @@ struct removal {
     bool has_competitors;
 
     VEC(struct evictee) remaining; /* the tasks that have not left yet */
-    size_t doubts;                 /* the notes' count when the removal began */
+    size_t times_doubted;          /* the notes' count when the removal began */
     size_t rounds;
     size_t unreplaced; /* how many tasks have left that nothing replaces */
     bool is_contended, may_return;
@@ -198,7 +198,7 @@ static bool perform(struct removal *r, bool takes_sample)
         r->report->displaced = r->report->staying.count = r->report->warnings.count = 0;
     r->is_contended = r->may_return = false;
     r->unreplaced = 0;
-    r->doubts = sim->notes->doubts;
+    r->times_doubted = sim->notes->times_doubted;
     list_evictees(r);
     cluster->perturbation =
         (struct perturbation){takes_sample ? QUICK_SAMPLE_SIZE : 0, 0, cluster->arrivals};
@@ -303,7 +303,7 @@ static void fill_result(struct removal *r, struct removal_result *out)
         is_no |= view->unplaced.at[i].affects_verdict;
     EACH_IN (i, &view->evicted)
         is_no |= view->evicted.at[i].affects_verdict;
-    view->verdict = verdict_decide(is_no, sim->notes->doubts != r->doubts);
+    view->verdict = verdict_decide(is_no, sim->notes->times_doubted != r->times_doubted);
     view->is_order_dependent &= !is_no;
 }
 

@@ -112,10 +112,10 @@ static struct summary summarize(struct simulation *sim)
 {
     struct plan_view view = {0};
     struct notes_mark notes = notes_mark(sim->notes);
-    size_t doubts = sim->notes->doubts;
+    size_t doubts = sim->notes->times_doubted;
     sim->ops->run->describe(sim, false, &view);
     notes_rewind(sim->notes, sim->atoms, notes);
-    sim->notes->doubts = doubts;
+    sim->notes->times_doubted = doubts;
     struct summary summary = {view.verdict == VERDICT_NO, view.stalled.count, view.failures.count};
     plan_view_free(&view);
     return summary;
