@@ -34,7 +34,7 @@ static bool passes_filter(const struct placement_rule *rule, const struct submis
     return is_named != rule->denies;
 }
 
-/* Returns whether `type` is in a list like "a,b", which ends at a space. */
+/* Returns whether `name` is in a list like "a,b", which ends at a space. */
 static bool is_in_acl_part(const char *list, const char *name)
 {
     for (size_t length; *list && *list != ' '; list += length + (list[length] == ',')) {
@@ -56,7 +56,7 @@ static bool acl_admits(const char *acl, const struct submission *submission)
     return admits;
 }
 
-/* Returns the child that is `type` or an ancestor of it, or NULL. */
+/* Returns the child that is `name` or an ancestor of it, or NULL. */
 static const struct declared_queue *child_toward(const struct declared_queue *queue,
                                                  const char *name)
 {
