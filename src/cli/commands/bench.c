@@ -75,7 +75,7 @@ static stow_status check_flags(const struct options *o, const struct bench_input
         bool is_misplaced;
         const char *flag;
     } flags[] = {
-        {o->clusters.count && !(suite && suite->takes_states), "-c"},
+        {o->clusters.count && !(suite && suite->accepts_cluster_paths), "-c"},
         {o->inputs_folder && !(suite && (suite->write || suite_named(o->arguments.at[0]))),
          "--save-inputs"},
         {o->case_glob && !suite, "--case"},
@@ -164,14 +164,15 @@ static stow_status measure(const struct options *options, struct bench_input *in
         const struct bench_case *which = &in->scenario.cases.at[i];
         stow_error case_error;
         must_push(&in->results, (struct bench_result){0});
-        stow_status status =
-            bench_measure(which, run, &in->results.at[i], run.state_count ? err : &case_error);
+        stow_status status = bench_measure(which, run, &in->results.at[i],
+                                           run.cluster_path_count ? err : &case_error);
         if (run.on_pass)
             (void)fputs("\r\033[K", stderr);
         if (status != STOW_OK)
-            return run.state_count ? status
-                                   : error_set(err, status, "%s: %s: %s", options->arguments.at[0],
-                                               which->name, case_error.message);
+            return run.cluster_path_count
+                       ? status
+                       : error_set(err, status, "%s: %s: %s", options->arguments.at[0], which->name,
+                                   case_error.message);
     }
     return STOW_OK;
 }

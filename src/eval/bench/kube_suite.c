@@ -100,9 +100,9 @@ static stow_status run_pass(const struct bench_case *bench_case, struct bench_ru
                             struct bench_steps *out, const char **failure, stow_error *err)
 {
     const struct kube_scenario *scenario = bench_case->settings;
-    if (!run->kept)
-        kube_scenario_write(scenario, run->kept = must_array(1, struct text));
-    const struct text *dump = run->kept;
+    if (!run->suite_data)
+        kube_scenario_write(scenario, run->suite_data = must_array(1, struct text));
+    const struct text *dump = run->suite_data;
     struct kube *kube = kube_create(run->kernels);
     struct placement_report answer = {0};
     struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,

@@ -52,26 +52,27 @@ static stow_status read_text(struct nomad_loader *loader, struct text *text)
     return status;
 }
 
-/* Loads the nodes into `run->kept`. All passes share them, and each pass submits a new job. */
+/* Loads the nodes into `run->suite_data`. All passes share them, and each pass submits a new job.
+ */
 static stow_status load_nodes(const struct nomad_scenario *scenario, struct bench_run *run,
                               stow_error *err)
 {
-    struct nomad_loader loader = {run->kept = nomad_create(run->kernels), .err = err};
+    struct nomad_loader loader = {run->suite_data = nomad_create(run->kernels), .err = err};
     struct text text = {0};
-    for (size_t i = 0; i < run->state_count; i++)
-        TRY(nomad_load_path(&loader, run->states[i]));
+    for (size_t i = 0; i < run->cluster_path_count; i++)
+        TRY(nomad_load_path(&loader, run->cluster_paths[i]));
     nomad_scenario_write_nodes(scenario, &text);
     TRY(read_text(&loader, &text));
-    return nomad_build(run->kept, err);
+    return nomad_build(run->suite_data, err);
 }
 
 static stow_status run_pass(const struct bench_case *bench_case, struct bench_run *run,
                             struct bench_steps *out, const char **failure, stow_error *err)
 {
     const struct nomad_scenario *scenario = bench_case->settings;
-    if (!run->kept)
+    if (!run->suite_data)
         TRY(load_nodes(scenario, run, err));
-    struct nomad *nomad = run->kept;
+    struct nomad *nomad = run->suite_data;
     bool had_no_overfill = failure && reference_find_overfilled(nomad->cluster) == NO_NODE;
     struct text text = {0};
     size_t serial = nomad->proposals.count;

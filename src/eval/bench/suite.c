@@ -64,7 +64,7 @@ stow_status bench_measure(const struct bench_case *bench_case, struct bench_run 
     for (size_t i = 1; i <= bench_case->repeats; i++)
         vec_free(&passes[i]);
     free(passes);
-    if (run.kept)
-        suite->release(run.kept);
+    if (run.suite_data)
+        suite->release(run.suite_data);
     return status;
 }

@@ -37,12 +37,13 @@ struct bench_case {
 /* The state that all passes of one case share. */
 struct bench_run {
     const struct kernels *kernels;
-    const char *const *states; /* paths of an existing cluster to add the case's nodes to */
-    size_t state_count;
+    /* The paths after -c. They hold an existing cluster, to which the case's nodes are added. */
+    const char *const *cluster_paths;
+    size_t cluster_path_count;
     /* Reports progress. It may be NULL. */
     void (*on_pass)(void *context, size_t done, size_t count);
     void *context;
-    void *kept; /* data that the suite keeps from one pass to the next */
+    void *suite_data; /* data that the suite keeps from one pass to the next */
 };
 
 struct suite {
@@ -57,13 +58,13 @@ struct suite {
                         struct bench_steps *out, const char **failure, stow_error *err);
     const char *count_names[STEP_COUNTS];
 
-    /* The remaining members are optional. This one frees `bench_run.kept`. */
+    /* The remaining members are optional. This one frees `bench_run.suite_data`. */
     void (*release)(void *kept);
     /* Writes the case's input, so that another scheduler can be given it. The output is
      * deterministic, and `proposal` may stay empty. */
     void (*write)(const struct bench_case *bench_case, struct text *cluster, struct text *proposal);
-    /* Whether the suite uses `bench_run.states`. */
-    bool takes_states;
+    /* Whether the suite uses `bench_run.cluster_paths`. */
+    bool accepts_cluster_paths;
 };
 
 extern const struct suite kubernetes_suite, nomad_suite, mesos_suite, aurora_suite, scale_suite;

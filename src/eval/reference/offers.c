@@ -164,6 +164,7 @@ static void list_leaves(struct run *run, struct entry *entry, double chance)
                         chance * entry->children.at[i]->weight / weights);
 }
 
+/* Returns how much of the role's guarantee of a resource it has not yet consumed. */
 static int64_t unmet(const struct entry *role, int64_t resource)
 {
     int64_t lack = amounts_value(role->role->guarantee, resource) - role->consumed[resource];
@@ -176,6 +177,8 @@ static int64_t clamp(int64_t value, int64_t most)
     return value < most ? value : most > 0 ? most : 0;
 }
 
+/* Adds a top-level role's unmet guarantees to the headroom that the cycle must keep free, or
+ * subtracts them if `sign` is -1. */
 static void count_required(struct run *run, const struct entry *top, int sign)
 {
     EACH_AMOUNT (i, top->role->guarantee) {
@@ -190,7 +193,8 @@ static bool is_at_or_below(const char *role, const char *ancestor)
            (!role[strlen(ancestor)] || role[strlen(ancestor)] == '/');
 }
 
-static resource_set would_be_offer(struct run *run, const struct entry *role,
+/* Returns what the client could be offered on the current agent in this stage, or NULL. */
+static resource_set possible_offer(struct run *run, const struct entry *role,
                                    const struct offer_client *client)
 {
     struct atoms *atoms = run->allocator->atoms;
@@ -223,7 +227,7 @@ static resource_set would_be_offer(struct run *run, const struct entry *role,
     return run->stage == STAGE_GUARANTEES && !has_guaranteed ? NULL : offer;
 }
 
-static bool is_enough(resource_set offer, offer_minimum alternatives)
+static bool meets_minimum(resource_set offer, offer_minimum alternatives)
 {
     EACH (i, alternatives) {
         bool has_all = true;
@@ -298,7 +302,7 @@ static void grant(struct run *run, struct entry *entry, resource_set offer)
     must_push(&run->offers, made);
 }
 
-static void visit(struct run *run)
+static void offer_agent_resources(struct run *run)
 {
     const stow_allocator *a = run->allocator;
     const struct offer_agent *agent = &a->agents.at[run->node];
@@ -320,9 +324,10 @@ static void visit(struct run *run)
         for (size_t i = 0; i < own->children.count && run->free[run->node]; i++) {
             const struct offer_client *client = own->children.at[i]->client;
             resource_set offer = own->children.at[i]->wants && !is_hidden(run, agent, client)
-                                     ? would_be_offer(run, own->parent, client)
+                                     ? possible_offer(run, own->parent, client)
                                      : NULL;
-            if (offer && is_enough(offer, client->minimum) && !is_filtered(&filters, client, offer))
+            if (offer && meets_minimum(offer, client->minimum) &&
+                !is_filtered(&filters, client, offer))
                 grant(run, own->children.at[i], offer);
         }
     }
@@ -347,7 +352,7 @@ static void run_stage(struct run *run, bool all)
     vec_sort(&order, by_key);
     EACH_IN (i, &order) {
         run->node = order.at[i].node;
-        visit(run);
+        offer_agent_resources(run);
     }
     vec_free(&order);
 }

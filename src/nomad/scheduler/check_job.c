@@ -16,16 +16,16 @@ struct cluster_facts {
 static stow_status check_change(const struct nomad_job *job, const struct nomad_job *old,
                                 stow_error *err)
 {
-    const char *fixed = !old                                       ? NULL
-                        : old->type != job->type                   ? "its type"
-                        : old->is_periodic != job->is_periodic     ? "whether it is periodic"
-                        : old->is_dispatched != job->is_dispatched ? "whether it is dispatched"
-                        : old->is_parameterized != job->is_parameterized
-                            ? "whether it is parameterized"
-                            : NULL;
-    if (fixed)
+    const char *immutable_change =
+        !old                                             ? NULL
+        : old->type != job->type                         ? "its type"
+        : old->is_periodic != job->is_periodic           ? "whether it is periodic"
+        : old->is_dispatched != job->is_dispatched       ? "whether it is dispatched"
+        : old->is_parameterized != job->is_parameterized ? "whether it is parameterized"
+                                                         : NULL;
+    if (immutable_change)
         return error_set(err, STOW_EINVAL, "%s: the job %s exists, and %s cannot be changed",
-                         job->origin, job->key, fixed);
+                         job->origin, job->key, immutable_change);
     return STOW_OK;
 }
 
@@ -98,8 +98,9 @@ static void check_region(struct nomad *nomad, const struct cluster_facts *known,
     if (known->region)
         notes_doubt_unassumable(
             &nomad->notes, nomad->atoms, job->key,
-            atom_format(nomad->atoms, "it is for the region %s, and the input is of the region %s",
-                        job->region, known->region));
+            atom_format(nomad->atoms,
+                        "it is for the region %s, and the input is from the region %s", job->region,
+                        known->region));
     else
         notes_assume(&nomad->notes,
                      atom_format(nomad->atoms, "this cluster is the region %s", job->region));
