@@ -3,7 +3,7 @@
 
 #include "base/core/error.h"
 #include "sched/preempt/candidates.h"
-#include "sched/preempt/trial.h"
+#include "sched/preempt/dry_run.h"
 
 static bool has_lower_priority(const struct victim_search *search, struct victim *victim)
 {

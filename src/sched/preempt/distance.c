@@ -4,7 +4,7 @@
 
 #include "base/core/error.h"
 #include "sched/engine/diagnosis.h"
-#include "sched/preempt/trial.h"
+#include "sched/preempt/dry_run.h"
 
 #include <math.h>
 

@@ -54,7 +54,7 @@ struct victim_search {
     bool has_budgets;  /* some candidate is covered by a disruption budget */
     VEC(double) terms; /* set by distance.c: the value of each of the task class's local scores */
 
-    VEC(struct amount) free_after; /* scratch space for trial.c */
+    VEC(struct amount) free_after; /* scratch space for dry_run.c */
 };
 
 /* Runs the search's strategy on one node. The cluster is left unchanged. */

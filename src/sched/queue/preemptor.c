@@ -6,7 +6,7 @@
 #include "base/core/error.h"
 #include "sched/engine/hold.h"
 #include "sched/preempt/candidates.h"
-#include "sched/preempt/trial.h"
+#include "sched/preempt/dry_run.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/limits.h"
 #include "sched/queue/pending.h"

@@ -1,7 +1,7 @@
 /* A trial runs in one of two ways. If the task class's filters read only resource amounts, it is
  * arithmetic on a copy of the node's free amounts. Otherwise it really unbinds and binds tasks,
  * inside a transaction. */
-#include "sched/preempt/trial.h"
+#include "sched/preempt/dry_run.h"
 
 #include "base/core/error.h"
 #include "sched/engine/diagnosis.h"

@@ -1,7 +1,7 @@
 /* Narrows a node's candidates down to the victims that are needed, as kube-scheduler's
  * SelectVictimsOnNode() does. */
-#ifndef SCHED_PREEMPT_TRIAL_H
-#define SCHED_PREEMPT_TRIAL_H
+#ifndef SCHED_PREEMPT_DRY_RUN_H
+#define SCHED_PREEMPT_DRY_RUN_H
 
 #include "sched/engine/transaction.h"
 #include "sched/preempt/victims.h"
