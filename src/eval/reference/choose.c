@@ -57,7 +57,7 @@ struct victim_list {
 };
 
 static struct victim_list candidates_on(const struct reference *reference, node_id node,
-                                        bool only_leaving)
+                                        bool only_terminating)
 {
     const struct cluster *cluster = reference->cluster;
     const struct spec *spec = task_spec(cluster, reference->task);
@@ -67,7 +67,8 @@ static struct victim_list candidates_on(const struct reference *reference, node_
         task_id id = reference->on_node[node].at[i];
         const struct task *task = task_at(cluster, id);
         int64_t priority = task->group->spec->priority;
-        if (priority + policy->priority_gap <= spec->priority && (task->leaving || !only_leaving))
+        if (priority + policy->priority_gap <= spec->priority &&
+            (task->terminating || !only_terminating))
             must_push(&list, (struct victim){id, false, priority, task->started, task->arrival});
     }
     struct map spent = {0};
@@ -90,12 +91,13 @@ static struct victim_list candidates_on(const struct reference *reference, node_
 }
 
 /* Returns the tasks to evict from a node, or an empty list if evictions cannot help there. */
-static struct victim_list victims_on(struct reference *reference, node_id node, bool only_leaving)
+static struct victim_list victims_on(struct reference *reference, node_id node,
+                                     bool only_terminating)
 {
     struct victim_list victims = {0};
     if (filter_with_holds(reference, node) != REFERENCE_RESOLVABLE)
         return victims;
-    struct victim_list candidates = candidates_on(reference, node, only_leaving);
+    struct victim_list candidates = candidates_on(reference, node, only_terminating);
     EACH_IN (i, &candidates)
         reference_move(reference, candidates.at[i].task, NO_NODE);
     bool helps = filter_with_holds(reference, node) == REFERENCE_FITS;

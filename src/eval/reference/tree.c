@@ -22,7 +22,7 @@ wide reference_usage(const struct queue_tree *tree, const struct sched_entity *e
     wide use = 0;
     EACH_IN (i, &tree->cluster->tasks) {
         const struct task *task = &tree->cluster->tasks.at[i];
-        if (task->owner && task->node != NO_NODE && !(staying && task->leaving) &&
+        if (task->owner && task->node != NO_NODE && !(staying && task->terminating) &&
             is_within(task_role(task)->job, entity))
             use += amounts_value(task->group->spec->requests, resource);
     }

@@ -256,7 +256,8 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
         config.scheduler == SCHEDULER_VOLCANO && !config.scheduler_name;
     /* Otherwise a reclaimed pod's replacement, with a higher priority, would take the freed
      * room. */
-    kube->cluster->nominee_priority = config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
+    kube->cluster->min_nomination_priority =
+        config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
     predict_install(b);
     queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     define_queues_and_jobs(b);

@@ -200,7 +200,7 @@ static void describe_obstacle(struct explainer *e)
     const struct obstacle *o = e->obstacle;
     const struct batch_job *job = batch_job_of(e->attempt->job);
     switch (o->kind) {
-    case OBSTACLE_BLOCKED:
+    case OBSTACLE_REJECTED:
         text_add(&e->text, "%s cannot run: %s.", e->out->blocker = e->job,
                  job->refusal ? job->refusal
                  : job->unmodelled

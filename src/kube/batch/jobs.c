@@ -400,7 +400,7 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
     else if (job->kind != KIND_COSCHEDULING_GROUP || b->config.scheduler == SCHEDULER_VOLCANO)
         volcano_define_job(b, job, queue, &def);
     def.deadline = deadline_of(b, job, def.created);
-    def.is_blocked = job->refusal || (job->unmodelled && b->scheduler_names);
+    def.is_rejected = job->refusal || (job->unmodelled && b->scheduler_names);
     if (b->scheduler_names && !job->is_stale &&
         (job->has_priority != before.has_priority || job->unmodelled != before.unmodelled ||
          (job->has_priority && def.priority != tree_job->def.priority))) {

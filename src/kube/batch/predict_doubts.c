@@ -13,7 +13,7 @@
 
 static bool is_real_victim(const struct move *victim)
 {
-    return victim->reason != EVICT_ALREADY_LEAVING;
+    return victim->reason != EVICT_ALREADY_TERMINATING;
 }
 
 static bool fits_on(struct cluster *cluster, task_id task, node_id node)
@@ -118,7 +118,7 @@ static task_id competitor_for_room(const struct attempt *a)
             job->parked.count ? job->parked.at : pending_first(job);
         struct obstacle obstacle;
         if (job == a->job || !pending || !pending_contains(tree, pending->task) ||
-            (!job->progress.is_admitted && job != &tree->default_job) || job->def.is_blocked ||
+            (!job->progress.is_admitted && job != &tree->default_job) || job->def.is_rejected ||
             job->def.min_members > job->staying + job->finished + a->placed.count ||
             limits_block_task(tree, pending->task, COUNT_ALL, &obstacle))
             continue;
@@ -206,7 +206,7 @@ static const char *check_competing_gangs(struct batch_state *b, const struct att
         return NULL;
     EACH_BATCH_JOB (other, b) {
         const struct job *gang = other->job;
-        if (!gang->def.has_placeholders || !gang->members || gang->def.is_blocked ||
+        if (!gang->def.has_placeholders || !gang->members || gang->def.is_rejected ||
             !job_is_forming(gang) || gang->entity.parent == a->job->entity.parent)
             continue;
         EACH_IN (i, &a->job->entity.usages) {

@@ -86,7 +86,7 @@ void live_cache_nominate(struct live_cache *cache, struct pod *pod, const char *
 bool live_cache_note_nominated(struct live_cache *cache, struct pod *pod, const char *node);
 /* Takes the pod out of the pending queue, forgets it if it is assumed, and nominates `node`. */
 void live_cache_reset_pod(struct live_cache *cache, struct pod *pod, const char *node);
-/* Sets whether we are evicting the pod. If so, its task counts as leaving. */
+/* Sets whether we are evicting the pod. If so, its task counts as terminating. */
 void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_evicting);
 
 /* Assumes a pending pod on a node where it fits, with the volumes that it would get there. */

@@ -75,7 +75,7 @@ void live_cache_mark_unreadable(struct live_cache *cache, struct object *object,
 static bool task_matches_def(const struct task *task, const struct task_def *def)
 {
     return task->group->spec == def->spec && task->group->budgets == def->budgets &&
-           task->started == def->started && task->leaving == def->leaving &&
+           task->started == def->started && task->terminating == def->terminating &&
            task->owner == def->owner && task->group->time_limit == def->time_limit &&
            task->traits == def->traits;
 }

@@ -105,7 +105,7 @@ static void note_unschedulable(struct scheduler *s, task_id task)
         return;
     queued->obstacle = (int)kind;
     queued->is_writing_status = false; /* the write in flight is out of date */
-    if (kind == OBSTACLE_MEMBERS || (kind == OBSTACLE_BLOCKED && !queued->condition)) {
+    if (kind == OBSTACLE_MEMBERS || (kind == OBSTACLE_REJECTED && !queued->condition)) {
         pod_status_check_in(s, queued, gang_status_delay_seconds);
     } else {
         s->attempts[queued->scheduler_index][RESULT_UNSCHEDULABLE]++;

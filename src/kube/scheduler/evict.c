@@ -190,7 +190,7 @@ void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued)
     size_t victim_count = 0;
     EACH_IN (i, &s->decision.victims) {
         task_id victim = s->decision.victims.at[i];
-        if (!task_at(cluster, victim)->leaving) {
+        if (!task_at(cluster, victim)->terminating) {
             /* Count the disruption now, or the next preemption would use it before the PDB's status
              * changes. */
             must_succeed(victim_spend_budgets(cluster, victim, 1));

@@ -116,7 +116,7 @@ static struct member_counts count_members(const struct scheduler *s, const struc
         const struct pod *pod = kube_pod_of_task(s->kube, id);
         const struct queued_pod *queued =
             pod ? scheduling_queue_find(s->queue, pod->object.key) : NULL;
-        if (!pod || task_at(s->kube->cluster, id)->leaving)
+        if (!pod || task_at(s->kube->cluster, id)->terminating)
             continue;
         counts.bound += !queued;
         if (!queued && pod->bound_at < counts.first_bound_at)
@@ -137,7 +137,8 @@ static void release_gang(struct scheduler *s, const struct job *job)
     struct pod_list bound = {0};
     EACH_MEMBER (id, job) {
         struct pod *pod = kube_pod_of_task(s->kube, id);
-        if (pod && pod->node && !pod->live.is_assumed && !task_at(s->kube->cluster, id)->leaving)
+        if (pod && pod->node && !pod->live.is_assumed &&
+            !task_at(s->kube->cluster, id)->terminating)
             must_push(&bound, pod);
     }
     EACH_IN (i, &bound)
@@ -152,7 +153,7 @@ static bool has_original_members(const struct scheduler *s, const struct job *jo
     uint32_t count = 0;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(s->kube->cluster, id);
-        count += !task->leaving && task->created <= counts->first_bound_at;
+        count += !task->terminating && task->created <= counts->first_bound_at;
     }
     return count + job->finished >= job->def.min_members;
 }

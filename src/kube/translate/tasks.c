@@ -49,7 +49,7 @@ struct task_def kube_task_def(struct kube *kube, const struct pod *pod)
         .labels = pod->labels,
         .budgets = list_end(kube->atoms, begin),
         .started = pod->started,
-        .leaving = pod->object.terminating || pod->live.is_being_evicted,
+        .terminating = pod->object.terminating || pod->live.is_being_evicted,
         .replaceable = pod->object.owner && !pod->is_mirror && !pod_loss_fails_job(kube, pod),
         .traits = pod->batch.traits | traits_by_owner(pod),
         .owner = pod->batch.role ? &pod->batch.role->owner : NULL,

@@ -118,7 +118,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     for (task_id id = 0; any_is_stale && id < kube->cluster->tasks.count; id++) {
         const struct task *task = task_at(kube->cluster, id);
         const struct pod *pod =
-            task->group && !task->removed && !task->leaving ? kube_pod_of_task(kube, id) : NULL;
+            task->group && !task->removed && !task->terminating ? kube_pod_of_task(kube, id) : NULL;
         if (!pod)
             continue;
         EACH_PDB_OF (pdb, pdbs, pod) {

@@ -28,7 +28,7 @@ static void add_finished_pods(struct kube *kube)
         node_id node = node_find(kube->cluster, pod->node);
         if (node == NO_NODE || pod->engine.task != NO_TASK)
             continue;
-        kube_add_task(kube, pod, &(struct task_def){pod->object.key, nothing, .leaving = true});
+        kube_add_task(kube, pod, &(struct task_def){pod->object.key, nothing, .terminating = true});
         must_succeed(task_bind(kube->cluster, pod->engine.task, node, NULL));
     }
 }
@@ -118,7 +118,7 @@ struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum remov
 {
     const struct task *task = task_at(sim->cluster, id);
     const struct pod *pod = kube_pod_of_task(kube_sim_of(sim)->kube, id);
-    if (task->leaving || task->traits & TRAIT_PINNED)
+    if (task->terminating || task->traits & TRAIT_PINNED)
         return (struct task_impact){task->traits & TRAIT_PINNED ? IMPACT_PINNED : IMPACT_ENDING};
     uint64_t warnings = how == DRAINED && pod->spec->has_local_data ? BIT(WARNING_LOCAL_DATA) : 0;
     warnings |= how == DRAINED && pod->spec->has_host_path ? BIT(WARNING_HOST_DATA) : 0;

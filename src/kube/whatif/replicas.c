@@ -124,7 +124,7 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
     struct lister l = {kube, out};
     EACH_IN (id, &kube->cluster->tasks) {
         const struct task *task = &kube->cluster->tasks.at[id];
-        if (task->group && !task->removed && !task->leaving && task->replaceable &&
+        if (task->group && !task->removed && !task->terminating && task->replaceable &&
             !(task->traits & (TRAIT_PINNED | TRAIT_PLACEHOLDER)))
             count_pod(&l, kube_pod_of_task(kube, (task_id)id), task->node != NO_NODE);
     }

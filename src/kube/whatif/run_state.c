@@ -58,7 +58,7 @@ struct pod *run_state_leave_terminating(struct run_state *state, const struct po
         kube, copy,
         &(struct task_def){old->object.key, old->engine.translation->spec,
                            list_join(kube->atoms, old->labels, list_of_one(kube->atoms, mark)),
-                           .leaving = true});
+                           .terminating = true});
     must_succeed(task_bind(kube->cluster, copy->engine.task, node, NULL));
     attachments_add(&state->attachments, kube, copy);
     return copy;

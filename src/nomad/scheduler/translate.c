@@ -159,7 +159,8 @@ static label_list labels_of(struct nomad *nomad, const struct nomad_alloc *alloc
 
 static void add_task(struct nomad *nomad, struct nomad_alloc *alloc, const struct spec *spec)
 {
-    struct task_def def = {alloc->id, spec, labels_of(nomad, alloc), .leaving = alloc->is_stopping};
+    struct task_def def = {alloc->id, spec, labels_of(nomad, alloc),
+                           .terminating = alloc->is_stopping};
     must_succeed(task_add(nomad->cluster, &def, &alloc->task));
     while (nomad->alloc_of_task.count <= alloc->task)
         must_push(&nomad->alloc_of_task, NULL);

@@ -118,7 +118,7 @@ static void score(struct why_query *q, struct node_row *row, node_id node,
            terms = 0;
     for (size_t i = 0; i < count; i++) {
         bool is_local = !q->class->scores[i].relative;
-        double value = search && is_local ? search->terms.at[i]
+        double value = search && is_local ? search->local_scores.at[i]
                                           : q->card.scores[i * q->card.node_count + node];
         scores[i] = is_local || value != 0 ? value : NAN;
     }

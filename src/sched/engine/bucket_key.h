@@ -32,7 +32,8 @@ struct key_layout {
 
 /* Lays out the key for a task class. Returns false if its inputs need more than 64 bits. */
 bool key_layout_make(struct key_layout *layout, const struct task_class *class);
-/* Writes a non-zero key for each lane. Returns false if a count is too large for its bits. */
+/* Writes a non-zero key for each node of the block. Returns false if a count is too large for its
+ * bits. */
 bool key_layout_apply(const struct key_layout *layout, const struct node_block *block,
                       uint64_t *keys);
 

@@ -2,8 +2,8 @@
  *
  *  - A task class that is new or seldom used gets a full scan of all nodes.
  *  - A class that is used again before much has changed gets a ranking (ranking.h).
- *  - On a large cluster, a search of the node index (search.h) replaces both while it is
- * cheaper. */
+ *  - On a large cluster, a search of the node index (search.h) replaces both, for as long as
+ *    searching is cheaper. */
 #include "sched/engine/choose.h"
 
 #include "base/core/error.h"

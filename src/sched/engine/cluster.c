@@ -15,7 +15,7 @@ struct cluster *cluster_create(const struct kernels *kernels)
     cluster->kernels = kernels;
     cluster->first_vacant_task = NO_TASK;
     cluster->lowest_priority = INT64_MAX;
-    cluster->nominee_priority = INT64_MIN;
+    cluster->min_nomination_priority = INT64_MIN;
     cluster->cache.budget_bytes = DEFAULT_CACHE_BYTES;
     cluster->cache.search_thresholds = DEFAULT_SEARCH_THRESHOLDS;
     cluster->groups.term_key = atom_private(&cluster->atoms, "term");
@@ -56,12 +56,12 @@ void cluster_free(struct cluster *cluster)
     free(cluster);
 }
 
-static void drop_unheld_grants(struct cluster *cluster)
+static void drop_unused_grants(struct cluster *cluster)
 {
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->grants, &cursor));) {
         struct grant_use *use = slot->pointer;
-        if (use->holders)
+        if (use->task_count)
             continue;
         free(use);
         map_remove(&cluster->grants, slot->key);
@@ -75,7 +75,7 @@ void cluster_collect(struct cluster *cluster)
     cache_clear(&cluster->cache);
     topologies_free(cluster);
     image_index_free(cluster);
-    drop_unheld_grants(cluster);
+    drop_unused_grants(cluster);
 
     for (node_id node = 0; node < cluster_slot_count(cluster); node++)
         atom_mark(cluster->nodes[node].def);

@@ -54,6 +54,22 @@ enum {
 /* An integer that is wide enough for a sum over a whole cluster. */
 __extension__ typedef __int128 wide;
 
+static inline wide wide_min(wide a, wide b)
+{
+    return a < b ? a : b;
+}
+
+static inline wide wide_max(wide a, wide b)
+{
+    return a > b ? a : b;
+}
+
+/* Converts through int64_t where the value fits, because a plain cast is a slow library call. */
+static inline double wide_to_double(wide value)
+{
+    return value == (int64_t)value ? (double)(int64_t)value : (double)value;
+}
+
 /* One kind of resource, such as CPU, with its capacity and usage on every node. */
 struct resource {
     const char *name;
@@ -90,7 +106,7 @@ struct task {
     int64_t started, created, precedence;
     uint64_t arrival : 56; /* grows with each task added, and breaks ties between tasks */
     uint8_t traits : 5;
-    bool leaving : 1, replaceable : 1;
+    bool terminating : 1, replaceable : 1;
     bool removed : 1; /* removed by a transaction that is still open */
     /* The node that the task is bound to, and the node that it has a hold on. Each may be
      * NO_NODE. */
@@ -103,7 +119,7 @@ struct task {
 enum task_state {
     TASK_EXISTS,
     TASK_IS_BOUND,
-    TASK_HOLDS,
+    TASK_HAS_HOLD,
 };
 
 /* The number of expected tasks that have one spec (see forecast.h). It is an atom. */
@@ -118,9 +134,10 @@ struct cluster {
     const struct kernels *kernels;
     int64_t now;                      /* the time that holds expire by; the caller sets it */
     struct perturbation perturbation; /* the caller sets it */
-    /* If a task has an owner and a hold that never expires, the hold blocks other tasks as if the
-     * task had at least this priority. */
-    int64_t nominee_priority;
+    /* The nomination (see hold.h) of a task that has an owner blocks other tasks as if that task
+     * had at least this priority. This lets a task of low priority keep the room that it has
+     * reclaimed. */
+    int64_t min_nomination_priority;
     /* Called when a task that has an owner enters (+1) or leaves (-1) a state, also during a
      * rollback. It must not fail. */
     void (*on_owned_task)(const struct task *task, enum task_state state, int sign);

@@ -144,11 +144,14 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
     return ok ? counter : NULL;
 }
 
-const struct counter *counter_of_owners(struct cluster *cluster, const struct affinity_term *term)
+const struct counter *counter_of_tasks_with_term(struct cluster *cluster,
+                                                 const struct affinity_term *term)
 {
-    const struct requirement *owns = require_value(&cluster->atoms, cluster->groups.term_key, term);
-    return counter_get(cluster, (struct counter_def){.selector = list_of_one(&cluster->atoms, owns),
-                                                     .topology = term->topology});
+    const struct requirement *has_term =
+        require_value(&cluster->atoms, cluster->groups.term_key, term);
+    return counter_get(cluster,
+                       (struct counter_def){.selector = list_of_one(&cluster->atoms, has_term),
+                                            .topology = term->topology});
 }
 
 struct change {

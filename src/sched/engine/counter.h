@@ -48,7 +48,8 @@ struct counter {
 /* Returns the counter for `def`, and creates it if needed. Returns NULL when memory runs out. */
 const struct counter *counter_get(struct cluster *cluster, struct counter_def def);
 /* Returns a counter of the bound tasks that have `term`, by the term's topology. */
-const struct counter *counter_of_owners(struct cluster *cluster, const struct affinity_term *term);
+const struct counter *counter_of_tasks_with_term(struct cluster *cluster,
+                                                 const struct affinity_term *term);
 
 static inline int32_t counter_in_domain(const struct counter *counter, uint32_t domain)
 {

@@ -36,11 +36,11 @@ stow_status diagnose_node(struct cluster *cluster, const struct task_class *clas
 {
     struct node_block block = {cluster, &node, 0, 1};
     uint64_t resolvable_lane = 0;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = holds_apply(cluster, task, node);
     bool refused =
         status == STOW_OK && diagnose_block(class, &block, 1, refusals, &resolvable_lane);
-    transaction_rollback(cluster, trial);
+    transaction_rollback(cluster, transaction);
     TRY(status);
     if (!refused)
         diagnose_block(class, &block, 1, refusals, &resolvable_lane);

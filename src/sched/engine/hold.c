@@ -8,7 +8,8 @@ bool hold_outranks(const struct cluster *cluster, task_id holder, int64_t priori
 {
     const struct task *task = task_at(cluster, holder);
     return task->group->spec->priority >= priority ||
-           (task->owner && task_is_nominee(cluster, task) && cluster->nominee_priority >= priority);
+           (task->owner && task_is_nominated(cluster, task) &&
+            cluster->min_nomination_priority >= priority);
 }
 
 bool hold_blocks(const struct cluster *cluster, task_id holder, task_id incoming)
@@ -45,7 +46,7 @@ stow_status holds_apply(struct cluster *cluster, task_id incoming, node_id node)
     for (task_id id = cluster->nodes[node].first_task, next; time != NEVER && id != NO_TASK;
          id = next) {
         next = task_at(cluster, id)->on_node.next;
-        /* A holder that is bound only for a trial must stay, or its hold would block again. */
+        /* A holder that is bound only for a dry run must stay, or its hold would block again. */
         if (task_ends_at(cluster, task_at(cluster, id)) <= time &&
             task_at(cluster, id)->held_node == NO_NODE)
             TRY(task_unbind(cluster, id));
@@ -73,12 +74,12 @@ static stow_status find_free_grants(struct cluster *cluster, const struct task_c
 {
     LIST(struct grant) with_holds = NULL;
     TRY(task_class_grants(cluster, class, node, out));
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = holds_apply(cluster, incoming, node);
     *found = grants_are_free(class, node, *out);
     if (status == STOW_OK && !*found && task_class_fits(cluster, class, node))
         status = task_class_grants(cluster, class, node, &with_holds);
-    transaction_rollback(cluster, trial);
+    transaction_rollback(cluster, transaction);
     if (with_holds && (*found = grants_are_free(class, node, with_holds)))
         *out = with_holds;
     return status;
@@ -91,10 +92,10 @@ stow_status fits_with_holds(struct cluster *cluster, const struct task_class *cl
     *out = task_class_fits(cluster, class, node);
     if (!*out || !cluster->nodes[node].hold_count)
         return STOW_OK;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = holds_apply(cluster, incoming, node);
     *out = task_class_fits(cluster, class, node);
-    transaction_rollback(cluster, trial);
+    transaction_rollback(cluster, transaction);
     TRY(status);
     return *out && class->has_node_grants
                ? find_free_grants(cluster, class, incoming, node, &grants, out)

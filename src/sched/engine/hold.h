@@ -4,6 +4,9 @@
  * nominated node in Kubernetes. It blocks every other task of the same or a lower priority: such a
  * task must fit on the node both with and without the holders there. Scores ignore holds.
  *
+ * A nomination is a hold that never expires. A task has one while it waits for its victims to
+ * terminate. Placeholders (sched/queue/placeholder.h) have such holds too.
+ *
  * A booking is a hold that begins at a future time, for backfilling. It does not block a task that
  * will have ended by then. For any other task, the bound tasks that will have ended by then are
  * treated as gone.
@@ -17,8 +20,8 @@
 /* A booking is stored as a hold with this expiry, which encodes when the booking begins. */
 #define BOOKED_FROM(time) ((INT64_C(1) << 62) + (time))
 
-/* Returns whether the task's hold never expires, which means that it has preempted tasks there. */
-static inline bool task_is_nominee(const struct cluster *cluster, const struct task *task)
+/* Returns whether the task's hold is a nomination. */
+static inline bool task_is_nominated(const struct cluster *cluster, const struct task *task)
 {
     return task_hold_expiry(cluster, task) == NEVER;
 }

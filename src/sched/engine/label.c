@@ -53,14 +53,14 @@ static bool is_negated(const struct requirement *requirement)
     return requirement->test == TEST_NOT_IN || requirement->test == TEST_NOT_ANY;
 }
 
-static bool is_listing(const struct requirement *requirement)
+static bool lists_values(const struct requirement *requirement)
 {
     return requirement->test == TEST_IN || requirement->test == TEST_NOT_IN;
 }
 
 static bool value_passes(const struct requirement *requirement, const void *value)
 {
-    if (!is_listing(requirement))
+    if (!lists_values(requirement))
         return !requirement->predicate || requirement->predicate(value, requirement->operand);
     EACH (i, requirement->labels)
         if (requirement->labels[i]->value == value)

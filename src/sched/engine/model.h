@@ -97,7 +97,7 @@ ATOM_LAYOUT(struct profile, LINKS(plugins), POINTERS(eviction), NUMBERS(averages
 struct spec {
     const struct profile *profile;
     const struct amount *requests; /* must fit on the node, and count as used there */
-    /* Amounts that count as used on the node, but need not fit. They name other resources than
+    /* Amounts that count as used on the node, but need not fit. No resource is in both this and
      * `requests`. */
     const struct amount *charges;
     label_list extra_labels; /* added to the task's labels; for example, its host ports */
@@ -160,7 +160,7 @@ struct task_def {
     label_list labels;
     LIST(char) budgets; /* names of disruption budgets; an eviction spends one of each */
     int64_t started;    /* on any clock; INT64_MAX if the task has not started */
-    bool leaving;       /* the task is terminating */
+    bool terminating;   /* the task is being stopped, but still uses its resources */
     bool replaceable;   /* the task comes back as pending when it is evicted */
 
     /* The remaining members are optional, and mainly for sched/queue. */

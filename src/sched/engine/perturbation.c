@@ -1,5 +1,5 @@
-/* Computes the perturbed order of tasks. Random values depend on no address and on no earlier
- * trial, so the same input always gives the same reruns. */
+/* Computes the perturbed order of tasks. Random values depend on no address and on no earlier run,
+ * so the same input always gives the same reruns. */
 #include "sched/engine/perturbation.h"
 
 #include "base/core/bits.h"

@@ -105,9 +105,10 @@ struct filter {
     bool resolvable;
     /* Optional: limits `resolvable` to the lanes that this function returns. */
     block_filter *resolvable_on;
-    /* An explanation normally names only the first filter that rejects a node. With this set, it
-     * also names this filter if the first was the previous filter, from a profile row of the same
-     * name. That gives "Insufficient cpu" together with "Insufficient memory". */
+    /* Normally a node's rejection is explained by the first filter that fails, and later filters do
+     * not run. If this is set, this filter also runs on the nodes that the previous filter was
+     * given, and both can be reported: "Insufficient cpu, Insufficient memory". It has no effect
+     * unless both filters come from profile rows of the same name. */
     bool reports_with_previous;
     /* Whether the filter is relative and not local. See the top of this file. */
     bool relative;

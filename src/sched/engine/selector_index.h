@@ -22,7 +22,7 @@ struct selector_list {
 };
 
 struct selector_index {
-    struct map by_label; /* label -> struct selector_shelf */
+    struct map by_label; /* label -> struct selector_list */
     struct selector_list unanchored;
 };
 

@@ -70,7 +70,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .arrival = cluster->arrivals++ & (UINT64_MAX >> 8),
         .node = NO_NODE,
         .held_node = NO_NODE,
-        .leaving = def->leaving,
+        .terminating = def->terminating,
         .replaceable = def->replaceable,
     };
     if (def->owner)
@@ -163,7 +163,7 @@ static void account_grants(struct cluster *cluster, const struct task *task, int
         for (size_t k = 0; k < COUNT_OF(keys) && keys[k]; k++) {
             struct grant_use *use = map_get(&cluster->grants, keys[k]);
             use->grant = grants[i];
-            use->holders += (size_t)sign;
+            use->task_count += (size_t)sign;
             cluster->grant_changes++;
         }
     }
@@ -172,7 +172,7 @@ static void account_grants(struct cluster *cluster, const struct task *task, int
 const struct grant *grant_find(const struct cluster *cluster, const void *claim_or_item)
 {
     const struct grant_use *use = map_get(&cluster->grants, claim_or_item);
-    return use && use->holders ? use->grant : NULL;
+    return use && use->task_count ? use->grant : NULL;
 }
 
 /* Adds (+1) or removes (-1) everything that a bound task contributes to the cluster's totals. */
@@ -271,7 +271,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
     if (task->held_node != NO_NODE) {
         drop_hold(cluster, id, &cluster->nodes[task->held_node]);
         journal_add(&cluster->journal, task->held_node);
-        notify_owner(cluster, task, TASK_HOLDS, -1);
+        notify_owner(cluster, task, TASK_HAS_HOLD, -1);
     }
     task->held_node = node;
     if (node != NO_NODE) {
@@ -284,7 +284,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
         cluster->nodes[node].first_holder = id;
         cluster->nodes[node].hold_count++;
         journal_add(&cluster->journal, node);
-        notify_owner(cluster, task, TASK_HOLDS, 1);
+        notify_owner(cluster, task, TASK_HAS_HOLD, 1);
     }
 }
 

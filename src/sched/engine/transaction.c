@@ -78,7 +78,7 @@ size_t transaction_count_binds(const struct cluster *cluster, struct transaction
     for (size_t i = transaction.undo_count; i < cluster->undo.count; i++) {
         const struct undo *entry = &cluster->undo.at[i];
         const struct task *task = entry->kind == UNDO_BIND ? task_at(cluster, entry->task) : NULL;
-        count += task && task->node != NO_NODE && !task->leaving;
+        count += task && task->node != NO_NODE && !task->terminating;
     }
     return count;
 }

@@ -30,7 +30,7 @@ struct undo {
 /* A grant, and the number of bound tasks that have it. */
 struct grant_use {
     const struct grant *grant;
-    size_t holders;
+    size_t task_count;
 };
 
 /* Reserves space for undo entries, so that undo_record() cannot fail. */

@@ -60,10 +60,10 @@ enum reason {
 };
 
 /* The private keys of node labels that plugins read, for atom_private(), each with its value. */
-#define KEY_NAME "name"           /* the node's name */
-#define KEY_TAINTS "taints"       /* LIST(struct taint) */
-#define KEY_CORDON "cordon"       /* LIST(struct taint) */
-#define KEY_ATTACH_LIMITS "pools" /* LIST(struct attach_limit) */
+#define KEY_NAME "name"                   /* the node's name */
+#define KEY_TAINTS "taints"               /* LIST(struct taint) */
+#define KEY_CORDON "cordon"               /* LIST(struct taint) */
+#define KEY_ATTACH_LIMITS "attach limits" /* LIST(struct attach_limit) */
 
 /* The kinds of struct affinity_term. */
 enum term_kind {

@@ -67,8 +67,9 @@ static void prepare(struct preparation *p)
     }
     EACH (i, p->terms)
         if (p->terms[i]->kind == TERM_REQUIRED_ANTI_AFFINITY)
-            add_conflict_filter(p, prepare_checked(p, counter_of_owners(p->cluster, p->terms[i])),
-                                REASON_EXISTING_ANTI_AFFINITY);
+            add_conflict_filter(
+                p, prepare_checked(p, counter_of_tasks_with_term(p->cluster, p->terms[i])),
+                REASON_EXISTING_ANTI_AFFINITY);
 }
 
 const struct plugin pod_affinity_plugin = {prepare};

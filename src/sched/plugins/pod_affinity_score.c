@@ -64,7 +64,7 @@ static void prepare(struct preparation *p)
         const struct affinity_term *term = p->terms[i];
         if (term->kind == TERM_PREFERRED ||
             (term->kind == TERM_REQUIRED_AFFINITY && settings->hard_affinity_weight))
-            add_term(p, weighted, counter_of_owners(p->cluster, term),
+            add_term(p, weighted, counter_of_tasks_with_term(p->cluster, term),
                      term->weight * (term->kind == TERM_REQUIRED_AFFINITY
                                          ? settings->hard_affinity_weight
                                          : 1));

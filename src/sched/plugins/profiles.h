@@ -10,8 +10,8 @@ enum {
     MAX_PROFILE_ROWS = 32
 };
 
-/* Refers to a plugin that no header declares, which suits a plugin with no clause or settings of
- * its own. */
+/* Returns the address of a plugin without a declaration in plugins.h. Use it in a profile row for a
+ * plugin that has no clause or settings to document there. */
 #define PLUGIN(name)                                                                               \
     __extension__({                                                                                \
         extern const struct plugin name;                                                           \

@@ -20,7 +20,7 @@ enum {
 
 static const double softness = 0.008, damping = 0.9;
 
-struct program {
+struct linear_program {
     size_t capacity, count; /* sizes are in units of their greatest common divisor */
     struct fraction_kind {
         size_t size;
@@ -34,7 +34,7 @@ static size_t common_divisor(size_t a, size_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-static void count_ways(struct program *p)
+static void count_ways(struct linear_program *p)
 {
     for (size_t left = 0; left <= p->capacity; left++) {
         double ways = 1;
@@ -45,7 +45,7 @@ static void count_ways(struct program *p)
     }
 }
 
-static void adjust_weights(struct program *p)
+static void adjust_weights(struct linear_program *p)
 {
     double reach[DEVICE_MILLI + 1] = {0}; /* the weight of all ways to leave each remainder */
     reach[p->capacity] = exp(-1 / softness);
@@ -68,7 +68,7 @@ void remainder_waste_compute(const double requested[DEVICE_MILLI], double waste[
         count += requested[milli] > 0;
         unit = requested[milli] > 0 ? common_divisor(unit, milli) : unit;
     }
-    struct program p = {DEVICE_MILLI / unit};
+    struct linear_program p = {DEVICE_MILLI / unit};
     for (size_t milli = unit; milli < DEVICE_MILLI; milli += unit)
         if (requested[milli] > 0)
             p.kinds[p.count++] = (struct fraction_kind){

@@ -12,8 +12,8 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates & block->cluster->kernels->fit(&usage, block->lanes);
 }
 
-static uint64_t would_fit_alone(const struct filter *filter, const struct node_block *block,
-                                uint64_t candidates)
+static uint64_t would_fit_if_empty(const struct filter *filter, const struct node_block *block,
+                                   uint64_t candidates)
 {
     const struct resource *resource = filter->subject;
     uint64_t large_enough = 0;
@@ -32,17 +32,17 @@ static void prepare(struct preparation *p)
         /* The settings name the resource that counts tasks. Upstream's fitsRequest never calls a
          * lack of that resource unresolvable, even on a node that allows no tasks. */
         const struct resource *resource = p->cluster->resources.at[requests[i].resource];
-        add_filter(
-            p, (struct filter){
-                   .test = filter_nodes,
-                   .reason = REASON_RESOURCE,
-                   .subject = resource,
-                   .amount = requests[i].value,
-                   .resolvable = true,
-                   .resolvable_on = resource->name == p->config->settings ? NULL : would_fit_alone,
-                   .reports_with_previous = true,
-                   .is_request = true,
-               });
+        add_filter(p, (struct filter){
+                          .test = filter_nodes,
+                          .reason = REASON_RESOURCE,
+                          .subject = resource,
+                          .amount = requests[i].value,
+                          .resolvable = true,
+                          .resolvable_on =
+                              resource->name == p->config->settings ? NULL : would_fit_if_empty,
+                          .reports_with_previous = true,
+                          .is_request = true,
+                      });
     }
 }
 

@@ -123,7 +123,7 @@ static void catch_up(struct pools *pools, bool from_scratch)
     pools->position = journal_bookmark(journal);
 }
 
-static bool fill_in(struct preparation *p, void *state)
+static bool build_pools(struct preparation *p, void *state)
 {
     struct pools *pools = state;
     size_t slots = cluster_slot_count(p->cluster);
@@ -166,7 +166,7 @@ static bool score_feasible(const struct score *score, const struct feasible_node
 
 static void prepare(struct preparation *p)
 {
-    struct pools *pools = prepare_shared(p, sizeof *pools, fill_in);
+    struct pools *pools = prepare_shared(p, sizeof *pools, build_pools);
     if (!pools)
         return;
     int64_t milli = size_of_spec(&pools->devices, p->spec).milli;

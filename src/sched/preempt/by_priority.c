@@ -20,7 +20,7 @@ static stow_status select_victims(struct victim_search *search, node_id node,
     if (!could_help)
         return STOW_OK;
     TRY(candidates_list(search, node, has_lower_priority, policy->is_more_important));
-    TRY(trial_keep_needed_victims(search, node, out));
+    TRY(dry_run_keep_needed_victims(search, node, out));
     if (*out == VICTIMS_FOUND)
         search->cost = policy->cost(search->victims.at, search->victims.count);
     return STOW_OK;

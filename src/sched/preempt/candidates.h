@@ -50,7 +50,8 @@ candidates_list(struct victim_search *search, node_id node, candidate_test *may_
         return STOW_ENOMEM;
     EACH_TASK_ON (id, cluster, node) {
         struct victim victim = victim_of_task(cluster, id);
-        if ((search->only_leaving && !task_at(cluster, id)->leaving) || !may_evict(search, &victim))
+        if ((search->only_terminating && !task_at(cluster, id)->terminating) ||
+            !may_evict(search, &victim))
             continue;
         vec_put(&search->victims, victim);
         search->has_budgets |= task_at(cluster, id)->group->budgets != NULL;

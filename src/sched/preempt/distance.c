@@ -1,5 +1,5 @@
-/* The candidates stay in the search's `victims` array. The first `chosen` of them are the victims
- * so far. */
+/* Implements Nomad's choice of victims. The candidates stay in the search's `victims` array, and
+ * the first `chosen` of them are the victims so far. */
 #include "sched/preempt/distance.h"
 
 #include "base/core/error.h"
@@ -33,9 +33,9 @@ static bool fails_non_resource_filter(const struct choice *choice)
     return false;
 }
 
-/* Evicts the candidates that hold something the task needs, such as a port. Clears `*helps` if
+/* Evicts the candidates that use something the task needs, such as a port. Clears `*helps` if
  * evicting every candidate is not enough. */
-static stow_status choose_holders(struct choice *choice, bool *helps)
+static stow_status choose_conflicting_tasks(struct choice *choice, bool *helps)
 {
     struct victim_search *search = choice->search;
     EACH_IN (i, &search->victims)
@@ -130,31 +130,31 @@ static bool choose_for_requests(struct choice *choice)
     return true;
 }
 
-/* Stores each of the node's local scores in the search's `terms`, and returns their sum. */
+/* Stores each of the node's local scores in the search's `local_scores`, and returns their sum. */
 static double sum_local_scores(struct victim_search *search, node_id node)
 {
     double total = 0;
-    search->terms.count = 0;
+    search->local_scores.count = 0;
     for (size_t i = 0; i < search->class->score_count; i++) {
         const struct score *score = &search->class->scores[i];
         double lanes[LANE_GROUP] = {0};
         if (score->local)
             score->local(score, &(struct node_block){search->cluster, &node, 0, 1}, lanes);
-        vec_put(&search->terms, lanes[0]);
+        vec_put(&search->local_scores, lanes[0]);
         total += lanes[0];
     }
     return total;
 }
 
-static stow_status run_trial(struct victim_search *search, node_id node, victims_score *score,
-                             enum victim_outcome *out)
+static stow_status try_evictions(struct victim_search *search, node_id node, victims_score *score,
+                                 enum victim_outcome *out)
 {
     struct choice choice = {search, node, 0};
     bool helps = true;
-    if (!vec_reserve(&search->terms, search->class->score_count))
+    if (!vec_reserve(&search->local_scores, search->class->score_count))
         return STOW_ENOMEM;
     if (fails_non_resource_filter(&choice))
-        TRY(choose_holders(&choice, &helps));
+        TRY(choose_conflicting_tasks(&choice, &helps));
     *out = helps && choose_for_requests(&choice) ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     search->victims.count = choice.chosen;
     if (*out == VICTIMS_FOUND && choice.chosen)
@@ -170,5 +170,5 @@ stow_status distance_choose(struct victim_search *search, node_id node, victims_
     if (!search->victims.count)
         return STOW_OK;
     struct transaction transaction = transaction_begin(search->cluster);
-    return trial_end(search, transaction, run_trial(search, node, score, out), out);
+    return dry_run_end(search, transaction, try_evictions(search, node, score, out), out);
 }

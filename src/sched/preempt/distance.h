@@ -2,7 +2,7 @@
  * candidate's size and the resources that are needed.
  *
  * 1. If the task needs something other than amounts, such as a port, the fewest candidates that
- *    hold it are evicted. The node is scored in that state.
+ *    use it are evicted. The node is scored in that state.
  * 2. Candidates are shortlisted until the requests fit: the lowest priority first, and within one
  *    priority the nearest to what is still needed.
  * 3. Victims are taken from the shortlist until the requests fit, the farthest from the whole
@@ -18,8 +18,8 @@
 /* Returns the score for evicting these victims, which is added to the node's other scores. */
 typedef double victims_score(const struct victim *victims, size_t count);
 
-/* Narrows the search's candidates down to the victims, and sets its `terms` and `cost`. The cost
- * holds the sum of the node's local scores and `score`. The cluster is left unchanged. */
+/* Narrows the search's candidates down to the victims, and sets its `local_scores` and `cost`. The
+ * cost holds the sum of the node's local scores and `score`. The cluster is left unchanged. */
 stow_status distance_choose(struct victim_search *search, node_id node, victims_score *score,
                             enum victim_outcome *out);
 

@@ -1,4 +1,4 @@
-/* A trial runs in one of two ways. If the task class's filters read only resource amounts, it is
+/* A dry run works in one of two ways. If the task class's filters read only resource amounts, it is
  * arithmetic on a copy of the node's free amounts. Otherwise it really unbinds and binds tasks,
  * inside a transaction. */
 #include "sched/preempt/dry_run.h"
@@ -24,22 +24,22 @@ static void mark_budget_breakers(struct victim_search *search)
     }
 }
 
-/* A trial of evictions on one node. */
-struct trial {
+/* A dry run of evictions on one node. */
+struct dry_run {
     struct victim_search *search;
     node_id node;
-    /* The trial changes only the search's `free_after`: what would be left of each requested
+    /* The dry run changes only the search's `free_after`: what would be left of each requested
      * resource with the pending task placed. */
     bool is_arithmetic;
 };
 
-static stow_status trial_begin(struct trial *trial)
+static stow_status dry_run_begin(struct dry_run *run)
 {
-    struct victim_search *search = trial->search;
+    struct victim_search *search = run->search;
     const struct task_class *class = search->class;
-    trial->is_arithmetic =
-        !class->reads_tasks && !search->refusals && !search->cluster->nodes[trial->node].hold_count;
-    if (!trial->is_arithmetic)
+    run->is_arithmetic =
+        !class->reads_tasks && !search->refusals && !search->cluster->nodes[run->node].hold_count;
+    if (!run->is_arithmetic)
         return STOW_OK;
     if (!vec_reserve(&search->free_after, class->filter_count))
         return STOW_ENOMEM;
@@ -50,37 +50,37 @@ static stow_status trial_begin(struct trial *trial)
         const struct resource *resource = class->filters[i].subject;
         /* A request above the node's capacity has been ruled out already, so this cannot
          * overflow. */
-        int64_t room = resource->capacity[trial->node] - class->filters[i].amount;
+        int64_t room = resource->capacity[run->node] - class->filters[i].amount;
         vec_put(&search->free_after,
-                (struct amount){resource->number, room - resource->used[trial->node]});
+                (struct amount){resource->number, room - resource->used[run->node]});
     }
     return STOW_OK;
 }
 
 /* Takes a candidate off the node, or puts it back. */
-static stow_status trial_move(struct trial *trial, const struct victim *victim, bool puts_back)
+static stow_status dry_run_move(struct dry_run *run, const struct victim *victim, bool puts_back)
 {
-    struct victim_search *search = trial->search;
+    struct victim_search *search = run->search;
     task_id id = victim->task;
-    if (!trial->is_arithmetic)
-        return puts_back ? task_bind(search->cluster, id, trial->node, victim->grants)
+    if (!run->is_arithmetic)
+        return puts_back ? task_bind(search->cluster, id, run->node, victim->grants)
                          : task_unbind(search->cluster, id);
     const struct spec *spec = task_spec(search->cluster, id);
     EACH_IN (i, &search->free_after) {
         int64_t resource = search->free_after.at[i].resource;
-        int64_t held = amounts_value(spec->requests, resource);
-        if (!held)
-            held = amounts_value(spec->charges, resource);
-        search->free_after.at[i].value += puts_back ? -held : held;
+        int64_t used = amounts_value(spec->requests, resource);
+        if (!used)
+            used = amounts_value(spec->charges, resource);
+        search->free_after.at[i].value += puts_back ? -used : used;
     }
     return STOW_OK;
 }
 
-static stow_status trial_fits(struct trial *trial, bool *out)
+static stow_status dry_run_fits(struct dry_run *run, bool *out)
 {
-    struct victim_search *search = trial->search;
-    if (!trial->is_arithmetic)
-        return fits_with_holds(search->cluster, search->class, search->task, trial->node, out);
+    struct victim_search *search = run->search;
+    if (!run->is_arithmetic)
+        return fits_with_holds(search->cluster, search->class, search->task, run->node, out);
     *out = true;
     EACH_IN (i, &search->free_after)
         *out &= search->free_after.at[i].value >= 0;
@@ -89,18 +89,18 @@ static stow_status trial_fits(struct trial *trial, bool *out)
 
 /* Puts back each candidate that leaves room, and removes it from the victims. It considers only the
  * candidates whose `breaks_budget` equals `budget_breakers`. */
-static stow_status reprieve(struct trial *trial, bool budget_breakers)
+static stow_status reprieve(struct dry_run *run, bool budget_breakers)
 {
-    struct victim_search *search = trial->search;
+    struct victim_search *search = run->search;
     size_t kept = 0;
     EACH_IN (i, &search->victims) {
         struct victim victim = search->victims.at[i];
         bool fits = false;
         if (victim.breaks_budget == budget_breakers) {
-            TRY(trial_move(trial, &victim, true));
-            TRY(trial_fits(trial, &fits));
+            TRY(dry_run_move(run, &victim, true));
+            TRY(dry_run_fits(run, &fits));
             if (!fits)
-                TRY(trial_move(trial, &victim, false));
+                TRY(dry_run_move(run, &victim, false));
         }
         if (!fits)
             search->victims.at[kept++] = victim;
@@ -109,14 +109,15 @@ static stow_status reprieve(struct trial *trial, bool budget_breakers)
     return STOW_OK;
 }
 
-static stow_status run_trial(struct victim_search *search, node_id node, enum victim_outcome *out)
+static stow_status try_evictions(struct victim_search *search, node_id node,
+                                 enum victim_outcome *out)
 {
-    struct trial trial = {search, node, false};
+    struct dry_run run = {search, node, false};
     bool fits;
-    TRY(trial_begin(&trial));
+    TRY(dry_run_begin(&run));
     EACH_IN (i, &search->victims)
-        TRY(trial_move(&trial, &search->victims.at[i], false));
-    TRY(trial_fits(&trial, &fits));
+        TRY(dry_run_move(&run, &search->victims.at[i], false));
+    TRY(dry_run_fits(&run, &fits));
     *out = fits ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     if (!fits)
         return search->refusals ? diagnose_node(search->cluster, search->class, search->task, node,
@@ -124,17 +125,17 @@ static stow_status run_trial(struct victim_search *search, node_id node, enum vi
                                 : STOW_OK;
     if (search->has_budgets) {
         mark_budget_breakers(search);
-        TRY(reprieve(&trial, true));
+        TRY(reprieve(&run, true));
     }
-    return reprieve(&trial, false);
+    return reprieve(&run, false);
 }
 
-stow_status trial_keep_needed_victims(struct victim_search *search, node_id node,
-                                      enum victim_outcome *out)
+stow_status dry_run_keep_needed_victims(struct victim_search *search, node_id node,
+                                        enum victim_outcome *out)
 {
     *out = VICTIMS_NONE;
     if (!search->victims.count)
         return STOW_OK;
     struct transaction transaction = transaction_begin(search->cluster);
-    return trial_end(search, transaction, run_trial(search, node, out), out);
+    return dry_run_end(search, transaction, try_evictions(search, node, out), out);
 }

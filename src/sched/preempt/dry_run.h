@@ -10,13 +10,14 @@
  * leaves room for the pending task. It first reprieves the candidates whose eviction would violate
  * a disruption budget, and within each of the two passes the most important first. The candidates
  * that remain are the victims. The cluster is left unchanged. */
-stow_status trial_keep_needed_victims(struct victim_search *search, node_id node,
-                                      enum victim_outcome *out);
+stow_status dry_run_keep_needed_victims(struct victim_search *search, node_id node,
+                                        enum victim_outcome *out);
 
-/* Rolls back the transaction in which a strategy has tried evictions, and returns the trial's final
- * status. A trial that needed no victim is not a preemption, so it becomes VICTIMS_NOT_ENOUGH. */
-static inline stow_status trial_end(struct victim_search *search, struct transaction transaction,
-                                    stow_status status, enum victim_outcome *outcome)
+/* Rolls back the transaction in which a strategy has tried evictions, and returns the dry run's
+ * final status. A dry run that needed no victim is not a preemption, so it becomes
+ * VICTIMS_NOT_ENOUGH. */
+static inline stow_status dry_run_end(struct victim_search *search, struct transaction transaction,
+                                      stow_status status, enum victim_outcome *outcome)
 {
     transaction_rollback(search->cluster, transaction);
     if (*outcome == VICTIMS_FOUND && !search->victims.count)

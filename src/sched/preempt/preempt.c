@@ -80,7 +80,7 @@ static void mark_stale(struct cost_cache *cache, const struct victim_search *sea
         cache->blocks[block].stale |= all ? UINT64_MAX : cache->blocks[block].budgeted;
     for (uint64_t at = cache->position; !all && at < cluster->journal.head; at++)
         mark_node(cache, journal_node(&cluster->journal, at));
-    /* The effect of a hold depends on which task asks and when, and its owner may be bound
+    /* The effect of a hold depends on which task asks and when, and its holder may be bound
      * elsewhere by now. So held nodes are always searched again. */
     EACH_IN (i, &cluster->holders)
         mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
@@ -195,7 +195,7 @@ static stow_status search_all(struct victim_search *search, struct task_class *c
             memcmp(&search->cost, &cache->costs[*node], sizeof search->cost) == 0)
             break;
     }
-    /* The trials changed the counters but also restored them, so those changes do not count. */
+    /* The dry runs changed the counters but also restored them, so those changes do not count. */
     cache->counter_changes = counter_changes(class);
     return STOW_OK;
 }
@@ -205,10 +205,10 @@ static stow_status find_node_and_victims(struct victim_search *search, struct ta
 {
     enum victim_outcome outcome = VICTIMS_NONE;
     node_id node = task_at(search->cluster, search->task)->held_node;
-    search->only_leaving = true;
+    search->only_terminating = true;
     if (node != NO_NODE)
         TRY(victims_find(search, node, &outcome));
-    search->only_leaving = false;
+    search->only_terminating = false;
     if (outcome != VICTIMS_FOUND)
         TRY(search_all(search, class, &node, &outcome));
     if (outcome != VICTIMS_FOUND)

@@ -6,7 +6,7 @@
  *   victims       the interface for choosing the victims on one node: a victim strategy
  *   by_priority   kube-scheduler's strategy, which is the default
  *   candidates    listing the tasks that a strategy may evict
- *   trial         narrowing candidates to victims as kube-scheduler does
+ *   dry_run       narrowing candidates to victims as kube-scheduler does
  *   distance      narrowing candidates to victims as Nomad does
  *   requeue_hint  telling when a task that fitted nowhere is worth trying again
  *

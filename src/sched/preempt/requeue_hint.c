@@ -51,7 +51,7 @@ static stow_status try_all_nodes(struct cluster *cluster, task_id task, bool *he
     *helped = decision.node != task_at(cluster, task)->held_node ||
               (decision.node != NO_NODE && !decision.victims.count);
     EACH_IN (i, &decision.victims)
-        *helped |= !task_at(cluster, decision.victims.at[i])->leaving;
+        *helped |= !task_at(cluster, decision.victims.at[i])->terminating;
     decision_free(&decision);
     return status;
 }
@@ -65,8 +65,8 @@ stow_status requeue_hint_check(struct requeue_hint *requeue_hint, struct cluster
         return STOW_OK;
     struct task_class *class;
     TRY(task_class_of(cluster, task, &class));
-    /* Trials write to the journal too, so the unread entries must not be close to being
-     * overwritten. */
+    /* Dry runs of evictions write to the journal too, so the unread entries must not be close to
+     * being overwritten. */
     if (requeue_hint->is_local && is_local(class) && task_at(cluster, task)->held_node == NO_NODE &&
         journal->head - requeue_hint->position <= MAX_NODES_TO_TRY &&
         journal->high_mark - requeue_hint->position <= JOURNAL_LENGTH / 2) {

@@ -14,7 +14,7 @@ struct requeue_hint {
 };
 
 /* Starts a hint for a task that has just failed to fit. The task has also failed to preempt, or it
- * holds a node where its victims are still leaving. */
+ * holds a node where its victims are still terminating. */
 stow_status requeue_hint_begin(struct requeue_hint *requeue_hint, struct cluster *cluster,
                                task_id task);
 

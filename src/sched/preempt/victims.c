@@ -17,5 +17,5 @@ void victim_search_free(struct victim_search *search)
 {
     vec_free(&search->victims);
     vec_free(&search->free_after);
-    vec_free(&search->terms);
+    vec_free(&search->local_scores);
 }

@@ -43,7 +43,7 @@ struct victim_search {
     struct cluster *cluster;
     const struct task_class *class;
     task_id task;
-    bool only_leaving; /* only tasks that are already terminating are candidates */
+    bool only_terminating; /* only tasks that are already terminating are candidates */
     /* Optional. Counts, by reason, why nodes reject the task even when every candidate is gone. */
     uint32_t *refusals;
     struct victim_strategy *strategy; /* NULL for kube-scheduler's */
@@ -51,8 +51,9 @@ struct victim_search {
     /* The results, for the node that was searched last: */
     VEC(struct victim) victims; /* the most important first */
     struct eviction_cost cost;
-    bool has_budgets;  /* some candidate is covered by a disruption budget */
-    VEC(double) terms; /* set by distance.c: the value of each of the task class's local scores */
+    bool has_budgets; /* some candidate is covered by a disruption budget */
+    /* The value of each of the task class's local scores. Only distance.c sets it. */
+    VEC(double) local_scores;
 
     VEC(struct amount) free_after; /* scratch space for dry_run.c */
 };

@@ -99,13 +99,13 @@ static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
     struct job *job = queue_tree_job_of(a->tree, victim);
     EACH_MEMBER (id, job) {
         move.task = id;
-        if (task_at(cluster, id)->node != NO_NODE && !task_at(cluster, id)->leaving)
+        if (task_at(cluster, id)->node != NO_NODE && !task_at(cluster, id)->terminating)
             TRY(unbind_victim(a, move));
     }
     EACH_IN (i, &a->evicted)
         a->evicted.at[i].goes_with_gang |=
             queue_tree_job_of(a->tree, a->evicted.at[i].task) == job &&
-            a->evicted.at[i].reason != EVICT_ALREADY_LEAVING;
+            a->evicted.at[i].reason != EVICT_ALREADY_TERMINATING;
     return STOW_OK;
 }
 
@@ -295,9 +295,9 @@ stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, 
         return STOW_OK;
     struct task_class *first, *second;
     TRY(task_class_of(cluster, a, &first));
-    uint64_t era = cluster->cache.generation;
+    uint64_t generation = cluster->cache.generation;
     TRY(task_class_of(cluster, b, &second));
-    *out = first == second && era == cluster->cache.generation;
+    *out = first == second && generation == cluster->cache.generation;
     return STOW_OK;
 }
 

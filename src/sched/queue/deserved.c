@@ -45,18 +45,18 @@ static wide total_at_level(const struct queue *parent, int64_t resource, wide le
     return all;
 }
 
-/* Divides `pool` among the parent's child queues by weighted max-min fairness. What rounding leaves
- * over goes to the newest queues, one unit each. */
-static void divide(const struct queue *parent, int64_t resource, wide pool)
+/* Divides `available` among the parent's child queues by weighted max-min fairness. What rounding
+ * leaves over goes to the newest queues, one unit each. */
+static void divide(const struct queue *parent, int64_t resource, wide available)
 {
-    wide low = 0, high = pool << LEVEL_BITS;
-    if (total_at_level(parent, resource, high) <= pool)
+    wide low = 0, high = available << LEVEL_BITS;
+    if (total_at_level(parent, resource, high) <= available)
         low = high;
     while (high - low > 1) {
         wide middle = low + (high - low) / 2;
-        *(total_at_level(parent, resource, middle) <= pool ? &low : &high) = middle;
+        *(total_at_level(parent, resource, middle) <= available ? &low : &high) = middle;
     }
-    wide left = pool - total_at_level(parent, resource, low);
+    wide left = available - total_at_level(parent, resource, low);
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide least = amount_at_level(queue, usage, low);
         usage->deserved = left > 0 ? amount_at_level(queue, usage, high) : least;
@@ -73,17 +73,17 @@ static double emulated_amount_at_level(const struct queue *queue,
     return fair > least ? fair : least;
 }
 
-/* Divides `pool` as Volcano's proportion plugin does. The requests of jobs that can never run count
- * too, and fractions of a unit are lost. */
-static void divide_as_volcano(const struct queue *parent, int64_t resource, wide pool)
+/* Divides `available` as Volcano's proportion plugin does. The requests of jobs that can never run
+ * count too, and fractions of a unit are lost. */
+static void divide_as_volcano(const struct queue *parent, int64_t resource, wide available)
 {
     const double rounding = 1 + 1e-12;
-    double low = 0, high = wide_to_double(pool);
+    double low = 0, high = wide_to_double(available);
     for (int step = 0; step < 64; step++) {
         double middle = (low + high) / 2, all = 0;
         EACH_CHILD_USAGE (queue, usage, parent, resource)
             all += emulated_amount_at_level(queue, usage, middle);
-        *(all <= wide_to_double(pool) ? &low : &high) = middle;
+        *(all <= wide_to_double(available) ? &low : &high) = middle;
     }
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide most =
@@ -99,7 +99,7 @@ static void update_children(struct queue_tree *tree, const struct queue *parent,
                             wide ceiling, wide deserved)
 {
     const struct queue_tree_policy *policy = &tree->policy;
-    wide guaranteed = 0, pool = queue_tree_capacity(tree, resource);
+    wide guaranteed = 0, available = queue_tree_capacity(tree, resource);
     EACH_CHILD_USAGE (queue, usage, parent, resource)
         guaranteed += usage->guarantee = amounts_value(queue->def.guarantee, resource);
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
@@ -120,12 +120,12 @@ static void update_children(struct queue_tree *tree, const struct queue *parent,
         usage->limit = usage->ceiling;
         if (policy->deserved_is_limit && usage->deserved != UNSET)
             usage->limit = wide_min(usage->limit, usage->deserved);
-        /* A bound as large as the whole pool is dropped unless it was configured. The nodes already
-         * enforce it, except where they are over capacity. */
+        /* A bound as large as all that the queues share is dropped unless it was configured. The
+         * nodes already enforce it, except where they are over capacity. */
         wide limit = configured_amount(queue->def.limit, resource);
-        if (usage->limit >= pool)
+        if (usage->limit >= available)
             usage->limit = limit;
-        if (usage->ceiling >= pool)
+        if (usage->ceiling >= available)
             usage->ceiling = limit;
         order_mark_stale(tree, &queue->entity);
     }
@@ -135,7 +135,7 @@ void deserved_update_all(struct queue_tree *tree)
 {
     EACH_IN (i, &tree->root.entity.usages) {
         int64_t resource = tree->root.entity.usages.at[i].resource;
-        wide pool = queue_tree_capacity(tree, resource);
-        update_children(tree, &tree->root, resource, pool, pool);
+        wide available = queue_tree_capacity(tree, resource);
+        update_children(tree, &tree->root, resource, available, available);
     }
 }

@@ -1,5 +1,5 @@
 /* An emulation holds the rules of another scheduler, such as Volcano or YuniKorn, for a plan that
- * predicts what that scheduler will do. The daemon and replays use no emulation.
+ * predicts what that scheduler will do. The live scheduler and replays use no emulation.
  *
  * A job with an emulation does without stowplan's improvements: no room is held for its minimum, it
  * is admitted only into room that is free, and by default single members of its gang may be

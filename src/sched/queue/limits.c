@@ -52,7 +52,8 @@ struct limit_check {
     struct amount amount;
     int64_t priority;
     enum limit_scope scope;
-    /* the task is within its job's held minimum, or its queue's deserved amount */
+    /* Whether the room that is held for other jobs' minimums is ignored. It is ignored while the
+     * task is within its own job's held minimum, or within its queue's deserved amount. */
     bool ignores_held;
 };
 
@@ -81,8 +82,8 @@ static void discount_weaker_holds(const struct limit_check *check, struct obstac
         if (!is_own && job_is_under(other, o->queue) &&
             (!hold_outranks(cluster, holder, check->priority) ||
              task_booked_from(cluster, task_at(cluster, holder)) != NEVER ||
-             (task_is_nominee(cluster, task_at(cluster, check->task)) &&
-              !task_is_nominee(cluster, task_at(cluster, holder)))))
+             (task_is_nominated(cluster, task_at(cluster, check->task)) &&
+              !task_is_nominated(cluster, task_at(cluster, holder)))))
             o->held -= amounts_value(task_spec(cluster, holder)->requests, o->resource);
     }
 }
@@ -97,7 +98,7 @@ static bool has_other_job(const struct limit_check *check, const struct queue *q
     for (size_t i = 0; !found && usage->sum[USAGE_HELD_ON_NODES] && i < cluster->holders.count;
          i++) {
         const struct job *other = queue_tree_job_of(job->tree, cluster->holders.at[i]);
-        found = task_is_nominee(cluster, task_at(cluster, cluster->holders.at[i])) &&
+        found = task_is_nominated(cluster, task_at(cluster, cluster->holders.at[i])) &&
                 (other != job || !job_is_gang(job)) && cluster->holders.at[i] != check->task &&
                 job_is_under(other, queue);
     }
@@ -120,8 +121,8 @@ static wide limit_for(const struct limit_check *check, const struct queue *queue
 
 /* Returns whether the request exceeds one queue's limit. At the root, the nodes already enforce the
  * capacity, so only the room held for jobs' minimums can be an obstacle. */
-static bool is_blocked_by(const struct limit_check *check, const struct queue *queue,
-                          struct obstacle *o)
+static bool exceeds_queue_limit(const struct limit_check *check, const struct queue *queue,
+                                struct obstacle *o)
 {
     const struct queue_tree *tree = check->job->tree;
     int64_t resource = check->amount.resource;
@@ -170,7 +171,7 @@ static bool is_within_deserved(const struct limit_check *check, const struct que
                usage->deserved;
 }
 
-static bool is_blocked(struct limit_check check, struct obstacle *out)
+static bool exceeds_any_limit(struct limit_check check, struct obstacle *out)
 {
     const struct job *job = check.job;
     const struct resource_usage *own = entity_usage(&job->entity, check.amount.resource);
@@ -180,10 +181,10 @@ static bool is_blocked(struct limit_check check, struct obstacle *out)
     check.ignores_held = own && own->sum[USAGE_HELD_FOR_MINIMUM] &&
                          after <= amounts_value(job->def.minimum, check.amount.resource);
     EACH (i, job->def.caps)
-        if (is_blocked_by(&check, job->def.caps[i], out))
+        if (exceeds_queue_limit(&check, job->def.caps[i], out))
             return true;
     for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent) {
-        if (is_blocked_by(&check, queue, out))
+        if (exceeds_queue_limit(&check, queue, out))
             return true;
         check.ignores_held |= job->tree->holding.count && is_within_deserved(&check, queue);
     }
@@ -198,8 +199,8 @@ bool limits_block_task(struct queue_tree *tree, task_id task, enum limit_scope s
     if ((job == &tree->default_job && !tree->holding.count) || job->def.uses_kube_scheduler)
         return false;
     EACH_AMOUNT (i, spec->requests) {
-        if (is_blocked((struct limit_check){job, task, spec->requests[i], spec->priority, scope},
-                       out)) {
+        if (exceeds_any_limit(
+                (struct limit_check){job, task, spec->requests[i], spec->priority, scope}, out)) {
             out->task = task;
             return true;
         }
@@ -207,7 +208,7 @@ bool limits_block_task(struct queue_tree *tree, task_id task, enum limit_scope s
     return false;
 }
 
-static bool is_full(const struct queue *queue, struct obstacle *out)
+static bool is_at_max_running(const struct queue *queue, struct obstacle *out)
 {
     if (!queue->def.max_running || queue->running < queue->def.max_running)
         return false;
@@ -221,10 +222,10 @@ bool limits_block_start(const struct job *job, struct obstacle *out)
     if (job->placed_or_holding || job == &job->tree->default_job)
         return false;
     EACH (i, job->def.caps)
-        if (is_full(job->def.caps[i], out))
+        if (is_at_max_running(job->def.caps[i], out))
             return true;
     for (const struct queue *queue = job->entity.parent; queue; queue = queue->entity.parent)
-        if (is_full(queue, out))
+        if (is_at_max_running(queue, out))
             return true;
     return false;
 }
@@ -275,7 +276,7 @@ static bool emulation_refuses_minimum(const struct job *job, const struct queue 
                              .need = needed.value,
                              .limit = usage->ceiling};
     if (queue == &tree->root) {
-        out->have = total->total_used - usage->sum[USAGE_RELEASING] -
+        out->have = total->total_used - usage->sum[USAGE_TERMINATING] -
                     entity_sum(&job->entity, needed.resource, USAGE_ALLOCATED);
         out->limit = tree->policy.overcommit > 0 ? admission_capacity(tree, total) : UNSET;
         if (job->def.uses_kube_scheduler) { /* the tree's policy is not kube-scheduler's */
@@ -305,7 +306,7 @@ static bool refuses_minimum(struct job *job, const struct queue *queue, struct a
         .queue = queue,
         .resource = needed.resource,
         .have = (is_root ? total->total_used : usage->sum[USAGE_ALLOCATED]) -
-                usage->sum[USAGE_RELEASING] -
+                usage->sum[USAGE_TERMINATING] -
                 entity_sum(&job->entity, needed.resource, USAGE_ALLOCATED),
         .held = sum_of_others(job, usage, USAGE_HELD_FOR_MINIMUM) +
                 (is_root ? 0 : sum_of_others(job, usage, USAGE_HELD_ON_NODES)),

@@ -8,7 +8,7 @@
 struct obstacle {
     enum obstacle_kind {
         NO_OBSTACLE,
-        OBSTACLE_BLOCKED,   /* the job is blocked, or has timed out with `fails_on_timeout` */
+        OBSTACLE_REJECTED,  /* the job is rejected, or has timed out with `fails_on_timeout` */
         OBSTACLE_ADMISSION, /* `queue` has no room for the job's minimum */
         OBSTACLE_MEMBERS,   /* the job, or its `role`, has only `have` of the `need` members */
         OBSTACLE_RUNNING,   /* `queue` already runs as many jobs as it may */

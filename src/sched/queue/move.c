@@ -13,7 +13,7 @@ stow_status move_hold_node(struct cluster *cluster, const struct move *member, i
 stow_status victim_spend_budgets(struct cluster *cluster, task_id victim, int count)
 {
     const struct task *task = task_at(cluster, victim);
-    for (size_t i = 0; !task->leaving && i < list_count(task->group->budgets); i++)
+    for (size_t i = 0; !task->terminating && i < list_count(task->group->budgets); i++)
         TRY(budget_set(cluster, task->group->budgets[i],
                        budget_left(cluster, task->group->budgets[i]) - count));
     return STOW_OK;

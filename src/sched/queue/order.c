@@ -15,7 +15,8 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/usage.h"
 
-/* The indexes into `from_children` and `to_parent`. */
+/* The indexes into `from_children` and `to_parent`: the sums of the blocked and of the open
+ * children, as defined above. */
 enum part {
     BLOCKED,
     OPEN

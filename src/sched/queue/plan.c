@@ -21,8 +21,8 @@ static stow_status record_victim(struct plan *plan, const struct move *victim)
                   (struct eviction){victim->task, scheduling_cycle_preemptor(&plan->cycle, victim),
                                     victim->node}))
         return STOW_ENOMEM;
-    return task->replaceable && !task->leaving ? pending_add(plan->tree, victim->task, true)
-                                               : STOW_OK;
+    return task->replaceable && !task->terminating ? pending_add(plan->tree, victim->task, true)
+                                                   : STOW_OK;
 }
 
 static stow_status record_cycle(struct plan *plan)

@@ -68,12 +68,12 @@ static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first
     return true;
 }
 
-bool node_has_other_nominee(const struct job *job, task_id preempting, node_id node)
+bool node_has_other_nomination(const struct job *job, task_id preempting, node_id node)
 {
     const struct cluster *cluster = job->tree->cluster;
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
-        if (task_is_nominee(cluster, task_at(cluster, id)) && id != preempting &&
+        if (task_is_nominated(cluster, task_at(cluster, id)) && id != preempting &&
             !(queue_tree_job_of(job->tree, id) == job && job_is_forming(job)))
             return true;
     return false;
@@ -89,18 +89,18 @@ static enum evict_reason reason_for(const struct preemptor *p, task_id victim, b
     /* A reservation waits only for tasks that will finish, and never on a node where it would make
      * a nominated task's evictions useless. */
     if (p->only_waits)
-        return (is_same_job && !task->leaving && job_is_forming(job)) ||
+        return (is_same_job && !task->terminating && job_is_forming(job)) ||
                        task->traits & TRAIT_PINNED ||
-                       (task->traits & TRAIT_LONG_RUNNING && !task->leaving) ||
-                       node_has_other_nominee(p->job, NO_TASK, task->node)
+                       (task->traits & TRAIT_LONG_RUNNING && !task->terminating) ||
+                       node_has_other_nomination(p->job, NO_TASK, task->node)
                    ? EVICT_NOT_ALLOWED
                    : EVICT_ONLY_WAITING;
     bool is_same_queue = job->entity.parent == p->job->entity.parent;
     bool has_lower_priority = p->by_priority && priority < p->spec->priority &&
                               (is_same_queue || tree->policy.preemption == PREEMPT_ANYWHERE);
-    if (task->leaving)
+    if (task->terminating)
         return has_lower_priority || tree->policy.preemption != PREEMPT_ANYWHERE
-                   ? EVICT_ALREADY_LEAVING
+                   ? EVICT_ALREADY_TERMINATING
                    : EVICT_NOT_ALLOWED;
     if (is_same_job || task->traits & TRAIT_PROTECTED)
         return EVICT_NOT_ALLOWED;
@@ -124,7 +124,7 @@ enum evict_reason preemptor_reason_for(const struct preemptor *p, task_id victim
 static bool is_needed_for_minimum(const struct task *victim)
 {
     const struct role *role = task_role(victim);
-    if (!role || victim->leaving || !job_is_gang(role->job))
+    if (!role || victim->terminating || !job_is_gang(role->job))
         return false;
     return role->staying + role->finished <= role->min_members ||
            role->job->staying + role->job->finished <= role->job->def.min_members ||
@@ -168,7 +168,7 @@ bool preemptor_may_evict(const struct preemptor *p, struct victim *victim)
     enum evict_reason reason = preemptor_reason_for(p, victim->task);
     if (reason == EVICT_ONLY_WAITING) {
         victim->priority = 0;
-    } else if (reason != EVICT_NOT_ALLOWED && reason != EVICT_ALREADY_LEAVING) {
+    } else if (reason != EVICT_NOT_ALLOWED && reason != EVICT_ALREADY_TERMINATING) {
         uint32_t distance =
             p->job->entity.parent->depth - common_queue(p->job, victim->task)->depth;
         victim->protection =
@@ -193,7 +193,7 @@ bool victim_is_more_important(const struct victim *a, const struct victim *b)
 }
 
 /* Returns whether a queue that loses the victim is now below its guarantee. The victim is already
- * counted as leaving. */
+ * counted as terminating. */
 static bool breaks_guarantee(const struct preemptor *p, task_id victim)
 {
     struct queue_tree *tree = p->job->tree;
@@ -210,17 +210,18 @@ static bool breaks_guarantee(const struct preemptor *p, task_id victim)
     return false;
 }
 
-/* Returns whether the task that was last counted as leaving violates a disruption budget. */
+/* Returns whether the task that was last counted as terminating violates a disruption budget. */
 static bool breaks_budget(const struct preemptor *p)
 {
     const struct cluster *cluster = p->job->tree->cluster;
     LIST(char) budgets =
-        task_at(cluster, p->counted_as_leaving.at[p->counted_as_leaving.count - 1])->group->budgets;
+        task_at(cluster, p->counted_as_terminating.at[p->counted_as_terminating.count - 1])
+            ->group->budgets;
     EACH (b, budgets) {
         int64_t left = budget_left(cluster, budgets[b]);
-        EACH_IN (i, &p->counted_as_leaving)
-            left -=
-                list_has(task_at(cluster, p->counted_as_leaving.at[i])->group->budgets, budgets[b]);
+        EACH_IN (i, &p->counted_as_terminating)
+            left -= list_has(task_at(cluster, p->counted_as_terminating.at[i])->group->budgets,
+                             budgets[b]);
         if (left < 0)
             return true;
     }
@@ -237,9 +238,9 @@ enum cost_entry {
     START_TIME,
 };
 
-/* Counts a task as leaving, and adds it to the cost. Returns whether it may be evicted. */
-static bool count_task_as_leaving(struct preemptor *p, task_id id, bool is_first,
-                                  struct eviction_cost *cost)
+/* Counts a task as terminating, and adds it to the cost. Returns whether it may be evicted. */
+static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_first,
+                                      struct eviction_cost *cost)
 {
     const struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, id);
@@ -247,8 +248,8 @@ static bool count_task_as_leaving(struct preemptor *p, task_id id, bool is_first
     enum evict_reason reason = reason_for(p, id, is_first);
     if (reason == EVICT_NOT_ALLOWED)
         return false;
-    usage_count_as_leaving(task, 1);
-    vec_put(&p->counted_as_leaving, id);
+    usage_count_as_terminating(task, 1);
+    vec_put(&p->counted_as_terminating, id);
     bool breaks = breaks_budget(p);
     cost->entries[BROKEN_BUDGETS] += breaks;
     if (cost->entries[TOP_PRIORITY] < priority)
@@ -264,30 +265,31 @@ static bool count_task_as_leaving(struct preemptor *p, task_id id, bool is_first
 static bool was_counted(const struct preemptor *p, size_t before, task_id id)
 {
     for (size_t i = 0; i < before; i++)
-        if (p->counted_as_leaving.at[i] == id)
+        if (p->counted_as_terminating.at[i] == id)
             return true;
     return false;
 }
 
-/* Counts a victim as leaving, with the rest of its gang if that must go too. Returns whether all of
- * them may be evicted. */
-static bool count_victim_as_leaving(struct preemptor *p, task_id victim, struct eviction_cost *cost)
+/* Counts a victim as terminating, with the rest of its gang if that must go too. Returns whether
+ * all of them may be evicted. */
+static bool count_victim_as_terminating(struct preemptor *p, task_id victim,
+                                        struct eviction_cost *cost)
 {
     const struct cluster *cluster = p->job->tree->cluster;
     struct job *job = queue_tree_job_of(p->job->tree, victim);
-    if (task_at(cluster, victim)->leaving || job->is_evicted_whole)
+    if (task_at(cluster, victim)->terminating || job->is_evicted_whole)
         return true;
     bool breaks = victim_breaks_gang(task_at(cluster, victim));
-    if (!count_task_as_leaving(p, victim, true, cost))
+    if (!count_task_as_terminating(p, victim, true, cost))
         return false;
     if (!breaks)
         return true;
     job->is_evicted_whole = true;
-    size_t before = p->counted_as_leaving.count;
+    size_t before = p->counted_as_terminating.count;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(cluster, id);
-        if (task->node != NO_NODE && !task->leaving && !was_counted(p, before, id) &&
-            !count_task_as_leaving(p, id, false, cost))
+        if (task->node != NO_NODE && !task->terminating && !was_counted(p, before, id) &&
+            !count_task_as_terminating(p, id, false, cost))
             return false;
     }
     return true;
@@ -316,11 +318,11 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
                                     [TOP_PRIORITY] = INT64_MIN,
                                     [START_TIME] = ~victims[0].started}};
     size_t left = count;
-    while (left && count_victim_as_leaving(p, victims[left - 1].task, cost))
+    while (left && count_victim_as_terminating(p, victims[left - 1].task, cost))
         left--;
-    while (p->counted_as_leaving.count) {
-        task_id id = p->counted_as_leaving.at[--p->counted_as_leaving.count];
-        usage_count_as_leaving(task_at(tree->cluster, id), -1);
+    while (p->counted_as_terminating.count) {
+        task_id id = p->counted_as_terminating.at[--p->counted_as_terminating.count];
+        usage_count_as_terminating(task_at(tree->cluster, id), -1);
         queue_tree_job_of(tree, id)->is_evicted_whole = false;
     }
     const struct emulation *emulation = job_emulation(p->job);
@@ -348,7 +350,7 @@ static stow_status select_victims(struct victim_search *search, node_id node,
         return STOW_OK;
     for (p->vetoed.count = 0;;) {
         TRY(candidates_list(search, node, is_candidate, victim_is_more_important));
-        TRY(trial_keep_needed_victims(search, node, out));
+        TRY(dry_run_keep_needed_victims(search, node, out));
         if (*out != VICTIMS_FOUND)
             return STOW_OK;
         size_t veto =
@@ -404,13 +406,13 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
     const struct spec *spec = preempting->group->spec;
     struct job *job = queue_tree_job_of(tree, task);
     const struct queue *queue = job->entity.parent;
-    if (!vec_reserve(&p->counted_as_leaving, cluster->tasks.count))
+    if (!vec_reserve(&p->counted_as_terminating, cluster->tasks.count))
         return STOW_ENOMEM;
     *p = (struct preemptor){{select_victims, serial},
                             job,
                             spec,
                             .only_waits = only_waits,
-                            .counted_as_leaving = p->counted_as_leaving,
+                            .counted_as_terminating = p->counted_as_terminating,
                             .vetoed = p->vetoed};
     *may_succeed = only_waits;
     if (only_waits || !spec->may_preempt || !spec->profile->eviction || !emulation_evicts_for(job))
@@ -436,13 +438,13 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
         p->reclaim_depths = 0;
     }
     /* A nominated task's earlier victims may still be terminating. */
-    *may_succeed |= task_is_nominee(cluster, preempting);
+    *may_succeed |= task_is_nominated(cluster, preempting);
     return STOW_OK;
 }
 
 void preemptor_free(struct preemptor *p)
 {
-    vec_free(&p->counted_as_leaving);
+    vec_free(&p->counted_as_terminating);
     vec_free(&p->vetoed);
 }
 
@@ -454,7 +456,7 @@ bool evict_reason_still_holds(struct job *job, const struct spec *placed, task_i
                BIT(common_queue(job, victim)->depth);
     /* A job that has lost tasks to a reclaim may not evict to become overused again. It would be
      * reclaimed again, and the evictions would never end. */
-    if (reason != EVICT_ALREADY_LEAVING && job->progress.was_reclaimed &&
+    if (reason != EVICT_ALREADY_TERMINATING && job->progress.was_reclaimed &&
         queue_is_overused(job->entity.parent, placed->requests))
         return false;
     return reason != EVICT_BY_SHARE ||

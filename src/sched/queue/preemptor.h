@@ -11,7 +11,7 @@
 
 enum evict_reason {
     EVICT_NOT_ALLOWED,
-    EVICT_ALREADY_LEAVING, /* the victim is terminating anyway */
+    EVICT_ALREADY_TERMINATING, /* the victim is terminating anyway */
     /* The victim's queue uses more than it deserves, and the preemptor's queue would not. */
     EVICT_TO_RECLAIM,
     EVICT_BY_PRIORITY,  /* the victim has a lower priority */
@@ -28,9 +28,9 @@ struct preemptor {
     uint64_t reclaim_depths; /* where it may reclaim, as from limits_within_deserved() */
     int64_t dominant;        /* the resource of which it requests the largest share */
     bool only_waits, by_priority, by_share; /* which of the reasons it may use */
-    unsigned voters;                 /* the set of enum voter that decided on the last victims */
-    VEC(task_id) counted_as_leaving; /* scratch space for preemptor_find_veto() */
-    VEC(task_id) vetoed;             /* the candidates ruled out on the node being searched */
+    unsigned voters; /* the set of enum voter that decided on the last victims */
+    VEC(task_id) counted_as_terminating; /* scratch space for preemptor_find_veto() */
+    VEC(task_id) vetoed;                 /* the candidates ruled out on the node being searched */
 };
 
 /* Sets up the preemptor for a pending task. Sets `*may_succeed` unless a search for victims is sure
@@ -53,7 +53,7 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
 
 /* Returns whether a task other than `task` is nominated to the node. While `job` is a forming gang,
  * its members do not count. */
-bool node_has_other_nominee(const struct job *job, task_id task, node_id node);
+bool node_has_other_nomination(const struct job *job, task_id task, node_id node);
 /* Returns whether evicting a bound task means evicting its whole gang. */
 bool victim_breaks_gang(const struct task *victim);
 /* Returns whether the reason for an eviction still holds now that all of the job's members are

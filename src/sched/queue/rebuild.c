@@ -22,9 +22,9 @@ static stow_status restore_placeholders(struct attempt *a)
 
 static stow_status reserve_if_no_room(struct attempt *a)
 {
-    struct transaction trial = transaction_begin(a->tree->cluster);
+    struct transaction transaction = transaction_begin(a->tree->cluster);
     stow_status status = attempt_run(a, ATTEMPT_WITHOUT_EVICTING);
-    transaction_rollback(a->tree->cluster, trial);
+    transaction_rollback(a->tree->cluster, transaction);
     bool changed = false;
     return status == STOW_OK && a->obstacle.kind ? reservation_make_if_due(a, &changed) : status;
 }
@@ -33,7 +33,7 @@ static stow_status rebuild_for_job(struct attempt *a, struct job *job)
 {
     const struct pending_task *first = pending_first(job);
     bool has_started = placeholders_need_restoring(job);
-    if ((!first && !has_started) || job_is_held_back(job, &a->obstacle)) {
+    if ((!first && !has_started) || job_fails_admission(job, &a->obstacle)) {
         pending_park_job(job);
         return STOW_OK;
     }

@@ -15,11 +15,11 @@ static stow_status still_fits(struct cluster *cluster, const struct move *member
     TRY(task_class_of(cluster, member->task, &class));
     if (member->node != changed && !class->has_relative_filter && !class->reads_everything)
         return STOW_OK;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = task_unbind(cluster, member->task);
     if (status == STOW_OK)
         status = fits_with_holds(cluster, class, member->task, member->node, out);
-    transaction_rollback(cluster, trial);
+    transaction_rollback(cluster, transaction);
     return status == STOW_OK ? cache_status(cluster) : status;
 }
 
@@ -58,13 +58,14 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
     bool fit = false;
     if (has_node_grant(a, victim->node))
         return STOW_OK;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = task_bind(cluster, victim->task, victim->node, victim->grants);
     if (status == STOW_OK)
         status = check_members(a, victim->node, &fit);
     if (status == STOW_OK && fit)
-        return transaction_end(cluster, trial, victim_spend_budgets(cluster, victim->task, -1));
-    transaction_rollback(cluster, trial);
+        return transaction_end(cluster, transaction,
+                               victim_spend_budgets(cluster, victim->task, -1));
+    transaction_rollback(cluster, transaction);
     return status;
 }
 
@@ -73,7 +74,7 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
 static stow_status put_back_gang(struct attempt *a, const struct job *gang)
 {
     struct cluster *cluster = a->tree->cluster;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = STOW_OK;
     size_t back = 0, all = 0;
     for (size_t i = a->evicted.count; status == STOW_OK && i--;) {
@@ -88,7 +89,7 @@ static stow_status put_back_gang(struct attempt *a, const struct job *gang)
     if (status == STOW_OK && (back == all || !job_is_below_minimum(gang)))
         transaction_commit(cluster);
     else
-        transaction_rollback(cluster, trial);
+        transaction_rollback(cluster, transaction);
     return status;
 }
 
@@ -97,13 +98,13 @@ stow_status reprieve_needless_victims(struct attempt *a)
     const struct cluster *cluster = a->tree->cluster;
     for (size_t i = a->evicted.count; i--;) {
         const struct move *victim = &a->evicted.at[i];
-        if (victim->was_tried_for_reprieve || victim->reason == EVICT_ALREADY_LEAVING)
+        if (victim->was_tried_for_reprieve || victim->reason == EVICT_ALREADY_TERMINATING)
             continue;
         TRY(victim->goes_with_gang ? put_back_gang(a, queue_tree_job_of(a->tree, victim->task))
                                    : put_back(a, victim));
     }
     EACH_IN (i, &a->evicted)
-        if (a->evicted.at[i].reason == EVICT_ALREADY_LEAVING)
+        if (a->evicted.at[i].reason == EVICT_ALREADY_TERMINATING)
             TRY(put_back(a, &a->evicted.at[i]));
     size_t kept = 0;
     EACH_IN (i, &a->evicted)

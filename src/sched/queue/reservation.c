@@ -90,9 +90,9 @@ bool reservation_exists(const struct attempt *a)
 static stow_status hold_closest_nodes(struct attempt *a, size_t slot)
 {
     struct cluster *cluster = a->tree->cluster;
-    struct transaction trial = transaction_begin(cluster);
+    struct transaction transaction = transaction_begin(cluster);
     stow_status status = attempt_run(a, ATTEMPT_BY_WAITING);
-    transaction_rollback(cluster, trial);
+    transaction_rollback(cluster, transaction);
     TRY(status);
     EACH_IN (i, &a->placed)
         TRY(move_hold_node(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
@@ -155,13 +155,13 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
         TRY(reservation_cancel(a, changed));
         holds[slot] = 0;
     }
-    uint64_t open = 0;
+    uint64_t usable_slots = 0;
     for (size_t i = 0; i < MAX_RESERVATIONS; i++)
-        open |= !holds[i] || is_senior(&own, &tree->reservations[i]) ? BIT(i) : 0;
-    if (!open)
+        usable_slots |= !holds[i] || is_senior(&own, &tree->reservations[i]) ? BIT(i) : 0;
+    if (!usable_slots)
         return STOW_OK;
-    slot = (size_t)__builtin_ctzll(open);
-    TRY(make_reservation(a, own, slot, open, changed));
+    slot = (size_t)__builtin_ctzll(usable_slots);
+    TRY(make_reservation(a, own, slot, usable_slots, changed));
     if (own_slot(a) == slot)
         wake_to_renew(tree, cluster->now + period);
     return STOW_OK;
@@ -190,7 +190,7 @@ static bool must_yield(const struct attempt *a, const struct reservation *own, t
                       : is_borrower(job, task);
     /* A task that is nominated to the node may have evicted extra victims to leave room for this
      * hold. */
-    return yields && !node_has_other_nominee(a->job, a->members.at[0].task, task->held_node);
+    return yields && !node_has_other_nomination(a->job, a->members.at[0].task, task->held_node);
 }
 
 static stow_status suspend(struct attempt *a, const struct reservation *own,

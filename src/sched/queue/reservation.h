@@ -11,7 +11,8 @@
 #include "sched/engine/hold.h"
 #include "sched/queue/attempt.h"
 
-/* The expiry time of a reservation's holds. It is never reached, and encodes the slot. */
+/* The expiry time of a reservation's holds. It is never reached, and encodes the reservation's
+ * slot, which is its index in the tree's `reservations`. */
 #define RESERVED_UNTIL(slot) (NEVER - 1 - (int64_t)(slot))
 
 /* Returns whether the task holds a node by a reservation or a backfill booking, as opposed to a
@@ -33,8 +34,8 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed);
 /* Cancels the reservation of the attempt's members, if they have one, and then sets `*changed`. */
 stow_status reservation_cancel(struct attempt *a, bool *changed);
 
-/* Drops the holds of reservations that must not block this attempt, and lists them in `suspended`,
- * each with its slot in `preemptor`.
+/* Drops the holds of reservations that must not block this attempt, and lists them in `suspended`.
+ * Each entry's `preemptor` member is reused to store the reservation's slot.
  *
  * An attempt that is within its queue's deserved amount is not blocked by reservations that would
  * borrow, nor by junior reservations in its own queue. No attempt is blocked by a reservation that

@@ -46,7 +46,8 @@ struct job *round_next_job(struct queue_tree *tree)
         struct job *job = entity->is_job ? (struct job *)entity : NULL;
         if (!job || job_has_work(job))
             return job;
-        /* the engine does not report when a task of the default job goes */
+        /* The order was out of date, because the engine does not report when a task of the default
+         * job is removed. */
         order_mark_stale(tree, entity);
     }
 }

@@ -11,15 +11,15 @@
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reservation.h"
 
-static bool is_blocked(const struct job *job)
+static bool is_rejected(const struct job *job)
 {
-    return job->def.is_blocked || (job->progress.has_timed_out && job->def.fails_on_timeout);
+    return job->def.is_rejected || (job->progress.has_timed_out && job->def.fails_on_timeout);
 }
 
-bool job_is_held_back(struct job *job, struct obstacle *out)
+bool job_fails_admission(struct job *job, struct obstacle *out)
 {
-    if (is_blocked(job)) {
-        *out = (struct obstacle){OBSTACLE_BLOCKED};
+    if (is_rejected(job)) {
+        *out = (struct obstacle){OBSTACLE_REJECTED};
         return true;
     }
     return !job->progress.is_admitted &&
@@ -181,9 +181,8 @@ static stow_status handle_failure(struct scheduling_cycle *cycle)
     struct job *job = a->job;
     bool lacks_room = a->obstacle.kind == OBSTACLE_NODES || a->obstacle.kind == OBSTACLE_LIMIT;
     TRY(drop_nominations(cycle));
-    bool has_started =
-        /* A gang that is already running neither waits for placeholders nor times out. */
-        placeholders_need_restoring(job);
+    /* A gang that is already running neither waits for placeholders nor times out. */
+    bool has_started = placeholders_need_restoring(job);
     job->progress.is_formed |= has_started;
     if (has_started || (lacks_room && times_out(a))) {
         TRY(reservation_cancel(a, &cycle->changed));
@@ -213,7 +212,7 @@ static stow_status defer_evictions(struct scheduling_cycle *cycle)
     EACH_IN (i, &a->evicted) {
         const struct move *victim = &a->evicted.at[i];
         TRY(task_bind(cluster, victim->task, victim->node, victim->grants));
-        cycle->changed |= !task_at(cluster, victim->task)->leaving;
+        cycle->changed |= !task_at(cluster, victim->task)->terminating;
     }
     return a->is_gang ? park_job(cycle, a->job) : park_task(cycle, a->job, a->members.at[0].task);
 }
@@ -269,7 +268,7 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
     a->obstacle.kind = NO_OBSTACLE;
     if (!job)
         return STOW_OK;
-    if (job_is_held_back(job, &a->obstacle)) {
+    if (job_fails_admission(job, &a->obstacle)) {
         if (job->def.deadline > a->tree->cluster->now)
             queue_tree_wake_by(a->tree, job->def.deadline);
         TRY(park_job(cycle, job));
@@ -327,7 +326,7 @@ stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evict
     set_can_never_run(job, could_never_run);
     a->members.count = a->placed.count = a->evicted.count = 0;
     a->is_gang = false;
-    if (job_is_held_back(job, &a->obstacle))
+    if (job_fails_admission(job, &a->obstacle))
         return STOW_OK;
     a->obstacle.kind = NO_OBSTACLE;
     if (task == NO_TASK)

@@ -1,6 +1,6 @@
 /* A scheduling cycle is one step of scheduling. It takes the job that is next, admits it if needed,
  * and tries to place one of its tasks or its gang. If that fails, it parks the task or the job.
- * Both the plan and the daemon run cycles until the round is over. */
+ * Both the plan and the live scheduler run cycles until the round is over. */
 #ifndef SCHED_QUEUE_SCHEDULING_CYCLE_H
 #define SCHED_QUEUE_SCHEDULING_CYCLE_H
 
@@ -11,8 +11,8 @@
  * Release it with scheduling_cycle_free(). */
 struct scheduling_cycle {
     struct attempt attempt; /* `attempt.job` is NULL if the round is over */
-    /* Set this if victims take time to leave. The victims of an attempt then stay bound, and its
-     * `placed` members stay pending and only hold their nodes. */
+    /* Set this if victims take time to terminate. The victims of an attempt then stay bound, and
+     * its `placed` members stay pending and only hold their nodes. */
     bool defers_evictions;
     bool changed;         /* the cycle changed something that may help a parked task */
     VEC(task_id) refused; /* the tasks that the cycle has parked */
@@ -32,8 +32,8 @@ task_id scheduling_cycle_preemptor(const struct scheduling_cycle *cycle, const s
  * attempt_run_partial(). Call it inside a transaction, and roll that back. */
 stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evicts);
 
-/* Returns whether the job is blocked or cannot be admitted, and if so fills in the obstacle. */
-bool job_is_held_back(struct job *job, struct obstacle *out);
+/* Returns whether the job is rejected or cannot be admitted, and if so fills in the obstacle. */
+bool job_fails_admission(struct job *job, struct obstacle *out);
 
 /* Returns whether a task of the default job needs scheduling cycles. If not,
  * choose_node_or_preempt() gives the same answer. */

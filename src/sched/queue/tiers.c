@@ -16,10 +16,10 @@ static unsigned votes_for(const struct preemptor *p, const struct task *task)
         votes |= VOTER_GANG;
     if (queue_is_overused(job->entity.parent, task->group->spec->requests))
         votes |= VOTER_QUEUE_SHARE | VOTER_QUEUE_ORDER;
-    usage_count_as_leaving(task, 1);
+    usage_count_as_terminating(task, 1);
     if (entity_dominant_share(job->tree, &job->entity) >= job_share_with(p->job, p->spec->requests))
         votes |= VOTER_JOB_SHARE;
-    usage_count_as_leaving(task, -1);
+    usage_count_as_terminating(task, -1);
     return votes;
 }
 
@@ -30,7 +30,7 @@ static bool is_reclaim(const struct preemptor *p, const struct task *task)
 
 static bool is_candidate(const struct preemptor *p, const struct task *task)
 {
-    if (!task->owner || task->leaving || task->traits & TRAIT_PROTECTED)
+    if (!task->owner || task->terminating || task->traits & TRAIT_PROTECTED)
         return false;
     const struct job *job = task_role(task)->job;
     return job != p->job && !(is_reclaim(p, task) && job->entity.parent->def.is_unreclaimable);
@@ -61,7 +61,7 @@ size_t tiers_find_veto(struct preemptor *p, const struct emulation *emulation,
     size_t left = count;
     for (; left; left--) {
         const struct task *task = task_at(cluster, victims[left - 1].task);
-        if (task->leaving || !task->owner)
+        if (task->terminating || !task->owner)
             continue;
         bool reclaims = is_reclaim(p, task);
         if (tiers[reclaims]->are_enabled) {
@@ -70,11 +70,11 @@ size_t tiers_find_veto(struct preemptor *p, const struct emulation *emulation,
             if (!voters[reclaims] || voters[reclaims] & ~votes_for(p, task))
                 break;
         }
-        usage_count_as_leaving(task, 1);
+        usage_count_as_terminating(task, 1);
     }
     for (size_t i = left; i < count; i++)
-        if (!task_at(cluster, victims[i].task)->leaving)
-            usage_count_as_leaving(task_at(cluster, victims[i].task), -1);
+        if (!task_at(cluster, victims[i].task)->terminating)
+            usage_count_as_terminating(task_at(cluster, victims[i].task), -1);
     p->voters = voters[0] | voters[1];
     return left ? left - 1 : count;
 }

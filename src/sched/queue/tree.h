@@ -10,7 +10,7 @@
  *
  *   sched/queue/plan.h           The plan runs scheduling cycles until nothing changes. What-if
  *                                questions on Kubernetes, replays and the library use it.
- *   kube/scheduler/scheduler.h   The daemon's loop runs one scheduling cycle at a time, and asks
+ *   kube/scheduler/scheduler.h   The live scheduler runs one scheduling cycle at a time, and asks
  *                                the engine directly about pods that need no queue.
  *   nomad/scheduler/evaluate.h   Nomad's evaluation places one job's allocations. It uses the
  *                                engine and sched/preempt, but not this tree.
@@ -61,12 +61,12 @@ enum {
 /* The sums that a queue or a job keeps for each resource. */
 enum usage_kind {
     USAGE_ALLOCATED,     /* the requests of bound tasks */
-    USAGE_RELEASING,     /* the requests of bound tasks that are terminating */
+    USAGE_TERMINATING,   /* the requests of bound tasks that are terminating */
     USAGE_REQUESTED,     /* the requests of all tasks, bound or not, that are not terminating */
     USAGE_HELD_ON_NODES, /* the requests of pending tasks that hold a node */
     /* The part of an admitted job's minimum that is neither allocated nor held on a node. */
     USAGE_HELD_FOR_MINIMUM,
-    /* The greater of a job's requests and its minimum. A job that is blocked or can never run
+    /* The greater of a job's requests and its minimum. A job that is rejected or can never run
      * demands only what it already uses. */
     USAGE_DEMAND,
     /* Only jobs with an emulation count in the rest: */
@@ -124,7 +124,7 @@ struct sched_entity {
 /* What a queue's usage is divided by to give its share. A job's share is always of the cluster. */
 enum share_basis {
     SHARE_OF_CLUSTER,
-    SHARE_OF_DESERVED,  /* a queue that deserves nothing has a share of 1 */
+    SHARE_OF_DESERVED,  /* a queue that deserves nothing has a share just above 1 */
     SHARE_OF_GUARANTEE, /* a queue with no guarantee uses the nearest limit at or above it */
     SHARE_HIERARCHICAL, /* hierarchical dominant resource fairness; see order.c */
 };
@@ -203,15 +203,15 @@ struct job_def {
     int64_t priority, created;
     int64_t deadline;     /* from this time on, it has waited too long; 0 for never */
     int64_t hold_timeout; /* how long room is held for it with no progress; 0 for ever */
-    bool is_blocked;      /* none of its tasks may be placed */
-    /* It is blocked because its queue is closed. An emulation still counts its requests. */
+    bool is_rejected;     /* none of its tasks may be placed, even if there is room */
+    /* It is rejected because its queue is closed. An emulation still counts its requests. */
     bool is_queue_closed;
     /* kube-scheduler schedules it, so it ignores queue limits and preempts as kube-scheduler does,
      * whatever the tree's policy says. */
     bool uses_kube_scheduler;
     /* It is a gang in YuniKorn's style: it stays one only until it is placed or times out. */
     bool has_placeholders;
-    bool fails_on_timeout; /* once it has timed out, it is blocked */
+    bool fails_on_timeout; /* once it has timed out, it is rejected */
 };
 
 /* A task in a pending queue, with the keys that order it. */
@@ -301,7 +301,7 @@ struct queue_tree_policy {
     bool deserved_is_limit;         /* no queue may use more than it deserves */
     bool keeps_guarantees_free;     /* no queue may use what is guaranteed to its siblings */
     bool admits_all;                /* jobs are admitted even if their minimums do not fit */
-    /* The tree only orders its entities, for the offer allocator. Queues have no limits, and a
+    /* The tree only orders its entities, for the Mesos allocator. Queues have no limits, and a
      * resource that no node has counts in no share. */
     bool only_orders;
     double overcommit; /* the multiple of the cluster that admission may promise; 0 for no limit */
@@ -444,25 +444,10 @@ static inline wide entity_sum(const struct sched_entity *entity, int64_t resourc
 /* Returns the amount that will still be allocated once the terminating tasks have gone. */
 static inline wide usage_staying(const struct resource_usage *usage)
 {
-    return usage->sum[USAGE_ALLOCATED] - usage->sum[USAGE_RELEASING];
+    return usage->sum[USAGE_ALLOCATED] - usage->sum[USAGE_TERMINATING];
 }
 
-static inline double wide_to_double(wide value)
-{
-    /* avoids a library call */
-    return value == (int64_t)value ? (double)(int64_t)value : (double)value;
-}
-
-static inline wide wide_min(wide a, wide b)
-{
-    return a < b ? a : b;
-}
-
-static inline wide wide_max(wide a, wide b)
-{
-    return a > b ? a : b;
-}
-
+/* Returns whether the job is configured as a gang. Unlike job_is_gang(), this ignores timeouts. */
 static inline bool job_def_is_gang(const struct job_def *def)
 {
     return def->min_members > 1 || def->has_placeholders;

@@ -90,16 +90,16 @@ static void add_staying(struct role *role, int sign)
 void usage_on_task_change(const struct task *task, enum task_state state, int sign)
 {
     struct job *job = task_role(task)->job;
-    if (state == TASK_EXISTS && !task->leaving)
+    if (state == TASK_EXISTS && !task->terminating)
         add_requests(task, USAGE_REQUESTED, sign);
     if (state == TASK_EXISTS && !task_is_placeholder(task) && !(job->members += (uint32_t)sign))
         job->emptied_at = job->tree->cluster->now;
-    if (state == TASK_HOLDS)
+    if (state == TASK_HAS_HOLD)
         add_requests(task, USAGE_HELD_ON_NODES, sign);
     if (state == TASK_IS_BOUND) {
         add_requests(task, USAGE_ALLOCATED, sign);
-        if (task->leaving)
-            add_requests(task, USAGE_RELEASING, sign);
+        if (task->terminating)
+            add_requests(task, USAGE_TERMINATING, sign);
         else
             add_staying(task_role(task), sign);
         note_priority(job, task->group->spec->priority);
@@ -113,11 +113,11 @@ void usage_on_task_change(const struct task *task, enum task_state state, int si
     order_mark_stale(job->tree, &job->entity);
 }
 
-void usage_count_as_leaving(const struct task *task, int sign)
+void usage_count_as_terminating(const struct task *task, int sign)
 {
     if (!task->owner)
         return;
-    add_requests(task, USAGE_RELEASING, sign);
+    add_requests(task, USAGE_TERMINATING, sign);
     add_staying(task_role(task), -sign);
 }
 
@@ -137,13 +137,13 @@ static void update_emulated_sums(struct job *job, struct resource_usage *usage)
     const struct job_def *def = &job->def;
     wide minimum_amount = amounts_value(def->minimum, usage->resource);
     bool is_queued = def->emulation->counts_inqueue_minimums && job->progress.is_admitted &&
-                     !job->progress.has_had_minimum && !def->is_blocked;
+                     !job->progress.has_had_minimum && !def->is_rejected;
     set_sum(job, usage, USAGE_INQUEUE,
             is_queued ? wide_max(minimum_amount - usage_staying(usage), 0) : 0);
     set_sum(job, usage, USAGE_MINIMUM_RUNNING, wide_min(minimum_amount, usage_staying(usage)));
     set_sum(job, usage, USAGE_EMULATED_DEMAND,
-            def->is_blocked && !def->is_queue_closed ? usage_staying(usage)
-                                                     : usage->sum[USAGE_REQUESTED]);
+            def->is_rejected && !def->is_queue_closed ? usage_staying(usage)
+                                                      : usage->sum[USAGE_REQUESTED]);
 }
 
 void usage_update_job(struct job *job)
@@ -155,7 +155,7 @@ void usage_update_job(struct job *job)
         has_minimum &=
             entity_sum(&job->entity, minimum[i].resource, USAGE_ALLOCATED) >= minimum[i].value;
     progress->has_had_minimum |= has_minimum;
-    bool cannot_run = job->def.is_blocked || progress->can_never_run;
+    bool cannot_run = job->def.is_rejected || progress->can_never_run;
     bool may_hold =
         progress->is_admitted && !progress->last_try_failed && !cannot_run && !job->def.emulation;
     holds &= job->placed_or_holding > job->staying;

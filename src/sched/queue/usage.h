@@ -12,7 +12,7 @@ void usage_add_to_ancestors(struct sched_entity *entity, int sign);
 /* Updates the sums when a job's task enters (+1) or leaves (-1) a state. The engine calls it. */
 void usage_on_task_change(const struct task *task, enum task_state state, int sign);
 /* Counts a bound task as if it were terminating, to test an eviction. A `sign` of -1 undoes it. */
-void usage_count_as_leaving(const struct task *task, int sign);
+void usage_count_as_terminating(const struct task *task, int sign);
 /* Recomputes the job's demand, the room held for its minimum, and when that hold ends. */
 void usage_update_job(struct job *job);
 /* Returns the dominant share that the job would have with `requests` added to its usage. */

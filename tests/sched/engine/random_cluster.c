@@ -232,7 +232,7 @@ struct task_def random_task(struct random_cluster *rc, uint32_t spec)
     struct atoms *atoms = &rc->cluster->atoms;
     struct task_def def = {.name = atom_text(atoms, "task"), .spec = rc->specs[spec]};
     def.started = draw(&rc->seed, 5);
-    def.leaving = chance(&rc->seed, 10);
+    def.terminating = chance(&rc->seed, 10);
     def.replaceable = chance(&rc->seed, 70);
     size_t begin = list_begin(atoms);
     list_add(atoms, label(rc, "app", atom_format(atoms, "app-%u", spec % RANDOM_APPS)));

@@ -15,7 +15,7 @@ void fixture_open(struct fixture *f, struct queue_tree_policy policy)
     f->profile = profile_make(atoms, &table);
     f->cycle.attempt.tree = &f->tree;
     f->cluster->now = 1;
-    f->cluster->nominee_priority = policy.reclaims ? 100 : INT64_MIN;
+    f->cluster->min_nomination_priority = policy.reclaims ? 100 : INT64_MIN;
     queue_tree_set_policy(&f->tree, policy);
     must_succeed(queue_define(&f->tree, &f->tree.root,
                               (struct queue_def){.weight = 1, .order = {BY_SHARE}}));
@@ -90,7 +90,7 @@ task_id fixture_replace(struct fixture *f, task_id victim, node_id node)
     const struct task *old = task_at(f->cluster, victim);
     struct task_def def = {.spec = old->group->spec,
                            .started = NEVER,
-                           .leaving = node != NO_NODE,
+                           .terminating = node != NO_NODE,
                            .traits = old->traits,
                            .owner = old->owner,
                            .created = f->cluster->now};

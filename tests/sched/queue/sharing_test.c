@@ -135,7 +135,7 @@ static void check_state(struct history *h)
         uint32_t running = 0, leaders = 0;
         EACH_MEMBER (id, job) {
             const struct task *task = task_at(cluster, id);
-            bool runs = task->node != NO_NODE && !task->leaving;
+            bool runs = task->node != NO_NODE && !task->terminating;
             running += runs;
             leaders += runs && task_role(task)->min_members;
         }
@@ -202,7 +202,7 @@ static void check_needed(struct history *h, const struct attempt *a, const struc
     EACH_IN (i, &a->evicted) {
         const struct move *back = &a->evicted.at[i];
         if (back != victim && !(with_gang && queue_tree_job_of(tree, back->task) == job &&
-                                back->reason != EVICT_ALREADY_LEAVING))
+                                back->reason != EVICT_ALREADY_TERMINATING))
             continue;
         must_succeed(task_bind(cluster, back->task, back->node, NULL));
         is_needed |= cluster->nodes[back->node].hold_count > 0;
@@ -233,7 +233,7 @@ static void check_evictions(struct history *h, const struct attempt *a)
         const struct move *victim = &a->evicted.at[i];
         seen.by_reason[victim->reason]++;
         seen.whole_gangs += victim->goes_with_gang;
-        if (victim->reason != EVICT_ALREADY_LEAVING)
+        if (victim->reason != EVICT_ALREADY_TERMINATING)
             check_reason(h, a, victim);
         check_needed(h, a, victim);
     }
@@ -253,7 +253,7 @@ static bool run_cycle(struct history *h, bool *changed)
     if (a->evicted.count)
         check_evictions(h, a);
     EACH_IN (i, &a->evicted) {
-        if (a->evicted.at[i].reason == EVICT_ALREADY_LEAVING)
+        if (a->evicted.at[i].reason == EVICT_ALREADY_TERMINATING)
             continue;
         h->evictions++;
         fixture_replace(f, a->evicted.at[i].task,
@@ -275,8 +275,8 @@ static bool tick(struct history *h)
     for (task_id id = 0; id < cluster->tasks.count; id++) {
         seen.reserved +=
             task_at(cluster, id)->group && task_is_reserving(cluster, task_at(cluster, id));
-        changed |= task_at(cluster, id)->leaving;
-        if (task_at(cluster, id)->leaving && roll(h, 3))
+        changed |= task_at(cluster, id)->terminating;
+        if (task_at(cluster, id)->terminating && roll(h, 3))
             fixture_replace(&h->f, id, NO_NODE);
     }
     return changed;
@@ -329,7 +329,8 @@ TEST(every_cycle_keeps_the_invariants_and_evictions_end)
         vec_free(&h.leaves);
         vec_free(&h.jobs);
     }
-    for (enum evict_reason reason = EVICT_ALREADY_LEAVING; reason < EVICT_ONLY_WAITING; reason++)
+    for (enum evict_reason reason = EVICT_ALREADY_TERMINATING; reason < EVICT_ONLY_WAITING;
+         reason++)
         assert_true(seen.by_reason[reason] > 20);
     assert_true(seen.gangs > 200 && seen.whole_gangs > 20 && seen.limited > 200);
     assert_true(seen.reserved > 200 && seen.unadmitted > 20);
