@@ -183,6 +183,11 @@ const char *doc_input_name(const struct doc_input *input)
     return doc_path_name(input->path);
 }
 
+bool doc_input_is_folder(const struct doc_input *input)
+{
+    return input->is_folder;
+}
+
 static stow_status note_content(void *preview, const char *file, const struct doc *object,
                                 const struct doc *list)
 {
@@ -191,23 +196,33 @@ static stow_status note_content(void *preview, const char *file, const struct do
     return STOW_OK;
 }
 
-/* Parses the first chunk as far as its first key, and leaves the chunk in the source. */
+/* Parses the source's current chunk as far as its first key, and leaves the chunk in the source. */
+static void preview_chunk(const struct source *source, struct builder *builder)
+{
+    struct source chunk = {source->next, source->end, builder};
+    builder_restart(builder);
+    builder->is_yaml = false;
+    parse_either_syntax(&chunk);
+    source_close(&chunk);
+}
+
 static stow_status preview_file(struct source *source, const char *name, bool is_data,
                                 const void *context)
 {
     const struct doc_previewer *previewer = context;
-    struct doc_preview preview = {.is_data = is_data};
+    struct doc_preview preview = {.name = name, .is_data = is_data};
     struct doc_sink sink = {
         .object = note_content, .rules = DOC_RULES_OBJECTS, .context = &preview};
     struct builder builder = {.sink = &sink, .file = name, .preview = &preview};
     source->builder = &builder;
-    if (source_fill(source)) {
-        struct source start = {source->next, source->end, &builder};
-        preview.start = source->next;
-        preview.length = bytes_at_hand(source);
-        parse_either_syntax(&start);
-        source_close(&start);
+    /* Comments or blank lines may fill the first chunk. */
+    for (bool has_more = source_fill(source); has_more;) {
+        preview_chunk(source, &builder);
+        has_more = !preview.first_key && !preview.has_content &&
+                   bytes_at_hand(source) < DOC_MAX_OBJECT_BYTES && source_extend(source);
     }
+    preview.start = source->next;
+    preview.length = bytes_at_hand(source);
     /* An error counts as content, so that whoever reads the file reports it. */
     preview.has_content |= builder.status != STOW_OK || !gzeof(source->file);
     source->builder = NULL;

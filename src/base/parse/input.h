@@ -12,6 +12,7 @@ struct doc_input;
 
 /* How one file begins. The pointers are valid only during the call that passes it. */
 struct doc_preview {
+    const char *name;
     const char *start; /* the first bytes, after any decompression; NULL if there are none */
     size_t length;
     const char *first_key; /* the first key of a JSON or YAML map, or NULL if there is none */
@@ -40,6 +41,7 @@ stow_status doc_input_open(struct doc_input **out, const char *path, stow_error 
 /* Accepts NULL. */
 void doc_input_close(struct doc_input *input);
 const char *doc_input_name(const struct doc_input *input);
+bool doc_input_is_folder(const struct doc_input *input);
 /* Shows the previewer how each file begins. It consumes nothing. */
 stow_status doc_input_preview(struct doc_input *input, const struct doc_previewer *previewer);
 /* Gives every object to the sink. An input can be read only once. */

@@ -67,6 +67,18 @@ void source_put_back(struct source *source, const char *bytes, size_t length)
     source->end = joined.at + joined.count;
 }
 
+bool source_extend(struct source *source)
+{
+    size_t length = (size_t)(source->end - source->next);
+    struct text held = {0};
+    for (; held.count < 2 * length && source_fill(source); source->next = source->end)
+        text_append(&held, source->next, (size_t)(source->end - source->next));
+    source_put_back(source, held.at, held.count);
+    bool has_grown = held.count > length;
+    vec_free(&held);
+    return has_grown;
+}
+
 /* Joins the end of this chunk to the next, if it is too short to tell what follows. */
 static void look_ahead(struct source *source)
 {

@@ -24,6 +24,8 @@ void source_close(struct source *source);
 /* Reads the next chunk if the current one is used up. Returns false at the end, or after an error,
  * which goes to the builder. */
 bool source_fill(struct source *source);
+/* Reads on until the current chunk is twice as long. Returns false if there is no more to read. */
+bool source_extend(struct source *source);
 /* Puts bytes in front of those that are still unread. */
 void source_put_back(struct source *source, const char *bytes, size_t length);
 /* Returns whether the next bytes are `text`, without consuming them. */

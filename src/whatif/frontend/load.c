@@ -9,7 +9,7 @@ struct loader {
     const struct frontend_request *request;
     struct text suffixes; /* of all the frontends */
     const struct frontend_ops *chosen;
-    const char *chosen_by;     /* the flag or the input, for the error if another disagrees */
+    struct text chosen_by;     /* the flag or the file, for the error if another disagrees */
     struct frontend *frontend; /* NULL until the chosen one is opened */
     const char *empty_list;    /* the first input that held only "[]" */
     stow_error *err;
@@ -26,15 +26,13 @@ static stow_status choose(struct loader *loader, const struct frontend_ops *ops,
 {
     if (!loader->chosen) {
         loader->chosen = ops;
-        loader->chosen_by = cause;
+        text_add(&loader->chosen_by, "%s", cause);
     }
     if (ops == loader->chosen)
         return STOW_OK;
-    bool is_default = ops == loader->frontends[0]; /* which the message names first */
-    return error_set(
-        loader->err, STOW_EINVAL, "%s (%s) and %s (%s) cannot be mixed",
-        (is_default ? ops : loader->chosen)->name, is_default ? cause : loader->chosen_by,
-        (is_default ? loader->chosen : ops)->name, is_default ? loader->chosen_by : cause);
+    return error_set(loader->err, STOW_EINVAL,
+                     "%s is for %s and %s is for %s; the two cannot be mixed",
+                     text_view(&loader->chosen_by), loader->chosen->name, cause, ops->name);
 }
 
 static stow_status detect_file(void *context, const struct doc_preview *preview)
@@ -48,7 +46,7 @@ static stow_status detect_file(void *context, const struct doc_preview *preview)
     if (!*ops && !(preview->is_data && preview->has_content))
         return STOW_OK;
     detection->has_content = true;
-    return choose(loader, *ops ? *ops : loader->frontends[0], detection->name);
+    return choose(loader, *ops ? *ops : loader->frontends[0], preview->name);
 }
 
 static stow_status detect(struct loader *loader, struct doc_input *input, struct detection *out)
@@ -90,8 +88,11 @@ static stow_status load_input(struct loader *loader, struct doc_input *input, bo
         return loader->chosen->load(loader->frontend, input, is_proposal, loader->err);
     }
     if (is_proposal || !detection.has_empty_list)
-        return error_set(loader->err, STOW_EINVAL, "%s: there are no objects in it",
-                         detection.name);
+        return error_set(loader->err, STOW_EINVAL, "%s: there are no objects in it%s",
+                         detection.name,
+                         doc_input_is_folder(input)
+                             ? "; a folder's files are chosen by suffix, such as .json or .yaml"
+                             : "");
     loader->empty_list = loader->empty_list ? loader->empty_list : detection.name;
     return STOW_OK;
 }
@@ -115,7 +116,7 @@ static stow_status load_all(struct loader *loader)
         TRY(choose(loader, loader->frontends[0], "the live cluster"));
     for (const struct frontend_ops *const *ops = loader->frontends; *ops; ops++) {
         if (request->profile && text_is_one_of(request->profile, (*ops)->profiles))
-            TRY(choose(loader, *ops, "--profile"));
+            TRY(choose(loader, *ops, "that --profile"));
         for (size_t i = 0; (*ops)->check_path && i < request->clusters.count; i++)
             TRY((*ops)->check_path(request->clusters.at[i], loader->err));
         if ((*ops)->suffixes) {
@@ -141,5 +142,6 @@ stow_status frontend_load(struct frontend **out, const struct frontend_ops *cons
         loader.chosen->close(loader.frontend);
     *out = status == STOW_OK ? loader.frontend : NULL;
     vec_free(&loader.suffixes);
+    vec_free(&loader.chosen_by);
     return status;
 }

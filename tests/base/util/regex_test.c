@@ -18,6 +18,10 @@ TEST(patterns_match_as_in_go)
         {"^.$", "\xc3\xa9", true},
         {"^(?P<zone>[a-c])$", "b", true},
         {"^(?<zone>[a-c])$", "b", true},
+        {"(?<n>x)[(?<n>]", "xP", false},
+        {"(?<n>a)|\\Q(?<n>\\E", "(?<n>", true},
+        {"\\\\C", "\\C", true},
+        {"^\\pL{1,500}$", "abc", true},
         {"^(a+)+$", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!", false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -28,7 +32,8 @@ TEST(patterns_match_as_in_go)
 
 TEST(what_go_refuses_is_invalid_and_matches_nothing)
 {
-    static const char *const patterns[] = {"(?=a)", "(?<=a)", "(a)\\1", "a++", "(a", "a{1001}"};
+    static const char *const patterns[] = {"(?=a)", "(?<=a)",  "(a)\\1", "a++",
+                                           "(a",    "a{1001}", "a\\C",   "(?P<\xc3\xa9>a)"};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
         assert_non_null(regex_check(patterns[i]));
         assert_false(regex_search(patterns[i], "aa"));

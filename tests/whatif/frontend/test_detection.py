@@ -22,9 +22,12 @@ class DetectionTest(Case):
             for content in text, gzip.compress(text):
                 self.assertEqual(sorted(names(answer("top", "-c", "-", stdin=content))), expected)
 
-    def test_a_long_comment_does_not_hide_a_manifest(self):
-        text = "# a comment\n" * 20000 + json.dumps(kube.node("a"))
-        self.assertEqual(names(answer("top", "-c", self.save("node.yaml", text))), ["a"])
+    def test_a_long_preamble_does_not_hide_the_format(self):
+        for node in kube.node("a"), nomad.node("a"):
+            for line in "# a comment\n", "\n":
+                for length in 65530, 300000:
+                    text = line * (length // len(line)) + json.dumps(node)
+                    self.assertEqual(names(answer("top", "-c", "-", stdin=text.encode())), ["a"])
 
     def test_files_without_objects_choose_no_frontend(self):
         self.save("state/a.json", "[]")
@@ -40,7 +43,7 @@ class DetectionTest(Case):
             other = self.save(f"state/{name}", content)
             done = run("top", "-c", self.folder / "state")
             self.assertEqual((done.returncode, done.stdout), (2, ""))
-            self.assertIn("cannot be mixed", done.stderr)
+            self.assertRegex(done.stderr, rf"a.json is for Kubernetes and .*{name} is for Nomad")
             other.unlink()
 
     def test_a_configuration_can_come_from_a_pipe(self):
