@@ -18,6 +18,8 @@ const char *source_error(gzFile file)
 {
     int code;
     const char *cause = gzerror(file, &code), *after_name = strstr(cause, ": ");
+    if (code == Z_BUF_ERROR)
+        return "the gzip data is cut short";
     return code == Z_OK ? NULL : after_name ? after_name + 2 : cause;
 }
 

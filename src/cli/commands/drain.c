@@ -33,13 +33,13 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
                             plan_order_caveat(offline, verdict), count,
                             offline->sim->cluster->node_count, removal_summary(offline, removal));
     else
-        offline_say_verdict(
-            offline, verdict, "%s%s %s be drained: %s", plan_order_caveat(offline, verdict),
-            removal_node_names(offline, removal),
-            removal->view.verdict == VERDICT_NO                              ? "cannot"
-            : verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline) ? "might"
-                                                                             : "can",
-            removal_summary(offline, removal));
+        offline_say_verdict(offline, verdict, "%s%s %s be drained: %s",
+                            verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline)
+                                ? "apart from the doubts below, "
+                                : plan_order_caveat(offline, verdict),
+                            removal_node_names(offline, removal),
+                            removal->view.verdict == VERDICT_NO ? "cannot" : "can",
+                            removal_summary(offline, removal));
     if (options->consolidate && count)
         terminal_say(&offline->terminal, PLAIN, 2, "%s", removal_node_names(offline, removal));
     if (options->consolidate)
@@ -106,7 +106,7 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
     }
     offline_say_verdict(offline, verdict, "%s%zu of %zu node%s can be drained, in %zu wave%s",
                         verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline)
-                            ? "by what could be checked, "
+                            ? "apart from the doubts below, "
                             : "",
                         nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
                         plural(plan->waves.count));

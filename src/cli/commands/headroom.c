@@ -82,7 +82,7 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     const struct scalable_workload *own = &row->scalable;
     offline_say_verdict(
         offline, verdict, "%s%s has %" PRId64 " replica%s, and room for %s%" PRId64 " more%s",
-        row->is_unsure ? "by what could be checked, " : plan_order_caveat(offline, verdict),
+        row->is_unsure ? "apart from the doubts below, " : plan_order_caveat(offline, verdict),
         own->name, own->replicas, plural((size_t)own->replicas),
         row->refusal.message ? "" : "at least ", row->more,
         row->more < offline->options->at_least

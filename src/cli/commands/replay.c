@@ -29,7 +29,7 @@ static stow_status list_orders(struct session *s, stow_error *err)
 {
     const struct options *options = s->options;
     if (!options->fill && (options->seeds || options->orders.count))
-        return error_set(err, STOW_EINVAL, "--%s needs --fill; in virtual time nothing is random",
+        return error_set(err, STOW_EINVAL, "--%s needs --fill; in simulated time nothing is random",
                          options->seeds ? "seed" : "order");
     if (options->seeds && options->orders.count)
         return error_set(err, STOW_EINVAL, "give --seed or --order, and not both");
@@ -164,7 +164,8 @@ const struct command replay_command = {
     .flags = "trace nodes policy config/kube profile reserve-after fill seed order skip-bad-rows "
              "out output stats",
     .about =
-        "Runs a trace through the scheduler in virtual time, once for each policy. With --fill it\n"
+        "Runs a trace through the scheduler in simulated time, once for each policy. With --fill "
+        "it\n"
         "ignores times, and measures how full each policy can pack the GPUs.\n\n"
         "A trace is CSV with a heading like name,submit,run,limit,cpu,memory,gpu,count,queue;\n"
         "Alibaba's GPU trace; Standard Workload Format; or a Kubernetes dump or watch.\n"

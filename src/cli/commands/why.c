@@ -76,7 +76,7 @@ static void print_verdict(const struct offline *offline, const struct why_view *
              is_held_back ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s."
                           : "%s: %s%s fits on %zu of %zu node%s.",
              verdict_word(view->verdict),
-             view->verdict == VERDICT_UNKNOWN ? "by what could be checked, " : "", view->task,
+             view->verdict == VERDICT_UNKNOWN ? "apart from the doubts below, " : "", view->task,
              view->feasible, view->nodes.count, plural(view->nodes.count));
     if (view->queue)
         text_add(&text, " It is in the queue %s.", view->queue);

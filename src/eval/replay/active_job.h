@@ -1,4 +1,4 @@
-/* A job from its arrival to its end, in virtual time: its pods, its queue and its gang. The
+/* A job from its arrival to its end, in simulated time: its pods, its queue and its gang. The
  * scheduler sees only the pods. */
 #ifndef EVAL_REPLAY_ACTIVE_JOB_H
 #define EVAL_REPLAY_ACTIVE_JOB_H

@@ -112,7 +112,7 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
         b->config.policy.blocking = policy.kind->blocking;
         b->config.policy.preemption = PREEMPT_NOWHERE;
     }
-    /* Otherwise every virtual minute would cost a scheduling round. */
+    /* Otherwise every simulated minute would cost a scheduling round. */
     b->config.policy.renews_lazily = true;
     queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)

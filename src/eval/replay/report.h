@@ -7,7 +7,7 @@
 
 struct replay {
     struct trace trace;
-    long fill; /* the percentage of --fill, or 0 for a replay in virtual time */
+    long fill; /* the percentage of --fill, or 0 for a replay in simulated time */
     VEC(struct replay_result) runs;
     bool has_gpus, has_stats;
     double load_seconds;

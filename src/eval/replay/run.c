@@ -1,5 +1,5 @@
-/* Implements what fills and runs in virtual time share: translating jobs, placing their tasks, and
- * tracking fragmentation. */
+/* Implements what fills and runs in simulated time share: translating jobs, placing their tasks,
+ * and tracking fragmentation. */
 #include "eval/replay/run.h"
 
 #include "kube/batch/pack.h"

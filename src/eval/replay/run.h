@@ -1,13 +1,13 @@
-/* A run replays one trace under one policy. There are two kinds of run. In virtual time, jobs
+/* A run replays one trace under one policy. There are two kinds of run. In simulated time, jobs
  * arrive, wait and end as the trace says. In a fill, jobs arrive in a random order and never leave,
  * which measures packing.
  *
  *   trace.h          the trace, and the files that read it
  *   policy.c         the policies; fgd.c and best_fit.c are their extra score plugins
  *   run.c            what both kinds of run share
- *   timeline.c       a run in virtual time
- *   active_job.c     the pods of a job that has arrived, in virtual time
- *   run_stats.c      waits and utilization, in virtual time
+ *   timeline.c       a run in simulated time
+ *   active_job.c     the pods of a job that has arrived, in simulated time
+ *   run_stats.c      waits and utilization, in simulated time
  *   fill.c           a fill
  *   fill_order.c     the order of nodes and jobs in a fill
  *   fragmentation.c  the measure of GPU fragmentation
@@ -47,7 +47,7 @@ struct replay_result {
     /* Each seed's allocation at 100%, or at the end of a shorter fill. */
     struct number_list at_full;
 
-    /* The results in virtual time. */
+    /* The results in simulated time. */
     size_t started, finished, too_large, evictions;
     double mean_wait, mean_slowdown, span;
     double waits[PERCENTILES + 1];

@@ -1,4 +1,4 @@
-/* Integrates utilization over virtual time, and summarizes the waits. */
+/* Integrates utilization over simulated time, and summarizes the waits. */
 #include "eval/replay/run_stats.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-/* Collects the waits and the utilization of a replay in virtual time, and stores them in the run's
- * result. */
+/* Collects the waits and the utilization of a replay in simulated time, and stores them in the
+ * run's result. */
 #ifndef EVAL_REPLAY_RUN_STATS_H
 #define EVAL_REPLAY_RUN_STATS_H
 

@@ -1,4 +1,4 @@
-/* A run in virtual time. At each moment, jobs end, then jobs arrive, and then the scheduler runs
+/* A run in simulated time. At each moment, jobs end, then jobs arrive, and then the scheduler runs
  * until it can place nothing more (sched/queue/plan.h). A job runs while all its tasks are bound.
  * If a task is evicted, the job waits again, and later restarts from the beginning. */
 #include "eval/replay/run_stats.h"

@@ -115,11 +115,12 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
         return STOW_OK;
     }
     if (!search.found)
-        return error_set(err, STOW_EINVAL,
-                         "%s: the file has no KubeSchedulerConfiguration, nor Volcano's "
-                         "\"actions\" and \"tiers\", nor YuniKorn's \"partitions\", bare or in a "
-                         "ConfigMap",
-                         request.path);
+        return error_set(
+            err, STOW_EINVAL,
+            "%s: the file has no scheduler configuration; expected a KubeSchedulerConfiguration, "
+            "Volcano's \"actions\" and \"tiers\", YuniKorn's \"partitions\", a ConfigMap with one "
+            "of those, or for Nomad the output of: nomad operator scheduler get-config -json",
+            request.path);
     if (request.profile && asked != out->scheduler)
         return error_set(err, STOW_EINVAL, "%s: this configuration is for the profile %s, not %s",
                          request.path, scheduler_type_names[out->scheduler], request.profile);

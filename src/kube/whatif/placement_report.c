@@ -194,7 +194,7 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
     if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
         ASSUME(kube,
-               "the dump holds no PodDisruptionBudgets, so preemption assumes that there are none");
+               "the dump holds no PodDisruptionBudgets, so none protects a pod from preemption");
 }
 
 /* Notes a doubt for each proposed PodGroup that has no pods and is not admitted to its queue. Its

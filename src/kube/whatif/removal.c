@@ -53,7 +53,7 @@ static void prepare(struct simulation *sim, enum removal_mode how)
     if (!store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))
         ASSUME(ks->kube,
-               "the dump holds no PodDisruptionBudgets, so the cluster is assumed to have none");
+               "the dump holds no PodDisruptionBudgets, so none delays or blocks the drain");
 }
 
 static void mark_node(struct simulation *sim, node_id node, enum removal_mode how)

@@ -128,7 +128,10 @@ static stow_status fail_with_conversion_hint(const char *file, bool is_state, co
 {
     struct text word = {0};
     bool is_plain = true;
-    for (const char *at = text_is(file, "standard input") ? "FILE" : file; *at; at++) {
+    /* The name of a pipe, such as /dev/fd/63, is of no use in a later command. */
+    struct stat info;
+    bool is_file = !text_is(file, "standard input") && !stat(file, &info) && S_ISREG(info.st_mode);
+    for (const char *at = is_file ? file : "FILE"; *at; at++) {
         is_plain &= isalnum((unsigned char)*at) || strchr("./_-", *at);
         text_append(&word, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     }

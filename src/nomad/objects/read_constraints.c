@@ -41,7 +41,8 @@ static void check_right_side(struct reader *r, const struct doc *doc,
         field_fail(r, doc, "\"%.80s\" is not a %s constraint like \">= 1.2.0, < 2.0.0\"", c->right,
                    c->operator_name);
     } else if (c->comparison == COMPARE_PATTERN && (fault = regex_check(c->right))) {
-        field_fail(r, doc, "\"%.80s\" is not a regular expression: %s", c->right, fault);
+        field_fail(r, doc, "stowplan cannot compile the regular expression \"%.80s\": %s", c->right,
+                   fault);
     }
 }
 

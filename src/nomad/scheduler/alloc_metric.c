@@ -265,14 +265,15 @@ static LIST(char) make_hints(struct metric_builder *builder)
         const struct most_free *best = &builder->most_free[i];
         const char *unit = (int64_t)i == nomad->resources.cpu ? "MHz" : "MB";
         if (best->asked)
-            list_add(
-                atoms,
-                atom_format(
-                    atoms,
-                    "It needs %" PRId64
-                    " %s of %s; of the nodes that lack it, %s has the most free, %" PRId64 " %s.",
-                    best->asked, unit, nomad->cluster->resources.at[i]->name,
-                    nomad_node_name(nomad, best->node), best->free > 0 ? best->free : 0, unit));
+            list_add(atoms,
+                     atom_format(
+                         atoms,
+                         "It needs %" PRId64
+                         " %s of %s; of the nodes with too little, %s comes closest, with %" PRId64
+                         " %s free.",
+                         best->asked, unit, nomad->cluster->resources.at[i]->name,
+                         nomad_node_name(nomad, best->node), best->free > 0 ? best->free : 0,
+                         unit));
     }
     struct text text = {0};
     EACH (i, outside)

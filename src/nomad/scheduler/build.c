@@ -216,10 +216,10 @@ stow_status nomad_build(struct nomad *nomad, stow_error *err)
            atom_format(nomad->atoms,
                        "%zu ready node%s with no allocation in the input %s really empty", empty,
                        plural(empty), empty == 1 ? "is" : "are"));
-    assume(
-        nomad, !nomad->config.is_given,
-        "the scheduler uses binpack, and preempts for system jobs only; add the output of: nomad "
-        "operator scheduler get-config -json");
+    assume(nomad, !nomad->config.is_given,
+           "Nomad's defaults apply (binpack, and preemption only for system jobs); to check, add "
+           "the output of: nomad "
+           "operator scheduler get-config -json");
     assume(nomad, nomad->has_nodes_without_attributes,
            "no node from a list has node_max_allocs, which lists leave out");
     return STOW_OK;

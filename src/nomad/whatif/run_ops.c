@@ -52,9 +52,11 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
                                           "its allocations must move, but the input lacks the job; "
                                           "add the output of: nomad job inspect"));
     for (size_t i = 0; !sim->is_forced && i < ns->unfinished.count; i++)
-        notes_doubt(sim->notes, sim->atoms, ASSUME_READY, ns->unfinished.at[i],
-                    atom_text(sim->atoms, "the drain waits for this batch work, and stops it for "
-                                          "good if it has not finished by the deadline"));
+        notes_doubt(
+            sim->notes, sim->atoms, ASSUME_READY, ns->unfinished.at[i],
+            atom_text(
+                sim->atoms,
+                "may not finish before the drain's deadline; if it may be stopped, give --force"));
     nomad_plan_view(&ns->plan, out);
 }
 

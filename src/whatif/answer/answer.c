@@ -53,6 +53,11 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
 
 bool notes_doubt_order(struct notes *notes, struct atoms *atoms)
 {
+    if (notes_accept(notes, ASSUME_ORDER)) {
+        notes_assume(notes, atom_text(atoms, "the scheduler takes the tasks in an order that works "
+                                             "(accepted by --assume order)"));
+        return false;
+    }
     return notes_doubt(
         notes, atoms, ASSUME_ORDER, atom_text(atoms, "The plan"),
         atom_text(atoms, "depends on order: a scheduler that takes the tasks in another order, or "

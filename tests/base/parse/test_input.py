@@ -278,7 +278,7 @@ class BadInputTest(Case):
             "bad.yaml:2: this is not a Kubernetes object",
             flag="-c",
         )
-        self.assert_refused(POD_YAML, "no KubeSchedulerConfiguration", flag="--config")
+        self.assert_refused(POD_YAML, "no scheduler configuration", flag="--config")
         self.assertIn(
             "absent.json: No such file", run("top", "-c", self.folder / "absent.json").stderr
         )

@@ -1,4 +1,4 @@
-"""Tests `stowplan replay`: against reference implementations, over virtual time, and its reports.
+"""Tests `stowplan replay`: against reference implementations, over simulated time, and its reports.
 """
 
 import json
