@@ -90,7 +90,7 @@ static const char *if_changed(const char *actual, const char *stated, const char
 static struct pod_spec with_classes(struct kube *kube, const struct pod_spec *template,
                                     const struct pod *pod)
 {
-    struct pod_spec stated = *pod_spec_fold_label_keys(kube->atoms, template, pod->labels);
+    struct pod_spec stated = *pod_spec_merge_label_keys(kube->atoms, template, pod->labels);
     const struct runtime_class *runtime =
         store_get(&kube->store, KIND_RUNTIME_CLASS, pod->spec->runtime_class);
     const struct priority_class *priority =

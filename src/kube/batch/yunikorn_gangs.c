@@ -39,8 +39,8 @@ static void read_task_group(struct reader *r, const struct doc *group, struct ba
     const char *name = field_required_text(r, group, "name");
     int64_t members = value_integer(r, field_required(r, group, "minMember"), 0, 1, MOST_MEMBERS);
     pod.labels = read_pod_labels(r, group, &pod.object);
-    pod.spec =
-        pod_spec_fold_label_keys(r->atoms, read_member(r, group, &job->representative), pod.labels);
+    pod.spec = pod_spec_merge_label_keys(r->atoms, read_member(r, group, &job->representative),
+                                         pod.labels);
     if (def->min_members + members > MOST_MEMBERS)
         field_fail(r, group, "it has more than %d members", MOST_MEMBERS);
     if (r->failed)

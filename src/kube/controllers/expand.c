@@ -8,7 +8,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-label_list expand_label(struct kube *kube, label_list labels, const char *key, const char *value)
+label_list labels_with_value(struct kube *kube, label_list labels, const char *key,
+                             const char *value)
 {
     const struct label *added = label_make(kube->atoms, atom_text(kube->atoms, key), value);
     size_t begin = list_begin(kube->atoms);
@@ -57,22 +58,23 @@ struct pod_template pod_template_make(struct kube *kube, const struct workload *
     if (kind == KIND_DEPLOYMENT) {
         const char *key = atom_text(atoms, "pod-template-hash");
         const char *hash = revision(kube, workload, sibling, key);
-        template.labels = expand_label(kube, template.labels, key, hash);
+        template.labels = labels_with_value(kube, template.labels, key, hash);
         if (!sibling || labels_value(sibling->labels, key))
             template.siblings = list_join(atoms, template.siblings,
                                           list_of_one(atoms, require_value(atoms, key, hash)));
     } else if (kind == KIND_STATEFUL_SET || kind == KIND_DAEMON_SET) {
         const char *key = "controller-revision-hash";
         template.labels =
-            expand_label(kube, template.labels, key, revision(kube, workload, sibling, key));
+            labels_with_value(kube, template.labels, key, revision(kube, workload, sibling, key));
     } else if (kind == KIND_JOB || kind == KIND_CRON_JOB) {
         const char *uid =
             sibling ? revision(kube, workload, sibling, "controller-uid") : workload->object.key;
-        template.labels = expand_label(kube, template.labels, "job-name", name);
-        template.labels = expand_label(kube, template.labels, "batch.kubernetes.io/job-name", name);
-        template.labels = expand_label(kube, template.labels, "controller-uid", uid);
+        template.labels = labels_with_value(kube, template.labels, "job-name", name);
         template.labels =
-            expand_label(kube, template.labels, "batch.kubernetes.io/controller-uid", uid);
+            labels_with_value(kube, template.labels, "batch.kubernetes.io/job-name", name);
+        template.labels = labels_with_value(kube, template.labels, "controller-uid", uid);
+        template.labels =
+            labels_with_value(kube, template.labels, "batch.kubernetes.io/controller-uid", uid);
     }
     return template;
 }
@@ -90,7 +92,7 @@ struct pod *expand_named(struct kube *kube, const struct object *source, const c
                    .kind = KIND_POD,
                    .owner_kind = source->kind,
                    .proposed = true},
-        .spec = pod_spec_fold_label_keys(kube->atoms, spec, labels),
+        .spec = pod_spec_merge_label_keys(kube->atoms, spec, labels),
         .labels = labels,
         .started = INT64_MAX,
         .origin.source = source,
@@ -134,8 +136,8 @@ struct pod *expand_replica(struct kube *kube, struct pod_template *template)
     while (store_get(&kube->store, KIND_POD, key));
     label_list labels = template->labels;
     if (template->workload->is_indexed)
-        labels = expand_label(kube, labels, "batch.kubernetes.io/job-completion-index",
-                              atom_text(kube->atoms, strrchr(key, '-') + 1));
+        labels = labels_with_value(kube, labels, "batch.kubernetes.io/job-completion-index",
+                                   atom_text(kube->atoms, strrchr(key, '-') + 1));
     return make_pod(kube, template, key, template->admitted.spec, labels);
 }
 
@@ -152,9 +154,9 @@ struct pod *expand_ordinal(struct kube *kube, const struct pod_template *templat
     const char *key = numbered_key(kube, set->object.key, (size_t)ordinal);
     const char *name = atom_text(atoms, key + atom_size(set->object.namespace));
     label_list labels =
-        expand_label(kube, template->labels, "statefulset.kubernetes.io/pod-name", name);
-    labels = expand_label(kube, labels, "apps.kubernetes.io/pod-index",
-                          atom_text(atoms, strrchr(key, '-') + 1));
+        labels_with_value(kube, template->labels, "statefulset.kubernetes.io/pod-name", name);
+    labels = labels_with_value(kube, labels, "apps.kubernetes.io/pod-index",
+                               atom_text(atoms, strrchr(key, '-') + 1));
 
     struct pod_spec spec = *template->admitted.spec;
     size_t begin = list_begin(atoms);

@@ -34,7 +34,8 @@ struct pod *expand_daemon(struct kube *kube, const struct pod_template *template
 struct pod *expand_named(struct kube *kube, const struct object *source, const char *key,
                          const struct pod_spec *spec, label_list labels);
 /* Returns the labels with this one first, and without any other that has its key. */
-label_list expand_label(struct kube *kube, label_list labels, const char *key, const char *value);
+label_list labels_with_value(struct kube *kube, label_list labels, const char *key,
+                             const char *value);
 
 /* Runs admission on a workload's template, after adding the tolerations that its controller
  * adds. */

@@ -53,15 +53,15 @@ static label_list pod_labels(struct builder *b, int64_t replica, size_t part, in
     struct kube *kube = b->kube;
     const struct multi_template_part *of = b->multi_template->parts[part];
     if (b->is_job) {
-        label_list labels = expand_label(kube, of->labels, JOB_NAME, b->name);
-        labels = expand_label(kube, labels, VOLCANO_ROLE, of->name);
-        return expand_label(kube, labels, "volcano.sh/task-index", number_text(b, index));
+        label_list labels = labels_with_value(kube, of->labels, JOB_NAME, b->name);
+        labels = labels_with_value(kube, labels, VOLCANO_ROLE, of->name);
+        return labels_with_value(kube, labels, "volcano.sh/task-index", number_text(b, index));
     }
-    label_list labels = expand_label(kube, of->labels, LWS_LABEL("name"), b->name);
-    labels = expand_label(kube, labels, LWS_LABEL("group-index"), number_text(b, replica));
-    labels = expand_label(kube, labels, LWS_LABEL("group-key"), pod_key(b, replica, 0, 0));
-    return expand_label(kube, labels, LWS_LABEL("worker-index"),
-                        number_text(b, part ? index + 1 : 0));
+    label_list labels = labels_with_value(kube, of->labels, LWS_LABEL("name"), b->name);
+    labels = labels_with_value(kube, labels, LWS_LABEL("group-index"), number_text(b, replica));
+    labels = labels_with_value(kube, labels, LWS_LABEL("group-key"), pod_key(b, replica, 0, 0));
+    return labels_with_value(kube, labels, LWS_LABEL("worker-index"),
+                             number_text(b, part ? index + 1 : 0));
 }
 
 static bool is_a_gang(const struct builder *b)
@@ -136,9 +136,9 @@ static void add_replica(struct builder *b, int64_t replica)
         struct admission_result admitted = admission_admit_pod(
             kube, part->spec, pod_labels(b, replica, i, 0), &b->multi_template->object);
         label_list annotations = part->annotations;
-        annotations = group ? expand_label(kube, annotations, GROUP_NAME, group) : annotations;
+        annotations = group ? labels_with_value(kube, annotations, GROUP_NAME, group) : annotations;
         if (b->is_job)
-            annotations = expand_label(kube, annotations, VOLCANO_ROLE, part->name);
+            annotations = labels_with_value(kube, annotations, VOLCANO_ROLE, part->name);
         if (admitted.refusal && part->replicas)
             b->change->refusal = admitted.refusal;
         for (int64_t index = 0; index < part->replicas; index++)

@@ -153,7 +153,7 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
                     label_list labels)
 {
     const struct pod_spec *own = pod->spec;
-    spec = pod_spec_fold_label_keys(kube->atoms, spec, pod->labels);
+    spec = pod_spec_merge_label_keys(kube->atoms, spec, pod->labels);
     size_t tolerations_found = 0;
     EACH (i, spec->tolerations)
         tolerations_found += text_begins(spec->tolerations[i]->key, "node.kubernetes.io/") ||

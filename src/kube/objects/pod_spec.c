@@ -51,8 +51,8 @@ static selector with_label_keys(struct atoms *atoms, selector base, const struct
                               keys->mismatch, TEST_NOT_IN, labels);
 }
 
-const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struct pod_spec *spec,
-                                                label_list labels)
+const struct pod_spec *pod_spec_merge_label_keys(struct atoms *atoms, const struct pod_spec *spec,
+                                                 label_list labels)
 {
     bool any = false;
     EACH (i, spec->terms)

@@ -30,7 +30,7 @@ struct host_port {
 };
 ATOM_LAYOUT(struct host_port, LINKS(protocol, address), NUMBERS(port));
 
-/* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_fold_label_keys() merges them into the
+/* `matchLabelKeys` and `mismatchLabelKeys`, until pod_spec_merge_label_keys() merges them into the
  * selector. */
 struct label_keys {
     LIST(char) match;
@@ -139,8 +139,8 @@ const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec 
 
 /* Adds the pod's own label values to the selectors that have `matchLabelKeys` or
  * `mismatchLabelKeys`, as the API server does when it creates a pod. */
-const struct pod_spec *pod_spec_fold_label_keys(struct atoms *atoms, const struct pod_spec *spec,
-                                                label_list labels);
+const struct pod_spec *pod_spec_merge_label_keys(struct atoms *atoms, const struct pod_spec *spec,
+                                                 label_list labels);
 
 /* Returns NULL if no container has that name, which must be an atom. */
 const struct container *containers_find(LIST(struct container) containers, const char *name);

@@ -305,7 +305,7 @@ void read_pod(struct reader *r, const struct doc *doc, void *into)
         spec.required_nodes =
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->labels = read_pod_labels(r, metadata, &pod->object);
-    pod->spec = pod_spec_fold_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
+    pod->spec = pod_spec_merge_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
     pod->engine.task = NO_TASK;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");
     pod->started = field_time(r, status, "startTime", INT64_MAX);
