@@ -44,8 +44,8 @@ static bool may_fall_short(const struct offline *offline, const struct headroom 
 
 static enum verdict verdict_of(const struct offline *offline, const struct headroom *row)
 {
-    bool is_doubted = row->is_unsure ||
-                      (may_fall_short(offline, row) && !notes_accept(offline->notes, ASSUME_ORDER));
+    bool is_doubted = row->is_unsure || (may_fall_short(offline, row) &&
+                                         !notes_is_accepted(offline->notes, ASSUME_ORDER));
     return verdict_decide(!row->is_unsure && row->more < wanted(offline, &row->scalable),
                           is_doubted);
 }

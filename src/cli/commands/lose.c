@@ -166,7 +166,7 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
 static bool passes_reruns_if_deleted(struct simulation *sim, const struct node_group_list *groups)
 {
     struct notes_mark notes = notes_mark(sim->notes);
-    bool holds = notes_accept(sim->notes, ASSUME_ORDER) ||
+    bool holds = notes_is_accepted(sim->notes, ASSUME_ORDER) ||
                  removal_passes_in_all_orders(sim, groups, DELETED);
     notes_rewind(sim->notes, sim->atoms, notes);
     return holds;

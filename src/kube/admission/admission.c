@@ -29,7 +29,7 @@ static void refuse(struct admission *a, const char *why)
  * accepted is noted at once, as an assumption. `reason` may be NULL. */
 static void add_doubt(struct admission *a, enum assumption assumption, const char *reason)
 {
-    if (reason && notes_accept(&a->kube->notes, assumption)) {
+    if (reason && notes_is_accepted(&a->kube->notes, assumption)) {
         kube_doubt(a->kube, assumption, kube_describe(a->kube, a->source), reason);
     } else if (reason && (!a->spec.unmodelled || !assumption)) {
         a->spec.unmodelled = reason;

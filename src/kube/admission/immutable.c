@@ -108,7 +108,7 @@ const char *immutable_refusal(struct kube *kube, const struct object *fresh, con
     const char *reason =
         atom_format(kube->atoms, "%s cannot be changed in this way in an existing %s", field,
                     kind_info(fresh->kind)->name);
-    if (notes_accept(&kube->notes, ASSUME_RECREATED)) {
+    if (notes_is_accepted(&kube->notes, ASSUME_RECREATED)) {
         kube_doubt(kube, ASSUME_RECREATED, kube_describe(kube, fresh), reason);
         return NULL;
     }

@@ -152,7 +152,7 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
     if (status == STOW_OK && request.scheduler_name)
         add_kube_scheduler(kube, request.scheduler_name, out);
     out->is_offline = request.is_offline;
-    out->predicts = request.is_offline && !notes_accept(&kube->notes, ASSUME_STOWPLAN);
+    out->predicts = request.is_offline && !notes_is_accepted(&kube->notes, ASSUME_STOWPLAN);
     for (size_t i = 0; status == STOW_OK && i < list_count(request.must_serve); i++) {
         const char *unmodelled = scheduler_config_profile(kube, request.must_serve[i])->unmodelled;
         if (unmodelled)

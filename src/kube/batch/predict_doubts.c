@@ -332,7 +332,7 @@ static void doubt_task(struct kube *kube, task_id task, enum doubt doubt,
         return;
     struct translation changed = *pod->engine.translation;
     reason = atom_text(kube->atoms, reason);
-    if (notes_accept(&kube->notes, assumption)) {
+    if (notes_is_accepted(&kube->notes, assumption)) {
         const char *note = notes_accepted_text(kube->atoms, assumption, "A pod", reason);
         if (list_has(changed.assumed, note))
             return;

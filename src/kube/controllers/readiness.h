@@ -12,7 +12,7 @@
 static inline bool readiness_is_overdue(const struct kube *kube, const struct pod *pod)
 {
     return pod->unready && (!pod->is_phase_pending || pod->is_failing) &&
-           !notes_accept(&kube->notes, ASSUME_READY);
+           !notes_is_accepted(&kube->notes, ASSUME_READY);
 }
 
 /* Notes a doubt if the pod is unready and is taken to become ready. */

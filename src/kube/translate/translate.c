@@ -223,8 +223,8 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
                                   .may_preempt = !t.pod->never_preempts && !t.pod->node_name};
     translator_doubt(&t, t.pod->may_fit_anyway ? ALL_IS_UNSURE : YES_IS_UNSURE, t.pod->unmodelled);
     t.result.assumption = t.pod->assumption;
-    t.result.is_gated =
-        t.pod->gates && profile->has_scheduling_gates && !notes_accept(&kube->notes, ASSUME_GATES);
+    t.result.is_gated = t.pod->gates && profile->has_scheduling_gates &&
+                        !notes_is_accepted(&kube->notes, ASSUME_GATES);
     translator_doubt(&t, YES_IS_UNSURE, profile->unmodelled);
     translator_doubt(&t, (enum doubt)overrides->doubt, overrides->doubt_reason);
     if (overrides->assumed)

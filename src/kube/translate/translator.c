@@ -12,7 +12,7 @@ void translator_doubt(struct translator *t, enum doubt doubt, const char *reason
 
 void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason)
 {
-    if (notes_accept(&t->kube->notes, assumption)) {
+    if (notes_is_accepted(&t->kube->notes, assumption)) {
         translator_assume(t, notes_accepted_text(t->atoms, assumption, "A pod", reason));
     } else if (t->result.doubt < YES_IS_UNSURE) {
         translator_doubt(t, YES_IS_UNSURE, reason);

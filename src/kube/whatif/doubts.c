@@ -21,7 +21,7 @@ static const char *add_on_reason(struct kube *kube, const struct pod *pod)
 
 enum doubt doubts_of_pod(struct kube *kube, const struct pod *pod, const char **reason)
 {
-    if (!pod->spec->unmodelled_add_on || notes_accept(&kube->notes, ASSUME_ADD_ONS))
+    if (!pod->spec->unmodelled_add_on || notes_is_accepted(&kube->notes, ASSUME_ADD_ONS))
         return pod_doubt(kube, pod, reason);
     *reason = add_on_reason(kube, pod);
     return ALL_IS_UNSURE;

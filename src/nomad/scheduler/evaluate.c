@@ -107,7 +107,7 @@ static bool confirm_victims(struct evaluation *e, struct nomad_alloc *alloc, nod
     enum eviction eviction = eviction_predict(&e->strategy, alloc, node, &e->plan->decision);
     if (eviction == EVICTION_WORKS)
         return true;
-    if (notes_accept(&e->nomad->notes, ASSUME_STOWPLAN))
+    if (notes_is_accepted(&e->nomad->notes, ASSUME_STOWPLAN))
         return alloc->needs_our_preemption = true;
     e->plan->decision.victims.count = 0;
     e->may_overfill |= eviction == EVICTION_OVERFILLS;

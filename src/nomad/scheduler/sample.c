@@ -40,7 +40,7 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
     const struct nomad_group *group = alloc->group;
     if (group->affinities || group->spreads)
         return nomad->cluster->perturbation.shuffle_seed % 4 < 2 && spread_may_differ(alloc) &&
-                       !notes_accept(&nomad->notes, ASSUME_STOWPLAN)
+                       !notes_is_accepted(&nomad->notes, ASSUME_STOWPLAN)
                    ? MIN_SAMPLE
                    : 0;
     const struct topology *by_traits = topology_get(nomad->cluster, nomad->keys.traits);

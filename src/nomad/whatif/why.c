@@ -160,8 +160,8 @@ static void try_preempting(struct why_query *q, struct node_row *row, node_id no
     if (outcome == VICTIMS_FOUND &&
         eviction_predict(&strategy, &q->alloc, node, &decision) != EVICTION_WORKS) {
         q->our_preemption_node = q->our_preemption_node ? q->our_preemption_node : row->node;
-        for (size_t i = 0; notes_accept(&nomad->notes, ASSUME_STOWPLAN) && i < search.victims.count;
-             i++)
+        for (size_t i = 0;
+             notes_is_accepted(&nomad->notes, ASSUME_STOWPLAN) && i < search.victims.count; i++)
             must_push(&decision.victims, search.victims.at[i].task);
     }
     if (decision.victims.count) {

@@ -41,7 +41,7 @@ const char *notes_accepted_text(struct atoms *atoms, enum assumption assumption,
 bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assumption,
                  const char *object, const char *reason)
 {
-    if (notes_accept(notes, assumption)) {
+    if (notes_is_accepted(notes, assumption)) {
         notes_assume(notes, notes_accepted_text(atoms, assumption, object, reason));
         return false;
     }
@@ -53,7 +53,7 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
 
 bool notes_doubt_order(struct notes *notes, struct atoms *atoms)
 {
-    if (notes_accept(notes, ASSUME_ORDER)) {
+    if (notes_is_accepted(notes, ASSUME_ORDER)) {
         notes_assume(notes, atom_text(atoms, "the scheduler takes the tasks in an order that works "
                                              "(accepted by --assume order)"));
         return false;

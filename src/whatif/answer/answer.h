@@ -88,7 +88,7 @@ struct notes {
 };
 
 /* Returns whether the user has accepted this kind of doubt. */
-static inline bool notes_accept(const struct notes *notes, enum assumption assumption)
+static inline bool notes_is_accepted(const struct notes *notes, enum assumption assumption)
 {
     return notes->accepted >> assumption & 1;
 }

@@ -23,7 +23,7 @@ bool simulation_uses_pack(const struct simulation *sim)
 
 bool search_needs_reruns(const struct simulation *sim)
 {
-    return !sim->skips_reruns && !notes_accept(sim->notes, ASSUME_ORDER);
+    return !sim->skips_reruns && !notes_is_accepted(sim->notes, ASSUME_ORDER);
 }
 
 size_t rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
