@@ -1,6 +1,7 @@
 /* The condition and the wording of each doubt. */
 #include "nomad/scheduler/doubts.h"
 
+#include "base/util/regex.h"
 #include "nomad/objects/load.h"
 #include "nomad/scheduler/feasibility.h"
 #include "nomad/scheduler/obstacles.h"
@@ -92,6 +93,31 @@ static bool unassumable_doubt_if(struct nomad *nomad, const char *object, bool a
     return doubt_if(nomad, NOT_ASSUMABLE, object, applies, reason);
 }
 
+static const char *first_unsupported_pattern(LIST(struct nomad_constraint) constraints,
+                                             const char *found)
+{
+    for (size_t i = 0; !found && i < list_count(constraints); i++)
+        if (constraints[i]->comparison == COMPARE_PATTERN && regex_check(constraints[i]->right))
+            found = constraints[i]->right;
+    return found;
+}
+
+/* A job in the cluster's state may have a pattern that Nomad accepted and we cannot compile. */
+static bool doubt_patterns(struct nomad *nomad, const struct nomad_group *group)
+{
+    const char *pattern = first_unsupported_pattern(group->job->constraints, NULL);
+    pattern = first_unsupported_pattern(group->constraints, pattern);
+    EACH (i, group->devices)
+        pattern = first_unsupported_pattern(group->devices[i]->constraints, pattern);
+    return pattern &&
+           unassumable_doubt_if(
+               nomad, group->key, true,
+               atom_format(
+                   nomad->atoms,
+                   "stowplan does not support the regular expression \"%.80s\" in its constraints",
+                   pattern));
+}
+
 bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
 {
     const char *key = group->key,
@@ -104,6 +130,7 @@ bool doubts_note_success(struct nomad *nomad, const struct nomad_group *group)
                         "it reads %s, but a node list has no attributes or meta; " GIVE_A_SNAPSHOT
                         ", or each /v1/node/ID",
                         attribute));
+    is_unsure |= doubt_patterns(nomad, group);
     is_unsure |= unassumable_doubt_if(nomad, key, group->doubt, group->doubt);
     is_unsure |= unassumable_doubt_if(nomad, key, nomad->allocs_without_size, no_sizes);
     is_unsure |= doubt_if(nomad, ASSUME_UNLISTED, key,
@@ -138,6 +165,7 @@ bool doubts_note_failure(struct nomad *nomad, const struct nomad_group *group)
     EACH (i, group->ports)
         reads_meta |= operand_is_attribute(group->ports[i]->network);
     return unassumable_doubt_if(nomad, key, !nomad->shows_nodes, no_nodes) ||
+           doubt_patterns(nomad, group) ||
            unassumable_doubt_if(nomad, key, any_node(nomad, group, lacks_hardware), no_resources) ||
            unassumable_doubt_if(nomad, key, reads_meta && any_node(nomad, group, lacks_attributes),
                                 "its host network is named by meta, which a list of nodes "

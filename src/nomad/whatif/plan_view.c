@@ -43,7 +43,7 @@ static bool is_surely_placed(struct view_builder *v, const struct nomad_alloc *a
     return slot->number > 0;
 }
 
-/* Adds the allocation's metric to the view. Returns whether the allocation affects the verdict. */
+/* Adds the allocation's metric to the view. Returns whether the failure is in doubt. */
 static bool note_failure(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     if (is_first_seen(v, alloc->metric))
@@ -52,7 +52,7 @@ static bool note_failure(struct view_builder *v, const struct nomad_alloc *alloc
     if (alloc->affects_verdict && !slot->number)
         slot->number = doubts_note_failure(v->nomad, alloc->group) ? -1 : 1;
     v->verdict_is_no |= alloc->affects_verdict && slot->number > 0;
-    return alloc->affects_verdict;
+    return slot->number < 0;
 }
 
 static void add_skipped(struct view_builder *v, const struct nomad_alloc *alloc)
@@ -79,12 +79,12 @@ static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
     } else if (alloc->plan_status == ALLOC_UNPLACED && alloc_is_skipped(alloc)) {
         add_skipped(v, alloc);
     } else if (alloc->plan_status == ALLOC_UNPLACED && alloc->metric) {
-        bool counts = note_failure(v, alloc);
+        bool is_doubted = note_failure(v, alloc);
         if (!replaces_a_victim(alloc))
             must_push(&v->view->unplaced,
                       (struct unplaced_row){nomad_alloc_name(v->nomad, alloc), alloc->group->key,
-                                            alloc->metric->refusal, counts,
-                                            alloc->node != NO_NODE});
+                                            alloc->metric->refusal, alloc->affects_verdict,
+                                            alloc->node != NO_NODE, is_doubted});
         const char *stall = alloc->is_canary ? "cannot start its canaries, and its deployment waits"
                             : alloc->predecessor && alloc_is_kept(alloc->predecessor) &&
                                     alloc->predecessor->task != NO_TASK

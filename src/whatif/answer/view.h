@@ -19,7 +19,8 @@ struct unplaced_row {
     const char *task, *workload;
     struct refusal refusal;
     bool affects_verdict;
-    bool is_pinned; /* the task can run on only one node, which is part of its name */
+    bool is_pinned;  /* the task can run on only one node, which is part of its name */
+    bool is_doubted; /* the failure is in doubt, so it gives "cannot tell" and not a no */
 };
 
 /* A victim of preemption. */

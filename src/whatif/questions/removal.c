@@ -300,7 +300,7 @@ static void fill_result(struct removal *r, struct removal_result *out)
     }
     bool is_no = out->blocked.count;
     EACH_IN (i, &view->unplaced)
-        is_no |= view->unplaced.at[i].affects_verdict;
+        is_no |= view->unplaced.at[i].affects_verdict && !view->unplaced.at[i].is_doubted;
     EACH_IN (i, &view->evicted)
         is_no |= view->evicted.at[i].affects_verdict;
     view->verdict = verdict_decide(is_no, sim->notes->times_doubted != r->times_doubted);

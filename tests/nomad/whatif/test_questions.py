@@ -60,6 +60,16 @@ class QuestionsTest(nomad.Case):
         )
         self.assertIn("1 down", run("lose", "b1", *self.flags).stdout)
 
+    def test_a_running_job_with_an_unsupported_pattern_is_a_doubt(self):
+        for pattern, verdict in (r"\pL", "yes"), (r"\p{ASCII}", "unknown"):
+            constraints = [rule("${meta.rack}", "regexp", pattern)]
+            for web in job("web", Constraints=constraints), job(
+                "web", group(Constraints=constraints)
+            ):
+                for verb in "lose", "drain":
+                    result = self.ask([verb, "a1"], racked("a1", "b1"), [(web, ["a1"])])
+                    self.assertEqual(result["verdict"], verdict)
+
     def test_a_loss_shows_preemption(self):
         running = [
             (job("db", group(cpu=3000), Priority=80), ["a1"]),
