@@ -6,12 +6,22 @@
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
 
-static bool is_proposed(const struct kube *kube, const char *key)
+/* Returns whether the proposal has this workload, or its owner if it has one. */
+static bool is_proposed(const struct kube *kube, const struct object *workload)
 {
+    const char *key = workload->owner ? workload->owner : workload->key;
+    enum kind kind = workload->owner ? workload->owner_kind : workload->kind;
     EACH_IN (i, &kube->proposal.objects)
-        if (kube->proposal.objects.at[i]->key == key)
+        if (kube->proposal.objects.at[i]->key == key && kube->proposal.objects.at[i]->kind == kind)
             return true;
     return false;
+}
+
+/* Returns whether `typed`, which may begin with a namespace or a kind, has the name in `key`. */
+static bool has_same_name(const char *typed, const char *key)
+{
+    const char *slash = strrchr(typed, '/');
+    return text_is(slash ? slash + 1 : typed, strchr(key, '/') + 1);
 }
 
 /* Returns whether admission, a quota or an unready pod keeps some new pod from being created. */
@@ -37,8 +47,8 @@ static void add_missing_pods(struct kube *kube, const struct owner_index *owners
     bool is_named = *kube->controllers.explained_name;
     if (!workload->spec || workload->is_paused || workload->is_finished || object->terminating ||
         workload->replicas > MAX_PROPOSED_PODS ||
-        (is_named && !text_ends(kube->controllers.explained_name, strchr(top, '/') + 1)) ||
-        is_proposed(kube, top))
+        (is_named && !has_same_name(kube->controllers.explained_name, top)) ||
+        is_proposed(kube, object))
         return;
     struct pod_list pods = {0};
     struct workload_change change = {.object = object};
@@ -91,7 +101,7 @@ static LIST(struct short_replica_set) find_short_sets(struct kube *kube, const c
     EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
         if (set->object.namespace == namespace && set->spec && !set->object.terminating &&
             must_slot(&counts, set->object.key)->number < set->replicas &&
-            !is_proposed(kube, set->object.owner ? set->object.owner : set->object.key))
+            !is_proposed(kube, &set->object))
             list_add(kube->atoms,
                      ATOM(kube->atoms, struct short_replica_set, set->object.key,
                           set->replicas - must_slot(&counts, set->object.key)->number));

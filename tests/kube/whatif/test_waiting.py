@@ -409,6 +409,11 @@ class MissingReplicaTest(DrainCase):
         for hard, verdict in ("2", "unknown"), ("3", "yes"):
             self.assertEqual(self.drain([*cluster, quota({"pods": hard})], "a")["verdict"], verdict)
 
+    def test_a_proposed_namesake_of_another_kind_does_not_hide_missing_replicas(self):
+        cluster = [*TWO_NODES, *deployed(pod_spec(), "b", "b")[:-1], quota({"pods": "2"})]
+        for name in "web", "other":
+            self.assertEqual(self.place(cluster, [pod(name)])["verdict"], "unknown")
+
     def test_a_stateful_set_names_the_pod_that_it_waits_for(self):
         cluster = [*TWO_NODES, database(), unready(database_pods("a")[0])]
         self.assertIn("waits for default/db-0", self.why("db", cluster)["message"])
