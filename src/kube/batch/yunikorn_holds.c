@@ -7,6 +7,7 @@
 #include "kube/batch/yunikorn.h"
 
 #include "base/core/error.h"
+#include "kube/translate/message.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/plugins/clauses.h"
@@ -59,13 +60,12 @@ static double excess(const struct cluster *cluster, node_id node, const struct a
     return sum;
 }
 
-/* Returns whether a hold has the whole node. Such a hold asks for UINT32_MAX of the resource
- * `pods`, so that no other pod fits. */
+/* Returns whether a hold has the whole node. Such a hold takes every pod slot. */
 static bool is_reserved(const struct cluster *cluster, node_id node, int64_t pods)
 {
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
-        if (amounts_value(task_spec(cluster, id)->requests, pods) == UINT32_MAX)
+        if (amounts_value(task_spec(cluster, id)->requests, pods) == EVERY_POD_SLOT)
             return true;
     return false;
 }
@@ -76,7 +76,7 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
 {
     struct cluster *cluster = b->kube->cluster;
     const struct amount *requests = task_spec(cluster, task)->requests;
-    struct amount all_pod_capacity = {.value = UINT32_MAX};
+    struct amount all_pod_capacity = {.value = EVERY_POD_SLOT};
     TRY(cluster_resource(cluster, b->kube->names.pods, &all_pod_capacity.resource));
     node_id best = NO_NODE;
     double least = 0;

@@ -233,6 +233,33 @@ static const char *volume_cause(struct kube *kube, const struct pod *pod)
                : NULL;
 }
 
+/* YuniKorn reserves a whole node, which kube/batch models as a hold on every pod slot. This takes
+ * such nodes out of the count of "Too many pods" in `refusals`, and returns their number. */
+static uint32_t take_reserved_nodes(struct kube *kube, const struct task_class *class, task_id task,
+                                    uint32_t *refusals)
+{
+    struct cluster *cluster = kube->cluster;
+    uint32_t reserved = 0;
+    for (size_t f = 0; f < class->filter_count; f++) {
+        const struct resource *slots = class->filters[f].subject;
+        if (!refusals[f] || !class->filters[f].is_request || slots->name != kube->names.pods)
+            continue;
+        EACH_IN (i, &cluster->holders) {
+            task_id holder = cluster->holders.at[i];
+            if (amounts_value(task_spec(cluster, holder)->requests, slots->number) !=
+                EVERY_POD_SLOT)
+                continue;
+            uint32_t *here = must_array(class->filter_count, uint32_t);
+            must_succeed(diagnose_node(cluster, class, task, task_at(cluster, holder)->held_node,
+                                       here, NULL));
+            reserved += here[f];
+            free(here);
+        }
+        refusals[f] -= reserved;
+    }
+    return reserved;
+}
+
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt)
 {
     struct cluster *cluster = kube->cluster;
@@ -247,10 +274,17 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
     const struct filter *main_filter = find_main_cause(cluster, class, refusals);
     const char *cause = main_filter ? reason_text(kube, main_filter) : NULL;
-    if (main_filter && main_filter->reason == REASON_FRONTEND_MESSAGE)
+    if (main_filter && main_filter->reason == REASON_FRONTEND_MESSAGE) {
         text_add(&message, "%s.", cause);
-    else
-        add_reason_counts(kube, &message, class, refusals, (struct tally){0});
+    } else {
+        const char *reserved_text = atom_text(kube->atoms, "node(s) were reserved for another pod");
+        uint32_t reserved = take_reserved_nodes(kube, class, pod->engine.task, refusals);
+        struct tally tally = {0};
+        tally_add(&tally, reserved_text, reserved);
+        add_reason_counts(kube, &message, class, refusals, tally);
+        if (reserved && text_is(cause, "Too many pods") && !refusals[main_filter - class->filters])
+            cause = reserved_text;
+    }
     bool tried_preemption = class->spec->profile->eviction && !can_preempt;
     if (pod->engine.translation->profile->has_dynamic_resources && !can_preempt)
         text_add(&message, " no new claims to deallocate%s", tried_preemption ? "," : "");

@@ -5,6 +5,9 @@
 #include "kube/translate/build.h"
 #include "sched/engine/task_class.h"
 
+/* A hold on this many pod slots reserves a whole node. */
+#define EVERY_POD_SLOT UINT32_MAX
+
 /* Explains a pending pod that fits nowhere. With `can_preempt`, the part about preemption is left
  * out. */
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt);

@@ -424,6 +424,8 @@ class YuniKornTest(PredictionCase):
         proposal = self.proposing(HIGH, pod("small", priorityClassName="high"))
         words = "YuniKorn has reserved all of n for default/big-0"
         self.assert_only_stowplan_succeeds("no", words, "place", cluster, self.config, *proposal)
+        message = self.ask("place", cluster, self.config, *proposal)["unplaced"][-1]["message"]
+        self.assertIn("available: 1 node(s) were reserved for another pod", message)
         self.assert_yes("place", cluster, self.config, *proposal, "--now", timestamp_at(1))
         result = self.assert_yes("place", [*cluster, node("m", "1")], self.config, *proposal)
         self.assertEqual(placed(result), {"default/small": "m"})
