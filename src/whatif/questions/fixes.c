@@ -222,16 +222,16 @@ static bool can_be_paired(const struct fix_change *a, const struct fix_change *b
 static void try_pairs(struct fix_search *s, const struct fix_change_list *all, size_t begin,
                       size_t end, struct fixes *out)
 {
-    /* A bit set of the changes that already work when paired with some priority. */
-    uint64_t has_priority = 0;
+    /* Whether each change already works when paired with some priority. */
+    bool *has_priority = must_array(end, bool);
     for (size_t j = begin; j < end; j++) {
         bool is_priority = all->at[j].kind == FIX_PRIORITY;
         for (size_t i = 0; i < j && out->found.count < MAX_PAIRS; i++)
-            if (can_be_paired(&all->at[i], &all->at[j]) &&
-                !(is_priority && has_priority & BIT(i)) &&
+            if (can_be_paired(&all->at[i], &all->at[j]) && !(is_priority && has_priority[i]) &&
                 try_candidate(s, &all->at[i], &all->at[j], out) && is_priority)
-                has_priority |= BIT(i);
+                has_priority[i] = true;
     }
+    free(has_priority);
 }
 
 /* Tries single changes, and then pairs if none works. Adding nodes fixes almost anything, so it is
