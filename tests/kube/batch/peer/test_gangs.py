@@ -98,6 +98,7 @@ class GangTest(BatchCase):
             pending=1,
             allocated={"cpu": "3", "pods": "1"},
         )
+        self.plane.delete(pod("other"))  # or it would compete with the second group
         self.plane.delete(first)
         self.plane.delete(member("first", 0))
         self.status_of(second, phase="Inqueue")
