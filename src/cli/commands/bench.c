@@ -303,8 +303,9 @@ const struct command bench_command = {
     .about =
         "Times scheduling, and checks each result. These suites run in this process:\n"
         "  " SUITE_NAMES "\n"
-        "FILE is one of them, edited; or saved results, to show again; or a conf.yaml of\n"
-        "YuniKorn's perf-tools, which compares schedulers on a live cluster by creating pods.\n",
+        "FILE is an edited copy of a suite, a saved results.json to show again, or a conf.yaml of\n"
+        "YuniKorn's perf-tools. That one compares schedulers on a live cluster, by creating "
+        "pods.\n",
     .statuses = "0 for success, 1 if a check or a live benchmark fails, 2 for bad input or usage",
     .examples = "  stowplan bench kubernetes --out before\n"
                 "  stowplan bench kubernetes --compare before/results.json\n"

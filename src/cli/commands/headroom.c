@@ -173,8 +173,8 @@ static void print_all(const struct offline *offline, const struct headroom_list 
     offline_say_more(offline, shown);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, FAINT, 0,
-                 "Each workload is scaled on its own, and evicts nothing. A \"+\" marks where "
-                 "counting stopped.");
+                 "Each workload is scaled on its own, and evicts nothing. A \"+\" after a count "
+                 "means at least that many.");
 }
 
 static int show(struct offline *offline, const struct plan_view *proposal,

@@ -170,7 +170,8 @@ const struct command replay_command = {
         "A trace is CSV with a heading like name,submit,run,limit,cpu,memory,gpu,count,queue;\n"
         "Alibaba's GPU trace; Standard Workload Format; or a Kubernetes dump or watch.\n"
         "Policies: " POLICY_NAMES ",\n"
-        "a configuration file, or pack:FILE for pack with that file's queues.\n",
+        "a configuration file, or pack:FILE for pack with that file's queues. The default is\n"
+        "kubernetes, easy and pack. With --fill, fgd takes the place of easy.\n",
     .examples =
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --policy easy --policy pack\n"
         "  stowplan replay --trace jobs.csv --nodes nodes.csv --fill 130 --seed 42-51\n"

@@ -91,10 +91,11 @@ const struct command run_command = {
              "listen verbose leader-elect "
              "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
              "leader-elect-resource-name leader-elect-resource-namespace",
-    .about = "Binds the pods whose schedulerName is ours, until SIGTERM or SIGINT. It finds the\n"
-             "cluster as kubectl does, or in a pod by its service account, and logs JSON lines\n"
-             "to standard error. With --shadow it writes nothing, and reports where it disagrees\n"
-             "with the scheduler of that name, by default default-scheduler.\n",
+    .about =
+        "Binds the pods whose schedulerName matches --scheduler-name, until SIGTERM or SIGINT. It\n"
+        "finds the cluster as kubectl does, or in a pod by its service account, and logs JSON\n"
+        "lines to standard error. With --shadow it writes nothing, and reports where it disagrees\n"
+        "with another scheduler, which is default-scheduler unless --scheduler-name is given.\n",
     .examples = "  stowplan run --shadow\n"
                 "  stowplan run --kubeconfig admin.conf --scheduler-name stowplan\n",
     .run = run,

@@ -230,8 +230,8 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
         text_add(&text, "no number of these nodes would help %s; ",
                  offline_tasks(offline, a->hopeless));
     if (a->failed)
-        text_add(&text, "no number of these nodes would help in %zu loss case%s; ", a->failed,
-                 plural(a->failed));
+        text_add(&text, "adding these nodes cannot make the cluster survive %zu of the losses; ",
+                 a->failed);
     const char *what = text.count ? "the rest" : "everything";
     if (count)
         text_add(&text, "%zu more node%s make%s %s fit", count, plural(count),
@@ -264,8 +264,8 @@ static void print_tables(const struct offline *offline, const struct answer *a)
         bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
                                     : a->bound.price >= a->price * (1 - 1e-9);
         terminal_say(
-            &offline->terminal, PLAIN, 0, "The lower bound is %zu node%s%s. %s", a->bound.nodes,
-            plural(a->bound.nodes),
+            &offline->terminal, PLAIN, 0, "Any plan needs at least %zu node%s%s. %s",
+            a->bound.nodes, plural(a->bound.nodes),
             a->price < 0 ? "" : atom_format(offline->atoms, ", and a price of %g", a->bound.price),
             is_best ? "This plan is optimal."
                     : "The search is a heuristic, so a better plan may exist.");

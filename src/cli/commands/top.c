@@ -152,10 +152,11 @@ static void print_table(const struct offline *offline, const struct top_view *to
     offline_say_more(offline, alike.rows.count);
 
     terminal_blank_line(&offline->terminal);
-    terminal_say(&offline->terminal, PLAIN, 0, "%s%s. %zu %s%s pending.%s", top->legend,
-                 offline->frontend->has_proposals ? ", once the proposal is placed" : "",
-                 top->pending, offline->frontend->ops->task_noun, plural(top->pending),
-                 any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
+    terminal_say(
+        &offline->terminal, PLAIN, 0, "%s%s. %zu %s%s pending.%s", top->legend,
+        offline->frontend->has_proposals ? ", after placing as much of the proposal as fits" : "",
+        top->pending, offline->frontend->ops->task_noun, plural(top->pending),
+        any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
     if (!offline->terminal.markup) /* the page has its own section for them */
         top_print_queues(offline);
     offline_print_notes(offline);

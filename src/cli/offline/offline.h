@@ -68,7 +68,8 @@ struct offline {
     struct map marks; /* a node's name -> enum node_mark */
     struct answer_summary summary;
     bool proposal_fails;
-    bool shows_pending; /* the answer lists the pending tasks, so the page need not */
+    size_t placed_first; /* how many tasks were placed before the question was asked */
+    bool shows_pending;  /* the answer lists the pending tasks, so the page need not */
 };
 
 /* Loads the input, then calls `answer`, which returns the exit status. */

@@ -217,5 +217,7 @@ bool plan_doubts_only_order(const struct offline *offline)
 
 const char *plan_order_caveat(const struct offline *offline, enum verdict verdict)
 {
-    return verdict == VERDICT_UNKNOWN && plan_doubts_only_order(offline) ? "in some orders, " : "";
+    return verdict == VERDICT_UNKNOWN && plan_doubts_only_order(offline)
+               ? "it depends on the order of scheduling. In some orders, "
+               : "";
 }

@@ -15,9 +15,11 @@ stow_status proposal_run(struct offline *offline, struct plan_view *proposal, st
     if (offline->frontend->has_proposals) {
         run_and_describe(sim, proposal);
         offline->proposal_fails = proposal->verdict == VERDICT_NO;
+        offline->placed_first = proposal->placed.count;
         return sim->status;
     }
     sim->ops->run->place_all(sim, &outcome);
+    offline->placed_first = outcome.placed.count;
     outcome_free(&outcome);
     return sim->status;
 }
@@ -40,6 +42,13 @@ enum verdict proposal_combine_verdict(const struct offline *offline,
 
 void proposal_print(const struct offline *offline, const struct plan_view *proposal)
 {
+    if (offline->placed_first) {
+        terminal_blank_line(&offline->terminal);
+        terminal_say(&offline->terminal, FAINT, 0,
+                     "This answer starts by placing the pending%s work (%s).",
+                     offline->frontend->has_proposals ? " and proposed" : "",
+                     offline_tasks(offline, offline->placed_first));
+    }
     if (proposal->verdict != VERDICT_NO)
         return;
     plan_print_evicted(offline, proposal);

@@ -15,7 +15,7 @@ stow_status proposal_run_in_order(struct offline *offline, size_t rerun, struct 
  */
 enum verdict proposal_combine_verdict(const struct offline *offline,
                                       const struct plan_view *proposal, bool is_no);
-/* Prints what the proposal could not place. It prints nothing if the proposal fits. */
+/* Prints how many tasks were placed first, and what the proposal could not place. */
 void proposal_print(const struct offline *offline, const struct plan_view *proposal);
 /* Writes the key "proposal", which is null if there is none. */
 void proposal_write(const struct offline *offline, json_writer *json,

@@ -165,8 +165,7 @@ const struct frontend_ops kube_frontend_ops = {
     .name = "Kubernetes",
     .profiles = SCHEDULER_TYPE_NAMES " pack",
     .task_noun = "pod",
-    .uncounted_heading =
-        "Not counted in the verdict, because they are gated or were already stuck:",
+    .uncounted_heading = "Not counted in the verdict, because they were already stuck or gated:",
     .open = open_frontend,
     .load = load,
     .build = build,

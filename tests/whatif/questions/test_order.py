@@ -52,12 +52,12 @@ class PlaceTest(OrderCase):
                 result = self.assert_depends_on_order(self.nodes, command, proposal=proposal)
                 self.assertEqual((len(placed(result)), result["unplaced"]), (3, []))
             said = self.text_of(self.nodes, "place", proposal=proposal)
-            self.assertIn("Cannot tell: in some orders, 3 pods placed.", said)
+            self.assertIn("order of scheduling. In some orders, 3 pods placed.", said)
             self.assertIn("--assume order", said)
 
     def test_the_page_shows_the_doubt(self):
         page = self.text_of(self.nodes, "place", "-o", "html", proposal=[self.small, self.large])
-        self.assertIn("<title>stowplan: Cannot tell: in some orders, 3 pods placed.", page)
+        self.assertIn("<title>stowplan: Cannot tell: it depends on the order", page)
 
     def test_an_answer_stays_no_if_every_order_fails(self):
         for more in sized_deployment("huge", 1, "5"), sized_deployment("extra", 1, "1"):
