@@ -43,8 +43,8 @@ static const char *as_file(const char *text, size_t length)
     static FILE *file;
     static char path[32];
     file = file ? file : must(fdopen((int)syscall(SYS_memfd_create, "input", 0), "w"));
-    must_hold(ftruncate(fileno(file), 0) == 0 &&
-              pwrite(fileno(file), text, length, 0) == (ssize_t)length);
+    must_have_memory(ftruncate(fileno(file), 0) == 0 &&
+                     pwrite(fileno(file), text, length, 0) == (ssize_t)length);
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
     return path;
 }

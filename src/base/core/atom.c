@@ -69,18 +69,18 @@ static bool grow(struct atoms *atoms)
     return true;
 }
 
-const void *atom_intern(struct atoms *atoms, const void *record, size_t size, size_t links)
+const void *atom_intern(struct atoms *atoms, const void *value, size_t size, size_t links)
 {
     if (!size)
         return NULL;
     if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
         return fail(atoms);
-    uint32_t hash = (uint32_t)XXH3_64bits(record, size);
+    uint32_t hash = (uint32_t)XXH3_64bits(value, size);
     size_t i = hash & (atoms->capacity - 1);
     for (; atoms->slots[i].header; i = (i + 1) & (atoms->capacity - 1)) {
         const struct atom_header *header = atoms->slots[i].header;
         if (atoms->slots[i].hash == hash && header->size == size && header->links == links &&
-            bytes_equal(header + 1, record, size))
+            bytes_equal(header + 1, value, size))
             return header + 1;
     }
     struct atom_header *header = malloc(sizeof *header + size);
@@ -89,7 +89,7 @@ const void *atom_intern(struct atoms *atoms, const void *record, size_t size, si
     *header = (struct atom_header){.size = (uint32_t)size, .links = links & INT32_MAX};
     atoms->slots[i] = (struct atom_slot){hash, header};
     atoms->count++;
-    return memcpy(header + 1, record, size);
+    return memcpy(header + 1, value, size);
 }
 
 const char *atom_text_of_length(struct atoms *atoms, const char *text, size_t length)

@@ -87,7 +87,7 @@ stow_status folder_save_written(const char *folder, const char *name,
     struct text content = {0};
     FILE *file = must(open_memstream(&content.at, &content.count));
     write(subject, file);
-    must_hold(fclose(file) == 0);
+    must_have_memory(fclose(file) == 0);
     stow_status status = folder_save(folder, name, &content, err);
     free(content.at);
     return status;

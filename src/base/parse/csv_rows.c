@@ -66,7 +66,7 @@ stow_status csv_read_rows(const char *name, const char *text, const struct csv_s
         if (line == LAST_HEADING_LINE)
             return STOW_ENOENT;
     struct csv_parser parser;
-    must_hold(csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL) == 0);
+    must_have_memory(csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL) == 0);
     csv_set_delim(&parser, (unsigned char)p.row.separator);
     bool is_valid = true;
     for (const char *next; is_valid && p.status == STOW_OK && *text; text = next, line++) {

@@ -108,9 +108,9 @@ enum doc_rules {
     /* For Kubernetes objects, kubectl's rules hold: the last of two equal keys counts, a merge key
      * overrides the keys before it, and YAML may follow JSON. */
     DOC_RULES_OBJECTS,
-    /* For manifests, which kubectl has yet to read, those rules hold and more: scalars and keys get
-     * the types that kubectl gives them, numbers are spelled as in JSON, and a document that begins
-     * as JSON may turn out to be YAML. */
+    /* For manifests, the rules above hold, and so do the conversions that kubectl applies to a
+     * file: scalars and keys get the types that kubectl gives them, numbers are spelled as in JSON,
+     * and a document that begins as JSON may turn out to be YAML. */
     DOC_RULES_MANIFESTS,
 };
 

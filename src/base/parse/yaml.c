@@ -214,7 +214,7 @@ static int read_bytes(void *context, unsigned char *buffer, size_t size, size_t 
 static void fail_with_syntax_error(const struct yaml *yaml, const yaml_parser_t *parser)
 {
     struct builder *b = yaml->builder;
-    must_hold(parser->error != YAML_MEMORY_ERROR);
+    must_have_memory(parser->error != YAML_MEMORY_ERROR);
     if (parser->error == YAML_READER_ERROR) {
         builder_fail(b, "not text in UTF-8 or UTF-16: %s at byte %zu", parser->problem,
                      parser->problem_offset);
@@ -238,7 +238,7 @@ bool yaml_parse(struct source *source)
     yaml.builder->is_yaml = true;
     yaml.builder->next_filter = NULL;
     yaml_parser_t parser;
-    must_hold(yaml_parser_initialize(&parser));
+    must_have_memory(yaml_parser_initialize(&parser));
     yaml_parser_set_input(&parser, read_bytes, source);
     bool is_braced = false, has_document = false;
     for (bool more = true; more;) {

@@ -12,7 +12,8 @@
 
 _Noreturn void out_of_memory(void);
 
-static inline void must_hold(bool ok)
+/* Exits as out of memory if `ok` is false. */
+static inline void must_have_memory(bool ok)
 {
     if (!ok)
         out_of_memory();
@@ -21,14 +22,14 @@ static inline void must_hold(bool ok)
 /* Returns the result of an allocation, which is then never NULL. */
 static inline void *must(void *memory)
 {
-    must_hold(memory != NULL);
+    must_have_memory(memory != NULL);
     return memory;
 }
 
 /* Checks a library call that can fail for no other reason. */
 static inline void must_succeed(stow_status status)
 {
-    must_hold(status == STOW_OK);
+    must_have_memory(status == STOW_OK);
 }
 
 static inline struct map_slot *must_slot(struct map *map, const void *key)
@@ -48,11 +49,11 @@ static inline char *must_copy(struct arena *arena, const char *bytes, size_t len
 /* Returns a zeroed array, which has one extra item so that its size is never 0. */
 static inline void *must_items(size_t count, size_t item_size)
 {
-    must_hold(count < SIZE_MAX);
+    must_have_memory(count < SIZE_MAX);
     return must(calloc(count + 1, item_size));
 }
 
-#define must_push(v, ...) must_hold(vec_push(v, __VA_ARGS__))
+#define must_push(v, ...) must_have_memory(vec_push(v, __VA_ARGS__))
 /* Returns the index of the key's row in the vector `v`, and appends the row if the key is new.
  * `map` remembers the indexes. */
 #define must_row(map, key, v, ...)                                                                 \
@@ -65,6 +66,8 @@ static inline void *must_items(size_t count, size_t item_size)
         assert((v)->at);                                                                           \
         (size_t) row_slot->number - 1;                                                             \
     })
+/* Returns one zeroed object. */
+#define must_new(type) ((type *)must(calloc(1, sizeof(type))))
 #define must_array(count, type) ((type *)must_items((size_t)(count), sizeof(type)))
 
 #endif

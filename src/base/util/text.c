@@ -9,11 +9,11 @@ void text_vadd(struct text *text, const char *format, va_list args)
 {
     va_list again;
     va_copy(again, args);
-    must_hold(vec_reserve(text, text->count + 128));
+    must_have_memory(vec_reserve(text, text->count + 128));
     int length = vsnprintf(text->at + text->count, text->capacity - text->count, format, args);
-    must_hold(length >= 0);
+    must_have_memory(length >= 0);
     if ((size_t)length >= text->capacity - text->count) {
-        must_hold(vec_reserve(text, text->count + (size_t)length + 1));
+        must_have_memory(vec_reserve(text, text->count + (size_t)length + 1));
         (void)vsnprintf(text->at + text->count, text->capacity - text->count, format, again);
     }
     va_end(again);
@@ -30,7 +30,7 @@ void text_add(struct text *text, const char *format, ...)
 
 void text_append(struct text *text, const char *bytes, size_t length)
 {
-    must_hold(vec_reserve(text, text->count + length + 1));
+    must_have_memory(vec_reserve(text, text->count + length + 1));
     memcpy(text->at + text->count, bytes, length);
     text->count += length;
     text->at[text->count] = '\0';

@@ -12,12 +12,12 @@ static void write_json(const struct offline *offline, const struct plan_view *vi
 
 static void print_verdict(const struct offline *offline, const struct plan_view *view)
 {
-    size_t failed = plan_count_unplaced(view), stranded = plan_count_stranded(view);
+    size_t failed = plan_count_unplaced(view), unplaced_victims = plan_count_unplaced_victims(view);
     const struct plan_part parts[] = {
         {failed, "cannot be placed"},
-        {stranded, "evicted with nowhere to go"},
+        {unplaced_victims, "evicted with nowhere to go"},
         {view->placed.count, "placed"},
-        {view->evicted.count - stranded, stranded ? "more evicted" : "evicted"},
+        {view->evicted.count - unplaced_victims, unplaced_victims ? "more evicted" : "evicted"},
         {view->updated.count, "updated in place"},
         {view->stopped.count, "replaced or scaled away"},
         {view->unplaced.count - failed, "not counted"},

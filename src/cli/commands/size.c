@@ -15,8 +15,8 @@ struct answer {
     struct size_bound bound;
     struct plan_view view;
     struct removal_result_list losses;
-    size_t hopeless, failed; /* the tasks and the loss cases that no nodes would help */
-    double price;            /* negative if the types have none */
+    size_t unplaceable_tasks, failed_losses; /* counts of what no nodes would help */
+    double price;                            /* negative if the types have none */
     bool is_too_many;
     bool is_yes_if_deleted;
     size_t count_if_deleted;
@@ -53,7 +53,7 @@ static void try_losses(struct simulation *sim, struct answer *a,
     removal_mark_order_dependent(sim, order_check, a->losses.at, a->losses.count);
     struct removal_tally tally = removals_tally(&a->losses);
     a->view.is_order_dependent |= tally.order_dependent > 0;
-    if (!(a->failed = tally.failed))
+    if (!(a->failed_losses = tally.failed))
         size_bound_raise_for_losses(&a->bound, added);
 }
 
@@ -96,12 +96,13 @@ static void simulate_plan(struct offline *offline, struct answer *a)
     EACH_IN (i, &a->view.unplaced) /* here even a task that was already stuck counts */
         a->view.unplaced.at[i].affects_verdict =
             map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
-    a->hopeless = plan_count_unplaced(&a->view) + plan_count_stranded(&a->view);
+    a->unplaceable_tasks = plan_count_unplaced(&a->view) + plan_count_unplaced_victims(&a->view);
     a->price = a->goal.types.count && a->goal.types.at[0].price >= 0 ? 0 : -1;
     EACH_IN (i, &a->sizing.nodes)
         a->price += a->price < 0 ? 0 : a->sizing.nodes.at[i].type->price;
     a->is_too_many = is_too_many(offline, &a->sizing);
-    a->verdict = notes_verdict(offline->notes, a->hopeless || a->failed || a->is_too_many);
+    a->verdict =
+        notes_verdict(offline->notes, a->unplaceable_tasks || a->failed_losses || a->is_too_many);
     map_free(&missed);
     node_group_list_free(&groups);
     vec_free(&added);
@@ -226,19 +227,19 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
     size_t count = a->sizing.nodes.count;
     const char *survive = offline->options->survive;
     struct text text = {0};
-    if (a->hopeless)
+    if (a->unplaceable_tasks)
         text_add(&text, "no number of these nodes would help %s; ",
-                 offline_tasks(offline, a->hopeless));
-    if (a->failed)
+                 offline_tasks(offline, a->unplaceable_tasks));
+    if (a->failed_losses)
         text_add(&text, "adding these nodes cannot make the cluster survive %zu of the losses; ",
-                 a->failed);
+                 a->failed_losses);
     const char *what = text.count ? "the rest" : "everything";
     if (count)
         text_add(&text, "%zu more node%s make%s %s fit", count, plural(count),
                  count == 1 ? "s" : "", what);
     else
         text_add(&text, "%s fits with no more nodes", what);
-    if (survive && !a->failed)
+    if (survive && !a->failed_losses)
         text_add(&text, ", and survive%s the loss of any one %s", count ? "" : "s", survive);
     if (a->price > 0)
         text_add(&text, ", at a price of %g", a->price);

@@ -41,7 +41,7 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict, co
     text_vadd(&text, format, args);
     va_end(args);
     terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
-                 offline->notes->refused.count
+                 offline->notes->rejected_objects.count
                      ? ": the API server would refuse part of the proposal. Apart from that, "
                  : offline->proposal_fails
                      ? ": the proposal fails. With the part of it that is placed, "
@@ -142,8 +142,8 @@ static void print_findings(const struct offline *offline, const struct findings 
 void offline_print_notes(const struct offline *offline)
 {
     const struct notes *notes = offline->notes;
-    if (notes->refused.count)
-        print_findings(offline, &notes->refused, "Refused:", BAD);
+    if (notes->rejected_objects.count)
+        print_findings(offline, &notes->rejected_objects, "Refused:", BAD);
     if (notes->doubts.count)
         print_findings(offline, &notes->doubts, "Cannot tell:", UNSURE);
     if (notes->assumed.count || offline->options->stats)
@@ -162,10 +162,10 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
 {
     const struct notes *notes = offline->notes;
     json_open_list(json, "refused");
-    EACH_IN (i, &notes->refused) {
+    EACH_IN (i, &notes->rejected_objects) {
         json_open_map(json, NULL);
-        json_text(json, "object", notes->refused.at[i].object);
-        json_text(json, "reason", notes->refused.at[i].reason);
+        json_text(json, "object", notes->rejected_objects.at[i].object);
+        json_text(json, "reason", notes->rejected_objects.at[i].reason);
         json_close_map(json);
     }
     json_close_list(json);

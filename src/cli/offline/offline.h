@@ -20,8 +20,9 @@
  *     shorter row that `bench` has.
  *  2. For a format for people, such as Markdown, reuse the print_*() functions as page.c does. Call
  *     the new wrapper from offline_answer(), and teach terminal.c and table.c to write the format.
- *     The tests of `terminal.markup` in src/cli mark what differs for HTML.
- *  3. For a format for programs, add a branch beside each test of OUTPUT_JSON in src/cli. */
+ *     Each `if` on `terminal.markup` in src/cli marks something that differs for HTML.
+ *  3. For a format for programs, add a branch beside each comparison with OUTPUT_JSON in src/cli.
+ *  4. Describe it in docs/commands.md, and test it in tests/cli. */
 #ifndef CLI_OFFLINE_OFFLINE_H
 #define CLI_OFFLINE_OFFLINE_H
 

@@ -130,22 +130,22 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
     grouping_free(&workloads);
 }
 
-void plan_print_unplaced(const struct offline *offline, const struct plan_view *view, bool counts,
-                         const char *heading)
+void plan_print_unplaced(const struct offline *offline, const struct plan_view *view,
+                         bool affects_verdict, const char *heading)
 {
     struct grouping groups = {0};
     EACH_IN (i, &view->unplaced) {
         const struct unplaced_row *unplaced = &view->unplaced.at[i];
         const void *key = pair(offline, offline->is_wide ? unplaced->task : unplaced->workload,
                                pair(offline, unplaced->refusal.message, unplaced->refusal.hints));
-        if (unplaced->affects_verdict == counts)
+        if (unplaced->affects_verdict == affects_verdict)
             grouping_add(&groups, key, i, unplaced->task);
     }
     if (groups.rows.count && heading)
         offline_say_heading(offline, "%s", heading);
     for (size_t i = 0; i < groups.rows.count && offline_may_print_row(offline, i); i++) {
         const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
-        terminal_say(&offline->terminal, counts ? BAD : PLAIN, 2, "%s",
+        terminal_say(&offline->terminal, affects_verdict ? BAD : PLAIN, 2, "%s",
                      row_name(offline, &groups.rows.at[i], first->workload));
         if (groups.rows.at[i].names.count > 1 && first->is_pinned)
             terminal_say(&offline->terminal, FAINT, 4, "%s",
@@ -162,10 +162,11 @@ void plan_print_evicted(const struct offline *offline, const struct plan_view *v
         terminal_blank_line(&offline->terminal);
     struct text_table table = table_with("EVICTED\tFROM\tFOR\tMOVES TO");
     size_t rows = 0;
-    for (int stranded = 1; stranded >= 0; stranded--) {
+    for (int affects_verdict = 1; affects_verdict >= 0; affects_verdict--) {
         EACH_IN (i, &view->evicted) {
             const struct evicted_row *evicted = &view->evicted.at[i];
-            if (evicted->affects_verdict != stranded || !offline_may_print_row(offline, rows++))
+            if (evicted->affects_verdict != affects_verdict ||
+                !offline_may_print_row(offline, rows++))
                 continue;
             table_cell(&table, PLAIN, "%s", evicted->task);
             table_cell(&table, PLAIN, "%s", evicted->node);
@@ -187,7 +188,7 @@ size_t plan_count_unplaced(const struct plan_view *view)
     return count;
 }
 
-size_t plan_count_stranded(const struct plan_view *view)
+size_t plan_count_unplaced_victims(const struct plan_view *view)
 {
     size_t count = 0;
     EACH_IN (i, &view->evicted)

@@ -16,10 +16,10 @@ void plan_write_run(const struct offline *offline, json_writer *json, const stru
 void plan_print_placed(const struct offline *offline, const struct plan_view *view,
                        const char *headings);
 void plan_print_evicted(const struct offline *offline, const struct plan_view *view);
-/* Prints the unplaced tasks that affect the verdict if `counts` is true, and otherwise the others.
- * `heading` may be NULL. */
-void plan_print_unplaced(const struct offline *offline, const struct plan_view *view, bool counts,
-                         const char *heading);
+/* Prints the unplaced tasks that affect the verdict if `affects_verdict` is true, and otherwise the
+ * others. `heading` may be NULL. */
+void plan_print_unplaced(const struct offline *offline, const struct plan_view *view,
+                         bool affects_verdict, const char *heading);
 
 struct plan_part {
     size_t count;
@@ -34,7 +34,7 @@ const char *plan_summary(const struct offline *offline, const struct plan_part *
 /* These count the tasks that make the verdict no: the unplaced tasks, and the victims that have
  * nowhere to go. */
 size_t plan_count_unplaced(const struct plan_view *view);
-size_t plan_count_stranded(const struct plan_view *view);
+size_t plan_count_unplaced_victims(const struct plan_view *view);
 
 /* Returns whether the order of placement is the only thing in doubt. */
 bool plan_doubts_only_order(const struct offline *offline);

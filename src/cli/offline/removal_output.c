@@ -161,13 +161,13 @@ void removals_print_failures(const struct offline *offline,
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
 {
     const struct plan_view *view = &removal->view;
-    size_t stranded = plan_count_stranded(view);
+    size_t unplaced_victims = plan_count_unplaced_victims(view);
     const struct plan_part parts[] = {
         {plan_count_unplaced(view), "cannot be placed"},
         {removal->blocked.count, "cannot be evicted"},
-        {stranded, "preempted with nowhere to go"},
+        {unplaced_victims, "preempted with nowhere to go"},
         {view->placed.count, "would move"},
-        {view->evicted.count - stranded, "preempted"},
+        {view->evicted.count - unplaced_victims, "preempted"},
         {removal->how == DRAINED ? removal->unreplaced : 0, "will not come back"},
     };
     const char *summary = plan_summary(offline, parts, COUNT_OF(parts));

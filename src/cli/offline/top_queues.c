@@ -43,7 +43,7 @@ static struct queue_list list_queues(const struct queues_view *view)
     list_below(&view->tree->root, &all);
     const struct queue *cap;
     for (size_t cursor = 0; (cap = map_next_pointer(view->user_limits, &cursor));)
-        if (cap->user_count)
+        if (cap->charged_job_count)
             must_push(&caps, cap);
     vec_sort(&caps, by_name);
     EACH_IN (i, &caps)

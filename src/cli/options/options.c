@@ -22,10 +22,10 @@ static const struct options defaults = {.now = NO_TIME,
 /* Returns the format that `name` names, which must be among OUTPUT_NAMES. */
 static enum output output_named(const char *name)
 {
-    static const char names[] = OUTPUT_NAMES;
     enum output output = 0;
-    for (const char *at = strstr(names, name); at > names; at--)
-        output += at[-1] == ' ';
+    for (const char *at = OUTPUT_NAMES; strcspn(at, " ") != strlen(name) || !text_begins(at, name);
+         output++)
+        at += strcspn(at, " ") + 1;
     return output;
 }
 

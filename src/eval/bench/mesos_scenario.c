@@ -24,7 +24,7 @@ const char *mesos_role(struct arena *arena, const char *pattern, size_t number)
 
 static void fail_on_error(struct case_reader *reader, const struct doc *at, stow_status status)
 {
-    must_hold(status != STOW_ENOMEM);
+    must_have_memory(status != STOW_ENOMEM);
     if (status != STOW_OK)
         field_fail(reader->r, at, "%s", reader->error.message);
 }

@@ -59,7 +59,7 @@ struct suite {
     const char *count_names[STEP_COUNTS];
 
     /* The remaining members are optional. This one frees `bench_run.suite_data`. */
-    void (*release)(void *kept);
+    void (*release)(void *suite_data);
     /* Writes the case's input, so that another scheduler can be given it. The output is
      * deterministic, and `proposal` may stay empty. */
     void (*write)(const struct bench_case *bench_case, struct text *cluster, struct text *proposal);

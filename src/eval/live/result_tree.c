@@ -47,7 +47,7 @@ static void add_plain(struct text *out, const char *text)
     struct text spelled = {0};
     FILE *file = must(open_memstream(&spelled.at, &spelled.count));
     terminal_put(&(struct terminal){file}, PLAIN, text, SIZE_MAX);
-    must_hold(fclose(file) == 0);
+    must_have_memory(fclose(file) == 0);
     text_add(out, "%s", text_view(&spelled));
     free(spelled.at);
 }

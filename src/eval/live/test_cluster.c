@@ -26,7 +26,7 @@ stow_status test_cluster_open(struct test_cluster *cluster, stow_error *err)
 {
     const struct live_bench_options *options = cluster->options;
     uint32_t id;
-    must_hold(getrandom(&id, sizeof id, 0) == sizeof id);
+    must_have_memory(getrandom(&id, sizeof id, 0) == sizeof id);
     (void)snprintf(cluster->bench_id, sizeof cluster->bench_id, "r%07x", id >> 4);
     TRY(client_open(&cluster->client,
                     options->kubeconfig ? options->kubeconfig : cluster->config->kubeconfig,

@@ -81,7 +81,7 @@ static bool over_limit(const struct reference *reference, const struct plugin_co
         EACH (i, theirs)
             if (theirs[i]->driver == limit->driver)
                 EACH (j, theirs[i]->volumes)
-                    must_hold(map_put(&used, theirs[i]->volumes[j], limit));
+                    must_have_memory(map_put(&used, theirs[i]->volumes[j], limit));
     }
     int64_t attached = (int64_t)used.count, added = 0;
     EACH (i, limit->already_attached)
@@ -154,7 +154,7 @@ static enum reference_fit volume_binding(struct reference *reference,
         if (grant)
             met &= matcher_matches(grant->usable_on, labels);
         else if (volume)
-            must_hold(map_put(&taken, volume->name, volume));
+            must_have_memory(map_put(&taken, volume->name, volume));
         else
             met &= matcher_matches(claims[i]->can_provision, labels) &&
                    matcher_matches(claims[i]->has_capacity, labels);

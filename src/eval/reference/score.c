@@ -132,7 +132,7 @@ static double spread_weight(const struct scoring *s, const struct soft_spread *c
         label_list labels = reference_labels(s->reference, s->nodes[i]);
         const void *value = spread->by_node ? &s->nodes[i] : labels_value(labels, spread->topology);
         if (matcher_matches(clause->scored, labels))
-            must_hold(map_put(&domains, value ? value : s, s));
+            must_have_memory(map_put(&domains, value ? value : s, s));
     }
     double weight = log((double)domains.count + 2);
     map_free(&domains);

@@ -47,7 +47,7 @@ static void add_queue_and_gang(struct trace *trace, const struct trace_job *job,
     pod->object.annotations = list_end(kube->atoms, begin);
     if (job->count == 1)
         return;
-    struct pod_group *group = must_array(0, struct pod_group);
+    struct pod_group *group = must_new(struct pod_group);
     *group = (struct pod_group){{pod->object.key, pod->object.namespace, .created = job->submit,
                                  .kind = KIND_VOLCANO_GROUP},
                                 queue,

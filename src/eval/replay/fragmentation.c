@@ -38,7 +38,7 @@ static const uint64_t *copy_feasible_nodes(struct cluster *cluster, const struct
                                            struct arena *arena)
 {
     const uint64_t *nodes = spec_allowed_nodes(cluster, spec);
-    must_hold(nodes);
+    must_have_memory(nodes);
     size_t bytes = cluster->block_count * sizeof *nodes;
     return nodes == cluster->present ? NULL : memcpy(must(arena_take(arena, bytes)), nodes, bytes);
 }

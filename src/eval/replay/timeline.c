@@ -103,8 +103,8 @@ static void note_started(struct timeline *t, struct active_pod *member)
     active->has_started = true;
     active->waited += now - active->waiting_since;
     if (active->job->run_seconds != NEVER)
-        must_hold(heap_add(&t->endings, &active->ending, now + active->job->run_seconds,
-                           (uint64_t)(active->job - t->run->trace->jobs.at)));
+        must_have_memory(heap_add(&t->endings, &active->ending, now + active->job->run_seconds,
+                                  (uint64_t)(active->job - t->run->trace->jobs.at)));
 }
 
 /* Runs the scheduler at the current time, and records the evictions and placements. */

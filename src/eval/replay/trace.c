@@ -53,7 +53,7 @@ static void add_node(struct trace *trace, const char *name, struct trace_amounts
         list_add(kube->atoms, label_make(kube->atoms, atom_text(kube->atoms, GPU_MODEL_LABEL),
                                          amounts.models[i]));
     label_list labels = list_end(kube->atoms, begin);
-    struct kube_node *node = must_array(0, struct kube_node);
+    struct kube_node *node = must_new(struct kube_node);
     *node = (struct kube_node){{name, .kind = KIND_NODE},
                                labels,
                                quantities_of(kube, amounts, (millis)MAX_TRACE_TASKS * 1000)};

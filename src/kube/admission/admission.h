@@ -46,8 +46,8 @@ const char *admission_missing_namespace(struct kube *kube, const char *name);
 /* Sets only the priority, for a dumped pod that names a PriorityClass but has no priority. */
 const struct pod_spec *admission_set_priority(struct kube *kube, const struct pod_spec *spec);
 
-/* Returns `spec` with a toleration for every value of `key`, unless it already has one for that
- * key. */
+/* Returns `spec` with a toleration for every value of `key`, unless a toleration already covers
+ * that key and effect. */
 const struct pod_spec *admission_add_toleration(struct kube *kube, const struct pod_spec *spec,
                                                 const char *key, const char *effect);
 

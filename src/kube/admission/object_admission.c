@@ -108,7 +108,7 @@ void object_admit_other(struct kube *kube, const struct other_object *object, in
         kube_doubt_unassumable(kube, name,
                                atom_format(atoms, "%s, and the kubelets are older", refusal));
     else if (refusal)
-        notes_refuse(&kube->notes, name, refusal);
+        notes_reject_object(&kube->notes, name, refusal);
     else if (object->doubt)
         kube_doubt_unassumable(kube, name, object->doubt);
     if (slash)

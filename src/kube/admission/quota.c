@@ -255,7 +255,7 @@ static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespa
         count_existing(kube, quotas, namespace);
         release_terminating(kube, quotas, namespace);
     }
-    must_hold(map_put(&kube->admission->quota_usage, namespace, quotas));
+    must_have_memory(map_put(&kube->admission->quota_usage, namespace, quotas));
     return quotas;
 }
 

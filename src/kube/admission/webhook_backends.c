@@ -27,8 +27,8 @@ static LIST(char) find_backends(struct kube *kube, const struct service *service
 static bool is_served(struct kube *kube, const struct service *service, const struct pod *gone)
 {
     if (!map_find(&kube->admission->webhook_backends, MAP_KEY(service->object.key)))
-        must_hold(map_put(&kube->admission->webhook_backends, service->object.key,
-                          find_backends(kube, service)));
+        must_have_memory(map_put(&kube->admission->webhook_backends, service->object.key,
+                                 find_backends(kube, service)));
     LIST(char) backends = map_get(&kube->admission->webhook_backends, service->object.key);
     return list_count(backends) > (size_t)(gone && list_has(backends, gone->object.key));
 }

@@ -233,7 +233,7 @@ static void free_state(struct batch_state *b)
 
 struct batch_state *batch_state_create(struct kube *kube)
 {
-    struct batch_state *b = must_array(0, struct batch_state);
+    struct batch_state *b = must_new(struct batch_state);
     static const struct batch_hooks hooks = {on_dump_loaded, assign_job,   count_finished,
                                              object_changed, add_capacity, collect,
                                              free_state};

@@ -253,8 +253,8 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
     struct attempt attempt = {&kube->queue_tree, whole};
     struct explanation out = {0};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, pod ? pod->engine.task : NO_TASK, false) !=
-              STOW_ENOMEM);
+    must_have_memory(scheduling_cycle_dry_run(&attempt, pod ? pod->engine.task : NO_TASK, false) !=
+                     STOW_ENOMEM);
     const struct batch_job *job = batch_job_of(attempt.job);
     struct explainer e = {kube->batch,
                           pod,
@@ -272,8 +272,8 @@ static struct explanation explain(struct kube *kube, const struct pod *pod, stru
     }
     for (size_t i = 0; out.kind && i < attempt.placed.count; i++)
         if (kube_pod_of_task(kube, attempt.placed.at[i].task))
-            must_hold(map_put(&out.fitting, task_at(kube->cluster, attempt.placed.at[i].task)->name,
-                              kube));
+            must_have_memory(map_put(
+                &out.fitting, task_at(kube->cluster, attempt.placed.at[i].task)->name, kube));
     transaction_rollback(kube->cluster, trial);
     attempt_free(&attempt);
     return out;

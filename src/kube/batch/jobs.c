@@ -26,12 +26,12 @@ static struct batch_job *find_by_id(struct batch_state *b, struct job_id wanted,
     if (job || !creates)
         return job;
     struct queue_tree *tree = &b->kube->queue_tree;
-    job = must_array(0, struct batch_job);
+    job = must_new(struct batch_job);
     *job = (struct batch_job){id, wanted.key, .origin = (enum job_origin)wanted.origin,
                               .kind = (enum kind)wanted.kind};
     job->job = must(job_create(tree, wanted.key, (struct job_def){&tree->root}));
     job->job->context = job;
-    must_hold(map_put(&b->jobs, id, job));
+    must_have_memory(map_put(&b->jobs, id, job));
     if (job->origin == JOB_FROM_POD_GROUP)
         jobs_define(b, job);
     return job;
@@ -59,12 +59,19 @@ const char *batch_job_describe(struct batch_state *b, const struct batch_job *jo
     return atom_format(b->kube->atoms, "%s %s", what, job->key);
 }
 
-/* Returns whether the batch configuration applies to the pod. One that is given on the command line
- * of an offline command applies to all pods but kube-scheduler's. */
+/* Only the live scheduler has names. */
+static bool is_live(const struct batch_state *b)
+{
+    return b->scheduler_names != NULL;
+}
+
+/* Returns whether the batch configuration applies to the pod. In the live scheduler, it applies to
+ * our scheduler names. Offline, a configuration that is not tied to a schedulerName applies to all
+ * pods but kube-scheduler's. */
 static bool is_ours(const struct batch_state *b, const struct pod *pod)
 {
     const char *scheduler = pod->spec->scheduler;
-    if (b->scheduler_names)
+    if (is_live(b))
         return list_has(b->scheduler_names, scheduler);
     /* YuniKorn's admission controller would take this pod, whatever schedulerName it has now. */
     if (b->config.scheduler == SCHEDULER_YUNIKORN && (pod->origin.source || pod->object.proposed) &&
@@ -90,14 +97,14 @@ static bool implies_a_job(const struct batch_state *b, const struct pod *pod)
         return true;
     if (b->config.scheduler_name)
         return false;
-    if (!b->scheduler_names && text_is(pod->spec->scheduler, "volcano") &&
+    if (!is_live(b) && text_is(pod->spec->scheduler, "volcano") &&
         store_get(&b->kube->store, KIND_QUEUE, atom_text(b->kube->atoms, "default")))
         return true;
     label_list both[] = {pod->object.annotations,
                          pod->object.owner ? owner_annotations(b, pod) : NULL};
     for (size_t i = 0; i < COUNT_OF(both); i++)
         if (kube_label(both[i], VOLCANO_QUEUE) || kube_label(both[i], VOLCANO_MIN_MEMBER))
-            return !b->scheduler_names || is_ours(b, pod);
+            return !is_live(b) || is_ours(b, pod);
     return false;
 }
 
@@ -189,7 +196,7 @@ static void note_member(struct batch_state *b, struct batch_job *job, const stru
             parts_of_source(pod),     pod->object.created,       pod->spec->priority,
             pod->spec->never_preempts};
         jobs_define(b, job);
-        if (!b->scheduler_names)
+        if (!is_live(b))
             jobs_reset(b, job);
     }
     /* The pod was placed before we started, and the gang's placeholders have timed out since. */
@@ -327,7 +334,7 @@ static bool awaits_owner(const struct batch_state *b, const struct batch_job *jo
     bool is_watched = false;
     EACH_WATCHED_KIND (kind)
         is_watched |= *kind == job->kind && kind_is_workload(*kind);
-    return b->scheduler_names && is_watched && !store_get(&b->kube->store, job->kind, job->key) &&
+    return is_live(b) && is_watched && !store_get(&b->kube->store, job->kind, job->key) &&
            job->representative.created + OWNER_WAIT_SECONDS > b->kube->cluster->now;
 }
 
@@ -337,7 +344,7 @@ static const char *define_by_owner(struct batch_state *b, struct batch_job *job,
 {
     struct representative_pod *representative = &job->representative;
     const struct object *owner = store_get(&b->kube->store, job->kind, job->key);
-    if (owner && b->scheduler_names)
+    if (owner && is_live(b))
         representative->owner_annotations = owner->annotations;
     const char *queue = kube_label(representative->annotations, VOLCANO_QUEUE);
     const char *minimum = kube_label(representative->owner_annotations, VOLCANO_MIN_MEMBER);
@@ -400,8 +407,8 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
     else if (job->kind != KIND_COSCHEDULING_GROUP || b->config.scheduler == SCHEDULER_VOLCANO)
         volcano_define_job(b, job, queue, &def);
     def.deadline = deadline_of(b, job, def.created);
-    def.is_rejected = job->refusal || (job->unmodelled && b->scheduler_names);
-    if (b->scheduler_names && !job->is_stale &&
+    def.is_rejected = job->refusal || (job->unmodelled && is_live(b));
+    if (is_live(b) && !job->is_stale &&
         (job->has_priority != before.has_priority || job->unmodelled != before.unmodelled ||
          (job->has_priority && def.priority != tree_job->def.priority))) {
         job->is_stale = true;

@@ -37,7 +37,7 @@ static struct obstacle dry_run(struct kube *kube, const struct pod *pod, bool by
     struct attempt attempt = {&kube->queue_tree};
     queue_tree_ignore_emulation(&kube->queue_tree, by_our_rules);
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, pod->engine.task, true) != STOW_ENOMEM);
+    must_have_memory(scheduling_cycle_dry_run(&attempt, pod->engine.task, true) != STOW_ENOMEM);
     transaction_rollback(kube->cluster, trial);
     queue_tree_ignore_emulation(&kube->queue_tree, false);
     struct obstacle obstacle = attempt.obstacle;

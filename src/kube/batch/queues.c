@@ -44,7 +44,7 @@ static void drop_unused(struct batch_state *b, struct map *queues)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(queues, &cursor));) {
         struct queue *queue = slot->pointer;
-        if (queue->child_count || queue->user_count || is_declared(b, queue->entity.name))
+        if (queue->child_count || queue->charged_job_count || is_declared(b, queue->entity.name))
             continue;
         queue_free(&b->kube->queue_tree, queue);
         map_remove(queues, slot->key);

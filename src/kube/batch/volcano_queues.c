@@ -113,7 +113,7 @@ void volcano_define_queues(struct batch_state *b)
     batch_define_queue(b, &kube->queue_tree.root, queue_def_under(b, NULL, true));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (parent_name(b, queue))
-            must_hold(map_put(&parents, queue->parent, queue));
+            must_have_memory(map_put(&parents, queue->parent, queue));
     EACH_OBJECT (struct kube_queue, queue, &kube->store, KIND_QUEUE)
         if (!text_is(queue->object.key, ROOT))
             define_queue(b, queue, map_get(&parents, queue->object.key));

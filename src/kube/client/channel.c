@@ -289,7 +289,7 @@ void channel_send(struct channel *channel, const struct request *request)
         curl_easy_setopt(t->easy, CURLOPT_POSTFIELDSIZE, (long)request->body->count);
         curl_easy_setopt(t->easy, CURLOPT_COPYPOSTFIELDS, request->body->at);
     }
-    must_hold(curl_multi_add_handle(channel->multi, t->easy) == CURLM_OK);
+    must_have_memory(curl_multi_add_handle(channel->multi, t->easy) == CURLM_OK);
     channel->in_flight++;
     loop_wake_by(channel->client->loop, 0);
 }

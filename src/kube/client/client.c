@@ -8,7 +8,7 @@ stow_status client_open(struct client *client, const char *kubeconfig, const cha
                         stow_error *err)
 {
     *client = (struct client){&client->own_loop, .old_sigpipe = signal(SIGPIPE, SIG_IGN)};
-    must_hold(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+    must_have_memory(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
     TRY(loop_open(client->loop, err));
     TRY(kubeconfig_load(&client->config, kubeconfig, context, err));
     return credentials_open(&client->credentials, &client->config, client->loop, err);
@@ -40,7 +40,7 @@ static void set_pem(CURL *easy, CURLoption option, const struct text *pem)
 {
     struct curl_blob blob = {pem->at, pem->count, CURL_BLOB_COPY};
     if (pem->count)
-        must_hold(curl_easy_setopt(easy, option, &blob) == CURLE_OK);
+        must_have_memory(curl_easy_setopt(easy, option, &blob) == CURLE_OK);
 }
 
 struct curl_slist *client_configure(const struct client *client, CURL *easy)

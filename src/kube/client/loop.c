@@ -39,8 +39,8 @@ void loop_listen(struct loop *loop, int fd, uint32_t events, struct listener *li
     slot->pointer = listener;
     struct epoll_event event = {.events = events, .data.fd = fd};
     /* A descriptor that was closed has left epoll, and its number may have been reused. */
-    must_hold(epoll_ctl(loop->epoll, operation, fd, &event) == 0 ||
-              epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event) == 0);
+    must_have_memory(epoll_ctl(loop->epoll, operation, fd, &event) == 0 ||
+                     epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event) == 0);
 }
 
 void loop_unlisten(struct loop *loop, int fd)

@@ -115,8 +115,8 @@ const char *missing_pods_quota_competitor(struct kube *kube, const struct pod *p
     if (!quota_exists_in(kube, namespace))
         return NULL;
     if (!map_find(&kube->controllers.short_replica_sets, MAP_KEY(namespace)))
-        must_hold(map_put(&kube->controllers.short_replica_sets, namespace,
-                          find_short_sets(kube, namespace)));
+        must_have_memory(map_put(&kube->controllers.short_replica_sets, namespace,
+                                 find_short_sets(kube, namespace)));
     LIST(struct short_replica_set) sets = map_get(&kube->controllers.short_replica_sets, namespace);
     EACH (i, sets) {
         const struct workload *set = store_get(&kube->store, KIND_REPLICA_SET, sets[i]->key);

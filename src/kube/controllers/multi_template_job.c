@@ -108,7 +108,7 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
     struct kube *kube = b->kube;
     struct pod *existing = store_get(&kube->store, KIND_POD, key);
     bool is_live = existing && !existing->finished && !existing->object.terminating;
-    must_hold(map_put(&b->wanted, key, key));
+    must_have_memory(map_put(&b->wanted, key, key));
     if (existing && existing->finished && !existing->has_failed && b->is_job)
         return;
     if (is_live && pod_looks_like(kube, existing, spec, NULL)) {

@@ -45,7 +45,7 @@ struct owner_index owner_index_make(struct kube *kube)
     struct owner_index owners = {0};
     struct map wanted = {0};
     EACH_IN (i, &kube->proposal.objects)
-        must_hold(map_put(&wanted, kube->proposal.objects.at[i]->namespace, kube));
+        must_have_memory(map_put(&wanted, kube->proposal.objects.at[i]->namespace, kube));
     const char *last_owner = NULL, *top = NULL;
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
         if (!pod->object.owner || pod->finished || pod->object.terminating ||

@@ -22,7 +22,7 @@ static struct config_request config_request_of(const struct frontend_request *re
 static stow_status open_frontend(struct frontend **out, const struct frontend_request *request,
                                  struct doc_input *config, stow_error *err)
 {
-    struct kube_frontend *self = must(calloc(1, sizeof *self));
+    struct kube_frontend *self = must_new(struct kube_frontend);
     struct kube *kube = self->kube = kube_create(request->kernels);
     self->frontend = (struct frontend){&kube_frontend_ops, request, kube->atoms, &kube->notes,
                                        request->namespace};

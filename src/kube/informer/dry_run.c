@@ -90,8 +90,8 @@ struct dry_run_request {
 
 static void record_result(struct dry_run_request *request, struct admission_result result)
 {
-    must_hold(map_put(&request->kube->admission->dry_runs, request->name,
-                      ATOM_OF(request->kube->atoms, struct admission_result, &result)));
+    must_have_memory(map_put(&request->kube->admission->dry_runs, request->name,
+                             ATOM_OF(request->kube->atoms, struct admission_result, &result)));
 }
 
 static void on_reply(void *context, const struct reply *reply)

@@ -174,7 +174,7 @@ void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_
 void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node)
 {
     stow_status status = task_assign(cache->kube->cluster, pod->engine.task, node);
-    must_hold(status != STOW_ENOMEM);
+    must_have_memory(status != STOW_ENOMEM);
     live_cache_note_assumed(cache, pod, node);
     if (status != STOW_OK) /* a resource that no filter checks has overflowed */
         live_cache_sync_pod(cache, pod);

@@ -2,17 +2,17 @@
  *
  * To add a kind:
  *
- *   1. Add a value to `enum kind` in objects.h. Unless an existing struct fits, add one that begins
+ *  1. Add a value to `enum kind` in objects.h. Unless an existing struct fits, add one that begins
  *     with a struct object, and follow it with an ATOM_HOLDER() (see base/core/atom_layout.h).
  *  2. Add its row to `kind_table` in kinds.c, with its flags. Code tests those flags, and never the
  *     order of the enum.
- *  3. Write its reader in a read_*.c file, which for a workload is read_workload.c. Declare it in
- *     read.h, and add it to `readers` in read_object.c.
+ *  3. Write its reader in a read_*.c file, such as read_workload.c or read_multi_template.c.
+ *     Declare it in read.h, and add it to `readers` in read_object.c.
  *  4. Add the fields that it reads to field_table.c, which has one table for all kinds. Dumps and
  *     snapshots lose all other fields.
  *  5. If it is built into Kubernetes, add it to KUBE_DUMP_KINDS below and to the copies of that
- *     list in docs/ and tests/. If the live scheduler needs it, add it to `watched_kinds` in
- * kinds.c and to the ClusterRole in deploy/stowplan.yaml.
+ *     list in docs/ and tests/. If the live scheduler needs it, add it to `watched_kinds`
+ *     in kinds.c and to the ClusterRole in deploy/stowplan.yaml.
  *  6. List it in docs/kubernetes.md, and test it in tests/.
  *
  * For a kind that creates pods, also:
@@ -22,13 +22,14 @@
  *     With several templates, use struct multi_template_job, KIND_IS_MULTI_TEMPLATE and
  *     KIND_IS_PROPOSAL_ONLY. Add its pod names, labels and gang rule to
  *     kube/controllers/multi_template_job.c.
- *  8. Model its rollout in kube/controllers/reconcile.c and pod_has_current_template(). Otherwise a
- *     new template stops all the old pods at once, as a Deployment with Recreate does. For a kind
- *     that surges, that could give a wrong yes.
- *  9. Search src/kube for the built-in kind that is most like it, such as KIND_DEPLOYMENT, and
- *     decide each case. They cover owners (ownership.c, missing_pods.c, replacement.c), quotas
- *     (object_admission.c), immutable fields (immutable.c), the template's path (dry_run.c,
- *     fix_patches.c), `headroom` (replicas.c) and short names (why.c). */
+ *  8. Model its rollout in reconcile.c, and in pod_has_current_template() of ownership.c.
+ *     Otherwise a new template stops all the old pods at once, as a Deployment with Recreate does.
+ *     For a kind that surges, that could give a wrong yes.
+ *  9. Some code treats single kinds specially, and a new kind gets its default branch. List those
+ *     places with this command, and check that each default is right for the kind:
+ *       grep -rnE 'KIND_(DEPLOYMENT|REPLICA_SET|STATEFUL_SET|DAEMON_SET|JOB|CRON_JOB)' src/kube
+ *     They cover owners, quotas, immutable fields, the template's path, default spreading, drains,
+ *     `headroom` and short names. */
 #ifndef KUBE_OBJECTS_KINDS_H
 #define KUBE_OBJECTS_KINDS_H
 

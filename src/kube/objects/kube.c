@@ -16,7 +16,7 @@ stow_status kube_fail_too_large(struct kube *kube, const struct object *object, 
 
 stow_status kube_check_sums(stow_status status, stow_error *err)
 {
-    must_hold(status != STOW_ENOMEM);
+    must_have_memory(status != STOW_ENOMEM);
     return status == STOW_OK
                ? STOW_OK
                : error_set(err, status,

@@ -11,7 +11,7 @@ static void store_sample(struct kube *kube, const char *node, size_t kind,
         return;
     struct map_slot *slot = must_slot(&kube->loads->by_node, atom_text(kube->atoms, node));
     struct node_load *load = slot->pointer =
-        slot->pointer ? slot->pointer : must_array(0, struct node_load);
+        slot->pointer ? slot->pointer : must_new(struct node_load);
     if (sample.taken >= load->of[kind].taken)
         load->of[kind] = sample;
 }

@@ -45,7 +45,7 @@ const struct object_list *store_list(struct store *store, enum kind kind)
     for (size_t cursor = 0; (slot = map_next(&stored->by_key, &cursor));)
         keys[count++] = (struct sort_key){map_key_pointer(slot), slot->pointer};
     qsort(keys, count, sizeof *keys, text_order);
-    must_hold(vec_reserve(&stored->sorted, count + 1));
+    must_have_memory(vec_reserve(&stored->sorted, count + 1));
     for (size_t i = 0; i <= count; i++) /* the extra entry is NULL, and ends EACH_OBJECT */
         stored->sorted.at[i] = keys[i].object;
     stored->sorted.count = count;

@@ -201,7 +201,7 @@ bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
         return false;
     struct transaction all = transaction_begin(s->kube->cluster);
     stow_status status = transaction_end(s->kube->cluster, all, scheduling_cycle_run(&s->cycle));
-    must_hold(status != STOW_ENOMEM);
+    must_have_memory(status != STOW_ENOMEM);
     if (status == STOW_OK)
         apply_cycle(s);
     else /* a resource that no filter checks has overflowed */

@@ -157,7 +157,7 @@ void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemp
                                    victim->node,
                                    s,
                                    .is_unconditional = is_unconditional};
-    must_hold(map_put(&s->all_evictions, e, e));
+    must_have_memory(map_put(&s->all_evictions, e, e));
     schedule_eviction(e, 0);
 }
 

@@ -61,7 +61,7 @@ static void on_job_change(void *context, struct job *tree_job)
         return;
     struct map_slot *slot = must_slot(&s->groups, job->id);
     if (!slot->pointer) {
-        slot->pointer = must_array(0, struct group_record);
+        slot->pointer = must_new(struct group_record);
         *(struct group_record *)slot->pointer = (struct group_record){job->id, s};
     }
     struct group_record *record = slot->pointer;

@@ -92,7 +92,7 @@ static bool write_if_changed(struct scheduler *s, const struct kube_queue *queue
         return false;
     struct queue_write *request = must(malloc(sizeof *request));
     *request = (struct queue_write){s, queue->object.key};
-    must_hold(map_put(&s->queue_statuses, queue->object.key, status));
+    must_have_memory(map_put(&s->queue_statuses, queue->object.key, status));
     json = writer_begin(&s->writer, &queue->object, "/status");
     write_status(s->kube, json, queue, counts);
     writer_send(

@@ -54,7 +54,7 @@ static void add_to_active(struct scheduling_queue *queue, struct queued_pod *que
     heap_remove(&queued->entry);
     bool is_binding = queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND;
     int64_t rank = is_binding ? INT64_MIN : -queued->pod->spec->priority;
-    must_hold(heap_add(&queue->active, &queued->entry, rank, queued->order));
+    must_have_memory(heap_add(&queue->active, &queued->entry, rank, queued->order));
 }
 
 static struct queued_pod *first_pod(const struct unschedulable_group *group)
@@ -72,8 +72,8 @@ static void activate_retry_pod(struct scheduling_queue *queue, struct unschedula
 static void note_rechecked(struct scheduling_queue *queue, struct unschedulable_group *group)
 {
     heap_remove(&group->recheck);
-    must_hold(heap_add(&queue->rechecks, &group->recheck, (int64_t)queue->cache->generation,
-                       ++queue->serial));
+    must_have_memory(heap_add(&queue->rechecks, &group->recheck, (int64_t)queue->cache->generation,
+                              ++queue->serial));
 }
 
 /* Takes the pod out of its group, if it has one. When a retry pod leaves, the next pod is tried. */
@@ -115,7 +115,7 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
     group->key = key;
     queue->unschedulable_count += !queued->group;
     queued->group = group;
-    must_hold(heap_add(&group->pods, &queued->entry, 0, queued->order));
+    must_have_memory(heap_add(&group->pods, &queued->entry, 0, queued->order));
     if (group->retry_pod == queued)
         group->retry_pod = NULL;
     if (group->retry_pod)
@@ -230,7 +230,7 @@ static struct queued_pod *add_pod(struct scheduling_queue *queue, struct pod *po
     queued->event_condition = pod->unscheduled_condition;
     queued->pod = pod;
     live_cache_mark_ours(pod);
-    must_hold(map_put(&queue->pods, pod->object.key, queued));
+    must_have_memory(map_put(&queue->pods, pod->object.key, queued));
     add_to_active(queue, queued);
     return queued;
 }

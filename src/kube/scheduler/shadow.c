@@ -160,7 +160,8 @@ static bool fits_with_provisioning_pods(const struct shadow *shadow, const struc
     EACH_QUEUED_POD (queued, shadow->queue) {
         node_id node = selected_node_of(shadow->kube, queued->pod);
         if (node != NO_NODE)
-            must_hold(task_bind(cluster, queued->pod->engine.task, node, NULL) != STOW_ENOMEM);
+            must_have_memory(task_bind(cluster, queued->pod->engine.task, node, NULL) !=
+                             STOW_ENOMEM);
     }
     bool fits = !why_it_does_not_fit(shadow->kube, pod);
     transaction_rollback(cluster, trial);

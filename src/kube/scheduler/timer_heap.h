@@ -11,7 +11,7 @@ static inline void timer_heap_put(struct heap *heap, struct heap_entry *entry, d
                                   uint64_t order)
 {
     heap_remove(entry);
-    must_hold(heap_add(heap, entry, (int64_t)(time * 1e6), order));
+    must_have_memory(heap_add(heap, entry, (int64_t)(time * 1e6), order));
 }
 
 /* Returns the first entry if it is due. Otherwise returns NULL, and the loop wakes when it is

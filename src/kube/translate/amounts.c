@@ -31,8 +31,8 @@ const struct amount *translate_bounds(struct kube *kube, quantities bounds)
         most = kube_counts_millis(kube, name) ? INT64_MAX : most;
         if ((name == kube->names.pods || resource_is_tracked(name)) &&
             !resource_gets_no_column(kube->cluster, name))
-            must_hold(translate_amount(kube, name, value < most ? value : most, &list) !=
-                      STOW_ENOMEM);
+            must_have_memory(translate_amount(kube, name, value < most ? value : most, &list) !=
+                             STOW_ENOMEM);
     }
     const struct amount *amounts = amounts_make(kube->atoms, list.at, list.count);
     vec_free(&list);

@@ -23,7 +23,7 @@ static void list_namespaces(struct kube *kube)
                 continue;
             if (!map_get(&seen, object->namespace))
                 must_push(&kube->index->namespaces, object->namespace);
-            must_hold(map_put(&seen, object->namespace, object));
+            must_have_memory(map_put(&seen, object->namespace, object));
         }
     }
     vec_sort(&kube->index->namespaces, text_order);
@@ -37,8 +37,8 @@ static void index_nodes(struct kube *kube)
     const char *const keys[] = {kube->names.name, kube->names.hostname, kube->names.zone,
                                 kube->names.taints, kube->names.cordon};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        must_hold(topology_get(kube->cluster, keys[i]));
-    must_hold(image_index_get(kube->cluster));
+        must_have_memory(topology_get(kube->cluster, keys[i]));
+    must_have_memory(image_index_get(kube->cluster));
 }
 
 static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)

@@ -13,7 +13,7 @@ static void index_selector(struct kube *kube, struct selector_index *index, sele
     const void *here = require_value(kube->atoms, kube->names.namespace, object->namespace);
     selector whole = list_join(kube->atoms, pods, list_of_one(kube->atoms, here));
     if (adds)
-        must_hold(selector_index_add(index, whole, (void *)object));
+        must_have_memory(selector_index_add(index, whole, (void *)object));
     else
         selector_index_remove(index, whole, object);
 }
@@ -31,7 +31,7 @@ static void index_key(struct kube *kube, struct map *index, const char *name, co
         list_add(kube->atoms, key);
     keys = list_end_sorted(kube->atoms, begin, text_order);
     if (keys && name)
-        must_hold(map_put(index, name, keys));
+        must_have_memory(map_put(index, name, keys));
     else
         map_remove(index, MAP_KEY(name));
 }
@@ -52,13 +52,13 @@ static void index_object(struct kube *kube, const struct object *object, bool ad
         break;
     case KIND_VOLUME:
         if (adds && volume->claim && !volume->is_released)
-            must_hold(map_put(&kube->index->reserved_volumes, volume->claim, volume));
+            must_have_memory(map_put(&kube->index->reserved_volumes, volume->claim, volume));
         else if (map_get(&kube->index->reserved_volumes, volume->claim) == volume)
             map_remove(&kube->index->reserved_volumes, MAP_KEY(volume->claim));
         break;
     case KIND_CSI_NODE: /* a driver stays in the set, which only costs a needless check */
         EACH (i, node->limits)
-            must_hold(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
+            must_have_memory(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
         break;
     case KIND_VOLUME_ATTACHMENT:
         index_key(kube, &kube->index->attachments_by_node, attachment->node, object->key, adds);

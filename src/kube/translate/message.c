@@ -260,7 +260,8 @@ static uint32_t take_reserved_nodes(struct kube *kube, const struct task_class *
     return reserved;
 }
 
-struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt)
+struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
+                                     bool preemption_found_a_node)
 {
     struct cluster *cluster = kube->cluster;
     if (!cluster->node_count)
@@ -285,10 +286,10 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, b
         if (reserved && text_is(cause, "Too many pods") && !refusals[main_filter - class->filters])
             cause = reserved_text;
     }
-    bool tried_preemption = class->spec->profile->eviction && !can_preempt;
-    if (pod->engine.translation->profile->has_dynamic_resources && !can_preempt)
-        text_add(&message, " no new claims to deallocate%s", tried_preemption ? "," : "");
-    if (tried_preemption) {
+    bool preemption_failed = class->spec->profile->eviction && !preemption_found_a_node;
+    if (pod->engine.translation->profile->has_dynamic_resources && !preemption_found_a_node)
+        text_add(&message, " no new claims to deallocate%s", preemption_failed ? "," : "");
+    if (preemption_failed) {
         text_add(&message, " ");
         add_preemption(kube, &message, class, pod->engine.task);
     }

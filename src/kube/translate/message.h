@@ -8,9 +8,10 @@
 /* A hold on this many pod slots reserves a whole node. */
 #define EVERY_POD_SLOT UINT32_MAX
 
-/* Explains a pending pod that fits nowhere. With `can_preempt`, the part about preemption is left
- * out. */
-struct refusal message_unschedulable(struct kube *kube, const struct pod *pod, bool can_preempt);
+/* Explains a pending pod that fits nowhere. With `preemption_found_a_node`, the part about
+ * preemption is left out. */
+struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
+                                     bool preemption_found_a_node);
 /* Explains a pod that admission refuses, or that its controller does not create. */
 struct refusal message_not_created(struct kube *kube, const char *why);
 /* Explains a pod that is bound, but that its kubelet cannot start. */

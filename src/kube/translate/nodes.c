@@ -55,6 +55,6 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
     }
     if (status == STOW_OK)
         status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);
-    must_hold(status != STOW_ENOMEM);
+    must_have_memory(status != STOW_ENOMEM);
     return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &node->object, err);
 }

@@ -129,11 +129,11 @@ static void admit_all(struct kube *kube)
         const struct object *object = kube->proposal.objects.at[i];
         const char *refusal = object_admit(kube, object);
         if (refusal)
-            notes_refuse(&kube->notes, kube_describe(kube, object), refusal);
+            notes_reject_object(&kube->notes, kube_describe(kube, object), refusal);
         else if (kind_is_workload(object->kind))
             refusal = object_admit_dependent(kube, (const struct workload *)object);
         if (refusal && kind_runs_pods(object->kind))
-            must_hold(map_put(&kube->admission->refused_proposals, object, refusal));
+            must_have_memory(map_put(&kube->admission->refused_proposals, object, refusal));
         else if (refusal)
             free(take_proposal(kube, i));
     }

@@ -140,7 +140,7 @@ LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struc
     if (known)
         return known->constant;
     LIST(struct free_volume_set) sets = find_free_volumes(kube, claim->spec);
-    must_hold(map_put(&kube->translate->storage_memos, claim->spec, sets));
+    must_have_memory(map_put(&kube->translate->storage_memos, claim->spec, sets));
     return sets;
 }
 
@@ -202,7 +202,7 @@ void storage_add_claim(struct kube *kube, struct claim *claim)
     if (!(claim->refusal = limit_range_check_claim(kube, claim)))
         claim->refusal = quota_admit_claim(kube, claim);
     if (claim->refusal && !claim->object.owner)
-        notes_refuse(&kube->notes, kube_describe(kube, &claim->object), claim->refusal);
+        notes_reject_object(&kube->notes, kube_describe(kube, &claim->object), claim->refusal);
     const struct storage_class *class = storage_class_of(kube, claim);
     struct volume *volume = store_get(&kube->store, KIND_VOLUME, claim->volume);
     if (!claim->volume && !(class && class->waits_for_consumer))

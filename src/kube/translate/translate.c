@@ -306,6 +306,6 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
     if (translate(kube, &key, &made) != STOW_OK)
         return kube_fail_too_large(kube, &pod->object, err);
     *out = ATOM_OF(kube->atoms, struct translation, &made);
-    must_hold(map_put(&kube->translate->translations, atom, *out));
+    must_have_memory(map_put(&kube->translate->translations, atom, *out));
     return STOW_OK;
 }

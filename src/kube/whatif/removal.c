@@ -317,8 +317,8 @@ const struct removal_ops kube_removal_ops = {
                 ("tolerates an unreachable node forever, so it is not replaced until someone "
                  "deletes it or the node"),
             [WARNING_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
-            [WARNING_FAILS_JOB] = "belongs to a Job that is at its backoffLimit, so the Job fails "
-                                  "and does not replace it",
+            [WARNING_FAILS_JOB] = ("belongs to a Job that is at its backoffLimit, so the Job fails "
+                                   "and does not replace it"),
             [WARNING_MAY_RETURN] =
                 "tolerates the node's taint, so its replacement may land on the same node",
         },

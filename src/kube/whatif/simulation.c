@@ -69,7 +69,7 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
     enum {
         MIN_FEASIBLE_NODES_TO_FIND = 100 /* as in kube-scheduler */
     };
-    struct kube_sim *ks = must_array(0, struct kube_sim);
+    struct kube_sim *ks = must_new(struct kube_sim);
     ks->sim = (struct simulation){&ops,
                                   kube->cluster,
                                   kube->atoms,

@@ -234,7 +234,7 @@ static stow_status add_other_pods(struct kube *kube, struct pod *pod,
     batch_state_reset(kube->batch);
     EACH_IN (i, &kube->build->pending)
         TRY(add_pending_pod(kube, kube->build->pending.at[i], err));
-    must_hold(rebuild_reservations(&kube->queue_tree) != STOW_ENOMEM);
+    must_have_memory(rebuild_reservations(&kube->queue_tree) != STOW_ENOMEM);
     EACH_IN (i, changes) {
         EACH_IN (j, &changes->at[i].new_pods) {
             struct pod *fresh = changes->at[i].new_pods.at[j];
@@ -253,7 +253,8 @@ static bool dry_run_cycle(struct kube *kube, struct why_report *out)
 {
     struct attempt attempt = {&kube->queue_tree};
     struct transaction trial = transaction_begin(kube->cluster);
-    must_hold(scheduling_cycle_dry_run(&attempt, out->pod->engine.task, true) != STOW_ENOMEM);
+    must_have_memory(scheduling_cycle_dry_run(&attempt, out->pod->engine.task, true) !=
+                     STOW_ENOMEM);
     EACH_IN (i, &attempt.evicted) {
         must_push(&out->preemption.victims, attempt.evicted.at[i].task);
         out->preemption.node = pod_node_id(kube, out->pod);

@@ -6,6 +6,7 @@
  * the group is next pruned, and are recognised by being older than the slot's `cleared_at`. */
 #include "lib/mesos/state.h"
 
+#include <assert.h>
 #include <string.h>
 
 static void free_group(struct filter_group *group)
@@ -139,6 +140,7 @@ void filters_expire(stow_allocator *a, int64_t now)
     for (struct heap_entry *first; (first = heap_first(&a->expiries)) && first->rank <= now;) {
         struct filter_group *group = CONTAINER_OF(first, struct filter_group, expiry);
         heap_remove(first);
+        assert(heap_first(&a->expiries) != first);
         first->rank = prune(a, group, now);
         agent_wake(a, group->agent);
         if (group->client_count) {

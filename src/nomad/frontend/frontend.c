@@ -29,7 +29,7 @@ static stow_status load(struct frontend *frontend, struct doc_input *input, bool
 static stow_status open_frontend(struct frontend **out, const struct frontend_request *request,
                                  struct doc_input *config, stow_error *err)
 {
-    struct nomad_frontend *self = must(calloc(1, sizeof *self));
+    struct nomad_frontend *self = must_new(struct nomad_frontend);
     struct nomad *nomad = self->nomad = nomad_create(request->kernels);
     self->frontend = (struct frontend){&nomad_frontend_ops, request, nomad->atoms, &nomad->notes,
                                        request->namespace};

@@ -90,11 +90,12 @@ static stow_status fail_with_child_stderr(const struct conversion *c, stow_error
 static int start(const struct conversion *c, const int pipe_ends[2], pid_t *child)
 {
     posix_spawn_file_actions_t actions;
-    must_hold(!posix_spawn_file_actions_init(&actions) &&
-              !posix_spawn_file_actions_adddup2(&actions, fileno(c->input), STDIN_FILENO) &&
-              !posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO) &&
-              !posix_spawn_file_actions_adddup2(&actions, fileno(c->errors), STDERR_FILENO) &&
-              !posix_spawn_file_actions_addclose(&actions, pipe_ends[0]));
+    must_have_memory(
+        !posix_spawn_file_actions_init(&actions) &&
+        !posix_spawn_file_actions_adddup2(&actions, fileno(c->input), STDIN_FILENO) &&
+        !posix_spawn_file_actions_adddup2(&actions, pipe_ends[1], STDOUT_FILENO) &&
+        !posix_spawn_file_actions_adddup2(&actions, fileno(c->errors), STDERR_FILENO) &&
+        !posix_spawn_file_actions_addclose(&actions, pipe_ends[0]));
     int code = posix_spawnp(child, c->argv[0], &actions, NULL, c->argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(pipe_ends[1]);

@@ -255,6 +255,7 @@ void nomad_read_node(struct reader *r, const struct doc *doc)
         node->max_allocs = field_count(r, doc, "NodeMaxAllocs", 0);
     }
     const struct doc *resources = field_map(r, doc, "NodeResources");
+    /* A newer version wins. Of two copies with one version, the one that lists Processors wins. */
     int64_t detail = 2 * version + (doc_get(resources, "Processors") != NULL);
     if (resources && detail >= node->hardware_index) {
         node->hardware_index = detail;

@@ -119,8 +119,8 @@ static stow_status add_nodes(struct nomad *nomad, stow_error *err)
 
 void nomad_index_nodes(struct nomad *nomad)
 {
-    must_hold(topology_get(nomad->cluster, nomad->keys.traits) &&
-              topology_get(nomad->cluster, nomad->keys.host));
+    must_have_memory(topology_get(nomad->cluster, nomad->keys.traits) &&
+                     topology_get(nomad->cluster, nomad->keys.host));
 }
 
 static int by_job_and_index(const void *left, const void *right)

@@ -294,6 +294,12 @@ static void try_one(struct evaluation *e, struct nomad_alloc *alloc)
         ((struct failure *)map_get(&e->failures, alloc->group))->stops_updates = true;
 }
 
+/* Returns 0 or 1. The group's index, modulo 3, picks one of the bits 1 to 3 of the seed. */
+static uint64_t pass_of_group(const struct nomad_group *group, uint64_t seed)
+{
+    return (seed >> (1 + (group - group->job->groups) % 3)) & 1;
+}
+
 /* Tries either the canaries or the other allocations. Nomad takes a job's groups in any order, so a
  * rerun defers some groups at random to a second pass. */
 static void try_all(struct evaluation *e, bool canaries)
@@ -305,8 +311,7 @@ static void try_all(struct evaluation *e, bool canaries)
             struct nomad_alloc *alloc = e->record->to_place.at[i];
             const struct nomad_group *group = alloc->group;
             if (alloc->plan_status == ALLOC_UNPLACED && alloc->is_canary == canaries &&
-                !alloc_is_skipped(alloc) &&
-                (!seed || (seed / 2 >> (group - group->job->groups) % 3 & 1) == pass))
+                !alloc_is_skipped(alloc) && (!seed || pass_of_group(group, seed) == pass))
                 try_one(e, alloc);
         }
     }

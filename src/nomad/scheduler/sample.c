@@ -44,7 +44,7 @@ size_t sample_size(struct nomad *nomad, const struct nomad_alloc *alloc)
                    ? MIN_SAMPLE
                    : 0;
     const struct topology *by_traits = topology_get(nomad->cluster, nomad->keys.traits);
-    must_hold(by_traits);
+    must_have_memory(by_traits);
     size_t candidates = 0;
     EACH_OF (const struct domain, traits, by_traits->domains.at, by_traits->domains.count)
         candidates +=

@@ -75,7 +75,7 @@ struct simulation *nomad_sim_open(struct nomad *nomad)
 {
     /* Nomad's limit iterator compares log2 of the number of nodes, and at least 2. */
     uint32_t compared = nomad->nodes.count > 4 ? bits_needed(nomad->nodes.count - 1) : 2;
-    struct nomad_sim *ns = must_array(0, struct nomad_sim);
+    struct nomad_sim *ns = must_new(struct nomad_sim);
     *ns = (struct nomad_sim){{&ops, nomad->cluster, nomad->atoms, &nomad->undo_log, &nomad->notes,
                               atom_text(nomad->atoms, "${node.datacenter}"), NULL, compared,
                               nomad->proposals.count > 0},

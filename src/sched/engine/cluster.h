@@ -245,7 +245,8 @@ void cluster_free(struct cluster *cluster);
  * the caller has not just marked. No transaction may be open. */
 void cluster_collect(struct cluster *cluster);
 
-/* Looks up the number of the resource with this name, and adds the resource if it is new. */
+/* Looks up the number of the resource with this name, and adds the resource if it is new. No
+ * transaction undoes that; use cluster_forget_resources(). */
 stow_status cluster_resource(struct cluster *cluster, const char *name, int64_t *out);
 
 /* Removes all but the first `count` resources. Nothing may have used the removed resources. */

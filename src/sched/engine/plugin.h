@@ -12,18 +12,24 @@
  *  1. Write one file in src/sched/plugins, which the build finds by itself. Start from taint.c for
  *     a filter on node labels, domain_limit.c for a filter that counts tasks, or
  *     utilization_score.c for a score. CONTRIBUTING.md has a complete example.
- *   2. Declare it in sched/plugins/plugins.h, and add a row to a profile: kubernetes_profile.c for
- *     Kubernetes and the library, or nomad/scheduler/profile.c. A row without a weight is a filter.
+ *  2. Declare it in sched/plugins/plugins.h, and add a row to the profile in kubernetes_profile.c,
+ *     which the library, Volcano and YuniKorn also start from. A row without a weight is a filter.
  *     Its name is what a KubeSchedulerConfiguration enables or disables, and it is on by default.
- *  3. If it needs a new field of the task, add a clause (a plugin's input) in
- *     sched/plugins/clauses.h. For Kubernetes, keep the field in kube/objects/field_table.c, since
- *     dumps and snapshots drop all others. Then add it to struct pod_spec, read it in read_pod.c,
- *     and fill in the clause in kube/translate/translate.c.
+ *  3. If it reads a new field, keep that field in kube/objects/field_table.c, since dumps and
+ *     snapshots drop all others.
+ *     For a node's field, read it in read_node.c, and make it a label in kube/translate/nodes.c.
+ *     For a pod's field, add it to struct pod_spec and its ATOM_LAYOUT(), and read it in
+ *     read_pod.c. Add a clause (a plugin's input) to sched/plugins/clauses.h, and fill that in
+ *     kube/translate/translate.c. Compare the field in asks_for_more() and pod_looks_like(), or a
+ *     template that gains it will go unnoticed, which can give a wrong yes.
  *  4. For a filter, add a reason code in clauses.h, and its text in kube/translate/message.c. Set
  *     `resolvable` if an eviction could make a node pass, or preemption will not try. To have `why`
  *     offer a fix, add one to kube/whatif/fix_changes.c.
  *  5. Add a slow, obvious version to the table in eval/reference/filter.c or score.c, and use the
  *     plugin in tests/sched/engine/random_cluster.c. The tests then compare the two versions.
+ *
+ * Nomad has its own files for steps 2 to 4, in nomad/scheduler: profile.c has the rows, profile.h
+ * the clauses and reasons, translate.c fills in the clauses, and alloc_metric.c has the texts.
  *
  * Each filter and score must be declared as one of two kinds. The engine caches results by kind, so
  * the wrong kind gives wrong answers.

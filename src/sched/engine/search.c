@@ -55,7 +55,8 @@ struct search {
     /* Bit masks: the sets that a node must be in, and the class's axes on which the request must
      * fit. */
     uint32_t sets, must_fit;
-    uint64_t position, cost;
+    uint64_t journal_position; /* how far the journal has been read */
+    uint64_t cost;             /* the work done for the current choice */
     node_id answer;
     VEC(struct opened_page) opened;
     VEC(struct frontier_item) frontier; /* a heap */
@@ -180,8 +181,8 @@ static uint64_t passing_relative_filters(const struct search *s, const node_id *
                : unblocked;
 }
 
-/* Moves the best parked node that is no longer rejected to the frontier, and marks it with lane 1.
- * Returns false if there is no such node. */
+/* Moves the best parked node that is no longer rejected to the frontier. It sets bit 0 of the
+ * node's rank, to show that the node was parked. Returns false if there is no such node. */
 static bool unpark(struct search *s)
 {
     rank *parked = s->parked.at, *best = NULL;
@@ -257,13 +258,13 @@ static node_id step(struct search *s)
 static void resume(struct search *s)
 {
     struct journal *journal = &s->cluster->journal;
-    if (s->answer != NO_NODE &&
-        (s->position == journal->head || journal_node(journal, s->position) != s->answer))
+    if (s->answer != NO_NODE && (s->journal_position == journal->head ||
+                                 journal_node(journal, s->journal_position) != s->answer))
         push(s, (struct frontier_item){rank_of(INT32_MAX, s->answer), NOT_A_PAGE});
-    while (s->position < journal->head) {
+    while (s->journal_position < journal->head) {
         node_id nodes[BLOCK_NODES];
         rank ranks[BLOCK_NODES];
-        size_t count = journal_read(journal, &s->position, nodes, BLOCK_NODES);
+        size_t count = journal_read(journal, &s->journal_position, nodes, BLOCK_NODES);
         rank_nodes(s, nodes, count, ranks);
         for (size_t i = 0; i < count; i++)
             push(s, (struct frontier_item){ranks[i], NOT_A_PAGE});
@@ -366,7 +367,7 @@ static bool begin(struct search *s, const struct task_class *class)
     if (!index_covers(s, class))
         return false;
     s->class = class;
-    s->position = s->cluster->journal.head;
+    s->journal_position = s->cluster->journal.head;
     s->answer = NO_NODE;
     s->opened.count = s->frontier.count = s->parked.count = 0;
     s->failed = false;

@@ -10,8 +10,8 @@ enum {
     MAX_PROFILE_ROWS = 32
 };
 
-/* Returns the address of a plugin without a declaration in plugins.h. Use it in a profile row for a
- * plugin that has no clause or settings to document there. */
+/* Returns the address of a plugin that is not declared in plugins.h. It is for trying a plugin out
+ * in a profile row. Declare the plugin before it is merged. */
 #define PLUGIN(name)                                                                               \
     __extension__({                                                                                \
         extern const struct plugin name;                                                           \

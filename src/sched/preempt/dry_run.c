@@ -37,8 +37,8 @@ static stow_status dry_run_begin(struct dry_run *run)
 {
     struct victim_search *search = run->search;
     const struct task_class *class = search->class;
-    run->is_arithmetic =
-        !class->reads_tasks && !search->refusals && !search->cluster->nodes[run->node].hold_count;
+    run->is_arithmetic = !class->reads_tasks && !search->rejected_node_counts &&
+                         !search->cluster->nodes[run->node].hold_count;
     if (!run->is_arithmetic)
         return STOW_OK;
     if (!vec_reserve(&search->free_after, class->filter_count))
@@ -120,9 +120,10 @@ static stow_status try_evictions(struct victim_search *search, node_id node,
     TRY(dry_run_fits(&run, &fits));
     *out = fits ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     if (!fits)
-        return search->refusals ? diagnose_node(search->cluster, search->class, search->task, node,
-                                                search->refusals, NULL)
-                                : STOW_OK;
+        return search->rejected_node_counts
+                   ? diagnose_node(search->cluster, search->class, search->task, node,
+                                   search->rejected_node_counts, NULL)
+                   : STOW_OK;
     if (search->has_budgets) {
         mark_budget_breakers(search);
         TRY(reprieve(&run, true));

@@ -282,7 +282,7 @@ stow_status preempt_tally(struct cluster *cluster, const struct task_class *clas
     uint64_t *resolvable = calloc(cluster->block_count, sizeof *resolvable);
     if (!resolvable)
         return STOW_ENOMEM;
-    struct victim_search search = {cluster, class, task, .refusals = tally->refusals};
+    struct victim_search search = {cluster, class, task, .rejected_node_counts = tally->refusals};
     stow_status status = diagnose_nodes(cluster, class, task, NULL, resolvable);
     bool any_candidates = has_lower_priority_tasks(cluster, class->spec);
     tally->no_help = cluster->node_count;

@@ -45,7 +45,7 @@ struct victim_search {
     task_id task;
     bool only_terminating; /* only tasks that are already terminating are candidates */
     /* Optional. Counts, by reason, why nodes reject the task even when every candidate is gone. */
-    uint32_t *refusals;
+    uint32_t *rejected_node_counts;
     struct victim_strategy *strategy; /* NULL for kube-scheduler's */
 
     /* The results, for the node that was searched last: */

@@ -94,7 +94,7 @@ static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
                                       : EVICT_BY_PRIORITY};
     a->voters |= a->preemptor.voters;
     if (a->mode == ATTEMPT_BY_WAITING || !uses_queue_strategy(a) ||
-        !victim_breaks_gang(task_at(cluster, victim)))
+        !victim_takes_whole_gang(task_at(cluster, victim)))
         return unbind_victim(a, move);
     struct job *job = queue_tree_job_of(a->tree, victim);
     EACH_MEMBER (id, job) {

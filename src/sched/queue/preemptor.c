@@ -51,7 +51,7 @@ static int64_t priority_at(const struct queue *top, const struct queue *queue, i
 
 /* Returns whether the preemptor may reclaim the victim. `is_first` is false for a task that is only
  * evicted along with its gang; its queue need not be overused. */
-static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first)
+static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_chosen_victim)
 {
     struct queue_tree *tree = p->job->tree;
     const struct queue *own = p->job->entity.parent, *top = common_queue(p->job, victim);
@@ -63,7 +63,8 @@ static bool may_reclaim(const struct preemptor *p, task_id victim, bool is_first
         priority_at(top, other, spec->priority) > priority_at(top, own, p->spec->priority))
         return false;
     for (const struct queue *queue = other; queue != top; queue = queue->entity.parent)
-        if (queue->def.is_unreclaimable || (is_first && !queue_is_overused(queue, spec->requests)))
+        if (queue->def.is_unreclaimable ||
+            (is_chosen_victim && !queue_is_overused(queue, spec->requests)))
             return false;
     return true;
 }
@@ -79,7 +80,8 @@ bool node_has_other_nomination(const struct job *job, task_id preempting, node_i
     return false;
 }
 
-static enum evict_reason reason_for(const struct preemptor *p, task_id victim, bool is_first)
+static enum evict_reason reason_for(const struct preemptor *p, task_id victim,
+                                    bool is_chosen_victim)
 {
     struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, victim);
@@ -104,7 +106,7 @@ static enum evict_reason reason_for(const struct preemptor *p, task_id victim, b
                    : EVICT_NOT_ALLOWED;
     if (is_same_job || task->traits & TRAIT_PROTECTED)
         return EVICT_NOT_ALLOWED;
-    if (p->reclaim_depths && may_reclaim(p, victim, is_first))
+    if (p->reclaim_depths && may_reclaim(p, victim, is_chosen_victim))
         return EVICT_TO_RECLAIM;
     if (has_lower_priority)
         return EVICT_BY_PRIORITY;
@@ -131,7 +133,7 @@ static bool is_needed_for_minimum(const struct task *victim)
            job_is_below_minimum(role->job);
 }
 
-bool victim_breaks_gang(const struct task *victim)
+bool victim_takes_whole_gang(const struct task *victim)
 {
     if (!is_needed_for_minimum(victim))
         return false;
@@ -239,13 +241,13 @@ enum cost_entry {
 };
 
 /* Counts a task as terminating, and adds it to the cost. Returns whether it may be evicted. */
-static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_first,
+static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_chosen_victim,
                                       struct eviction_cost *cost)
 {
     const struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, id);
     int64_t priority = task->group->spec->priority;
-    enum evict_reason reason = reason_for(p, id, is_first);
+    enum evict_reason reason = reason_for(p, id, is_chosen_victim);
     if (reason == EVICT_NOT_ALLOWED)
         return false;
     usage_count_as_terminating(task, 1);
@@ -279,7 +281,7 @@ static bool count_victim_as_terminating(struct preemptor *p, task_id victim,
     struct job *job = queue_tree_job_of(p->job->tree, victim);
     if (task_at(cluster, victim)->terminating || job->is_evicted_whole)
         return true;
-    bool breaks = victim_breaks_gang(task_at(cluster, victim));
+    bool breaks = victim_takes_whole_gang(task_at(cluster, victim));
     if (!count_task_as_terminating(p, victim, true, cost))
         return false;
     if (!breaks)

@@ -55,7 +55,7 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
  * its members do not count. */
 bool node_has_other_nomination(const struct job *job, task_id task, node_id node);
 /* Returns whether evicting a bound task means evicting its whole gang. */
-bool victim_breaks_gang(const struct task *victim);
+bool victim_takes_whole_gang(const struct task *victim);
 /* Returns whether the reason for an eviction still holds now that all of the job's members are
  * placed. `placed` is the spec of one of those members. */
 bool evict_reason_still_holds(struct job *job, const struct spec *placed, task_id victim,

@@ -232,7 +232,7 @@ static void count_job(struct job *job, int sign)
 {
     job->tree->gang_count += job_def_is_gang(&job->def) ? (size_t)sign : 0;
     EACH (i, job->def.caps)
-        job->def.caps[i]->user_count += (size_t)sign;
+        job->def.caps[i]->charged_job_count += (size_t)sign;
 }
 
 static bool track_in_caps(struct job *job, struct queue *const *caps)

@@ -112,7 +112,7 @@ struct sched_entity {
     int64_t allocation_count; /* the caller's, for BY_ALLOCATION_COUNT */
 
     /* The rest is as of the last queue_tree_refresh(). */
-    /* Its entries in its parent's heaps, where it is while it has something to try. */
+    /* Its entries in its parent's two heaps. It is in them only while it has work to try. */
     struct heap_entry in_ready_by_share, in_ready;
     int64_t key[MAX_CRITERIA + 2]; /* the sort key: urgency, then each criterion, then age */
     uint64_t serial;               /* breaks ties between equal keys */
@@ -167,7 +167,7 @@ struct queue {
     /* The children that have something to try: in scheduling order, and by share. */
     struct heap ready, ready_by_share;
     size_t child_count, queue_count; /* all its children, and those that are queues */
-    size_t user_count;               /* for a cap: how many jobs are charged to it */
+    size_t charged_job_count;        /* for a cap: how many jobs are charged to it */
     uint32_t depth;                  /* 0 for the root */
     uint32_t running;        /* the jobs below it with a task that is bound or holds a node */
     int64_t lowest_priority; /* a lower bound on the priorities of its own jobs' bound tasks */

@@ -64,9 +64,9 @@ bool notes_doubt_order(struct notes *notes, struct atoms *atoms)
                          "chooses other nodes, may not do as well"));
 }
 
-void notes_refuse(struct notes *notes, const char *object, const char *reason)
+void notes_reject_object(struct notes *notes, const char *object, const char *reason)
 {
-    must_push(&notes->refused, (struct finding){object, reason});
+    must_push(&notes->rejected_objects, (struct finding){object, reason});
 }
 
 void notes_assume(struct notes *notes, const char *text)
@@ -88,7 +88,7 @@ void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark ma
 void notes_free(struct notes *notes)
 {
     vec_free(&notes->doubts);
-    vec_free(&notes->refused);
+    vec_free(&notes->rejected_objects);
     vec_free(&notes->assumed);
     map_free(&notes->noted);
 }

@@ -1,6 +1,6 @@
 /* The parts that every answer has, whichever the question and the frontend: the verdict, the reason
- * that a task was not placed, and the notes, which list doubts, refusals and assumptions. All texts
- * are atoms.
+ * that a task was not placed, and the notes, which list doubts, rejected objects and assumptions.
+ * All texts are atoms.
  *
  * The other file of this folder, view.h, holds whole answers in the form in which they are
  * printed. */
@@ -70,16 +70,16 @@ struct findings {
     size_t count, capacity;
 };
 
-/* The doubts, refusals and assumptions of an answer. A zeroed struct is empty. A doubt or an
- * assumption is recorded once, however often it is noted. A refusal is recorded each time.
+/* The doubts, rejected objects and assumptions of an answer. A zeroed struct is empty. A doubt or
+ * an assumption is recorded once, however often it is noted.
  *
  * A fact that the input settles needs no note. A fact that the input leaves open is a doubt, and
  * makes the answer "cannot tell" unless the user has accepted its kind. `assumed` lists only the
  * accepted doubts, and things that are taken to be absent because the input shows no sign of
  * them. */
 struct notes {
-    struct findings doubts;  /* printed under the JSON key "unknown" */
-    struct findings refused; /* proposed objects that the API server would reject */
+    struct findings doubts;           /* printed under the JSON key "unknown" */
+    struct findings rejected_objects; /* proposed objects that the API server would reject */
     VEC(const char *) assumed;
     /* The set of the doubts and assumptions so far, to keep out duplicates. */
     struct map noted;
@@ -111,7 +111,7 @@ static inline void notes_doubt_unassumable(struct notes *notes, struct atoms *at
 }
 
 /* Records that the API server would reject a proposed object, which makes the answer a no. */
-void notes_refuse(struct notes *notes, const char *object, const char *reason);
+void notes_reject_object(struct notes *notes, const char *object, const char *reason);
 /* Records an assumption. It does nothing if `text` is NULL. */
 void notes_assume(struct notes *notes, const char *text);
 
@@ -130,7 +130,8 @@ static inline struct notes_mark notes_mark(const struct notes *notes)
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 void notes_free(struct notes *notes);
 
-/* Decides a verdict; every verdict comes from here. A definite no outranks a doubt. */
+/* Decides a verdict. A definite no outranks a doubt. view_mark_order_dependent() may later turn a
+ * yes into "cannot tell". */
 static inline enum verdict verdict_decide(bool is_no, bool is_doubted)
 {
     return is_no ? VERDICT_NO : is_doubted ? VERDICT_UNKNOWN : VERDICT_YES;
@@ -139,7 +140,7 @@ static inline enum verdict verdict_decide(bool is_no, bool is_doubted)
 /* Returns the verdict of a whole answer, given whether anything failed. */
 static inline enum verdict notes_verdict(const struct notes *notes, bool is_no)
 {
-    return verdict_decide(is_no || notes->refused.count, notes->doubts.count);
+    return verdict_decide(is_no || notes->rejected_objects.count, notes->doubts.count);
 }
 
 #endif

@@ -6,9 +6,9 @@
  *
  *   recognizes -> open -> load (for each input) -> build -> simulate, and the rest -> close
  *
- * load.h makes the first four. kube/frontend and nomad/frontend are the two implementations. To add
- * another, implement struct frontend_ops and struct simulation_ops, and list it in
- * cli/offline/offline_load.c. */
+ * frontend_load() in load.h makes the first four calls. kube/frontend and nomad/frontend are the
+ * two implementations. To add another, implement struct frontend_ops and struct simulation_ops, and
+ * list it in cli/offline/offline_load.c. */
 #ifndef WHATIF_FRONTEND_FRONTEND_H
 #define WHATIF_FRONTEND_FRONTEND_H
 

@@ -1,6 +1,9 @@
-/* Implements the searches for drain plans. Each search first chooses nodes using only the rerun
- * that is most likely to fail. The plan is then tried in every rerun, of the run as well as of the
- * drains. Nodes are taken out of each batch that fails, until the plan works in all the reruns. */
+/* Implements the searches for drain plans.
+ *
+ * Two steps depend on order: the run that places the pending tasks, and then the drains. Each has
+ * numbered orders, of which 0 is the default and the others are reruns. A search first chooses
+ * nodes in only the order that is most likely to fail. It then tries the plan in all orders of both
+ * steps, and takes nodes out of each batch that fails, until the plan works in every one. */
 #include "whatif/questions/drain_plan.h"
 
 #include "base/core/mix.h"
@@ -27,10 +30,10 @@ enum {
 struct search {
     struct simulation *sim;
     bool plans_waves;
-    size_t rerun;  /* the rerun in which the drains are made */
-    bool is_exact; /* the drains are simulated exactly as the answer will simulate them */
-    /* The rerun of the run that the answer will use. */
-    size_t first_run;
+    size_t drain_order; /* the order in which the drains are made */
+    bool is_exact;      /* the drains are simulated exactly as the answer will simulate them */
+    /* The order in which the answer will place the pending tasks. */
+    size_t answer_run_order;
     bool run_places_tasks;
     struct outcome outcome;
 };
@@ -66,7 +69,7 @@ static bool drain(struct search *s, const struct node_list *nodes)
         works = drain_exactly(s, nodes);
     } else {
         struct removal_counts counts =
-            removal_count_failures(sim, nodes, DRAINED, s->rerun, &s->outcome);
+            removal_count_failures(sim, nodes, DRAINED, s->drain_order, &s->outcome);
         works = !counts.failures && !(s->plans_waves && counts.is_contended) &&
                 !(counts.may_return && search_needs_reruns(sim));
     }
@@ -289,28 +292,29 @@ static bool repair(struct search *s, struct drain_plan *plan)
     return has_changed;
 }
 
-/* Calls repair() after the given rerun of the run, with the given rerun of the drains. */
-static bool repair_after_run(struct search *s, size_t run, size_t removal_rerun,
+/* Places the pending tasks in `run_order`, and then calls repair() with the drains in
+ * `drain_order`. */
+static bool repair_after_run(struct search *s, size_t run_order, size_t drain_order,
                              struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
     struct trial trial = trial_begin(sim);
     bool has_changed = false;
-    run_in_order(sim, run, &s->outcome);
+    run_in_order(sim, run_order, &s->outcome);
     /* If the proposal fails in this rerun, the answer is in doubt whichever nodes are chosen. */
-    if (run == s->first_run || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
+    if (run_order == s->answer_run_order || !sim->has_proposals || !run_fails(sim, &s->outcome)) {
         sim->ops->removal->prepare(sim, DRAINED);
-        s->rerun = removal_rerun;
-        s->is_exact = !removal_rerun;
+        s->drain_order = drain_order;
+        s->is_exact = !drain_order;
         has_changed = repair(s, plan);
     }
     run_undo(sim, trial);
     return has_changed;
 }
 
-/* Repairs the plan in the default order and in each rerun, until a whole round changes nothing. If
- * the run depends on order, each rerun of the drains follows the same rerun of the run. On a small
- * cluster it is also tried after the answer's own run, as `drain` would try it. */
+/* Repairs the plan in every order of the drains, until a whole round changes nothing. If the run
+ * depends on order too, it uses the order with the same number. On a small cluster, each order of
+ * the drains is also tried after `answer_run_order`, as `drain` would try it. */
 static void repair_for_all_reruns(struct search *s, struct drain_plan *plan)
 {
     struct simulation *sim = s->sim;
@@ -325,9 +329,10 @@ static void repair_for_all_reruns(struct search *s, struct drain_plan *plan)
     size_t count = 1 + reruns * (run_varies && reruns > MIN_RERUNS ? 2 : 1);
     for (size_t i = 0, unchanged = 0; nodes && unchanged < count; i = (i + 1) % count) {
         /* The default order is simulated exactly, which is slowest, so it comes last. */
-        size_t removal_rerun = i + 1 == count ? 0 : 1 + i % reruns;
-        size_t run = run_varies && removal_rerun && i < reruns ? removal_rerun : s->first_run;
-        unchanged = repair_after_run(s, run, removal_rerun, plan) ? 1 : unchanged + 1;
+        size_t drain_order = i + 1 == count ? 0 : 1 + i % reruns;
+        size_t run_order =
+            run_varies && drain_order && i < reruns ? drain_order : s->answer_run_order;
+        unchanged = repair_after_run(s, run_order, drain_order, plan) ? 1 : unchanged + 1;
     }
     EACH_IN (i, &plan->batches) {
         struct node_group batch = plan->batches.at[i];
@@ -421,7 +426,7 @@ struct drain_plan drain_plan_search(struct simulation *sim, const struct node_li
     struct search s = {sim, as_waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0};
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = trial_begin(sim);
-    s.first_run = run_before_question(sim, &s.outcome);
+    s.answer_run_order = run_before_question(sim, &s.outcome);
     s.run_places_tasks = s.outcome.placed.count;
     if (sim->status == STOW_OK) {
         sim->ops->removal->prepare(sim, DRAINED);

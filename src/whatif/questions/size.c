@@ -308,7 +308,7 @@ static bool add_nodes_for_reruns(struct sizer *s, struct node_mix best, struct s
 
 struct size_result size_search(struct simulation *sim, struct size_goal *goal)
 {
-    struct sizer *s = must_array(0, struct sizer);
+    struct sizer *s = must_new(struct sizer);
     struct stuck_specs all = {0}, *stuck = goal->types.count ? NULL : &all;
     *s = (struct sizer){sim, goal, .stuck = stuck, .last_failed_rerun = HARDEST_RERUN};
     size_t failures = sizer_count_failures(s, SIZE_MAX);
