@@ -110,13 +110,17 @@ static stow_status choose_cases(const struct options *options, struct scenario *
     EACH_IN (i, &scenario->cases) {
         struct bench_case which = scenario->cases.at[i];
         which.repeats = options->repeats ? (size_t)options->repeats : which.repeats;
-        if (options->case_glob ? fnmatch(options->case_glob, which.name, 0) == 0 : !which.is_large)
+        if (options->case_glob ? fnmatch(options->case_glob, which.name, 0) == 0 : which.is_routine)
             scenario->cases.at[kept++] = which;
     }
     scenario->cases.count = kept;
+    if (!kept && !options->case_glob)
+        return error_set(
+            err, STOW_EINVAL,
+            "no case is listed under \"routine\"; choose one with --case, such as \"%s\"", first);
     return kept ? STOW_OK
                 : error_set(err, STOW_EINVAL, "no case matches \"%s\"; the first is \"%s\"",
-                            options->case_glob ? options->case_glob : "routine", first);
+                            options->case_glob, first);
 }
 
 static stow_status save_inputs(const struct options *options, struct scenario *scenario,

@@ -20,7 +20,7 @@
  *     shorter row that `bench` has.
  *  2. For a format for people, such as Markdown, reuse the print_*() functions as page.c does. Call
  *     the new wrapper from offline_answer(), and teach terminal.c and table.c to write the format.
- *     Each `if` on `terminal.markup` in src/cli marks something that differs for HTML.
+ *     Each use of `terminal.markup` in src/cli marks something that differs for HTML.
  *  3. For a format for programs, add a branch beside each comparison with OUTPUT_JSON in src/cli.
  *  4. Describe it in docs/commands.md, and test it in tests/cli. */
 #ifndef CLI_OFFLINE_OFFLINE_H
@@ -112,7 +112,7 @@ void offline_say_more(const struct offline *offline, size_t rows);
 /* Prints the scheduler's message on why a task is not placed, and our hints. */
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal);
 
-/* These end every answer with its refusals, doubts, assumptions and timings. */
+/* These end every answer with its rejected objects, doubts, assumptions and timings. */
 void offline_print_notes(const struct offline *offline);
 void offline_write_notes(const struct offline *offline, json_writer *json);
 

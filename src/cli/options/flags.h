@@ -27,7 +27,8 @@ enum {
 
 struct flag {
     char letter;
-    const char *name, *value;
+    const char *name;
+    const char *value; /* what --help calls its value, such as "PATH"; NULL for a switch */
     unsigned offset;
     enum flag_reading reading;
     const char *help;

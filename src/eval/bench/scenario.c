@@ -132,7 +132,7 @@ static void read_cases(struct file_reader *reader, const struct doc *doc)
     for (size_t i = 0; !r->failed && i < count; i++) {
         struct doc parameters = parameters_at(reader, doc, i, count),
                    *own = doc_copy(&scenario->arena, doc);
-        struct bench_case made = {reader->suite, i, .is_large = !is_routine(r, doc, i, count)};
+        struct bench_case made = {reader->suite, i, .is_routine = is_routine(r, doc, i, count)};
         made.name = expand_name(r, name, &parameters);
         made.parameters = made.name ? NULL : describe(r, &parameters);
         if (!made.name)

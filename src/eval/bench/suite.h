@@ -31,7 +31,7 @@ struct bench_case {
     const void *settings;   /* a struct that the suite defines */
     unsigned nodes;
     size_t repeats;
-    bool is_large; /* the case runs only if --case matches it */
+    bool is_routine; /* the case runs even without --case */
 };
 
 /* The state that all passes of one case share. */

@@ -53,7 +53,8 @@ enum reference_fit {
     REFERENCE_UNRESOLVABLE,
 };
 
-/* Runs all filters on a node. Ignores holds. */
+/* Runs the filters in the table of filter.c on a node. Any other filter (load, shared devices, and
+ * Nomad's ports, devices and cores) counts as passing. Ignores holds. */
 enum reference_fit reference_filter(struct reference *reference, node_id node);
 /* Writes the total score of each of `nodes`, which must be all the feasible nodes. */
 void reference_score(struct reference *reference, const node_id *nodes, size_t count,

@@ -38,8 +38,8 @@ struct admission_result admission_readmit_pod(struct kube *kube, const struct po
 /* Notes the assumption that no LimitRange or ResourceQuota applies, if the input lacks those
  * kinds. */
 void admission_note_absent_kinds(struct kube *kube);
-/* Returns the workload's FailedCreate message, unless the admission modelled here would find the
- * same cause; otherwise NULL. Such a message reveals things like a policy engine. */
+/* Returns the workload's FailedCreate message. Returns NULL if it has none, or if the admission
+ * modelled here would find the same cause. */
 const char *admission_unexplained_failure(const struct kube *kube, const struct workload *workload);
 /* Returns the doubt about an object whose namespace is not in the input's list, or NULL. */
 const char *admission_missing_namespace(struct kube *kube, const char *name);

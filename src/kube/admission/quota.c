@@ -362,7 +362,7 @@ const char *quota_admit_object(struct kube *kube, const char *namespace, const c
                                const char *may_exist)
 {
     struct namespace_quotas *quotas = quotas_of(kube, namespace);
-    struct charge charge = charge_of_objects(kube->atoms, resource, quotas->count > 0);
+    struct charge charge = charge_of_objects(kube->atoms, resource, quotas->count ? 1 : 0);
     const char *refusal = admit(kube, quotas, &charge);
     if (!refusal || !may_exist || !may_be_counted_already(quotas, &charge))
         return refusal;

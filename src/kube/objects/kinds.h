@@ -17,8 +17,9 @@
  *
  * For a kind that creates pods, also:
  *
- *  7. With one pod template, use struct workload and KIND_IS_WORKLOAD. Add the labels that its
- *     controller gives pods to pod_template_make() in kube/controllers/expand.c.
+ *  7. With one pod template, use struct workload and KIND_IS_WORKLOAD, and KIND_IS_SCALABLE if
+ *     it keeps `spec.replicas` pods running. Add the labels that its controller gives pods to
+ *     pod_template_make() in kube/controllers/expand.c.
  *     With several templates, use struct multi_template_job, KIND_IS_MULTI_TEMPLATE and
  *     KIND_IS_PROPOSAL_ONLY. Add its pod names, labels and gang rule to
  *     kube/controllers/multi_template_job.c.

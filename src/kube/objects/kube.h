@@ -90,7 +90,7 @@ struct kube {
     const struct amount *device_shares;
 
     struct arena arena;       /* for data that lives as long as this struct */
-    struct notes notes;       /* the doubts, assumptions and refusals to report with an answer */
+    struct notes notes;       /* the doubts, assumptions and rejected objects of an answer */
     struct undo_log undo_log; /* rolls back changes to our own records when a trial ends */
 
     /* Each layer's own state. The type is declared in the header named. */

@@ -214,7 +214,7 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
     struct stored_kind *stored = &loader->kube->store.kinds[kind];
     stored->was_listed = true;
     if (field_view(&r, field_map(&r, list, "metadata"), "continue"))
-        stored->has_page = true;
+        stored->has_earlier_page = true;
     else
         stored->has_last_page = true;
     return r.failed ? STOW_EINVAL : STOW_OK;

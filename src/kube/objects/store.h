@@ -14,9 +14,9 @@ struct store {
         struct map by_key;
         struct object_list sorted;
         bool is_sorted;
-        bool was_listed;              /* the input lists this kind, even if there are no objects */
-        bool was_refused;             /* the API server would not list it */
-        bool has_page, has_last_page; /* which pages of a paginated list were seen */
+        bool was_listed;  /* the input lists this kind, even if there are no objects */
+        bool was_refused; /* the API server would not list it */
+        bool has_earlier_page, has_last_page; /* the pages of a list that were seen */
     } kinds[KIND_COUNT];
 };
 

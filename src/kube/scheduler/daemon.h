@@ -58,7 +58,7 @@ struct daemon {
     enum daemon_state state;
     double state_ends_at;
     int64_t started_micros;
-    uint64_t unreadable;
+    uint64_t unreadable; /* how many versions of objects could not be read */
 };
 
 /* Runs until SIGTERM or SIGINT. It can fail only before it has sent anything. `kube` must have its

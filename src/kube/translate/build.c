@@ -62,7 +62,7 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
 static void note_incomplete_dump(struct kube *kube)
 {
     EACH_KIND (kind)
-        if (kube->store.kinds[kind].has_page && !kube->store.kinds[kind].has_last_page)
+        if (kube->store.kinds[kind].has_earlier_page && !kube->store.kinds[kind].has_last_page)
             kube_doubt_unassumable(kube, atom_format(kube->atoms, "%sList", kind_info(kind)->name),
                                    atom_format(kube->atoms, "it is one page of a longer list; %s",
                                                kube_how_to_add(kube, kind)));

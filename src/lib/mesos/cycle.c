@@ -1,6 +1,7 @@
-/* Runs an allocation cycle. An agent that a whole cycle has offered to no client sleeps: it is
- * skipped until an event that could change that wakes it. An allocation is never such an event,
- * because it only reduces what is free, what limits allow, and the surplus over the guarantees. */
+/* Runs an allocation cycle. If a whole cycle offers an agent to no client (a framework in one
+ * role), the agent sleeps. Later cycles skip it until it is woken by an event that could lead to an
+ * offer. An allocation is never such an event, because it only reduces what is free, what limits
+ * allow, and the surplus over the guarantees. */
 #include "lib/mesos/cycle.h"
 
 #include <string.h>

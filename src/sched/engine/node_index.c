@@ -87,14 +87,16 @@ static uint64_t spread_bits(float fraction)
  * interleaved usage of the first two axes, and the node's id. */
 static uint64_t key_of(const struct node_index *index, const struct entry *node)
 {
-    uint64_t kind = node->sets, curve = 0;
+    uint64_t sets_and_size = node->sets, curve = 0;
     for (size_t axis = 0; axis < 2 && axis < index->layout.axis_count; axis++) {
-        uint32_t unit;
-        memcpy(&unit, &node->values[2 * axis + 1], sizeof unit);
-        kind = kind << 12 | (unit + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
+        uint32_t inverse_capacity_bits;
+        memcpy(&inverse_capacity_bits, &node->values[2 * axis + 1], sizeof inverse_capacity_bits);
+        sets_and_size =
+            sets_and_size << 12 |
+            (inverse_capacity_bits + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
         curve = curve << 1 | spread_bits(node->values[2 * axis]);
     }
-    return mix(1, kind) << 48 | curve << 24 | node->first;
+    return mix(1, sets_and_size) << 48 | curve << 24 | node->first;
 }
 
 static inline float used_fraction(struct usage_columns axis, node_id node)

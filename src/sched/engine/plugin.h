@@ -19,9 +19,10 @@
  *     snapshots drop all others.
  *     For a node's field, read it in read_node.c, and make it a label in kube/translate/nodes.c.
  *     For a pod's field, add it to struct pod_spec and its ATOM_LAYOUT(), and read it in
- *     read_pod.c. Add a clause (a plugin's input) to sched/plugins/clauses.h, and fill that in
- *     kube/translate/translate.c. Compare the field in asks_for_more() and pod_looks_like(), or a
- *     template that gains it will go unnoticed, which can give a wrong yes.
+ *     read_pod.c. Add a clause (a plugin's input) to sched/plugins/clauses.h, set `.clause` to it
+ *     in the profile's row, and fill it in kube/translate/translate.c. Compare the field in
+ *     asks_for_more() of kube/whatif/replacement.c and pod_looks_like() of
+ *     kube/controllers/ownership.c. Otherwise a template that gains it can give a wrong yes.
  *  4. For a filter, add a reason code in clauses.h, and its text in kube/translate/message.c. Set
  *     `resolvable` if an eviction could make a node pass, or preemption will not try. To have `why`
  *     offer a fix, add one to kube/whatif/fix_changes.c.
@@ -42,7 +43,7 @@
  *    all declared inputs form a bucket, and the callback may be shown only the node of each bucket
  *    that has the best local score.
  *
- * Callbacks must not change the cluster, allocate memory, or fail. */
+ * Callbacks must not change the cluster, allocate memory or fail, but `assign` may make atoms. */
 #ifndef SCHED_ENGINE_PLUGIN_H
 #define SCHED_ENGINE_PLUGIN_H
 

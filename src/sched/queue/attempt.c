@@ -183,6 +183,8 @@ static stow_status find_failed_search_slot(struct attempt *a, task_id task,
         a->job->def.caps || (a->job->def.minimum && !a->job->def.emulation)
             ? &a->job->entity
             : &a->job->entity.parent->entity;
+    /* The two low bits of `version` say whether the job is emulated, and whether the attempt only
+     * waits. */
     *key = (struct failed_search){class, entity, tree->cluster->cache.generation,
                                   4 * tree->version + (job_emulation(a->job) ? 2 : 0) +
                                       (a->mode == ATTEMPT_BY_WAITING)};

@@ -125,8 +125,8 @@ static inline struct notes_mark notes_mark(const struct notes *notes)
     return (struct notes_mark){notes->doubts.count, notes->assumed.count};
 }
 
-/* Removes the doubts and assumptions that were recorded after the mark. It leaves the refusals and
- * `times_doubted` as they are. */
+/* Removes the doubts and assumptions that were recorded after the mark. It leaves
+ * `rejected_objects` and `times_doubted` as they are. */
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 void notes_free(struct notes *notes);
 
