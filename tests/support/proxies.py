@@ -35,8 +35,8 @@ class Proxy(Server):
             return server.getresponse().status
 
     def forward(self, request, passes=lambda data: True):
-        """Relays the request and its response. `passes` decides which chunks of a watch get
-        through.
+        """Relays the request and its response. `passes` decides which events of a watch get
+        through. It sees whole lines, so it can add an event of its own between two others.
         """
         with self.connect(request) as server:
             response = server.getresponse()
@@ -45,7 +45,7 @@ class Proxy(Server):
                 headers = {k: v for k, v in response.getheaders() if k in kept}
                 return request.reply(response.status, response.read(), headers)
             request.begin_stream()
-            while data := response.read1():
+            while data := response.readline():
                 if passes(data):
                     request.stream(data)
             request.stream(b"")

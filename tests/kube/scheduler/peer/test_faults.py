@@ -109,21 +109,19 @@ class FaultTest(DaemonCase):
 
     def test_expired_watch(self):
         self.prepare_burst()
-        proxy, expired = self.using(Proxy(self.plane)), threading.Event()
+        proxy, expired, told = self.using(Proxy(self.plane)), threading.Event(), threading.Event()
         gone = b'{"type":"ERROR","object":{"kind":"Status","message":"too old","code":410}}\n'
 
         def intercept(request):
             def passes(data):
-                if expired.is_set():
-                    time.sleep(0.1)  # events go missing meanwhile
-                    request.stream(gone)
-                return not expired.is_set()
+                if not expired.is_set():
+                    return True
+                time.sleep(0.1)  # events go missing meanwhile
+                told.set()
+                request.stream(gone)
+                return False
 
-            if (
-                request.route.endswith("/pods")
-                and "watch" in request.query
-                and not expired.is_set()
-            ):
+            if request.route.endswith("/pods") and "watch" in request.query and not told.is_set():
                 proxy.forward(request, passes)
                 return True
 
