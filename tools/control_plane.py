@@ -172,6 +172,7 @@ class ControlPlane:
         self.client_certificate = self.folder / "client.crt"
         self.token = secrets.token_hex(16)
         self.port = free_port()
+        self.etcd_port = free_port()
         self.environment = dict(os.environ)
         self.scheduler_port = 0
         self.controllers_port = 0
@@ -224,7 +225,7 @@ class ControlPlane:
         wait_for(program, ready, 120)
 
     def _start(self) -> None:
-        client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        client, peer = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, free_port()))
         key, tokens = self.folder / "sa.key", self.folder / "tokens.csv"
         subprocess.run(["openssl", "genrsa", "-out", str(key)], check=True, capture_output=True)
         tokens.write_text(f"{self.token},admin,admin,system:masters\n")

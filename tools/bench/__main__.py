@@ -10,12 +10,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from bench import kubernetes, live, load, memory_growth, mesos_aurora, nomad, replay, suites, whatif
+from bench import kubernetes, live, load, memory_growth, mesos_aurora, nomad, realistic
+from bench import replay, suites, whatif
 from bench.markdown_tables import Tables, markdown, with_tables
 from bench.report import BUILD, ROOT, Report, bench
 from control_plane import Json
 
 PARTS: dict[str, Callable[[Report], None]] = {
+    "decisions": realistic.measure_decisions,
+    "questions": realistic.measure_questions,
     "kubernetes": kubernetes.measure,
     "sizes": suites.measure_sizes,
     "vectors": suites.measure_vectors,
@@ -29,7 +32,7 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "replay": replay.measure,
     "scale": suites.measure_scale,
 }
-QUICK_PARTS = ["kubernetes", "sizes", "live", "nomad", "aurora"]
+QUICK_PARTS = ["decisions", "questions", "sizes", "live", "nomad", "aurora"]
 
 
 def gather(reports: list[Report]) -> Tables:

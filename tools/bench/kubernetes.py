@@ -34,6 +34,18 @@ def is_pending(obj: Json) -> bool:
     return obj["kind"] == "Pod" and "nodeName" not in obj["spec"]
 
 
+def algorithm_seconds(plane: ControlPlane, attempts: int) -> float:
+    """Waits until kube-scheduler has made this many attempts, and returns their mean time."""
+
+    def mean() -> float:
+        text = plane.fetch("GET", "/metrics", port=plane.scheduler_port).decode()
+        found = dict(re.findall(rf"^{ALGORITHM}_(sum|count) (\S+)$", text, re.M))
+        count = float(found["count"])
+        return float(found["sum"]) / count if count >= attempts else 0
+
+    return wait_for("kube-scheduler to go through the pods", mean, 900, longest_pause=2)
+
+
 def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) -> float:
     """Returns kube-scheduler's mean time for a pod, and makes the pods pending again.
 
@@ -41,15 +53,7 @@ def peer_seconds_per_pod(plane: ControlPlane, pods: list[Json], preempts: bool) 
     """
     # A failed cycle waits for its own write to the API server, so preemption needs a higher rate.
     plane.start_scheduler({"clientConnection": {"qps": 200 if preempts else 5, "burst": 20}})
-
-    def mean() -> float:
-        text = plane.fetch("GET", "/metrics", port=plane.scheduler_port).decode()
-        found = dict(re.findall(rf"^{ALGORITHM}_(sum|count) (\S+)$", text, re.M))
-        return (
-            float(found["sum"]) / float(found["count"]) if float(found["count"]) >= len(pods) else 0
-        )
-
-    seconds = wait_for("kube-scheduler to go through the pods", mean, 900, longest_pause=2)
+    seconds = algorithm_seconds(plane, len(pods))
     plane.stop("kube-scheduler")
     bound = {pod["metadata"]["name"] for pod in plane.items("Pod", "fieldSelector=spec.nodeName!=")}
     again = [pod for pod in pods if pod["metadata"]["name"] in bound]

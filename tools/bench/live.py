@@ -22,7 +22,7 @@ HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES, PODS, IDLE_SECONDS = 5000, 3000, 60
 # target ratios to kube-scheduler's rate
 GOALS = {"plain": 2, "zone spread": 5, "host anti-affinity": 5}
-BARE, ASSUME_STOWPLAN, PEER, LIMITED = (
+BARE, OURS, PEER, LIMITED = (
     "bare client",
     "stowplan",
     "kube-scheduler",
@@ -137,7 +137,7 @@ class TestCluster:
     @contextmanager
     def running(self, scheduler: str, *flags: str) -> Iterator[int]:
         """Runs a scheduler for the length of a `with`, and yields its process id."""
-        if scheduler == ASSUME_STOWPLAN:
+        if scheduler == OURS:
             with Daemon("--kubeconfig", self.kubeconfig, *flags) as daemon:
                 daemon.wait_for("leading")
                 yield daemon.process.pid
@@ -236,7 +236,7 @@ def compare(ours: list[BacklogResult], theirs: list[BacklogResult], field: str) 
 
 
 def compare_rates(report: Report, cluster: TestCluster, case: str) -> None:
-    schedulers = [BARE, ASSUME_STOWPLAN, PEER]
+    schedulers = [BARE, OURS, PEER]
     bare, ours, peer = runs = run_alternately(
         report, cluster, [(each, case) for each in schedulers]
     )
@@ -259,20 +259,18 @@ def compare_gangs(report: Report, cluster: TestCluster) -> None:
     install_crds(cluster.plane)
     queue = {"apiVersion": VOLCANO, "kind": "Queue", "spec": {}}
     cluster.plane.create_all([{**queue, "metadata": {"name": f"queue-{i}"}} for i in range(QUEUES)])
-    plain, gangs = run_alternately(
-        report, cluster, [(ASSUME_STOWPLAN, "plain"), (ASSUME_STOWPLAN, "gangs")]
-    )
-    add_row(report, "gangs", ASSUME_STOWPLAN, gangs)
+    plain, gangs = run_alternately(report, cluster, [(OURS, "plain"), (OURS, "gangs")])
+    add_row(report, "gangs", OURS, gangs)
     report.at_least("Live, gangs: rate relative to plain pods", 0.8, compare(gangs, plain, "rate"))
 
 
 def compare_latencies(report: Report, cluster: TestCluster) -> None:
-    found: dict[str, list[float]] = {ASSUME_STOWPLAN: [], PEER: []}
+    found: dict[str, list[float]] = {OURS: [], PEER: []}
     for _ in range(3):
         for scheduler, so_far in found.items():
             so_far += cluster.latencies(scheduler, 500)
     ours, theirs = (statistics.quantiles(values, n=100) for values in found.values())
-    for scheduler, cuts in (ASSUME_STOWPLAN, ours), (PEER, theirs):
+    for scheduler, cuts in (OURS, ours), (PEER, theirs):
         report.add_row(
             "latency", {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98]}
         )
@@ -282,10 +280,10 @@ def compare_latencies(report: Report, cluster: TestCluster) -> None:
 
 
 def measure_idle(report: Report, cluster: TestCluster) -> None:
-    pods = [pod(i, "plain", ASSUME_STOWPLAN, cpu=f"{33000 + i}m") for i in range(10000)]
+    pods = [pod(i, "plain", OURS, cpu=f"{33000 + i}m") for i in range(10000)]
     cluster.plane.create_all(pods)
     audit = Audit(cluster.plane.audit_log)
-    with cluster.running(ASSUME_STOWPLAN) as pid:
+    with cluster.running(OURS) as pid:
         audit.wait_for(b"/events", len(pods))
         before = cpu_seconds(pid)
         time.sleep(IDLE_SECONDS)
