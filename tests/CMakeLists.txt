@@ -18,6 +18,7 @@ function(unit_test library source)
 endfunction()
 
 unit_test(program base/core/base_test.c)
+unit_test(program base/util/parallel_test.c)
 unit_test(program base/util/regex_test.c)
 unit_test(program sched/engine/kernels_test.c)
 unit_test(program sched/engine/history_test.c sched/engine/random_cluster.c)

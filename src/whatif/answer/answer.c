@@ -8,6 +8,19 @@ static bool is_new(struct notes *notes, const void *key)
     return !slot->number++;
 }
 
+static void add_doubt(struct notes *notes, struct atoms *atoms, struct finding doubt)
+{
+    if (is_new(notes, ATOM_OF(atoms, struct finding, &doubt)))
+        must_push(&notes->doubts, doubt);
+}
+
+void refusal_transfer(struct transfer *t, struct refusal *refusal)
+{
+    transfer_text(t, &refusal->message);
+    transfer_texts(t, &refusal->hints);
+    transfer_text(t, &refusal->cause);
+}
+
 /* Returns where the assumption's name begins in ASSUMPTION_NAMES. */
 static const char *name_start(enum assumption assumption)
 {
@@ -46,8 +59,7 @@ bool notes_doubt(struct notes *notes, struct atoms *atoms, enum assumption assum
         return false;
     }
     notes->times_doubted++;
-    if (is_new(notes, ATOM(atoms, struct finding, object, reason, assumption)))
-        must_push(&notes->doubts, (struct finding){object, reason, assumption});
+    add_doubt(notes, atoms, (struct finding){object, reason, assumption});
     return true;
 }
 
@@ -83,6 +95,50 @@ void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark ma
     }
     while (notes->assumed.count > mark.assumed)
         map_remove(&notes->noted, MAP_KEY(notes->assumed.at[--notes->assumed.count]));
+}
+
+struct notes notes_take(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
+{
+    struct notes taken = {.times_doubted = notes->times_doubted - mark.times_doubted};
+    for (size_t i = mark.doubts; i < notes->doubts.count; i++)
+        must_push(&taken.doubts, notes->doubts.at[i]);
+    for (size_t i = mark.rejected_objects; i < notes->rejected_objects.count; i++)
+        must_push(&taken.rejected_objects, notes->rejected_objects.at[i]);
+    for (size_t i = mark.assumed; i < notes->assumed.count; i++)
+        must_push(&taken.assumed, notes->assumed.at[i]);
+    notes_rewind(notes, atoms, mark);
+    notes->rejected_objects.count = mark.rejected_objects;
+    notes->times_doubted = mark.times_doubted;
+    return taken;
+}
+
+void notes_merge(struct notes *notes, struct atoms *atoms, const struct notes *taken)
+{
+    EACH_IN (i, &taken->doubts)
+        add_doubt(notes, atoms, taken->doubts.at[i]);
+    EACH_IN (i, &taken->rejected_objects)
+        must_push(&notes->rejected_objects, taken->rejected_objects.at[i]);
+    EACH_IN (i, &taken->assumed)
+        notes_assume(notes, taken->assumed.at[i]);
+    notes->times_doubted += taken->times_doubted;
+}
+
+static void transfer_findings(struct transfer *t, struct findings *findings)
+{
+    transfer_vec(t, findings);
+    EACH_IN (i, findings) {
+        transfer_text(t, &findings->at[i].object);
+        transfer_text(t, &findings->at[i].reason);
+    }
+}
+
+void notes_transfer(struct transfer *t, struct notes *taken)
+{
+    transfer_findings(t, &taken->doubts);
+    transfer_findings(t, &taken->rejected_objects);
+    transfer_vec(t, &taken->assumed);
+    EACH_IN (i, &taken->assumed)
+        transfer_text(t, &taken->assumed.at[i]);
 }
 
 void notes_free(struct notes *notes)

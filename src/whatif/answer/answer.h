@@ -7,7 +7,7 @@
 #ifndef WHATIF_ANSWER_ANSWER_H
 #define WHATIF_ANSWER_ANSWER_H
 
-#include "base/util/text.h"
+#include "base/util/transfer.h"
 
 /* The values are the program's exit statuses. */
 enum verdict {
@@ -27,6 +27,8 @@ static inline const char *refusal_cause(struct refusal refusal)
 {
     return refusal.cause ? refusal.cause : refusal.message;
 }
+
+void refusal_transfer(struct transfer *t, struct refusal *refusal);
 
 /* The kinds of doubt that a user can accept with `--assume`, in the order of ASSUMPTION_NAMES. Each
  * comment says what is then taken to be true. */
@@ -117,17 +119,24 @@ void notes_assume(struct notes *notes, const char *text);
 
 /* A point in time that the notes can be rewound to. */
 struct notes_mark {
-    size_t doubts, assumed;
+    size_t doubts, assumed, rejected_objects, times_doubted;
 };
 
 static inline struct notes_mark notes_mark(const struct notes *notes)
 {
-    return (struct notes_mark){notes->doubts.count, notes->assumed.count};
+    return (struct notes_mark){notes->doubts.count, notes->assumed.count,
+                               notes->rejected_objects.count, notes->times_doubted};
 }
 
 /* Removes the doubts and assumptions that were recorded after the mark. It leaves
  * `rejected_objects` and `times_doubted` as they are. */
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
+/* Removes everything that was recorded after the mark, and returns it for notes_merge(). */
+struct notes notes_take(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
+/* Records what notes_take() returned. */
+void notes_merge(struct notes *notes, struct atoms *atoms, const struct notes *taken);
+/* Transfers what notes_take() returned. */
+void notes_transfer(struct transfer *t, struct notes *taken);
 void notes_free(struct notes *notes);
 
 /* Decides a verdict. A definite no outranks a doubt. view_mark_order_dependent() may later turn a

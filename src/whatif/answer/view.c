@@ -1,5 +1,43 @@
-/* Frees the views of answers. */
+/* Transfers and frees the views of answers. */
 #include "whatif/answer/view.h"
+
+static void transfer_task_rows(struct transfer *t, struct task_rows *rows)
+{
+    transfer_vec(t, rows);
+    EACH_OF (struct task_row, row, rows->at, rows->count) {
+        transfer_text(t, &row->task);
+        transfer_text(t, &row->node);
+        transfer_text(t, &row->workload);
+        transfer_text(t, &row->from);
+        t->is_refused |= row->source != NULL;
+    }
+}
+
+void plan_view_transfer(struct transfer *t, struct plan_view *view)
+{
+    transfer_task_rows(t, &view->placed);
+    transfer_task_rows(t, &view->stopped);
+    transfer_task_rows(t, &view->updated);
+    transfer_vec(t, &view->unplaced);
+    EACH_OF (struct unplaced_row, row, view->unplaced.at, view->unplaced.count) {
+        transfer_text(t, &row->task);
+        transfer_text(t, &row->workload);
+        refusal_transfer(t, &row->refusal);
+    }
+    transfer_vec(t, &view->evicted);
+    EACH_OF (struct evicted_row, row, view->evicted.at, view->evicted.count) {
+        transfer_text(t, &row->task);
+        transfer_text(t, &row->node);
+        transfer_text(t, &row->preemptor);
+        transfer_text(t, &row->moved_to);
+        transfer_text(t, &row->why_not_moved);
+    }
+    transfer_vec(t, &view->stalled);
+    EACH_IN (i, &view->stalled)
+        transfer_text(t, &view->stalled.at[i]);
+    transfer_vec(t, &view->failures);
+    t->is_refused |= view->failures.count > 0;
+}
 
 void plan_view_free(struct plan_view *view)
 {

@@ -47,6 +47,8 @@ struct plan_view {
     VEC(const void *) failures; /* the frontend's own records of the failures */
 };
 
+/* Refuses a view that points to the frontend's own records. */
+void plan_view_transfer(struct transfer *t, struct plan_view *view);
 void plan_view_free(struct plan_view *view);
 
 /* How one node suits the task that `why` explains. */

@@ -3,6 +3,7 @@
 #include "whatif/questions/rerun.h"
 
 #include "base/util/clock.h"
+#include "whatif/questions/cases.h"
 #include "whatif/questions/feasibility.h"
 #include "whatif/questions/order_proofs.h"
 
@@ -61,6 +62,36 @@ size_t rerun_find(struct simulation *sim, size_t count,
         found = is_found(context, rerun) ? rerun : 0;
     sim->rerun_seconds = before + clock_seconds() - start;
     return found;
+}
+
+struct rerun_search {
+    bool (*is_found)(void *context, size_t rerun);
+    void *context;
+    size_t found;
+};
+
+static void try_rerun(void *context, size_t index, void *result)
+{
+    const struct rerun_search *search = context;
+    *(bool *)result = search->is_found(search->context, index + 1);
+}
+
+static bool stop_if_found(void *context, size_t index, void *result)
+{
+    struct rerun_search *search = context;
+    search->found = *(bool *)result ? index + 1 : 0;
+    return !search->found;
+}
+
+size_t rerun_find_parallel(struct simulation *sim, size_t count,
+                           bool (*is_found)(void *context, size_t rerun), void *context)
+{
+    double start = clock_seconds(), before = sim->rerun_seconds;
+    struct rerun_search search = {is_found, context};
+    cases_run(sim, &(struct parallel_cases){count, &search, sizeof(bool), .run = try_rerun,
+                                            .accept = stop_if_found});
+    sim->rerun_seconds = before + clock_seconds() - start;
+    return search.found;
 }
 
 void run_undo(struct simulation *sim, struct trial trial)
@@ -146,32 +177,60 @@ static bool run_always_fails(struct simulation *sim, struct trial trial,
            outcome_always_fails(sim, outcome, summary.stalls);
 }
 
+enum rerun_result {
+    SAME_RESULT,
+    OTHER_RESULT,
+    /* More of the tasks that were already pending are left unplaced, though no proposed task has
+     * taken their room. */
+    MORE_UNPLACED,
+};
+
 /* The result of the default order, which each rerun is compared with. */
 struct comparison {
     struct simulation *sim;
-    struct outcome *outcome;
-    bool fails; /* whether the default order fails */
+    struct trial first; /* the trial of the default order */
+    bool is_undone;     /* that trial has been undone in this process */
+    bool fails;         /* whether the default order fails */
     /* How many tasks the default order leaves unplaced. */
     size_t unplaced;
-    size_t count;
-    /* `pending_varies` caches whether pending_does_worse() is true of some rerun. */
-    bool has_tried_pending, pending_varies;
+    struct outcome outcome; /* working space for the reruns */
+    size_t skipped;         /* how many reruns come before the first case */
+    /* The last rerun that was compared, and its result. */
+    size_t last;
+    enum rerun_result result;
+    bool pending_varies; /* a rerun does worse even with the proposed tasks last */
 };
 
-/* Returns whether the rerun leaves more tasks unplaced even when the proposed tasks come after all
- * the pending tasks. */
-static bool pending_does_worse(void *context, size_t rerun)
+static void undo_default_order(void *context)
+{
+    struct comparison *r = context;
+    if (!r->is_undone)
+        run_undo(r->sim, r->first);
+    r->is_undone = true;
+}
+
+/* Finds whether a rerun leaves more tasks unplaced even when the proposed tasks come after all the
+ * pending tasks. */
+static void try_pending_first(void *context, size_t index, void *does_worse)
 {
     struct comparison *r = context;
     struct simulation *sim = r->sim;
     struct trial trial = trial_begin(sim);
-    sim->cluster->perturbation = run_perturbation(sim, rerun);
-    sim->cluster->perturbation.shuffle_seed = rerun_perturbation(sim, rerun).shuffle_seed;
+    sim->cluster->perturbation = run_perturbation(sim, index + 1);
+    sim->cluster->perturbation.shuffle_seed = rerun_perturbation(sim, index + 1).shuffle_seed;
     sim->cluster->perturbation.puts_new_last = true;
-    sim->ops->run->place_all(sim, r->outcome);
+    sim->ops->run->place_all(sim, &r->outcome);
     sim->cluster->perturbation = (struct perturbation){0};
     run_undo(sim, trial);
-    return r->outcome->unplaced.count > r->unplaced;
+    *(bool *)does_worse = r->outcome.unplaced.count > r->unplaced;
+}
+
+static bool accept_pending_first(void *context, size_t index, void *does_worse)
+{
+    struct comparison *r = context;
+    (void)index;
+    r->pending_varies = *(bool *)does_worse;
+    return !r->pending_varies;
 }
 
 /* Returns whether an unplaced task would fit if the proposed tasks were gone. It unbinds them, so
@@ -193,45 +252,74 @@ static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcom
     return !count;
 }
 
-/* Returns whether a rerun's result differs from the default order's. When the tasks that were
- * already pending do not all fit, different orders leave out different tasks. If even their number
- * depends on order, the proposal is blamed for one more only if it has taken that task's room. */
-static bool has_other_result(void *context, size_t rerun)
+/* Makes a rerun, and finds its enum rerun_result. */
+static void compare_rerun(void *context, size_t index, void *result)
 {
     struct comparison *r = context;
+    struct outcome *outcome = &r->outcome;
     struct trial trial = trial_begin(r->sim);
-    run_in_order(r->sim, rerun, r->outcome);
-    bool leaves_more_unplaced = !r->fails && r->outcome->unplaced.count > r->unplaced;
-    bool differs = r->fails
-                       ? !run_fails(r->sim, r->outcome)
-                       : count_required_unplaced(r->outcome) ||
-                             (leaves_more_unplaced && new_tasks_are_in_the_way(r->sim, r->outcome));
+    run_in_order(r->sim, r->skipped + index + 1, outcome);
+    bool leaves_more = !r->fails && outcome->unplaced.count > r->unplaced;
+    bool differs = r->fails ? !run_fails(r->sim, outcome)
+                            : count_required_unplaced(outcome) ||
+                                  (leaves_more && new_tasks_are_in_the_way(r->sim, outcome));
     run_undo(r->sim, trial);
-    if (differs || !leaves_more_unplaced)
-        return differs;
-    if (!r->has_tried_pending)
-        r->pending_varies = rerun_find(r->sim, r->count, pending_does_worse, r);
-    r->has_tried_pending = true;
-    return !r->pending_varies;
+    *(enum rerun_result *)result = differs       ? OTHER_RESULT
+                                   : leaves_more ? MORE_UNPLACED
+                                                 : SAME_RESULT;
+}
+
+static bool accept_rerun(void *context, size_t index, void *result)
+{
+    struct comparison *r = context;
+    r->result = *(enum rerun_result *)result;
+    r->last = r->skipped + index + 1;
+    return r->result == SAME_RESULT || (r->result == MORE_UNPLACED && r->pending_varies);
+}
+
+/* Returns the first rerun whose result differs from the default order's, or 0. When the tasks that
+ * were already pending do not all fit, different orders leave out different tasks. If even their
+ * number depends on order, the proposal is blamed for one more only if it has taken that task's
+ * room. `seconds` is how long the default order took. */
+static size_t find_other_result(struct comparison *r, size_t count, double seconds)
+{
+    struct parallel_cases reruns = {
+        count,        r,      sizeof(enum rerun_result), undo_default_order, compare_rerun, NULL,
+        accept_rerun, seconds};
+    cases_run(r->sim, &reruns);
+    if (r->result != MORE_UNPLACED)
+        return r->result == OTHER_RESULT ? r->last : 0;
+    cases_run(r->sim,
+              &(struct parallel_cases){count, r, sizeof(bool), undo_default_order,
+                                       try_pending_first, NULL, accept_pending_first, seconds});
+    if (!r->pending_varies)
+        return r->last;
+    r->skipped = r->last;
+    reruns.count -= r->skipped;
+    cases_run(r->sim, &reruns);
+    return r->result == OTHER_RESULT ? r->last : 0;
 }
 
 /* Implements run_with_reruns(), and leaves `*rerun` in effect. If that is 0 and the default order
- * fails, it is first set to a rerun that succeeds, if there is one. */
+ * fails, it is first set to a rerun that succeeds, if there is one. If workers make the reruns, the
+ * default order stays in effect here, and need not be placed again. */
 static bool run_and_compare(struct simulation *sim, size_t *rerun, struct outcome *out)
 {
-    struct trial first = trial_begin(sim);
+    double first_start = clock_seconds();
+    struct comparison r = {sim, trial_begin(sim)};
     run_in_order(sim, 0, out);
     double start = clock_seconds(), before = sim->rerun_seconds;
-    size_t count = run_rerun_count(sim, outcome_tasks(out), RERUNS_FOR_ANSWER), found = 0;
-    struct comparison comparison = {sim, out, count && run_fails(sim, out), out->unplaced.count,
-                                    count};
+    size_t count = run_rerun_count(sim, outcome_tasks(out), RERUNS_FOR_ANSWER);
+    r.fails = count && run_fails(sim, out);
+    r.unplaced = out->unplaced.count;
     if (count &&
-        (comparison.fails ? run_always_fails(sim, first, out) : outcome_always_succeeds(sim, out)))
+        (r.fails ? run_always_fails(sim, r.first, out) : outcome_always_succeeds(sim, out)))
         count = 0;
-    if (count || *rerun) {
-        run_undo(sim, first);
-        found = rerun_find(sim, count, has_other_result, &comparison);
-        *rerun = !*rerun && comparison.fails ? found : *rerun;
+    size_t found = find_other_result(&r, count, start - first_start);
+    outcome_free(&r.outcome);
+    *rerun = !*rerun && r.fails ? found : *rerun;
+    if (*rerun || r.is_undone) {
+        undo_default_order(&r);
         run_in_order(sim, *rerun, out);
     } else {
         trial_keep(sim);

@@ -36,6 +36,10 @@ struct perturbation rerun_perturbation(const struct simulation *sim, size_t reru
 /* Calls `is_found` for the reruns 1 to `count`. Returns the first for which it is true, or 0. */
 size_t rerun_find(struct simulation *sim, size_t count,
                   bool (*is_found)(void *context, size_t rerun), void *context);
+/* Does the same on every core. `is_found` must undo its trials, and what it writes to `context` may
+ * be lost. */
+size_t rerun_find_parallel(struct simulation *sim, size_t count,
+                           bool (*is_found)(void *context, size_t rerun), void *context);
 
 /* These two are rerun_count() and rerun_perturbation() for a run, as opposed to a removal. */
 size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose);
