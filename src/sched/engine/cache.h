@@ -33,7 +33,9 @@ struct search_thresholds {
 
 struct cache {
     size_t budget_bytes;
-    uint64_t generation; /* grows each time the cache is cleared */
+    uint64_t clears;
+    /* Grows whenever what a caller has remembered about a task class may have become wrong. */
+    uint64_t generation;
     /* Set when a counter ran out of memory and is now wrong. No result is valid until the cache has
      * been cleared. */
     bool is_invalid;

@@ -15,6 +15,7 @@ void cache_clear(struct cache *cache)
     arena_free(&cache->arena);
     cache->workspace = NULL;
     cache->is_invalid = false;
+    cache->clears++;
     cache->generation++;
 }
 

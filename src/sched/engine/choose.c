@@ -1,6 +1,6 @@
 /* Picks one of three ways to find the best node. All three give the same node.
  *
- *  - A task class that is new or seldom used gets a full scan of all nodes.
+ *  - A task class that is new or seldom used gets a full scan of all nodes (scan.h).
  *  - A class that is used again before much has changed gets a ranking (ranking.h).
  *  - On a large cluster, a search of the node index (search.h) replaces both, for as long as
  *    searching is cheaper. */
@@ -10,41 +10,16 @@
 #include "sched/engine/hold.h"
 #include "sched/engine/ranking.h"
 #include "sched/engine/sample.h"
+#include "sched/engine/scan.h"
 #include "sched/engine/search.h"
 #include "sched/engine/transaction.h"
 #include "sched/engine/workspace.h"
-
-#include <math.h>
 
 /* The nodes on which the task does not fit once other tasks' holds are counted. */
 struct blocked_nodes {
     node_id *at;
     size_t count, capacity;
 };
-
-/* Filters and scores every node, and puts the candidates in the workspace. Without relative scores,
- * only a node that beats all earlier nodes is a candidate. */
-static void scan_all_nodes(struct cluster *cluster, const struct task_class *class)
-{
-    struct workspace *workspace = cluster->cache.workspace;
-    workspace->count = 0;
-    for (node_id block_index = 0; block_index < cluster->block_count; block_index++) {
-        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
-        uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
-        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &block, open);
-        if (!feasible)
-            continue;
-        _Alignas(64) double scores[BLOCK_NODES];
-        task_class_score(class, &block, scores);
-        if (!class->has_relative_score) {
-            double to_beat = workspace->count ? workspace->totals[workspace->count - 1] : -INFINITY;
-            unsigned lane = cluster->kernels->best(scores, feasible, to_beat);
-            feasible = lane == NO_LANE ? 0 : BIT(lane);
-        }
-        EACH_BIT (lane, feasible)
-            workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
-    }
-}
 
 /* Lists the blocked nodes, and adds them to the workspace's `blocked` set. */
 static stow_status find_blocked_nodes(struct cluster *cluster, const struct task_class *class,

@@ -7,21 +7,23 @@
 enum {
     /* A counter becomes an array once it would have at most DENSE_RATIO entries for each domain
      * that has tasks, plus DENSE_ANYWAY. */
-    DENSE_RATIO = 128,
+    DENSE_RATIO = 32,
     DENSE_ANYWAY = 256,
 };
 
 static size_t counter_bytes(const struct counter *counter)
 {
-    return counter->sparse.capacity * sizeof *counter->sparse.slots +
-           (counter->dense ? counter->topology->domains.count * sizeof *counter->dense : 0);
+    return (counter->sparse.capacity + counter->lone_nodes.words.capacity) *
+               sizeof(struct map_slot) +
+           counter->dense_count * sizeof *counter->dense;
 }
 
 static bool make_dense(struct counter *counter)
 {
-    counter->dense = calloc(counter->topology->domains.count, sizeof *counter->dense);
-    if (!counter->dense)
+    size_t count = counter->topology->domains.count;
+    if (!array_extend(&counter->dense, counter->dense_count, count, sizeof *counter->dense))
         return false;
+    counter->dense_count = (uint32_t)count;
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&counter->sparse, &cursor));)
         counter->dense[slot->key] = (int32_t)slot->number;
@@ -29,17 +31,35 @@ static bool make_dense(struct counter *counter)
     return true;
 }
 
-static bool add_sparse(struct counter *counter, uint32_t domain, int sign)
+/* Changes a domain's count, and returns the new count. Returns -1 when memory runs out. */
+static int32_t add_to_count(struct counter *counter, uint32_t domain, int sign)
 {
+    if (domain >= counter->dense_count &&
+        counter->topology->domains.count - counter->dense_count <=
+            counter->sparse.count * DENSE_RATIO + DENSE_ANYWAY &&
+        !make_dense(counter))
+        return -1;
+    if (domain < counter->dense_count)
+        return counter->dense[domain] += sign;
     struct map_slot *slot = map_slot(&counter->sparse, domain);
-    if (!slot)
-        return false;
-    slot->number += sign;
-    counter->maybe_occupied[domain / 64 % COUNTER_BLOOM_WORDS] |= BIT(domain);
-    if (!slot->number)
+    int32_t count = slot ? (int32_t)(slot->number += sign) : -1;
+    if (!count)
         map_remove(&counter->sparse, domain);
-    return counter->sparse.count * DENSE_RATIO + DENSE_ANYWAY < counter->topology->domains.count ||
-           make_dense(counter);
+    return count;
+}
+
+/* Records that the node's domain got its first task (+1), or lost its last (-1). */
+static bool change_occupied(struct counter *counter, node_id node, int sign)
+{
+    const struct topology *topology = counter->topology;
+    counter->occupied += (uint32_t)sign;
+    if (topology->shared_domains &&
+        topology->domains.at[counter_domain(counter, node)].node_count > 1)
+        return true;
+    if (sign > 0)
+        return sparse_nodeset_add(&counter->lone_nodes, node);
+    sparse_nodeset_remove(&counter->lone_nodes, node);
+    return true;
 }
 
 static bool move_in_histogram(struct counter *counter, int32_t from, int32_t to)
@@ -58,18 +78,28 @@ static void add(struct cache *cache, struct counter *counter, node_id node, int 
     uint32_t domain = counter_domain(counter, node);
     if (domain == NO_DOMAIN || !bits_has(counter->scope, node) || cache->is_invalid)
         return;
-    int32_t before = counter_in_domain(counter, domain);
     counter->total += sign;
     counter->changes++;
-    if (counter->dense) {
-        counter->dense[domain] += sign;
-    } else {
-        cache->counter_bytes -= counter_bytes(counter);
-        cache->is_invalid = !add_sparse(counter, domain, sign);
-        cache->counter_bytes += counter_bytes(counter);
+    cache->counter_bytes -= counter_bytes(counter);
+    int32_t count = add_to_count(counter, domain, sign);
+    cache->is_invalid = count < 0 ||
+                        (count == (sign > 0) && !change_occupied(counter, node, sign)) ||
+                        (counter->tracks_min && !move_in_histogram(counter, count - sign, count));
+    cache->counter_bytes += counter_bytes(counter);
+}
+
+int32_t counter_next(const struct counter *counter, size_t *cursor, uint32_t *domain)
+{
+    while (*cursor < counter->dense_count) {
+        *domain = (uint32_t)(*cursor)++;
+        if (counter->dense[*domain])
+            return counter->dense[*domain];
     }
-    if (counter->tracks_min && !move_in_histogram(counter, before, before + sign))
-        cache->is_invalid = true;
+    size_t position = *cursor - counter->dense_count;
+    const struct map_slot *slot = map_next(&counter->sparse, &position);
+    *cursor = counter->dense_count + position;
+    *domain = slot ? (uint32_t)slot->key : NO_DOMAIN;
+    return slot ? (int32_t)slot->number : 0;
 }
 
 /* Returns how many domains have a node in the counter's scope, or -1 when memory runs out. */
@@ -111,9 +141,13 @@ struct initial_count {
 static void count_group(const struct replica_group *group, void *context)
 {
     const struct initial_count *initial = context;
+    struct cache *cache = &initial->cluster->cache;
+    struct counter_list *known = (struct counter_list *)&group->counters;
+    if (group->counters_as_of == cache->clears + 1 && !vec_push(known, initial->counter))
+        cache->is_invalid = true;
     for (task_id id = group->first_bound; id != NO_TASK;) {
         const struct task *task = task_at(initial->cluster, id);
-        add(&initial->cluster->cache, initial->counter, task->node, 1);
+        add(cache, initial->counter, task->node, 1);
         id = task->in_group.next;
     }
 }
@@ -141,6 +175,7 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
                          &(struct initial_count){cluster, counter});
     bool ok = !cache->is_invalid && selector_index_add(&cache->counters, def.selector, counter) &&
               map_put(&cache->entries, key, counter);
+    cache->is_invalid |= !ok; /* only some groups know of the counter */
     return ok ? counter : NULL;
 }
 
@@ -154,23 +189,36 @@ const struct counter *counter_of_tasks_with_term(struct cluster *cluster,
                                             .topology = term->topology});
 }
 
-struct change {
+struct group_lookup {
     struct cache *cache;
-    node_id node;
-    int sign;
+    struct counter_list *found;
 };
 
-static void apply_change(void *counter, void *context)
+static void add_found(void *counter, void *context)
 {
-    const struct change *change = context;
-    add(change->cache, counter, change->node, change->sign);
+    const struct group_lookup *lookup = context;
+    lookup->cache->is_invalid |= !vec_push(lookup->found, counter);
 }
 
-void counters_update(struct cluster *cluster, label_list labels, node_id node, int sign)
+const struct counter_list *counters_of_group(struct cluster *cluster, struct replica_group *group)
 {
-    if (cluster->cache.newest_counter)
-        selector_index_visit(&cluster->cache.counters, labels, apply_change,
-                             &(struct change){&cluster->cache, node, sign});
+    struct cache *cache = &cluster->cache;
+    if (group->counters_as_of != cache->clears + 1) {
+        group->counters_as_of = cache->clears + 1;
+        group->counters.count = 0;
+        selector_index_visit(&cache->counters, group->labels, add_found,
+                             &(struct group_lookup){cache, &group->counters});
+    }
+    return &group->counters;
+}
+
+void counters_update(struct cluster *cluster, struct replica_group *group, node_id node, int sign)
+{
+    if (!cluster->cache.newest_counter)
+        return;
+    const struct counter_list *counters = counters_of_group(cluster, group);
+    EACH_IN (i, counters)
+        add(&cluster->cache, counters->at[i], node, sign);
 }
 
 void counters_free(struct cache *cache)
@@ -178,6 +226,7 @@ void counters_free(struct cache *cache)
     for (struct counter *counter = cache->newest_counter; counter; counter = counter->older) {
         free(counter->dense);
         map_free(&counter->sparse);
+        sparse_nodeset_free(&counter->lone_nodes);
         vec_free(&counter->histogram);
     }
     selector_index_free(&cache->counters);

@@ -7,12 +7,8 @@
 #ifndef SCHED_ENGINE_COUNTER_H
 #define SCHED_ENGINE_COUNTER_H
 
-#include "base/core/bits.h"
+#include "sched/engine/sparse_nodeset.h"
 #include "sched/engine/topology.h"
-
-enum {
-    COUNTER_BLOOM_WORDS = 32
-};
 
 /* What to count. `topology` is a label key, or NULL for a single domain of all nodes. */
 struct counter_def {
@@ -26,11 +22,13 @@ ATOM_LAYOUT(struct counter_def, LINKS(selector, topology, scope), NUMBERS(tracks
 struct counter {
     const struct topology *topology;
     const uint64_t *scope;
-    int32_t *dense; /* indexed by domain; NULL while `sparse` is in use */
+    /* The counts of the first `dense_count` domains are in `dense`, and the others in `sparse`. */
+    int32_t *dense;
+    uint32_t dense_count;
+    uint32_t occupied; /* the number of domains whose count is above 0 */
     struct map sparse;
-    /* A Bloom filter of the domains that have ever had a task. It avoids most lookups in
-     * `sparse`. */
-    uint64_t maybe_occupied[COUNTER_BLOOM_WORDS];
+    /* The nodes that are alone in their domain, as under a host name, and have a count above 0. */
+    struct sparse_nodeset lone_nodes;
     int64_t total;
     uint64_t changes;
 
@@ -53,10 +51,8 @@ const struct counter *counter_of_tasks_with_term(struct cluster *cluster,
 
 static inline int32_t counter_in_domain(const struct counter *counter, uint32_t domain)
 {
-    if (counter->dense)
+    if (domain < counter->dense_count)
         return counter->dense[domain];
-    if (!(counter->maybe_occupied[domain / 64 % COUNTER_BLOOM_WORDS] & BIT(domain)))
-        return 0;
     const struct map_slot *slot = map_find(&counter->sparse, domain);
     return slot ? (int32_t)slot->number : 0;
 }
@@ -72,8 +68,16 @@ static inline int32_t counter_at_node(const struct counter *counter, node_id nod
     return counter_in_domain(counter, counter_domain(counter, node));
 }
 
-/* Updates all counters after a task with these labels was bound (+1) or unbound (-1). */
-void counters_update(struct cluster *cluster, label_list labels, node_id node, int sign);
+/* Iterates in no fixed order: returns the next count above 0, and writes its domain. Returns 0 at
+ * the end. `*cursor` starts at 0. */
+int32_t counter_next(const struct counter *counter, size_t *cursor, uint32_t *domain);
+
+/* Returns the counters in the cache whose selectors match the group. A bound task counts in such a
+ * counter if its node is in the scope and has a domain. The list is incomplete if the cache has
+ * become invalid. */
+const struct counter_list *counters_of_group(struct cluster *cluster, struct replica_group *group);
+/* Updates all counters after a task of the group was bound (+1) or unbound (-1). */
+void counters_update(struct cluster *cluster, struct replica_group *group, node_id node, int sign);
 void counters_free(struct cache *cache);
 
 #endif

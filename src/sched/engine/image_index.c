@@ -13,20 +13,43 @@ static bool add_images(struct image_index *index, node_id node, const struct nod
                 return false;
             }
         }
-        bool listed_twice = nodes->count && nodes->at[nodes->count - 1] == node;
-        if (!listed_twice && !vec_push(nodes, node))
+        if (sparse_nodeset_has(&nodes->set, node))
+            continue;
+        if (!sparse_nodeset_add(&nodes->set, node))
             return false;
+        if (!nodes->count++ || node < nodes->first) {
+            nodes->first = node;
+            nodes->bytes = images[i]->bytes;
+        }
     }
     return true;
 }
 
-static void remove_images(struct image_index *index, node_id node, LIST(struct image) images)
+/* Finds the lowest id that is left, after the node `first` lost the image. */
+static void find_first(const struct cluster *cluster, struct image_nodes *nodes, const char *name)
+{
+    node_id base;
+    uint64_t word;
+    nodes->first = NO_NODE;
+    for (size_t cursor = 0; (word = sparse_nodeset_next(&nodes->set, &cursor, &base));)
+        if (base < nodes->first)
+            nodes->first = base + (node_id)__builtin_ctzll(word);
+    LIST(struct image) images = cluster->nodes[nodes->first].def->images;
+    size_t i = 0;
+    while (images[i]->name != name)
+        i++;
+    nodes->bytes = images[i]->bytes;
+}
+
+static void remove_images(const struct cluster *cluster, node_id node, LIST(struct image) images)
 {
     EACH (i, images) {
-        struct image_nodes *nodes = map_get(&index->by_name, images[i]->name);
-        EACH_IN (j, nodes)
-            if (nodes->at[j] == node)
-                nodes->at[j] = nodes->at[--nodes->count];
+        struct image_nodes *nodes = map_get(&cluster->images->by_name, images[i]->name);
+        if (!sparse_nodeset_has(&nodes->set, node))
+            continue;
+        sparse_nodeset_remove(&nodes->set, node);
+        if (--nodes->count && nodes->first == node)
+            find_first(cluster, nodes, images[i]->name);
     }
 }
 
@@ -46,7 +69,7 @@ void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct 
     const struct node_def *def = cluster->nodes[node].def;
     if (!cluster->images || old_images == (def ? def->images : NULL))
         return;
-    remove_images(cluster->images, node, old_images);
+    remove_images(cluster, node, old_images);
     if (!add_images(cluster->images, node, def))
         image_index_free(cluster); /* a rollback cannot fail, so rebuild on next use */
 }
@@ -58,7 +81,7 @@ void image_index_free(struct cluster *cluster)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->images->by_name, &cursor));) {
         struct image_nodes *nodes = slot->pointer;
-        free(nodes->at);
+        sparse_nodeset_free(&nodes->set);
         free(nodes);
     }
     map_free(&cluster->images->by_name);

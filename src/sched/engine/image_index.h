@@ -4,11 +4,15 @@
 #define SCHED_ENGINE_IMAGE_INDEX_H
 
 #include "sched/engine/cluster.h"
+#include "sched/engine/sparse_nodeset.h"
 
-/* The nodes that have one image, in no fixed order. */
+/* The nodes that have one image. */
 struct image_nodes {
-    node_id *at;
-    size_t count, capacity;
+    struct sparse_nodeset set;
+    uint32_t count;
+    /* The lowest id in the set, and the image's size as that node reports it. */
+    node_id first;
+    int64_t bytes;
 };
 
 struct image_index {

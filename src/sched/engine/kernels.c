@@ -156,6 +156,24 @@ static unsigned best(const double *scores, uint64_t members, double to_beat)
     return (unsigned)__builtin_ctzll(or_lanes(at_top) & members);
 }
 
+static uint64_t above(const double *scores, double to_beat)
+{
+    u64_vector bits = first_lane_bits(), found = {0};
+#pragma GCC unroll 32
+    for (size_t v = 0; v < MAX_VECTORS; v++, bits <<= VECTOR_LANES)
+        found |= bits & (u64_vector)(load_f64(scores + v * VECTOR_LANES) > to_beat);
+    return or_lanes(found);
+}
+
+static uint64_t equal(const uint32_t *values, uint32_t wanted)
+{
+    uint64_t found = 0;
+#pragma GCC unroll 16
+    for (unsigned i = 0; i < 64; i += 2 * VECTOR_LANES)
+        found |= equal_lanes(values + i, wanted) << i;
+    return found;
+}
+
 static uint32_t highest_mean(double *sums, double *terms, double *second, uint32_t *ids,
                              size_t count)
 {
@@ -188,5 +206,5 @@ static uint32_t highest_mean(double *sums, double *terms, double *second, uint32
 }
 
 extern const struct kernels KERNELS;
-const struct kernels KERNELS = {KERNELS_NAME, fit,  allocation,  balance,
-                                packing,      best, highest_mean};
+const struct kernels KERNELS = {KERNELS_NAME, fit,   allocation, balance,     packing,
+                                best,         above, equal,      highest_mean};

@@ -68,6 +68,37 @@ static inline node_id block_node(const struct node_block *block, size_t lane)
     return block->listed ? block->listed[lane] : block->first + (node_id)lane;
 }
 
+/* Returns the lanes of `candidates` whose nodes are in the set. */
+static inline uint64_t block_lanes_in(const struct node_block *block,
+                                      const struct sparse_nodeset *set, uint64_t candidates)
+{
+    if (!block->listed)
+        return candidates & sparse_nodeset_word(set, block->first / BLOCK_NODES);
+    uint64_t members = 0;
+    EACH_BIT (lane, candidates)
+        members |= (uint64_t)sparse_nodeset_has(set, block->listed[lane]) << lane;
+    return members;
+}
+
+/* Returns the lanes of `candidates` whose domains have a count of at least `count`, which must be
+ * above 0. */
+static inline uint64_t block_lanes_with_count(const struct node_block *block,
+                                              const struct counter *counter, int64_t count,
+                                              uint64_t candidates)
+{
+    if (counter->total < count)
+        return 0;
+    if (!counter->topology->shared_domains) {
+        candidates = block_lanes_in(block, &counter->lone_nodes, candidates);
+        if (count == 1)
+            return candidates;
+    }
+    uint64_t found = 0;
+    EACH_BIT (lane, candidates)
+        found |= (uint64_t)(counter_at_node(counter, block_node(block, lane)) >= count) << lane;
+    return found;
+}
+
 /* A buffer for block_usage(). */
 struct gathered_columns {
     int64_t capacity[BLOCK_NODES], used[BLOCK_NODES];

@@ -1,6 +1,12 @@
 /* Creates and frees replica groups, and maintains the indexes of their labels and terms. */
 #include "sched/engine/replica_group.h"
 
+#include <string.h>
+
+enum {
+    MAX_OUTDATED_GROUPS = 32
+};
+
 struct group_key {
     const struct spec *spec;
     label_list labels;
@@ -23,6 +29,52 @@ static label_list all_labels(const struct replica_groups *groups, struct atoms *
     return list_end(atoms, begin);
 }
 
+/* Returns the TEST_IN requirement that the fewest groups meet, or NULL if there is none. Writes
+ * how many groups a visit would look at. */
+static const struct requirement *rarest_requirement(const struct replica_groups *groups,
+                                                    selector wanted, size_t *candidates)
+{
+    const struct requirement *best = NULL;
+    size_t fewest = SIZE_MAX;
+    EACH (i, wanted) {
+        if (wanted[i]->test != TEST_IN)
+            continue;
+        size_t count = 0;
+        EACH (j, wanted[i]->labels) {
+            const struct posting *first = map_get(&groups->postings, wanted[i]->labels[j]);
+            count += first ? first->length : 0;
+        }
+        if (count < fewest) {
+            fewest = count;
+            best = wanted[i];
+        }
+    }
+    *candidates = best ? fewest : groups->by_key.count;
+    return best;
+}
+
+static void forget_class(const struct replica_group *group, void *context)
+{
+    (void)context;
+    ((struct replica_group *)group)->class = NULL;
+}
+
+/* Makes the groups that a term matches look up their classes again, after the term came or went. If
+ * those are many, it is cheaper to outdate all groups at once. */
+static void outdate_classes(struct replica_groups *groups, const struct affinity_term *term)
+{
+    size_t candidates;
+    if (!groups->has_classes)
+        return;
+    rarest_requirement(groups, term->selector, &candidates);
+    if (candidates <= MAX_OUTDATED_GROUPS) {
+        replica_groups_visit(groups, term->selector, forget_class, NULL);
+        return;
+    }
+    groups->term_changes++;
+    groups->has_classes = false;
+}
+
 static bool add_posting(struct replica_groups *groups, struct replica_group *group, size_t i)
 {
     const struct label *label = group->labels[i];
@@ -31,7 +83,7 @@ static bool add_posting(struct replica_groups *groups, struct replica_group *gro
         const struct affinity_term *term = label->value;
         if (!selector_index_add(&groups->terms, term->selector, (void *)term))
             return false;
-        groups->term_changes++;
+        outdate_classes(groups, term);
     }
     *posting = (struct posting){group, NULL, first, first ? first->length + 1 : 1};
     if (first)
@@ -61,7 +113,7 @@ static void remove_posting(struct replica_groups *groups, struct replica_group *
     if (label->key == groups->term_key) {
         const struct affinity_term *term = label->value;
         selector_index_remove(&groups->terms, term->selector, term);
-        groups->term_changes++;
+        outdate_classes(groups, term);
     }
 }
 
@@ -70,6 +122,9 @@ static void discard(struct replica_groups *groups, struct replica_group *group, 
     while (posted)
         remove_posting(groups, group, --posted);
     map_remove(&groups->by_key, MAP_KEY(group->key));
+    if (groups->last_joined == group)
+        groups->last_joined = NULL;
+    vec_free(&group->counters);
     free(group);
 }
 
@@ -103,13 +158,15 @@ static struct replica_group *create(struct replica_groups *groups, struct atoms 
 struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
                                          const struct task_def *def)
 {
-    const struct group_key *key =
-        ATOM(atoms, struct group_key, def->spec, def->labels, def->budgets, def->time_limit);
-    if (atoms_check(atoms) != STOW_OK)
-        return NULL;
-    struct replica_group *group = map_get(&groups->by_key, key);
-    if (!group)
-        group = create(groups, atoms, key);
+    const struct group_key wanted = {def->spec, def->labels, def->budgets, def->time_limit};
+    struct replica_group *group = groups->last_joined; /* replicas usually come in a row */
+    if (!group || memcmp(group->key, &wanted, sizeof wanted) != 0 || atoms->failed) {
+        const struct group_key *key = ATOM_OF(atoms, struct group_key, &wanted);
+        if (atoms_check(atoms) != STOW_OK)
+            return NULL;
+        group = map_get(&groups->by_key, key);
+        groups->last_joined = group = group ? group : create(groups, atoms, key);
+    }
     if (group)
         group->task_count++;
     return group;
@@ -119,28 +176,6 @@ void replica_group_leave(struct replica_groups *groups, struct replica_group *gr
 {
     if (!--group->task_count)
         discard(groups, group, list_count(group->labels));
-}
-
-/* Returns the TEST_IN requirement that the fewest groups meet, or NULL if there is none. */
-static const struct requirement *rarest_requirement(const struct replica_groups *groups,
-                                                    selector wanted)
-{
-    const struct requirement *best = NULL;
-    size_t fewest = SIZE_MAX;
-    EACH (i, wanted) {
-        if (wanted[i]->test != TEST_IN)
-            continue;
-        size_t count = 0;
-        EACH (j, wanted[i]->labels) {
-            const struct posting *first = map_get(&groups->postings, wanted[i]->labels[j]);
-            count += first ? first->length : 0;
-        }
-        if (count < fewest) {
-            fewest = count;
-            best = wanted[i];
-        }
-    }
-    return best;
 }
 
 /* Returns whether `labels` has any of the first `position` labels of `listed`. */
@@ -155,7 +190,8 @@ static bool has_earlier(label_list labels, label_list listed, size_t position)
 void replica_groups_visit(const struct replica_groups *groups, selector wanted,
                           group_visitor *visit, void *context)
 {
-    const struct requirement *anchor = rarest_requirement(groups, wanted);
+    size_t candidates;
+    const struct requirement *anchor = rarest_requirement(groups, wanted, &candidates);
     if (!anchor) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
@@ -190,8 +226,11 @@ void replica_groups_mark(const struct replica_groups *groups)
 void replica_groups_free(struct replica_groups *groups)
 {
     const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));)
-        free(slot->pointer);
+    for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
+        struct replica_group *group = slot->pointer;
+        vec_free(&group->counters);
+        free(group);
+    }
     map_free(&groups->by_key);
     map_free(&groups->postings);
     selector_index_free(&groups->terms);

@@ -17,6 +17,11 @@ struct posting {
     size_t length; /* the length of the list; valid only in its first posting */
 };
 
+struct counter_list {
+    struct counter **at;
+    size_t count, capacity;
+};
+
 struct replica_group {
     const void *key;
     const struct spec *spec;
@@ -27,10 +32,14 @@ struct replica_group {
     const struct time_limit *time_limit;
     uint32_t task_count;
     task_id first_bound;
-    /* The cached task class. It is valid while `class_generation` is current (see
+    /* The cached task class, or NULL. It is valid while `class_generation` is current (see
      * task_class_of()). */
     struct task_class *class;
     uint64_t class_generation;
+    /* See counters_of_group(). The list is valid while `counters_as_of` is one more than the number
+     * of times that the cache has been cleared. */
+    struct counter_list counters;
+    uint64_t counters_as_of;
     struct posting postings[]; /* one for each label */
 };
 
@@ -40,7 +49,10 @@ struct replica_groups {
     struct map by_key;
     struct map postings;         /* label -> its first struct posting */
     struct selector_index terms; /* the affinity terms of all tasks */
+    /* Grows when the classes of all groups become out of date. */
     uint64_t term_changes;
+    bool has_classes; /* some group has got its class since `term_changes` last grew */
+    struct replica_group *last_joined;
 };
 
 typedef void group_visitor(const struct replica_group *group, void *context);

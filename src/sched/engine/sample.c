@@ -2,6 +2,7 @@
 #include "sched/engine/sample.h"
 
 #include "base/core/mix.h"
+#include "sched/engine/scan.h"
 #include "sched/engine/workspace.h"
 
 enum {
@@ -11,8 +12,9 @@ enum {
 };
 
 /* The most that is added at random to break a tie. It is far below any real difference between
- * scores, and far above the rounding error of a total. */
-#define TIE_BREAK 0x1p-24
+ * scores, and far above the rounding error of a total. It is also within the scan's margin, so a
+ * node that the scan leaves out could not have won. */
+#define TIE_BREAK (SCAN_TIE_MARGIN / 4)
 
 /* Keeps a random `wanted` of the candidates. */
 static void keep_random(struct workspace *workspace, size_t wanted, uint64_t draw)
@@ -38,17 +40,11 @@ node_id sample_best(struct cluster *cluster, const struct task_class *class, uin
                         ? MIN_RELATIVE_SAMPLE
                         : perturbation->sample_size;
     node_id block_index = (node_id)(draw % cluster->block_count);
-    workspace->count = 0;
-    for (uint32_t left = cluster->block_count; left && workspace->count < wanted; left--) {
+    struct scan scan;
+    scan_begin(&scan, cluster, class, wanted < BLOCK_NODES ? KEEP_ALL : KEEP_TIES);
+    for (uint32_t left = cluster->block_count; left && scan.feasible_count < wanted; left--) {
         block_index = block_index + 1 < cluster->block_count ? block_index + 1 : 0;
-        struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
-        uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
-        uint64_t feasible = task_class_filter(class, ALL_FILTERS, &block, open);
-        _Alignas(64) double scores[BLOCK_NODES];
-        if (feasible)
-            task_class_score(class, &block, scores);
-        EACH_BIT (lane, feasible)
-            workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
+        scan_block(&scan, block_index);
     }
     if (wanted < BLOCK_NODES && workspace->count > wanted)
         keep_random(workspace, wanted, draw);

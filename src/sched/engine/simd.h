@@ -23,6 +23,7 @@ typedef double f64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
 typedef int64_t i64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
 typedef uint64_t u64_vector __attribute__((vector_size(VECTOR_LANES * 8)));
 typedef int32_t i32_vector __attribute__((vector_size(VECTOR_LANES * 4)));
+typedef uint32_t u32_full_vector __attribute__((vector_size(VECTOR_LANES * 8)));
 
 static inline i64_vector load_i64(const int64_t *from)
 {
@@ -110,6 +111,21 @@ static inline uint64_t or_lanes(u64_vector value)
     for (int i = 0; i < VECTOR_LANES; i++)
         all |= value[i];
     return all;
+#endif
+}
+
+/* Compares 2 * VECTOR_LANES values, and returns a bit for each that equals `wanted`. */
+static inline uint64_t equal_lanes(const uint32_t *values, uint32_t wanted)
+{
+    u32_full_vector loaded;
+    memcpy(&loaded, values, sizeof loaded);
+#if VECTOR_LANES == 8
+    return _mm512_cmpeq_epi32_mask((__m512i)loaded, _mm512_set1_epi32((int)wanted));
+#elif VECTOR_LANES == 4
+    return (uint64_t)_mm256_movemask_ps((__m256)(loaded == wanted));
+#else
+    u32_full_vector bits = (u32_full_vector)(loaded == wanted) & (u32_full_vector){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
 #endif
 }
 

@@ -182,7 +182,7 @@ static void account(struct cluster *cluster, const struct task *task, int sign)
     charge(cluster, task->node, task->group->spec->charges, sign);
     account_grants(cluster, task, sign);
     cluster->nodes[task->node].task_count += (uint32_t)sign;
-    counters_update(cluster, task->group->labels, task->node, sign);
+    counters_update(cluster, task->group, task->node, sign);
     journal_add(&cluster->journal, task->node);
     notify_owner(cluster, task, TASK_IS_BOUND, sign);
 }

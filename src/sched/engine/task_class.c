@@ -40,7 +40,7 @@ stow_status task_class_of(struct cluster *cluster, task_id task, struct task_cla
     if (cache->is_invalid || cache_is_over_budget(cache))
         cache_clear(cache);
     struct replica_group *group = task_at(cluster, task)->group;
-    uint64_t generation = cache->generation + cluster->groups.term_changes;
+    uint64_t generation = cache->clears + cluster->groups.term_changes;
     if (!group->class || group->class_generation != generation) {
         const struct task_class_key *key = key_of(cluster, group);
         TRY(atoms_check(&cluster->atoms));
@@ -53,6 +53,7 @@ stow_status task_class_of(struct cluster *cluster, task_id task, struct task_cla
         }
         group->class = class;
         group->class_generation = generation;
+        cluster->groups.has_classes = true;
     }
     *out = group->class;
     return STOW_OK;

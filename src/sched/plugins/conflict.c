@@ -6,13 +6,7 @@
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
                              uint64_t candidates)
 {
-    const struct counter *counter = filter->state;
-    if (!counter->total)
-        return candidates;
-    uint64_t taken = 0;
-    EACH_BIT (lane, candidates)
-        taken |= (uint64_t)(counter_at_node(counter, block_node(block, lane)) > 0) << lane;
-    return candidates & ~taken;
+    return candidates & ~block_lanes_with_count(block, filter->state, 1, candidates);
 }
 
 void add_conflict_filter(struct preparation *p, const struct counter *counter, int64_t reason)

@@ -6,14 +6,9 @@
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
                              uint64_t candidates)
 {
-    const struct counter *counter = filter->state;
-    if (counter->total < filter->amount)
-        return candidates;
-    uint64_t full = 0;
-    EACH_BIT (lane, candidates)
-        full |= (uint64_t)(counter_at_node(counter, block_node(block, lane)) >= filter->amount)
-                << lane;
-    return candidates & ~full;
+    if (filter->amount < 1)
+        return 0;
+    return candidates & ~block_lanes_with_count(block, filter->state, filter->amount, candidates);
 }
 
 void add_domain_limit_filter(struct preparation *p, const struct domain_limit *limit)

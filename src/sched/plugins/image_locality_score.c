@@ -7,69 +7,93 @@
 #define MIN_THRESHOLD (23 * MIB)
 #define MAX_THRESHOLD_PER_CONTAINER (1000 * MIB)
 
-/* Returns the image's size, as reported by the node with the lowest id that has it. */
-static int64_t size_of(const struct cluster *cluster, const struct image_nodes *nodes,
-                       const char *name)
+/* The task's images that some nodes have and others lack, and what the remaining ones add up to. */
+struct weighted_images {
+    int64_t most;       /* the sum of bytes that gives a score of 100 */
+    int64_t everywhere; /* the sum for the images that every node has */
+    int64_t highest;    /* the sum for all images */
+    size_t count;
+    struct weighted_image {
+        const struct sparse_nodeset *nodes;
+        int64_t bytes;
+    } at[];
+};
+
+static int64_t score_of(const struct weighted_images *images, int64_t bytes)
 {
-    node_id first = NO_NODE;
-    EACH_IN (i, nodes)
-        first = nodes->at[i] < first ? nodes->at[i] : first;
-    LIST(struct image) images = cluster->nodes[first].def->images;
-    size_t i = 0;
-    while (images[i]->name != name)
-        i++;
-    return images[i]->bytes;
+    if (bytes <= MIN_THRESHOLD)
+        return 0;
+    return 100 * ((bytes < images->most ? bytes : images->most) - MIN_THRESHOLD) /
+           (images->most - MIN_THRESHOLD);
 }
 
-static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
+static void weigh_images(const struct cluster *cluster, LIST(char) names,
+                         struct weighted_images *out)
 {
-    LIST(char) names = subject;
-    int64_t most = MAX_THRESHOLD_PER_CONTAINER * (int64_t)list_count(names);
-    int64_t *bytes = calloc(cluster_slot_count(cluster), sizeof *bytes);
-    if (!bytes)
-        return false;
+    out->most = MAX_THRESHOLD_PER_CONTAINER * (int64_t)list_count(names);
     EACH (i, names) {
         const struct image_nodes *nodes = map_get(&cluster->images->by_name, names[i]);
         if (!nodes || !nodes->count)
             continue;
-        double fraction = (double)nodes->count / cluster->node_count;
-        double scaled = (double)size_of(cluster, nodes, names[i]) * fraction;
-        EACH_IN (j, nodes)
-            bytes[nodes->at[j]] += scaled < (double)most ? (int64_t)scaled : most;
+        double scaled = (double)nodes->bytes * ((double)nodes->count / cluster->node_count);
+        int64_t bytes = scaled < (double)out->most ? (int64_t)scaled : out->most;
+        out->highest += bytes;
+        if (nodes->count == cluster->node_count)
+            out->everywhere += bytes;
+        else
+            out->at[out->count++] = (struct weighted_image){&nodes->set, bytes};
     }
-    for (node_id node = 0, end = cluster_slot_count(cluster); node < end; node++)
-        if (bytes[node] > MIN_THRESHOLD)
-            values[node] =
-                (int32_t)(100 * ((bytes[node] < most ? bytes[node] : most) - MIN_THRESHOLD) /
-                          (most - MIN_THRESHOLD));
-    free(bytes);
-    return true;
+}
+
+/* Scores `lanes`, whose nodes all have `bytes` from the images before `next`. Each further image
+ * splits them in two, so the score is computed once for each combination of images. */
+static void score_lanes(const struct score *score, const struct node_block *block, size_t next,
+                        uint64_t lanes, int64_t bytes, double *totals)
+{
+    const struct weighted_images *images = score->state;
+    for (; next < images->count; next++) {
+        uint64_t with = block_lanes_in(block, images->at[next].nodes, lanes);
+        if (with == lanes) {
+            bytes += images->at[next].bytes;
+        } else if (with) {
+            score_lanes(score, block, next + 1, with, bytes + images->at[next].bytes, totals);
+            lanes &= ~with;
+        }
+    }
+    double weighted = score->weight * (double)score_of(images, bytes);
+    if (weighted != 0)
+        EACH_BIT (lane, lanes)
+            totals[lane] += weighted;
 }
 
 static void score_nodes(const struct score *score, const struct node_block *block, double *totals)
 {
-    const int32_t *values = score->state;
-    double weight = score->weight;
-    if (block->listed)
-        for (size_t lane = 0; lane < block->lanes; lane++)
-            totals[lane] += weight * values[block->listed[lane]];
-    else
-        for (size_t lane = 0; lane < BLOCK_NODES; lane++)
-            totals[lane] += weight * values[block->first + lane];
+    const struct weighted_images *images = score->state;
+    score_lanes(score, block, 0, bits_first(block->lanes), images->everywhere, totals);
+}
+
+static void bound(const struct score *score, const struct usage_ranges *ranges, int32_t *totals)
+{
+    const struct weighted_images *images = score->state;
+    int32_t highest = (int32_t)(score->weight * (double)score_of(images, images->highest));
+    (void)ranges;
+    for (size_t i = 0; i < INDEX_FANOUT; i++)
+        totals[i] += highest;
 }
 
 static void prepare(struct preparation *p)
 {
     LIST(char) names = p->clause;
-    const struct image_index *index = prepare_checked(p, image_index_get(p->cluster));
-    bool anywhere = false;
-    EACH (i, names)
-        anywhere |= index && map_get(&index->by_name, names[i]);
-    const struct node_values *values = anywhere ? prepare_values(p, names, fill) : NULL;
-    if (values && values->of)
-        add_score(p, (struct score){.local = score_nodes, .state = values->of});
+    struct weighted_images *images =
+        prepare_array(p, 1, sizeof *images + list_count(names) * sizeof *images->at);
+    if (!images || !prepare_checked(p, image_index_get(p->cluster)))
+        return;
+    weigh_images(p->cluster, names, images);
+    int64_t highest = score_of(images, images->highest);
+    if (highest == score_of(images, images->everywhere))
+        add_score(p, (struct score){.constant = (double)highest});
     else
-        add_score(p, (struct score){.constant = 0});
+        add_score(p, (struct score){.local = score_nodes, .bound = bound, .state = images});
 }
 
 const struct plugin image_locality_score_plugin = {prepare};

@@ -108,9 +108,33 @@ static enum reason match_claims(const struct cluster *cluster, const struct bind
     return first_failure;
 }
 
+/* Returns whether every claim needs a new volume, and none is tied to a node yet. */
+static bool only_provisions(const struct cluster *cluster, const struct binding *binding)
+{
+    EACH_OF (const struct prepared_claim, claim, binding->claims, binding->count)
+        if (claim->sets_at || claim->def->selected_node || grant_find(cluster, claim->def->name))
+            return false;
+    return true;
+}
+
+/* Does what match_claims() does for a whole block, if only_provisions() holds. */
+static uint64_t filter_by_provisioning(const struct filter *filter, size_t block_index,
+                                       uint64_t candidates)
+{
+    const struct binding *binding = filter->state;
+    uint64_t passing = candidates, no_volume = 0;
+    EACH_OF (const struct prepared_claim, claim, binding->claims, binding->count) {
+        no_volume |= passing & ~claim->can_provision[block_index];
+        passing &= claim->can_provision[block_index] & claim->has_capacity[block_index];
+    }
+    return filter->reason == REASON_NO_VOLUME ? candidates & ~no_volume : passing | no_volume;
+}
+
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
                              uint64_t candidates)
 {
+    if (!block->listed && only_provisions(block->cluster, filter->state))
+        return filter_by_provisioning(filter, block->first / BLOCK_NODES, candidates);
     EACH_BIT (lane, candidates)
         if (match_claims(block->cluster, filter->state, block_node(block, lane)) == filter->reason)
             candidates &= ~BIT(lane);

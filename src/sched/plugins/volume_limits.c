@@ -8,7 +8,7 @@
 struct limit_check {
     const struct attachment *wanted;
     const struct topology *limits;
-    const int64_t *uses;
+    const struct resource *uses;
 };
 
 static LIST(char) volumes_of(const struct cluster *cluster, task_id task,
@@ -42,9 +42,6 @@ static bool within_limit(const struct cluster *cluster, const struct filter *fil
                          const struct attach_limit *limit)
 {
     const struct limit_check *check = filter->state;
-    size_t not_in_use = list_count(limit->already_attached) + list_count(check->wanted->volumes);
-    if (check->uses[node] + (int64_t)not_in_use <= limit->limit)
-        return true;
     /* As in upstream's CSILimits.Filter, a volume counts twice if it is already attached, no task
      * uses it, and this task wants it. */
     task_id first = cluster->nodes[node].first_task;
@@ -56,22 +53,55 @@ static bool within_limit(const struct cluster *cluster, const struct filter *fil
     return !added || attached + added <= limit->limit;
 }
 
+static bool within_limits(const struct cluster *cluster, const struct filter *filter, node_id node,
+                          LIST(struct attach_limit) limits)
+{
+    const struct limit_check *check = filter->state;
+    EACH (i, limits)
+        if (limits[i]->driver == check->wanted->driver &&
+            !within_limit(cluster, filter, node, limits[i]))
+            return false;
+    return true;
+}
+
+/* Returns the most uses that a node with these limits may have, for the task to fit for sure. */
+static int64_t safe_uses(const struct limit_check *check, LIST(struct attach_limit) limits)
+{
+    int64_t safe = INT64_MAX;
+    EACH (i, limits) {
+        size_t not_in_use =
+            list_count(limits[i]->already_attached) + list_count(check->wanted->volumes);
+        if (limits[i]->driver == check->wanted->driver &&
+            limits[i]->limit - (int64_t)not_in_use < safe)
+            safe = limits[i]->limit - (int64_t)not_in_use;
+    }
+    return safe;
+}
+
 static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
                              uint64_t candidates)
 {
     const struct limit_check *check = filter->state;
-    EACH_BIT (lane, candidates) {
-        node_id node = block_node(block, lane);
-        LIST(struct attach_limit) limits =
-            check->limits->domains.at[check->limits->domain_of[node]].value;
-        if (!limits)
+    uint64_t passing = candidates;
+    for (uint64_t rest = candidates; rest;) {
+        /* The nodes of a block mostly have the same limits, and are far from them. */
+        uint64_t alike = rest & -rest;
+        uint32_t domain =
+            check->limits->domain_of[block_node(block, (size_t)__builtin_ctzll(rest))];
+        if (!block->listed && rest == candidates)
+            alike = rest &
+                    block->cluster->kernels->equal(check->limits->domain_of + block->first, domain);
+        rest &= ~alike;
+        LIST(struct attach_limit) limits = check->limits->domains.at[domain].value;
+        int64_t safe = safe_uses(check, limits);
+        if (check->uses->largest <= safe)
             continue;
-        EACH (i, limits)
-            if (limits[i]->driver == check->wanted->driver &&
-                !within_limit(block->cluster, filter, node, limits[i]))
-                candidates &= ~BIT(lane);
+        EACH_BIT (lane, alike)
+            if (check->uses->used[block_node(block, lane)] > safe &&
+                !within_limits(block->cluster, filter, block_node(block, lane), limits))
+                passing &= ~BIT(lane);
     }
-    return candidates;
+    return passing;
 }
 
 static void prepare(struct preparation *p)
@@ -84,7 +114,7 @@ static void prepare(struct preparation *p)
         if (!prepare_checked(p, limits) || !limits || !check || !limits->by_value.count)
             return;
         const struct resource *uses = p->cluster->resources.at[attachments[i]->resource];
-        *check = (struct limit_check){attachments[i], limits, uses->used};
+        *check = (struct limit_check){attachments[i], limits, uses};
         add_filter(p, (struct filter){.test = filter_nodes,
                                       .state = check,
                                       .reason = REASON_ATTACH_LIMIT,

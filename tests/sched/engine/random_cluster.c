@@ -41,8 +41,9 @@ const struct node_def *random_node(struct random_cluster *rc, uint32_t number)
     size_t begin = list_begin(atoms);
     list_add(atoms, label_make(atoms, atom_private(atoms, KEY_NAME), def.name));
     if (chance(seed, 98))
-        list_add(atoms,
-                 label(rc, "host", chance(seed, 98) ? def.name : atom_text(atoms, "shared")));
+        list_add(atoms, label(rc, "host",
+                              chance(seed, 98) || !rc->shares_hosts ? def.name
+                                                                    : atom_text(atoms, "shared")));
     if (chance(seed, 93))
         list_add(atoms, label(rc, "zone", numbered(rc, "zone", 3)));
     list_add(atoms, label(rc, "rack", numbered(rc, "rack", 2 + rc->node_names / 8)));
@@ -275,6 +276,7 @@ struct random_cluster random_cluster_create(uint64_t seed, const struct kernels 
                                             uint32_t node_names)
 {
     struct random_cluster rc = {must(cluster_create(kernels)), seed * 7919 + 1, node_names};
+    rc.shares_hosts = seed % 7 < 3;
     rc.memory_unit = chance(&rc.seed, 85) ? 1000003 : INT64_C(1) << 50;
     const char *const names[] = {"cpu", "memory", "gpu", "pods", "uses"};
     int64_t *const numbers[] = {&rc.cpu, &rc.memory, &rc.gpu, &rc.slots, &rc.volume_uses};

@@ -18,6 +18,7 @@ struct random_cluster {
     int64_t cpu, memory, gpu, slots, volume_uses;
     const struct spec *specs[RANDOM_SPECS];
     bool is_bounded;
+    bool shares_hosts; /* a few nodes have the same host label */
 };
 
 /* Creates an empty cluster and some random specs. `node_names` is the number of distinct nodes that

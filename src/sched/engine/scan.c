@@ -1,0 +1,162 @@
+/* Sorts the nodes of a block into buckets by comparing whole columns of inputs at once. A node that
+ * fits no bucket becomes a candidate by itself, which is always right and only slower. */
+#include "sched/engine/scan.h"
+
+#include "sched/engine/workspace.h"
+
+#include <math.h>
+
+#define NO_CANDIDATE SIZE_MAX
+
+static bool add_part(struct scan *scan, struct scan_part part)
+{
+    EACH_OF (const struct scan_part, known, scan->parts, scan->part_count)
+        if (known->set == part.set && known->column == part.column)
+            return true;
+    if (scan->part_count == MAX_SCAN_INPUTS)
+        return false;
+    scan->parts[scan->part_count++] = part;
+    return true;
+}
+
+/* Returns false if buckets are not worth making with this input. */
+static bool add_input(struct scan *scan, const struct node_input *input)
+{
+    if (input->set)
+        return add_part(scan, (struct scan_part){.set = input->set});
+    if (input->values)
+        return add_part(scan, (struct scan_part){.column = (const uint32_t *)input->values->of});
+    const struct topology *topology = input->counter->topology;
+    if (topology->shared_domains)
+        return topology->shared_domains + topology->lone_domains <= MAX_SCAN_BUCKETS &&
+               add_part(scan, (struct scan_part){.column = topology->domain_of});
+    if (input->counter->total) {
+        if (scan->counted_count == MAX_SCAN_INPUTS)
+            return false;
+        scan->counted[scan->counted_count++] = &input->counter->lone_nodes;
+    }
+    return topology->lone_domains == scan->cluster->node_count ||
+           add_part(scan,
+                    (struct scan_part){.column = topology->domain_of, .only_zero_matters = true});
+}
+
+void scan_begin(struct scan *scan, struct cluster *cluster, const struct task_class *class,
+                enum scan_keeps keeps)
+{
+    cluster->cache.workspace->count = 0;
+    scan->cluster = cluster;
+    scan->class = class;
+    scan->keeps = keeps;
+    scan->feasible_count = scan->part_count = scan->counted_count = scan->bucket_count = 0;
+    scan->max_buckets = keeps == KEEP_ALL ? 0 : MAX_SCAN_BUCKETS;
+    for (size_t i = 0; scan->max_buckets && i < class->input_count; i++)
+        if (!add_input(scan, &class->inputs[i]))
+            scan->max_buckets = 0;
+}
+
+/* Returns the lanes that have the bucket's inputs. */
+static uint64_t members_of(const struct scan *scan, const struct scan_bucket *bucket, node_id first,
+                           uint64_t lanes)
+{
+    const struct kernels *kernels = scan->cluster->kernels;
+    for (size_t i = 0; lanes && i < scan->part_count; i++) {
+        const struct scan_part *part = &scan->parts[i];
+        uint32_t input = bucket->inputs[i];
+        if (part->set)
+            lanes &= input ? part->set[first / BLOCK_NODES] : ~part->set[first / BLOCK_NODES];
+        else if (part->only_zero_matters && input)
+            lanes &= ~kernels->equal(part->column + first, 0);
+        else
+            lanes &= kernels->equal(part->column + first, input);
+    }
+    return lanes;
+}
+
+/* Adds the bucket of the node in `lane`. */
+static void add_bucket(struct scan *scan, const struct node_block *block, size_t lane,
+                       bool needs_filters)
+{
+    struct scan_bucket *bucket = &scan->buckets[scan->bucket_count++];
+    node_id node = block_node(block, lane);
+    for (size_t i = 0; i < scan->part_count; i++) {
+        const struct scan_part *part = &scan->parts[i];
+        bucket->inputs[i] = part->set ? bits_has(part->set, node) : part->column[node];
+    }
+    bucket->passes =
+        !needs_filters || task_class_filter(scan->class, RELATIVE_FILTERS, block, BIT(lane));
+    bucket->to_beat = -INFINITY;
+    bucket->candidate = NO_CANDIDATE;
+}
+
+static void keep_best(const struct scan *scan, struct scan_bucket *bucket, node_id first,
+                      uint64_t members, const double *scores)
+{
+    const struct kernels *kernels = scan->cluster->kernels;
+    struct workspace *workspace = scan->cluster->cache.workspace;
+    unsigned best = kernels->best(scores, members, bucket->to_beat);
+    uint64_t kept = 0;
+    if (best != NO_LANE && scan->keeps == KEEP_BEST) {
+        bucket->to_beat = scores[best];
+        kept = BIT(best);
+    } else if (best != NO_LANE) {
+        /* The second term keeps the margin from being rounded away under a huge score. */
+        double to_beat = scores[best] - (SCAN_TIE_MARGIN + fabs(scores[best]) * 0x1p-48);
+        bucket->to_beat = to_beat > bucket->to_beat ? to_beat : bucket->to_beat;
+        kept = members & kernels->above(scores, bucket->to_beat);
+    }
+    if (bucket->candidate == NO_CANDIDATE)
+        bucket->candidate = workspace->count;
+    EACH_BIT (lane, kept)
+        workspace_add(workspace, first + (node_id)lane, 1, scores[lane]);
+    workspace->bucket_sizes[bucket->candidate] += bits_count(members & ~kept);
+}
+
+void scan_block(struct scan *scan, node_id block_index)
+{
+    struct cluster *cluster = scan->cluster;
+    const struct task_class *class = scan->class;
+    struct workspace *workspace = cluster->cache.workspace;
+    struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
+    bool defers_filters = class->has_relative_filter && !class->reads_everything;
+    uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
+    open = task_class_filter(class, defers_filters ? LOCAL_FILTERS : ALL_FILTERS, &block, open);
+    if (!open)
+        return;
+
+    uint64_t singles = 0, feasible = 0, members[MAX_SCAN_BUCKETS];
+    for (size_t i = 0; i < scan->counted_count; i++)
+        singles |= open & sparse_nodeset_word(scan->counted[i], block_index);
+    open &= ~singles;
+    size_t used = 0;
+    for (; open && used < scan->max_buckets; used++) {
+        if (used == scan->bucket_count)
+            add_bucket(scan, &block, (size_t)__builtin_ctzll(open), defers_filters);
+        members[used] = members_of(scan, &scan->buckets[used], block.first, open);
+        open &= ~members[used];
+        members[used] = scan->buckets[used].passes ? members[used] : 0;
+        feasible |= members[used];
+    }
+    singles |= open;
+    if (singles && defers_filters)
+        singles = task_class_filter(class, RELATIVE_FILTERS, &block, singles);
+    feasible |= singles;
+    if (!feasible)
+        return;
+
+    scan->feasible_count += bits_count(feasible);
+    _Alignas(64) double scores[BLOCK_NODES];
+    task_class_score(class, &block, scores);
+    for (size_t i = 0; i < used; i++)
+        if (members[i])
+            keep_best(scan, &scan->buckets[i], block.first, members[i], scores);
+    EACH_BIT (lane, singles)
+        workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
+}
+
+void scan_all_nodes(struct cluster *cluster, const struct task_class *class)
+{
+    struct scan scan;
+    scan_begin(&scan, cluster, class, KEEP_BEST);
+    for (node_id block_index = 0; block_index < cluster->block_count; block_index++)
+        scan_block(&scan, block_index);
+}
