@@ -25,6 +25,7 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "load": load.measure,
     "whatif": whatif.measure,
     "live": live.measure,
+    "latency": live.measure_latency,
     "memory": memory_growth.measure,
     "nomad": nomad.measure,
     "mesos": mesos_aurora.measure_mesos,

@@ -4,6 +4,7 @@ Each of them schedules the same backlog in turn. The schedulers then handle pods
 second. The times come from the API server's audit log, so no observer slows the server down.
 """
 
+import itertools
 import json
 import statistics
 import subprocess
@@ -125,6 +126,14 @@ class BacklogResult(NamedTuple):
     peak_mib: float
 
 
+class Latency(NamedTuple):
+    """Holds the parts of the time from one pod's creation to its bind, in milliseconds."""
+
+    creating: float  # the server's time for the request that creates the pod
+    reacting: float  # from its reply until the bind arrives: the watch, and the scheduler's work
+    binding: float  # the server's time for the bind
+
+
 class TestCluster:
     """Holds a control plane with nodes, and runs one scheduler at a time on it."""
 
@@ -192,10 +201,8 @@ class TestCluster:
             (count - 1) / (max(binds) - min(binds)), last_event - min(binds), *costs
         )
 
-    def latencies(self, scheduler: str, count: int) -> list[float]:
-        """Returns the sorted times, in milliseconds, from each pod's creation to its bind's
-        reply.
-        """
+    def latencies(self, scheduler: str, count: int) -> list[Latency]:
+        """Creates `count` pods at 50 a second, and measures how soon a scheduler binds each."""
         pods = [pod(i, "plain", scheduler) for i in range(count)]
         with self.running(scheduler):
             time.sleep(2)
@@ -205,8 +212,15 @@ class TestCluster:
                 self.plane.create(obj)
             audit.wait_for(b"/binding", count)
         self.plane.delete_all(pods)
-        created = audit.times("pods", "requestReceivedTimestamp")
-        return sorted((at - created[name]) * 1e3 for name, at in audit.times("binding").items())
+        moments = [
+            audit.times(what, field)
+            for what in ("pods", "binding")
+            for field in ("requestReceivedTimestamp", "stageTimestamp")
+        ]
+        return [
+            Latency(*((b[name] - a[name]) * 1e3 for a, b in itertools.pairwise(moments)))
+            for name in moments[-1]
+        ]
 
 
 def add_row(report: Report, case: str, scheduler: str, runs: list[BacklogResult]) -> None:
@@ -264,21 +278,6 @@ def compare_gangs(report: Report, cluster: TestCluster) -> None:
     report.at_least("Live, gangs: rate relative to plain pods", 0.8, compare(gangs, plain, "rate"))
 
 
-def compare_latencies(report: Report, cluster: TestCluster) -> None:
-    found: dict[str, list[float]] = {OURS: [], PEER: []}
-    for _ in range(3):
-        for scheduler, so_far in found.items():
-            so_far += cluster.latencies(scheduler, 500)
-    ours, theirs = (statistics.quantiles(values, n=100) for values in found.values())
-    for scheduler, cuts in (OURS, ours), (PEER, theirs):
-        report.add_row(
-            "latency", {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98]}
-        )
-    for cut in 50, 99:
-        ratio = ours[cut - 1] / theirs[cut - 1]
-        report.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])
-
-
 def measure_idle(report: Report, cluster: TestCluster) -> None:
     pods = [pod(i, "plain", OURS, cpu=f"{33000 + i}m") for i in range(10000)]
     cluster.plane.create_all(pods)
@@ -299,5 +298,24 @@ def measure(report: Report) -> None:
         if report.full:
             add_row(report, "plain", LIMITED, [cluster.schedule_backlog(LIMITED, "plain", PODS)])
             compare_gangs(report, cluster)
-            compare_latencies(report, cluster)
             measure_idle(report, cluster)
+
+
+def measure_latency(report: Report) -> None:
+    found: dict[str, list[Latency]] = {OURS: [], PEER: []}
+    with ControlPlane(find_peers() or sys.exit(HOW_TO_GET), AUDITED) as plane:
+        cluster = TestCluster(plane, NODES)
+        for scheduler in OURS, PEER, PEER, OURS, OURS, PEER:
+            found[scheduler] += cluster.latencies(scheduler, 1000)
+    ours, theirs = (statistics.quantiles(map(sum, pods), n=100) for pods in found.values())
+    for scheduler, cuts in (OURS, ours), (PEER, theirs):
+        slowest = [pod for pod in found[scheduler] if sum(pod) >= cuts[98]]
+        parts = {
+            f"Slowest 1%: {name}, ms": statistics.mean(times)
+            for name, times in zip(Latency._fields, zip(*slowest))
+        }
+        row = {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98], **parts}
+        report.add_row("latency", row)
+    for cut in 50, 99:
+        ratio = ours[cut - 1] / theirs[cut - 1]
+        report.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])
