@@ -19,6 +19,7 @@ endfunction()
 
 unit_test(program base/core/base_test.c)
 unit_test(program base/util/parallel_test.c)
+unit_test(program base/parse/json_test.c)
 unit_test(program base/util/regex_test.c)
 unit_test(program sched/engine/kernels_test.c)
 unit_test(program sched/engine/history_test.c sched/engine/random_cluster.c)

@@ -2,7 +2,7 @@
  * after each, so memory does not grow with the list. */
 #include "base/parse/builder.h"
 
-#include "base/core/bytes.h"
+#include "base/parse/filter.h"
 #include "base/parse/keys.h"
 #include "base/util/text.h"
 
@@ -25,6 +25,17 @@ bool builder_fail_too_deep(struct builder *b)
     return builder_fail(b, "nested more than %d deep", DOC_MAX_DEPTH);
 }
 
+bool builder_fail_too_many_values(struct builder *b)
+{
+    return builder_fail(b, "one object has more than %d values", DOC_MAX_OBJECT_VALUES);
+}
+
+bool builder_fail_as_repeated(struct builder *b, const struct doc *entry, const char *advice)
+{
+    b->line = entry->line;
+    return builder_fail(b, "the key \"%.80s\" appears twice in one map%s", entry->key, advice);
+}
+
 bool builder_count_bytes(struct builder *b, size_t bytes)
 {
     b->bytes_in_object += bytes;
@@ -32,9 +43,30 @@ bool builder_count_bytes(struct builder *b, size_t bytes)
            builder_fail(b, "one object is larger than %d MiB", DOC_MAX_OBJECT_BYTES >> 20);
 }
 
-static bool opens_items(const struct builder *b, const char *key, size_t length)
+static bool is_items_key(const char *key, size_t length)
 {
-    return b->depth == 1 && key && length == 5 && memcmp(key, "items", 5) == 0;
+    return length == 5 && memcmp(key, "items", 5) == 0;
+}
+
+static bool opens_items(const struct builder *b)
+{
+    return b->depth == 1 && b->key && is_items_key(b->key, b->key_length);
+}
+
+static bool is_streamed_key(const struct builder *b, const char *key, size_t length)
+{
+    return is_items_key(key, length) ||
+           (b->sink->streamed && text_is_one_of(key, b->sink->streamed));
+}
+
+bool builder_streams(const struct builder *b)
+{
+    return !b->depth || (b->depth == 1 && b->key && is_streamed_key(b, b->key, b->key_length));
+}
+
+const struct doc_filter *builder_next_filter(const struct builder *b)
+{
+    return !b->depth ? b->sink->filter : b->key ? b->next_filter : b->frames[b->depth - 1].filter;
 }
 
 enum keeping builder_keeps(struct builder *b, const char *key, size_t length)
@@ -43,13 +75,8 @@ enum keeping builder_keeps(struct builder *b, const char *key, size_t length)
     b->next_filter = NULL;
     if (!filter || !filter->children)
         return KEEPS_ALL;
-    for (const struct doc_filter *child = filter->children; child->key; child++) {
-        if (child->key_length == length && bytes_equal(child->key, key, length)) {
-            b->next_filter = child;
-            return child->drop ? KEEPS_NOTHING : KEEPS_ALL;
-        }
-    }
-    return filter->unlisted;
+    b->next_filter = filter_find(filter, key, length);
+    return filter_keeps(filter, b->next_filter);
 }
 
 static bool end_preview(struct builder *b, const char *key, size_t length)
@@ -79,26 +106,36 @@ bool builder_merge_key(struct builder *b)
     return true;
 }
 
-static inline struct doc *add_node(struct builder *b, enum doc_type type)
+/* Gives a node the current key, and appends it to the open map or list. */
+static inline void attach(struct builder *b, struct doc *node)
 {
-    if (++b->values > DOC_MAX_OBJECT_VALUES) {
-        builder_fail(b, "one object has more than %d values", DOC_MAX_OBJECT_VALUES);
-        return NULL;
+    /* Go prints an empty typed list's items as null. */
+    b->had_items |= (node->type == DOC_LIST || node->type == DOC_NULL) && opens_items(b);
+    if (b->key) {
+        node->key = b->key;
+        node->key_length = b->key_length;
+        node->line = b->key_line;
+        b->key = NULL;
     }
-    if (!b->depth)
-        b->arena = &b->document;
-    struct doc *node = must(arena_take(b->arena, sizeof *node));
-    *node = (struct doc){.key = b->key,
-                         .key_length = b->key ? b->key_length : 0,
-                         .line = b->key ? b->key_line : b->line,
-                         .type = type};
-    b->key = NULL;
     struct frame *parent = b->depth ? &b->frames[b->depth - 1] : NULL;
     if (parent && !parent->streams) {
         *parent->tail = node;
         parent->tail = &node->next;
         parent->node->length++;
     }
+}
+
+static inline struct doc *add_node(struct builder *b, enum doc_type type)
+{
+    if (++b->values > DOC_MAX_OBJECT_VALUES) {
+        builder_fail_too_many_values(b);
+        return NULL;
+    }
+    if (!b->depth)
+        b->arena = &b->document;
+    struct doc *node = must(arena_take(b->arena, sizeof *node));
+    *node = (struct doc){.line = b->line, .type = type};
+    attach(b, node);
     return node;
 }
 
@@ -112,14 +149,15 @@ static bool send_object(struct builder *b, const struct doc *object, const struc
     return b->status == STOW_OK;
 }
 
-static bool finish_item(struct builder *b, const struct doc *item)
+/* `is_borrowed` says that the item is not in the builder's arena. */
+static bool finish_item(struct builder *b, const struct doc *item, bool is_borrowed)
 {
     const struct doc *list = b->had_items ? b->frames[0].node : NULL;
     b->values = b->bytes_in_object = 0;
     if (b->sink->streamed) {
         list = b->frames[b->depth - 1].node;
     } else if (list && item->type == DOC_MAP && !doc_get(item, "kind") && !doc_get(list, "kind")) {
-        must_push(&b->kindless, item);
+        must_push(&b->kindless, is_borrowed ? doc_copy(&b->items, item) : item);
         return true;
     }
     bool ok = send_object(b, item, list);
@@ -166,14 +204,11 @@ static inline bool finish_node(struct builder *b, const struct doc *node)
 {
     if (!b->depth)
         return finish_document(b, node);
-    return !b->frames[b->depth - 1].streams || finish_item(b, node);
+    return !b->frames[b->depth - 1].streams || finish_item(b, node, false);
 }
 
 bool builder_scalar(struct builder *b, enum doc_type type, const char *text, size_t length)
 {
-    /* Go prints an empty typed list's items as null. */
-    if (type == DOC_NULL && opens_items(b, b->key, b->key_length))
-        b->had_items = true;
     struct doc *node = add_node(b, type);
     if (!node)
         return false;
@@ -186,18 +221,12 @@ bool builder_open(struct builder *b, enum doc_type type)
 {
     if (b->depth == DOC_MAX_DEPTH)
         return builder_fail_too_deep(b);
-    bool is_items = type == DOC_LIST && opens_items(b, b->key, b->key_length);
-    bool streams = is_items || (type == DOC_LIST && !b->depth) ||
-                   (type == DOC_LIST && b->depth == 1 && b->key && b->sink->streamed &&
-                    text_is_one_of(b->key, b->sink->streamed));
-    const struct doc_filter *filter = b->sink->filter;
-    if (b->depth && !streams)
-        filter = b->key ? b->next_filter : b->frames[b->depth - 1].filter;
+    bool streams = type == DOC_LIST && builder_streams(b);
+    const struct doc_filter *filter = streams ? b->sink->filter : builder_next_filter(b);
     struct doc *node = add_node(b, type);
     if (!node)
         return false;
     b->frames[b->depth++] = (struct frame){node, &node->first, filter, streams, false};
-    b->had_items |= is_items;
     if (streams)
         b->arena = &b->items;
     return true;
@@ -221,12 +250,6 @@ static const struct doc *sign_of_joined_files(const struct builder *b, const str
     return b->had_items || !builder_reads_manifests(b) ? second_with(root, "kind") : NULL;
 }
 
-static bool fail_as_repeated(struct builder *b, const struct doc *entry, const char *advice)
-{
-    b->line = entry->line;
-    return builder_fail(b, "the key \"%.80s\" appears twice in one map%s", entry->key, advice);
-}
-
 static bool resolve_keys(struct builder *b, const struct frame *frame)
 {
     struct doc *map = frame->node;
@@ -234,13 +257,14 @@ static bool resolve_keys(struct builder *b, const struct frame *frame)
     if (!repeat && !frame->has_merge)
         return true;
     if (repeat && !builder_reads_objects(b))
-        return fail_as_repeated(b, repeat, "");
+        return builder_fail_as_repeated(b, repeat, "");
     if (!b->depth && (repeat = sign_of_joined_files(b, map)))
-        return fail_as_repeated(b, repeat, "; if two files were joined, put \"---\" between them");
+        return builder_fail_as_repeated(b, repeat,
+                                        "; if two files were joined, put \"---\" between them");
     if (!keys_expand_merges(map, !builder_reads_objects(b)))
         return builder_fail(b, "\"<<\" needs a map or a list of maps");
     if (!b->depth && b->had_items && (repeat = second_with(map, "items")))
-        return fail_as_repeated(b, repeat, ", once through \"<<\"");
+        return builder_fail_as_repeated(b, repeat, ", once through \"<<\"");
     keys_keep_last(map);
     return true;
 }
@@ -253,6 +277,28 @@ bool builder_close(struct builder *b)
     if (frame->streams)
         b->arena = &b->document;
     return finish_node(b, frame->node);
+}
+
+bool builder_tree(struct builder *b, struct doc *tree)
+{
+    attach(b, tree);
+    return finish_node(b, tree);
+}
+
+bool builder_takes_object(const struct builder *b, const struct doc *map)
+{
+    /* What comes before the first item counts toward that item's limits. */
+    if (b->depth)
+        return b->frames[b->depth - 1].streams && !b->values;
+    for (const struct doc *entry = map->first; entry; entry = entry->next)
+        if (is_streamed_key(b, entry->key, entry->key_length))
+            return false;
+    return true;
+}
+
+bool builder_object(struct builder *b, const struct doc *map)
+{
+    return b->depth ? finish_item(b, map, true) : finish_document(b, map);
 }
 
 void builder_restart(struct builder *b)

@@ -51,6 +51,8 @@ static inline bool builder_reads_manifests(const struct builder *b)
 bool builder_fail(struct builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
 bool builder_count_bytes(struct builder *b, size_t bytes);
 bool builder_fail_too_deep(struct builder *b);
+bool builder_fail_too_many_values(struct builder *b);
+bool builder_fail_as_repeated(struct builder *b, const struct doc *entry, const char *advice);
 
 /* Returns whether the next scalar is the key of a map's entry. */
 static inline bool builder_wants_key(const struct builder *b)
@@ -60,6 +62,10 @@ static inline bool builder_wants_key(const struct builder *b)
 
 /* Returns what the sink's filter keeps of this key. The parser may skip the rest. */
 enum keeping builder_keeps(struct builder *b, const char *key, size_t length);
+/* Returns the filter of the next value, or NULL. */
+const struct doc_filter *builder_next_filter(const struct builder *b);
+/* Returns whether the next value, if it is a list, is sent to the sink an item at a time. */
+bool builder_streams(const struct builder *b);
 bool builder_key(struct builder *b, const char *key, size_t length);
 /* Adds YAML's "<<" key. Its value is a map, or a list of maps, whose entries join the current
  * map. */
@@ -67,6 +73,13 @@ bool builder_merge_key(struct builder *b);
 bool builder_scalar(struct builder *b, enum doc_type type, const char *text, size_t length);
 bool builder_open(struct builder *b, enum doc_type type);
 bool builder_close(struct builder *b);
+/* Adds a whole value, which the parser built in `arena` and counted in `values`. */
+bool builder_tree(struct builder *b, struct doc *tree);
+/* Returns whether a map that was parsed without the builder may be the next value. It must be a
+ * whole object, which the builder would have sent as it is. */
+bool builder_takes_object(const struct builder *b, const struct doc *map);
+/* Adds such a map, which need be valid only during the call. */
+bool builder_object(struct builder *b, const struct doc *map);
 /* Forgets the current document, so that it can be parsed again from its start. No object is sent
  * twice. */
 void builder_restart(struct builder *b);

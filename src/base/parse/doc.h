@@ -5,8 +5,9 @@
  *
  *   input.h     files, folders and pipes, and previews of them
  *   source.h    the bytes of one file, a chunk at a time
- *   json.c      the JSON parser, and yaml.c the YAML parser
- *   builder.h   turns their events into trees, with keys.h and scalar.h
+ *   json.c      reads JSON, with json_value.h for each object and read_ahead.h for other threads
+ *   yaml.c      reads YAML, with scalar.h
+ *   builder.h   assembles their trees and sends them on, with filter.h and keys.h
  *   field.h     reads typed fields from a tree
  *   csv_rows.h  reads CSV */
 #ifndef BASE_PARSE_DOC_H
@@ -126,7 +127,9 @@ struct doc_converter {
     const char *suffixes; /* of the files to consider in a folder, separated by spaces */
 };
 
-/* The receiver of the objects in a file, and the settings for parsing it. */
+/* The receiver of the objects in a file, and the settings for parsing it. Other threads may parse a
+ * large file, but the calls come in order on the caller's thread, and no thread outlives the read.
+ */
 struct doc_sink {
     /* Optional: called for each object. The trees are valid only during the call. `list` is the map
      * that the object is an item of, without its items, or NULL. If the object has no "kind", the

@@ -19,11 +19,6 @@ struct doc_input {
     struct source source; /* the open file, unless the input is a folder */
 };
 
-static size_t bytes_at_hand(const struct source *source)
-{
-    return (size_t)(source->end - source->next);
-}
-
 static void parse_either_syntax(struct source *source)
 {
     if (source_looks_like_json(source))
@@ -35,12 +30,8 @@ static void parse_either_syntax(struct source *source)
 static void convert(struct source *source)
 {
     struct builder *b = source->builder;
-    struct text whole = {0};
-    for (; whole.count < DOC_MAX_OBJECT_BYTES && source_fill(source); source->next = source->end)
-        text_append(&whole, source->next, bytes_at_hand(source));
-    if (b->status == STOW_OK)
-        b->status = b->sink->converter->read(b->sink, b->file, whole.at, whole.count);
-    vec_free(&whole);
+    if (source_peek(source, DOC_MAX_OBJECT_BYTES) || source_check(source))
+        b->status = b->sink->converter->read(b->sink, b->file, source->next, source_unread(source));
 }
 
 /* Reads a source to its end. If `is_data` is false, it is skipped unless the converter wants it. */
@@ -51,7 +42,7 @@ static stow_status read_source(struct source *source, const char *name, bool is_
     source->builder = &builder;
     bool has_bytes = source_fill(source);
     if (has_bytes && sink->converter &&
-        sink->converter->is_needed(source->next, bytes_at_hand(source)))
+        sink->converter->is_needed(source->next, source_unread(source)))
         convert(source);
     else if (has_bytes && is_data)
         parse_either_syntax(source);
@@ -63,7 +54,8 @@ static stow_status read_source(struct source *source, const char *name, bool is_
 stow_status doc_read_text(const char *name, const char *text, size_t length,
                           const struct doc_sink *sink)
 {
-    return read_source(&(struct source){.next = text, .end = text + length}, name, true, sink);
+    struct source source = source_of_text(text, length);
+    return read_source(&source, name, true, sink);
 }
 
 stow_status doc_read_descriptor(const char *name, int fd, const struct doc_sink *sink)
@@ -196,10 +188,11 @@ static stow_status note_content(void *preview, const char *file, const struct do
     return STOW_OK;
 }
 
-/* Parses the source's current chunk as far as its first key, and leaves the chunk in the source. */
+/* Parses the source's unread bytes as far as the first key, and leaves them unread. */
 static void preview_chunk(const struct source *source, struct builder *builder)
 {
-    struct source chunk = {source->next, source->end, builder};
+    struct source chunk = source_of_text(source->next, source_unread(source));
+    chunk.builder = builder;
     builder_restart(builder);
     builder->is_yaml = false;
     parse_either_syntax(&chunk);
@@ -219,12 +212,12 @@ static stow_status preview_file(struct source *source, const char *name, bool is
     for (bool has_more = source_fill(source); has_more;) {
         preview_chunk(source, &builder);
         has_more = !preview.first_key && !preview.has_content &&
-                   bytes_at_hand(source) < DOC_MAX_OBJECT_BYTES && source_extend(source);
+                   source_unread(source) < DOC_MAX_OBJECT_BYTES && source_grow(source);
     }
-    preview.start = source->next;
-    preview.length = bytes_at_hand(source);
+    preview.start = source_unread(source) ? source->next : NULL;
+    preview.length = source_unread(source);
     /* An error counts as content, so that whoever reads the file reports it. */
-    preview.has_content |= builder.status != STOW_OK || !gzeof(source->file);
+    preview.has_content |= builder.status != STOW_OK || !source->has_ended || !source_check(source);
     source->builder = NULL;
     stow_status status = previewer->on_file(previewer->context, &preview);
     builder_free(&builder);

@@ -202,7 +202,7 @@ static bool take(struct yaml *yaml, const yaml_event_t *from)
 static int read_bytes(void *context, unsigned char *buffer, size_t size, size_t *count)
 {
     struct source *source = context;
-    *count = source_fill(source) ? (size_t)(source->end - source->next) : 0;
+    *count = source_fill(source) ? source_unread(source) : 0;
     if (*count > size)
         *count = size;
     if (*count)
