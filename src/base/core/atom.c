@@ -1,5 +1,6 @@
-/* The atom table is a hash set with linear probing. Loading a dump looks up a few dozen short
- * values for every task, so each slot holds its hash, and a probe that misses reads no atom. */
+/* The atom table is a hash set with linear probing. A large table does not fit in the processor's
+ * caches, so each slot has a tag of one byte in an array that does. A probe reads a slot only if
+ * its tag matches, and so adding a new atom seldom waits for memory. */
 #include "base/core/atom.h"
 
 #include "base/core/bits.h"
@@ -16,7 +17,11 @@ struct __attribute__((packed, aligned(4))) atom_slot {
     struct atom_header *header;
 };
 
-static const void *fail(struct atoms *atoms)
+enum {
+    EMPTY_TAG = 0
+};
+
+const void *atoms_fail(struct atoms *atoms)
 {
     atoms->failed = true;
     if (atoms->on_failure)
@@ -30,13 +35,15 @@ static const void *fail(struct atoms *atoms)
 static void rehash(struct atoms *atoms, size_t old_capacity, bool sweeps)
 {
     size_t start = 0;
-    while (atoms->slots[start].header)
+    while (atoms->tags[start] != EMPTY_TAG)
         start++;
     for (size_t step = 1; step < old_capacity; step++) {
-        struct atom_slot *slot = &atoms->slots[(start + step) & (old_capacity - 1)], taken = *slot;
-        slot->header = NULL;
-        if (!taken.header)
+        size_t from = (start + step) & (old_capacity - 1);
+        uint8_t tag = atoms->tags[from];
+        if (tag == EMPTY_TAG)
             continue;
+        struct atom_slot taken = atoms->slots[from];
+        atoms->tags[from] = EMPTY_TAG;
         if (sweeps && !taken.header->marked) {
             free(taken.header);
             atoms->count--;
@@ -45,24 +52,20 @@ static void rehash(struct atoms *atoms, size_t old_capacity, bool sweeps)
         if (sweeps)
             taken.header->marked = 0;
         size_t i = taken.hash & (atoms->capacity - 1);
-        while (atoms->slots[i].header)
+        while (atoms->tags[i] != EMPTY_TAG)
             i = (i + 1) & (atoms->capacity - 1);
+        atoms->tags[i] = tag;
         atoms->slots[i] = taken;
     }
-}
-
-/* A table that has outgrown the processor's caches is kept fuller, because one cache miss costs
- * more than a few more probes. */
-static inline bool is_full(const struct atoms *atoms)
-{
-    return 4 * atoms->count >= (atoms->capacity >> 21 ? 3 : 2) * atoms->capacity;
 }
 
 static bool grow(struct atoms *atoms)
 {
     size_t old_capacity = atoms->capacity, capacity = old_capacity ? old_capacity * 2 : 256;
+    size_t slot_capacity = old_capacity;
     if (capacity - 1 > UINT32_MAX ||
-        !array_extend(&atoms->slots, old_capacity, capacity, sizeof *atoms->slots))
+        !vec_grow(&atoms->slots, &slot_capacity, capacity, sizeof *atoms->slots) ||
+        !array_extend(&atoms->tags, old_capacity, capacity, sizeof *atoms->tags))
         return false;
     atoms->capacity = capacity;
     rehash(atoms, old_capacity, false);
@@ -73,21 +76,25 @@ const void *atom_intern(struct atoms *atoms, const void *value, size_t size, siz
 {
     if (!size)
         return NULL;
-    if (size > INT32_MAX || (is_full(atoms) && !grow(atoms)))
-        return fail(atoms);
-    uint32_t hash = (uint32_t)XXH3_64bits(value, size);
+    if (size > INT32_MAX || (4 * atoms->count >= 3 * atoms->capacity && !grow(atoms)))
+        return atoms_fail(atoms);
+    uint64_t hash = XXH3_64bits(value, size);
+    uint8_t tag = hash >> 56 == EMPTY_TAG ? 1 : (uint8_t)(hash >> 56);
     size_t i = hash & (atoms->capacity - 1);
-    for (; atoms->slots[i].header; i = (i + 1) & (atoms->capacity - 1)) {
+    __builtin_prefetch(&atoms->slots[i]);
+    for (; atoms->tags[i] != EMPTY_TAG; i = (i + 1) & (atoms->capacity - 1)) {
+        if (atoms->tags[i] != tag)
+            continue;
         const struct atom_header *header = atoms->slots[i].header;
-        if (atoms->slots[i].hash == hash && header->size == size && header->links == links &&
-            bytes_equal(header + 1, value, size))
+        if (header->size == size && header->links == links && bytes_equal(header + 1, value, size))
             return header + 1;
     }
     struct atom_header *header = malloc(sizeof *header + size);
     if (!header)
-        return fail(atoms);
+        return atoms_fail(atoms);
     *header = (struct atom_header){.size = (uint32_t)size, .links = links & INT32_MAX};
-    atoms->slots[i] = (struct atom_slot){hash, header};
+    atoms->slots[i] = (struct atom_slot){(uint32_t)hash, header};
+    atoms->tags[i] = tag;
     atoms->count++;
     return memcpy(header + 1, value, size);
 }
@@ -120,10 +127,37 @@ bool list_has(const void *list, const void *item)
     return false;
 }
 
+/* NULL may be an item, but not the key of a map. */
+static uint64_t key_of_item(const void *item)
+{
+    return MAP_KEY(item) + 1;
+}
+
+struct list_set list_set_make(const void *list)
+{
+    struct list_set set = {list};
+    const void *const *items = list;
+    if (list_count(list) > SHORT_LIST && map_reserve(&set.items, list_count(list)))
+        EACH (i, items)
+            map_slot(&set.items, key_of_item(items[i]));
+    return set;
+}
+
+bool list_set_has(const struct list_set *set, const void *item)
+{
+    return set->items.count ? map_find(&set->items, key_of_item(item)) != NULL
+                            : list_has(set->list, item);
+}
+
+void list_set_free(struct list_set *set)
+{
+    map_free(&set->items);
+}
+
 void list_add(struct atoms *atoms, const void *item)
 {
     if (!vec_push(&atoms->open_lists, item))
-        fail(atoms);
+        atoms_fail(atoms);
 }
 
 void list_add_all(struct atoms *atoms, const void *list)
@@ -148,6 +182,25 @@ const void *list_end(struct atoms *atoms, size_t begin)
     if (!count)
         return NULL;
     return atom_intern(atoms, atoms->open_lists.at + begin, count * sizeof(void *), count);
+}
+
+const void *list_end_distinct(struct atoms *atoms, size_t begin)
+{
+    size_t end = atoms->open_lists.count;
+    struct map seen = {0};
+    if (end - begin > SHORT_LIST && !map_reserve(&seen, end - begin))
+        atoms_fail(atoms);
+    /* The list is filled again from its start, which never overtakes the item being read. */
+    atoms->open_lists.count = begin;
+    for (size_t i = begin; i < end; i++) {
+        const void *item = atoms->open_lists.at[i];
+        if (!seen.capacity)
+            list_add_once(atoms, begin, item);
+        else if (!map_slot(&seen, key_of_item(item))->number++)
+            list_add(atoms, item);
+    }
+    map_free(&seen);
+    return list_end(atoms, begin);
 }
 
 const void *list_end_sorted(struct atoms *atoms, size_t begin,
@@ -197,6 +250,19 @@ void atom_mark(const void *atom)
         atom_mark(((const void *const *)atom)[i]);
 }
 
+void atom_mark_all(const void *array, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        atom_mark(((const void *const *)array)[i]);
+}
+
+void atom_mark_keys(const struct map *map)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(map, &cursor));)
+        atom_mark(map_key_pointer(slot));
+}
+
 void atom_mark_words(const void *holder, uint64_t links)
 {
     EACH_BIT (i, links)
@@ -212,8 +278,10 @@ void atoms_sweep(struct atoms *atoms)
 void atoms_free(struct atoms *atoms)
 {
     for (size_t i = 0; i < atoms->capacity; i++)
-        free(atoms->slots[i].header);
+        if (atoms->tags[i] != EMPTY_TAG)
+            free(atoms->slots[i].header);
     free(atoms->slots);
+    free(atoms->tags);
     vec_free(&atoms->open_lists);
     *atoms = (struct atoms){0};
 }

@@ -12,6 +12,7 @@
 #define BASE_CORE_ATOM_H
 
 #include "base/core/atom_layout.h"
+#include "base/core/map.h"
 #include "base/core/vec.h"
 
 #include <stdint.h>
@@ -20,6 +21,7 @@
 /* A table of atoms. A zeroed table is empty. */
 struct atoms {
     struct atom_slot *slots;
+    uint8_t *tags; /* a byte of each slot's hash */
     size_t count, capacity;
     VEC(const void *) open_lists;
     bool failed;
@@ -48,6 +50,21 @@ static inline size_t list_count(const void *list)
 }
 
 bool list_has(const void *list, const void *item);
+
+enum {
+    SHORT_LIST = 64 /* up to this length, searching a list is faster than hashing its items */
+};
+
+/* Searches one list many times, in constant time for each search however long the input has made
+ * the list. If memory runs out, it is only slower. */
+struct list_set {
+    const void *list;
+    struct map items; /* empty for a short list */
+};
+
+struct list_set list_set_make(const void *list);
+bool list_set_has(const struct list_set *set, const void *item);
+void list_set_free(struct list_set *set);
 
 const char *atom_text(struct atoms *atoms, const char *text);
 /* `text` must have a NUL at `length` and none before. */
@@ -79,21 +96,28 @@ static inline size_t list_begin(const struct atoms *atoms)
 }
 void list_add(struct atoms *atoms, const void *item);
 void list_add_all(struct atoms *atoms, const void *list);
-/* Adds `item` unless the list begun at `begin` has it. */
+/* Adds `item` unless the list begun at `begin` has it. This searches the list, so one that may grow
+ * long uses list_end_distinct() instead. */
 void list_add_once(struct atoms *atoms, size_t begin, const void *item);
 const void *list_end(struct atoms *atoms, size_t begin);
+/* Ends a list, and keeps only the first of equal items. */
+const void *list_end_distinct(struct atoms *atoms, size_t begin);
 /* Ends a list and sorts it. `compare` is as for qsort(). */
 const void *list_end_sorted(struct atoms *atoms, size_t begin,
                             int (*compare)(const void *, const void *));
 const void *list_of_one(struct atoms *atoms, const void *item);
 const void *list_join(struct atoms *atoms, const void *first, const void *second);
 
+/* Records that memory ran out while a value was being built. Returns NULL. */
+const void *atoms_fail(struct atoms *atoms);
 /* Returns STOW_ENOMEM if any call has failed since the last check. */
 stow_status atoms_check(struct atoms *atoms);
 
 /* To collect garbage, mark every atom that is still in use, and then sweep. Marking an atom also
  * marks the atoms that it links to. */
 void atom_mark(const void *atom);
+void atom_mark_all(const void *array, size_t count);
+void atom_mark_keys(const struct map *map);
 void atoms_sweep(struct atoms *atoms);
 void atoms_free(struct atoms *atoms);
 

@@ -101,12 +101,10 @@ bool text_ends(const char *text, const char *suffix)
 bool text_is_one_of(const char *word, const char *words)
 {
     size_t length = word ? strlen(word) : 0;
-    while (length && *words) {
-        size_t next = strcspn(words, " ");
-        if (next == length && memcmp(words, word, length) == 0)
-            return true;
-        words += next + (words[next] == ' ');
-    }
+    for (const char *at = words; length && (at = strchr(at, *word)); at++)
+        if ((at == words || at[-1] == ' ') && strncmp(at, word, length) == 0 &&
+            (!at[length] || at[length] == ' '))
+            return !memchr(word, ' ', length);
     return false;
 }
 

@@ -82,7 +82,9 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         .kernels = options->kernels,
         .progress = progress_begin() ? show_progress : NULL,
     };
-    struct frontend *frontend;
+    /* The process ends after the answer, and freeing a large cluster piece by piece would add a
+     * quarter to its time. Leak checkers still find the cluster through this pointer. */
+    static struct frontend *frontend;
     stow_status status = frontend_load(&frontend, frontends, &request, err);
     progress_end();
     if (status != STOW_OK)
@@ -95,7 +97,5 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
                               .is_wide = options->output == OUTPUT_WIDE,
                               .loaded_at = clock_seconds()};
     offline.load_seconds = offline.loaded_at - start;
-    int exit_status = offline_answer(&offline, answer, err);
-    frontend->ops->close(frontend);
-    return exit_status;
+    return offline_answer(&offline, answer, err);
 }

@@ -175,12 +175,6 @@ static void add_capacity(struct batch_state *b, const struct kube_node *node,
         usage_add_capacity(b, node, capacity);
 }
 
-static void mark_all(const void *array, size_t bytes)
-{
-    for (size_t i = 0; i < bytes / sizeof(void *); i++)
-        atom_mark(((const void *const *)array)[i]);
-}
-
 static void collect(struct batch_state *b)
 {
     VEC(struct batch_job *) ended = {0};
@@ -204,8 +198,8 @@ static void collect(struct batch_state *b)
         atom_mark(slot->constant);
     }
     mark_batch_config(&b->config);
-    mark_all(b->stale_jobs.at, b->stale_jobs.count * sizeof(void *));
-    mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count * sizeof(void *));
+    atom_mark_all(b->stale_jobs.at, b->stale_jobs.count);
+    atom_mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count);
     atom_mark(b->scheduler_names);
 }
 

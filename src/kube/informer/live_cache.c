@@ -298,7 +298,7 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
     struct kube *kube = cache->kube;
     stow_error err;
     struct reader r = {kube, kube->atoms, NULL, &err};
-    struct object *fresh = read_object(&r, doc, kind, NULL, false);
+    struct object *fresh = read_object(&r, doc, kind, NULL, false, NULL);
     struct object *old = store_get(&kube->store, kind, fresh->key);
     uint64_t version = fresh->version;
     fresh->uid = field_text(&r, field_map(&r, doc, "metadata"), "uid");

@@ -13,7 +13,14 @@ struct loader {
     struct kube *kube;
     const struct load_options *options;
     stow_error *err;
+    struct replica_memo replicas;
 };
+
+/* Returns whether the objects are read whole, and not through the filter of field_table.h. */
+static bool keeps_all(const struct loader *loader)
+{
+    return loader->options->proposed || loader->options->on_pod;
+}
 
 struct type {
     const char *kind, *api_version;
@@ -105,12 +112,13 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
 }
 
 /* Reads an object of a known kind, and puts it in the store or the proposal, or deletes it. */
-static void load_object(const struct loader *loader, struct reader *r, const struct doc *doc,
+static void load_object(struct loader *loader, struct reader *r, const struct doc *doc,
                         enum kind kind, bool deleted)
 {
     struct store *store = &loader->kube->store;
     struct object *object =
-        read_object(r, doc, kind, loader->options->namespace, loader->options->proposed);
+        read_object(r, doc, kind, loader->options->namespace, loader->options->proposed,
+                    keeps_all(loader) ? NULL : &loader->replicas);
     if (loader->options->on_pod && kind == KIND_POD && !r->failed) {
         loader->options->on_pod(loader->options->context, r, doc, (struct pod *)object, deleted);
         return;
@@ -144,7 +152,7 @@ static void fail_not_an_object(struct reader *r, const struct doc *doc)
 }
 
 /* Handles one document of any sort. `list` is the list that contains it, or NULL. */
-static void load_document(const struct loader *loader, struct reader *r, const struct doc *doc,
+static void load_document(struct loader *loader, struct reader *r, const struct doc *doc,
                           const struct doc *list, bool deleted)
 {
     struct type type = {field_view(r, doc, "kind"), field_view(r, doc, "apiVersion")};
@@ -222,13 +230,12 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
 
 static struct doc_sink sink_for(struct loader *loader)
 {
-    bool keeps_all = loader->options->proposed || loader->options->on_pod;
     return (struct doc_sink){
         .object = on_object,
         .list_end = on_list_end,
         .progress = loader->options->progress,
-        .rules = keeps_all ? DOC_RULES_MANIFESTS : DOC_RULES_OBJECTS,
-        .filter = keeps_all ? NULL : &kube_fields,
+        .rules = keeps_all(loader) ? DOC_RULES_MANIFESTS : DOC_RULES_OBJECTS,
+        .filter = keeps_all(loader) ? NULL : &kube_fields,
         .skips_any_depth = loader->options->is_from_server,
 
         .context = loader,
@@ -242,7 +249,9 @@ stow_status kube_load_input(struct kube *kube, struct doc_input *input,
     struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
     size_t before = kube->input.documents;
-    TRY(doc_input_read(input, &sink));
+    stow_status status = doc_input_read(input, &sink);
+    replica_memo_free(&loader.replicas);
+    TRY(status);
     if (kube->input.documents == before)
         return error_set(err, STOW_EINVAL, "%s: there are no objects in it", doc_input_name(input));
     return STOW_OK;
@@ -263,5 +272,7 @@ stow_status kube_load_text(struct kube *kube, const char *name, const char *text
 {
     struct loader loader = {kube, options, err};
     struct doc_sink sink = sink_for(&loader);
-    return doc_read_text(name, text, length, &sink);
+    stow_status status = doc_read_text(name, text, length, &sink);
+    replica_memo_free(&loader.replicas);
+    return status;
 }

@@ -8,16 +8,19 @@
 
 #include "kube/objects/field.h"
 #include "kube/objects/field_table.h"
+#include "kube/objects/replica_memo.h"
 
 /* Returns a new object, which the caller must free. It is complete only if the reader has not
- * failed. `namespace` is for an object that names none; NULL means "default". */
+ * failed. `namespace` is for an object that names none; NULL means "default". `memo` makes the
+ * replicas in a dump faster to read. It may be NULL, and must be for a proposed object. */
 struct object *read_object(struct reader *r, const struct doc *doc, enum kind kind,
-                           const char *namespace, bool proposed);
+                           const char *namespace, bool proposed, struct replica_memo *memo);
 
 /* Fills in the struct at `into`, whose struct object has been read already. */
 typedef void object_reader(struct reader *r, const struct doc *doc, void *into);
 
-object_reader read_pod, read_node;
+void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct replica_memo *memo);
+object_reader read_node;
 object_reader read_deployment, read_replica_set, read_stateful_set, read_daemon_set, read_job,
     read_cron_job, read_autoscaler;
 object_reader read_namespace, read_service, read_priority_class, read_runtime_class,

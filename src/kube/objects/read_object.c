@@ -2,9 +2,9 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
-/* For a kind that is left out here, such as ServiceAccount, only the metadata is read. */
+/* Pods have read_pod(). Of any other kind that is left out here, such as ServiceAccount, only the
+ * metadata is read. */
 static object_reader *const readers[KIND_COUNT] = {
-    [KIND_POD] = read_pod,
     [KIND_NODE] = read_node,
     [KIND_NAMESPACE] = read_namespace,
     [KIND_SERVICE] = read_service,
@@ -91,7 +91,7 @@ static struct object read_metadata(struct reader *r, const struct doc *doc, enum
 }
 
 struct object *read_object(struct reader *r, const struct doc *doc, enum kind kind,
-                           const char *namespace, bool proposed)
+                           const char *namespace, bool proposed, struct replica_memo *memo)
 {
     struct object *object = must(calloc(1, kind_info(kind)->size));
     *object = read_metadata(r, doc, kind, namespace, proposed);
@@ -100,7 +100,9 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
         field_expect_only(r, doc, "apiVersion kind metadata spec status");
         field_expect_only(r, field_map(r, doc, "metadata"), METADATA_FIELDS);
     }
-    if (readers[kind])
+    if (kind == KIND_POD)
+        read_pod(r, doc, (struct pod *)object, memo);
+    else if (readers[kind])
         readers[kind](r, doc, object);
     return object;
 }

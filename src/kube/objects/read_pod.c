@@ -286,25 +286,50 @@ static void read_pod_metadata(struct reader *r, const struct doc *metadata, stru
         pod->object.owner_kind == KIND_NODE || doc_get(annotations, "kubernetes.io/config.mirror");
 }
 
-void read_pod(struct reader *r, const struct doc *doc, void *into)
+/* Returns the spec of a pod, and sets its labels. `last` may be NULL. */
+static struct pod_spec read_spec_and_labels(struct reader *r, const struct doc *doc,
+                                            const struct doc *status, struct pod *pod,
+                                            struct remembered_pod *last)
 {
-    struct pod *pod = into;
+    const struct doc *metadata = field_map(r, doc, "metadata");
+    if (!last || !remembered_pod_has_spec_of(last, doc)) {
+        struct pod_spec spec = read_pod_spec(r, doc, status);
+        if (pod->object.proposed)
+            read_new_pod_fields(r, doc, doc, &spec);
+        pod->labels = read_pod_labels(r, metadata, &pod->object);
+        if (last && !r->failed && !r->unknown_field)
+            remembered_pod_set(last, doc, &spec, pod->labels);
+        return spec;
+    }
+    const struct doc *own = field_map(r, doc, "spec");
+    struct pod_spec spec = last->spec;
+    spec.volumes = read_pod_volumes(r, own);
+    spec.required_nodes = read_node_selector(
+        r, field_map(r, field_map(r, own, "affinity"), "nodeAffinity"), REQUIRED_AFFINITY);
+    if (r->unknown_field)
+        spec.unmodelled = find_unmodelled(r, own);
+    pod->labels = remembered_pod_has_labels_of(last, doc)
+                      ? last->labels
+                      : read_pod_labels(r, metadata, &pod->object);
+    return spec;
+}
+
+void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct replica_memo *memo)
+{
     const struct doc *metadata = field_map(r, doc, "metadata");
     const struct doc *status = pod->object.proposed ? NULL : field_map(r, doc, "status");
     if (!pod->object.proposed)
         pod->node = field_text(r, field_map(r, doc, "spec"), "nodeName");
     r->is_strict = !pod->node;
 
-    struct pod_spec spec = read_pod_spec(r, doc, pod->node ? status : NULL);
-    if (pod->object.proposed)
-        read_new_pod_fields(r, doc, doc, &spec);
+    struct remembered_pod *last = !memo ? NULL : pod->node ? &memo->bound : &memo->pending;
+    struct pod_spec spec = read_spec_and_labels(r, doc, pod->node ? status : NULL, pod, last);
     if (pod->node)
         spec.node_name = NULL;
     if (pod->node && pod->object.owner_kind == KIND_DAEMON_SET &&
         !spec.required_nodes) /* a trimmed dump lacks the affinity that pins the pod */
         spec.required_nodes =
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
-    pod->labels = read_pod_labels(r, metadata, &pod->object);
     pod->spec = pod_spec_merge_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
     pod->engine.task = NO_TASK;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");

@@ -9,11 +9,18 @@ struct object_list {
     size_t count, capacity;
 };
 
+/* What the list of a kind's objects holds. */
+enum list_state {
+    LIST_IS_IN_INPUT_ORDER, /* every object, in the order in which they were put */
+    LIST_IS_SORTED,
+    LIST_IS_STALE,
+};
+
 struct store {
     struct stored_kind {
         struct map by_key;
-        struct object_list sorted;
-        bool is_sorted;
+        struct object_list list;
+        enum list_state list_state;
         bool was_listed;  /* the input lists this kind, even if there are no objects */
         bool was_refused; /* the API server would not list it */
         bool has_earlier_page, has_last_page; /* the pages of a list that were seen */

@@ -85,19 +85,6 @@ void kube_free(struct kube *kube)
     free(kube);
 }
 
-static void mark_all(const void *array, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        atom_mark(((const void *const *)array)[i]);
-}
-
-static void mark_keys(const struct map *map)
-{
-    const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(map, &cursor));)
-        atom_mark(map_key_pointer(slot));
-}
-
 static void mark_pod_state(const struct pod *pod)
 {
     mark_pod_engine_state(&pod->engine);
@@ -122,15 +109,15 @@ void kube_mark_atoms(struct kube *kube)
         kube->batch_hooks->collect(kube->batch);
     queue_mark_atoms(&kube->queue_tree.root);
     sjf_mark_atoms(&kube->queue_tree);
-    mark_keys(&kube->loads->by_node);
+    atom_mark_keys(&kube->loads->by_node);
     atom_mark(kube->loads->node_label);
     EACH_KIND (kind)
         mark_objects(&kube->store, kind);
     EACH_IN (i, kube->profiles)
         mark_kube_profile(&kube->profiles->at[i]);
-    mark_all(&kube->names, sizeof kube->names / sizeof(void *));
-    mark_all(kube->translate->unsure_terms.at, kube->translate->unsure_terms.count);
+    atom_mark_all(&kube->names, sizeof kube->names / sizeof(void *));
+    atom_mark_all(kube->translate->unsure_terms.at, kube->translate->unsure_terms.count);
     atom_mark(kube->match_nothing);
     atom_mark(kube->translate->score_defaults);
-    mark_keys(&kube->index->limited_drivers);
+    atom_mark_keys(&kube->index->limited_drivers);
 }

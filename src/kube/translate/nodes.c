@@ -19,10 +19,10 @@ static LIST(struct attach_limit) limits_with_attached_volumes(struct kube *kube,
                 store_get(&kube->store, KIND_VOLUME_ATTACHMENT, attachments[j]);
             const struct volume *volume = store_get(&kube->store, KIND_VOLUME, attachment->volume);
             if (volume && volume->handle && attachment->driver == node->limits[i]->driver)
-                list_add_once(atoms, begin, volume->handle);
+                list_add(atoms, volume->handle);
         }
         struct attach_limit limit = *node->limits[i];
-        limit.already_attached = list_end(atoms, begin);
+        limit.already_attached = list_end_distinct(atoms, begin);
         list_add(atoms, ATOM_OF(atoms, struct attach_limit, &limit));
     }
     return list_end(atoms, limits);

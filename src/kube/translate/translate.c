@@ -160,7 +160,7 @@ static void translate_nodes(struct translator *t)
 static void translate_ports(struct translator *t)
 {
     struct atoms *atoms = t->atoms;
-    LIST(char) conflicts = NULL;
+    size_t begin = list_begin(atoms);
     EACH (i, t->pod->ports) {
         const struct host_port *port = t->pod->ports[i];
         const char *any = atom_format(atoms, "%s/%" PRId64, port->protocol, port->port);
@@ -169,9 +169,10 @@ static void translate_ports(struct translator *t)
             port->address ? atom_format(atoms, "%s at %s", any, port->address) : everywhere;
         translator_add_label(t, "port", any);
         translator_add_label(t, "port", own);
-        conflicts = list_join(atoms, conflicts, list_of_one(atoms, port->address ? own : any));
-        conflicts = list_join(atoms, conflicts, list_of_one(atoms, everywhere));
+        list_add(atoms, port->address ? own : any);
+        list_add(atoms, everywhere);
     }
+    LIST(char) conflicts = list_end(atoms, begin);
     if (!conflicts)
         return;
     selector conflicting =
@@ -247,6 +248,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translate_spreads(&t, key->default_selector);
     translate_terms(&t);
     translate_images(&t);
+    translator_end_lists(&t);
     if (t.precondition)
         t.draft.clauses[CLAUSE_PRECONDITIONS] =
             list_of_one(t.atoms, ATOM(t.atoms, struct node_constraint,
@@ -258,16 +260,9 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     return t.status;
 }
 
-struct selector_search {
-    struct atoms *atoms;
-    selector found;
-};
-
-static void add_service(void *service, void *context)
+static void add_service(void *service, void *atoms)
 {
-    struct selector_search *search = context;
-    search->found =
-        list_join(search->atoms, search->found, ((const struct service *)service)->pods);
+    list_add_all(atoms, ((const struct service *)service)->pods);
 }
 
 /* Joins the selectors of the pod's Services and of its controller, as upstream's DefaultSelector
@@ -275,17 +270,19 @@ static void add_service(void *service, void *context)
 static void find_default_selector(struct kube *kube, const struct pod *pod,
                                   struct translation_key *key)
 {
-    struct selector_search search = {kube->atoms, pod->origin.controller_selector};
+    selector of_controller = pod->origin.controller_selector;
     enum kind kind = pod->object.owner_kind;
     if (!pod->origin.source && (kind == KIND_REPLICA_SET || kind == KIND_STATEFUL_SET ||
                                 kind == KIND_REPLICATION_CONTROLLER)) {
         const struct workload *controller = store_get(&kube->store, kind, pod->object.owner);
         if (controller && controller->pods != kube->match_nothing)
-            search.found = controller->pods;
+            of_controller = controller->pods;
         key->lacks_controller = store_was_listed(&kube->store, kind) ? KIND_NONE : kind;
     }
-    selector_index_visit(&kube->index->services, pod->labels, add_service, &search);
-    key->default_selector = search.found;
+    size_t begin = list_begin(kube->atoms);
+    list_add_all(kube->atoms, of_controller);
+    selector_index_visit(&kube->index->services, pod->labels, add_service, kube->atoms);
+    key->default_selector = list_end(kube->atoms, begin);
 }
 
 stow_status translate_pod(struct kube *kube, const struct pod *pod,

@@ -104,10 +104,11 @@ void translate_terms(struct translator *t)
  * ones. */
 static matcher with_all_keys(struct translator *t, LIST(struct pod_spread) spreads, bool hard)
 {
-    selector keys = NULL;
+    size_t begin = list_begin(t->atoms);
     EACH (i, spreads)
         if (spreads[i]->is_hard == hard)
-            keys = selector_with_key(t->atoms, keys, spreads[i]->topology);
+            list_add(t->atoms, require_test(t->atoms, spreads[i]->topology, TEST_ANY, NULL, NULL));
+    selector keys = list_end_distinct(t->atoms, begin);
     return keys ? list_of_one(t->atoms, keys) : NULL;
 }
 

@@ -15,12 +15,19 @@ enum failure {
     FAILURE_COUNT
 };
 
+/* The volumes that one CSI driver attaches. One may be listed twice. */
+struct driver_volumes {
+    const char *driver;
+    VEC(const char *) ids;
+};
+
 /* What has been found so far in one pod's volumes. */
 struct volumes {
     struct translator *t;
     const char *failures[FAILURE_COUNT];
-    VEC(const struct claim *) waiting; /* unbound claims that wait for their first consumer */
-    VEC(struct attachment) attachments;
+    /* The unbound claims that wait for their first consumer. One may be listed twice. */
+    VEC(const struct claim *) waiting;
+    VEC(struct driver_volumes) attachments;
 };
 
 static void fail(struct volumes *v, enum failure failure, const char *text)
@@ -55,11 +62,8 @@ static void attach(struct volumes *v, const char *driver, const char *volume_id)
     while (i < v->attachments.count && v->attachments.at[i].driver != driver)
         i++;
     if (i == v->attachments.count)
-        must_push(&v->attachments, (struct attachment){.driver = driver});
-    struct attachment *attachment = &v->attachments.at[i];
-    if (!list_has(attachment->volumes, volume_id))
-        attachment->volumes =
-            list_join(t->atoms, attachment->volumes, list_of_one(t->atoms, volume_id));
+        must_push(&v->attachments, (struct driver_volumes){.driver = driver});
+    must_push(&v->attachments.at[i].ids, volume_id);
 }
 
 /* Keeps the pod out of each domain of `topology` where a pod's private label `label_key` has one of
@@ -149,9 +153,6 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
     const struct storage_class *class = storage_class_of(t->kube, claim);
     const char *class_name = claim->spec->class_name;
     if (class && class->waits_for_consumer && !claim->volume) {
-        EACH_IN (i, &v->waiting)
-            if (v->waiting.at[i] == claim)
-                return;
         must_push(&v->waiting, claim);
         if (t->pod->node_name && !claim->selected_node)
             translator_doubt(t, YES_IS_UNSURE,
@@ -280,23 +281,34 @@ static int compare_claims(const void *left, const void *right)
                                             : strcmp(a->object.key, b->object.key);
 }
 
+static void add_attachment(struct translator *t, const struct driver_volumes *volumes)
+{
+    size_t begin = list_begin(t->atoms);
+    EACH_IN (i, &volumes->ids)
+        list_add(t->atoms, volumes->ids.at[i]);
+    struct attachment attachment = {.driver = volumes->driver,
+                                    .volumes = list_end_distinct(t->atoms, begin)};
+    /* The space keeps this resource's name apart from any that a pod could request. */
+    const char *uses = atom_format(t->atoms, "uses of %s", attachment.driver);
+    if (t->status == STOW_OK)
+        t->status = translate_amount(t->kube, uses, (millis)list_count(attachment.volumes) * 1000,
+                                     &t->charges);
+    if (t->status != STOW_OK)
+        return;
+    attachment.resource = t->charges.at[t->charges.count - 1].resource;
+    translator_add(t, CLAUSE_ATTACHMENTS, ATOM_OF(t->atoms, struct attachment, &attachment));
+}
+
 static void finish(struct volumes *v)
 {
     struct translator *t = v->t;
     vec_sort(&v->waiting, compare_claims);
     EACH_IN (i, &v->waiting)
-        add_unbound_claim(t, v->waiting.at[i]);
+        if (!i || v->waiting.at[i] != v->waiting.at[i - 1])
+            add_unbound_claim(t, v->waiting.at[i]);
     EACH_IN (i, &v->attachments) {
-        struct attachment *attachment = &v->attachments.at[i];
-        /* The space keeps this resource's name apart from any that a pod could request. */
-        const char *uses = atom_format(t->atoms, "uses of %s", attachment->driver);
-        if (t->status == STOW_OK)
-            t->status = translate_amount(
-                t->kube, uses, (millis)list_count(attachment->volumes) * 1000, &t->charges);
-        if (t->status != STOW_OK)
-            break;
-        attachment->resource = t->charges.at[t->charges.count - 1].resource;
-        translator_add(t, CLAUSE_ATTACHMENTS, ATOM_OF(t->atoms, struct attachment, attachment));
+        add_attachment(t, &v->attachments.at[i]);
+        vec_free(&v->attachments.at[i].ids);
     }
     for (size_t i = 0; i < FAILURE_COUNT && !t->precondition; i++)
         if (i == CLAIM_ABSENT ||

@@ -20,23 +20,25 @@ void translator_doubt_unless(struct translator *t, enum assumption assumption, c
     }
 }
 
+static void add_to(struct translator *t, void *list, const void *item)
+{
+    must_push(&t->additions, (struct addition){list, item});
+}
+
 void translator_assume(struct translator *t, const char *text)
 {
-    t->result.assumed = list_join(t->atoms, t->result.assumed, list_of_one(t->atoms, text));
+    add_to(t, &t->result.assumed, text);
 }
 
 void translator_depend_on(struct translator *t, const char *key)
 {
-    if (key && !list_has(t->result.dependencies, key))
-        t->result.dependencies =
-            list_join(t->atoms, t->result.dependencies, list_of_one(t->atoms, key));
+    if (key)
+        add_to(t, &t->result.dependencies, key);
 }
 
 void translator_add(struct translator *t, enum clause clause, const void *item)
 {
-    if (!list_has(t->draft.clauses[clause], item))
-        t->draft.clauses[clause] =
-            list_join(t->atoms, t->draft.clauses[clause], list_of_one(t->atoms, item));
+    add_to(t, &t->draft.clauses[clause], item);
 }
 
 void translator_require(struct translator *t, enum clause clause, matcher nodes, enum reason reason)
@@ -47,8 +49,23 @@ void translator_require(struct translator *t, enum clause clause, matcher nodes,
 
 void translator_add_label(struct translator *t, const char *key, const void *value)
 {
-    const struct label *label = label_make(t->atoms, atom_private(t->atoms, key), value);
-    if (!list_has(t->draft.extra_labels, label))
-        t->draft.extra_labels =
-            list_join(t->atoms, t->draft.extra_labels, list_of_one(t->atoms, label));
+    add_to(t, &t->draft.extra_labels, label_make(t->atoms, atom_private(t->atoms, key), value));
+}
+
+void translator_end_lists(struct translator *t)
+{
+    while (t->additions.count) {
+        void *list = t->additions.at[0].list;
+        size_t begin = list_begin(t->atoms), others = 0;
+        EACH_IN (i, &t->additions) {
+            if (t->additions.at[i].list == list)
+                list_add(t->atoms, t->additions.at[i].item);
+            else
+                t->additions.at[others++] = t->additions.at[i];
+        }
+        t->additions.count = others;
+        const void *made = list_end_distinct(t->atoms, begin);
+        memcpy(list, &made, sizeof made);
+    }
+    vec_free(&t->additions);
 }

@@ -4,6 +4,12 @@
 
 #include "kube/translate/translate.h"
 
+/* An item that is to join one of the lists in a struct translator. */
+struct addition {
+    void *list; /* the address of that member */
+    const void *item;
+};
+
 struct translator {
     struct kube *kube;
     struct atoms *atoms;
@@ -13,6 +19,8 @@ struct translator {
     /* The amounts that count as used on the node, but need not fit. */
     struct amount_list charges;
     struct translation result;
+    /* A list is an atom, which cannot grow, so its items wait here until all are known. */
+    VEC(struct addition) additions;
     const char *precondition; /* the first failure that rules out every node, or NULL */
     stow_status status;
 };
@@ -32,6 +40,8 @@ void translator_require(struct translator *t, enum clause clause, matcher nodes,
                         enum reason reason);
 /* Gives the pod's task a private label, such as a port in use, for other pods' filters to find. */
 void translator_add_label(struct translator *t, const char *key, const void *value);
+/* Makes the lists that the calls above have added to, which are empty until then. */
+void translator_end_lists(struct translator *t);
 
 /* These are in translate_affinity.c and translate_volumes.c. */
 void translate_terms(struct translator *t);

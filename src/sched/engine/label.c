@@ -20,8 +20,8 @@ const struct requirement *require_values(struct atoms *atoms, const char *key, e
     const void *const *items = values;
     size_t begin = list_begin(atoms);
     EACH (i, items)
-        list_add_once(atoms, begin, label_make(atoms, key, items[i]));
-    label_list labels = list_end(atoms, begin);
+        list_add(atoms, label_make(atoms, key, items[i]));
+    label_list labels = list_end_distinct(atoms, begin);
     return ATOM(atoms, struct requirement, .key = key, .labels = labels, .test = test);
 }
 
@@ -73,7 +73,7 @@ bool requirement_accepts(const struct requirement *requirement, const void *valu
     return (value && value_passes(requirement, value)) != is_negated(requirement);
 }
 
-bool requirement_holds(const struct requirement *requirement, label_list labels)
+static bool holds_by_search(const struct requirement *requirement, label_list labels)
 {
     EACH (i, labels)
         if (labels[i]->key == requirement->key && value_passes(requirement, labels[i]->value))
@@ -81,10 +81,56 @@ bool requirement_holds(const struct requirement *requirement, label_list labels)
     return is_negated(requirement);
 }
 
+/* `present` is the set of the labels and of their keys. */
+static bool holds_by_lookup(const struct requirement *requirement, label_list labels,
+                            const struct map *present)
+{
+    if (!map_find(present, MAP_KEY(requirement->key)))
+        return is_negated(requirement);
+    if (!lists_values(requirement))
+        return requirement->predicate ? holds_by_search(requirement, labels)
+                                      : !is_negated(requirement);
+    EACH (i, requirement->labels)
+        if (map_find(present, MAP_KEY(requirement->labels[i])))
+            return !is_negated(requirement);
+    return is_negated(requirement);
+}
+
+/* Matches a long list of labels. If the requirements are long too, as with thousands of host ports,
+ * it hashes the labels, so that the time is the sum of the two lengths and not their product. */
+static bool all_hold_in_long_list(const struct requirement *const *requirements, size_t count,
+                                  label_list labels)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < count && length <= SHORT_LIST; i++)
+        length += 1 + list_count(requirements[i]->labels);
+    struct map present = {0};
+    if (length > SHORT_LIST && map_reserve(&present, 2 * list_count(labels))) {
+        EACH (i, labels) {
+            map_slot(&present, MAP_KEY(labels[i]));
+            map_slot(&present, MAP_KEY(labels[i]->key));
+        }
+    }
+    bool holds = true;
+    for (size_t i = 0; holds && i < count; i++)
+        holds = present.count ? holds_by_lookup(requirements[i], labels, &present)
+                              : holds_by_search(requirements[i], labels);
+    map_free(&present);
+    return holds;
+}
+
+bool requirement_holds(const struct requirement *requirement, label_list labels)
+{
+    return list_count(labels) > SHORT_LIST ? all_hold_in_long_list(&requirement, 1, labels)
+                                           : holds_by_search(requirement, labels);
+}
+
 bool selector_matches(selector requirements, label_list labels)
 {
+    if (list_count(labels) > SHORT_LIST)
+        return all_hold_in_long_list(requirements, list_count(requirements), labels);
     EACH (i, requirements)
-        if (!requirement_holds(requirements[i], labels))
+        if (!holds_by_search(requirements[i], labels))
             return false;
     return true;
 }

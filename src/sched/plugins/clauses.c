@@ -1,25 +1,33 @@
 /* Builds a spec from its clauses. */
 #include "sched/plugins/clauses.h"
 
-static bool same_but_for_weight(const struct affinity_term *a, const struct affinity_term *b)
-{
-    return a->selector == b->selector && a->topology == b->topology && a->kind == b->kind;
-}
-
 /* Merges terms that differ only in weight, and adds up their weights. This is needed because the
  * engine counts a task only once for each distinct term. */
 static LIST(struct affinity_term) merge_terms(struct atoms *atoms, LIST(struct affinity_term) terms)
 {
     if (list_count(terms) < 2)
         return terms;
+    struct map weights = {0}; /* a term with no weight -> the sum of its weights */
     size_t begin = list_begin(atoms);
     EACH (i, terms) {
-        struct affinity_term merged = *terms[i];
-        merged.weight = 0;
-        EACH (j, terms)
-            merged.weight += same_but_for_weight(terms[i], terms[j]) ? terms[j]->weight : 0;
-        list_add_once(atoms, begin, ATOM_OF(atoms, struct affinity_term, &merged));
+        struct affinity_term bare = *terms[i];
+        bare.weight = 0;
+        const struct affinity_term *key = ATOM_OF(atoms, struct affinity_term, &bare);
+        struct map_slot *sum = key ? map_slot(&weights, MAP_KEY(key)) : NULL;
+        if (!sum) {
+            atoms_fail(atoms);
+            break;
+        }
+        sum->number += terms[i]->weight;
+        list_add(atoms, key);
     }
+    LIST(struct affinity_term) distinct = list_end_distinct(atoms, begin);
+    EACH (i, distinct) {
+        struct affinity_term merged = *distinct[i];
+        merged.weight = map_find(&weights, MAP_KEY(distinct[i]))->number;
+        list_add(atoms, ATOM_OF(atoms, struct affinity_term, &merged));
+    }
+    map_free(&weights);
     return list_end(atoms, begin);
 }
 
@@ -29,11 +37,11 @@ static const selector *self_selectors(struct atoms *atoms, const struct spec_dra
     LIST(struct spread_constraint) spreads = draft->clauses[CLAUSE_HARD_SPREAD];
     size_t begin = list_begin(atoms);
     EACH (i, spreads)
-        list_add_once(atoms, begin, spreads[i]->self_selector);
+        list_add(atoms, spreads[i]->self_selector);
     EACH (i, draft->terms)
         if (draft->terms[i]->kind == TERM_REQUIRED_AFFINITY)
-            list_add_once(atoms, begin, draft->terms[i]->selector);
-    return list_end(atoms, begin);
+            list_add(atoms, draft->terms[i]->selector);
+    return list_end_distinct(atoms, begin);
 }
 
 const struct spec *spec_make(struct atoms *atoms, const struct spec_draft *draft)

@@ -41,6 +41,29 @@ TEST(a_sweep_keeps_what_is_marked_and_what_that_links_to)
     atoms_free(&atoms);
 }
 
+TEST(hashing_a_long_list_agrees_with_searching_it)
+{
+    struct atoms atoms = {0};
+    const char *items[200] = {NULL};
+    for (size_t i = 1; i < COUNT_OF(items); i++)
+        items[i] = atom_format(&atoms, "%zu", i);
+    for (uint64_t seed = 1, length = 0; length < 300; length++) {
+        for (size_t i = 0; i < length; i++)
+            list_add(&atoms, items[draw(&seed, COUNT_OF(items))]);
+        LIST(char) list = list_end(&atoms, 0);
+        EACH (i, list)
+            list_add_once(&atoms, 0, list[i]);
+        LIST(char) distinct = list_end(&atoms, 0);
+        list_add_all(&atoms, list);
+        assert_ptr_equal(list_end_distinct(&atoms, 0), distinct);
+        struct list_set set = list_set_make(list);
+        for (size_t i = 0; i < COUNT_OF(items); i++)
+            assert_int_equal(list_set_has(&set, items[i]), list_has(list, items[i]));
+        list_set_free(&set);
+    }
+    atoms_free(&atoms);
+}
+
 TEST(no_text_equals_a_private_name)
 {
     struct atoms atoms = {0};
@@ -76,6 +99,7 @@ int main(void)
         cmocka_unit_test(the_map_agrees_with_an_array),
         cmocka_unit_test(the_heap_agrees_with_a_scan),
         cmocka_unit_test(a_sweep_keeps_what_is_marked_and_what_that_links_to),
+        cmocka_unit_test(hashing_a_long_list_agrees_with_searching_it),
         cmocka_unit_test(no_text_equals_a_private_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

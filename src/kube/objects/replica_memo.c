@@ -1,0 +1,80 @@
+/* Compares two pods' trees exactly, except at the fields that are listed here. A difference
+ * anywhere else, even in a field that nothing reads, makes the pod be read in full. */
+#include "kube/objects/replica_memo.h"
+
+#include "base/core/bytes.h"
+#include "kube/objects/read.h"
+
+/* DROP marks a field whose value may differ, although its type may not. read_pod_spec() either does
+ * not read such a value, or reads it only into a member that the caller reads again. */
+/* clang-format off */
+#define FIELDS(name, ...) static const struct doc_filter name[] = {__VA_ARGS__, {0}}
+FIELDS(metadata,
+    DROP("name"), DROP("uid"), DROP("resourceVersion"), DROP("creationTimestamp"), DROP("labels"));
+FIELDS(claim, DROP("claimName"));
+FIELDS(volume, DROP("name"), ALL_BUT("persistentVolumeClaim", claim));
+FIELDS(node_affinity, DROP(REQUIRED_AFFINITY));
+FIELDS(affinity, ALL_BUT("nodeAffinity", node_affinity));
+FIELDS(spec, DROP("nodeName"), ALL_BUT("volumes", volume), ALL_BUT("affinity", affinity));
+FIELDS(condition, DROP("lastTransitionTime"));
+FIELDS(status, DROP("startTime"), ALL_BUT("conditions", condition));
+FIELDS(own_fields, ALL_BUT("metadata", metadata), ALL_BUT("spec", spec), ALL_BUT("status", status));
+/* clang-format on */
+
+static const struct doc_filter *find_field(const struct doc_filter *fields, const struct doc *entry)
+{
+    for (; fields && fields->key; fields++)
+        if (fields->key_length == entry->key_length &&
+            bytes_equal(fields->key, entry->key, entry->key_length))
+            return fields;
+    return NULL;
+}
+
+/* Compares two lists or two maps. `except` may be NULL. In a list, it applies to each item. */
+static bool have_equal_children(const struct doc *a, const struct doc *b,
+                                const struct doc_filter *except)
+{
+    bool is_map = a->type == DOC_MAP;
+    for (a = a->first, b = b->first; a && b; a = a->next, b = b->next) {
+        if (a->type != b->type || a->key_length != b->key_length ||
+            (is_map && !bytes_equal(a->key, b->key, a->key_length)))
+            return false;
+        const struct doc_filter *field = is_map ? find_field(except, a) : NULL;
+        if (field && field->drop)
+            continue;
+        const struct doc_filter *inner = !is_map ? except : field ? field->children : NULL;
+        if (a->type >= DOC_LIST
+                ? !have_equal_children(a, b, inner)
+                : a->length != b->length || !bytes_equal(a->text, b->text, a->length))
+            return false;
+    }
+    return !a && !b;
+}
+
+void remembered_pod_set(struct remembered_pod *pod, const struct doc *doc,
+                        const struct pod_spec *its_spec, label_list labels)
+{
+    arena_reset(&pod->arena);
+    pod->doc = doc_copy(&pod->arena, doc);
+    pod->spec = *its_spec;
+    pod->labels = labels;
+}
+
+bool remembered_pod_has_spec_of(const struct remembered_pod *pod, const struct doc *doc)
+{
+    return pod->doc && have_equal_children(pod->doc, doc, own_fields);
+}
+
+bool remembered_pod_has_labels_of(const struct remembered_pod *pod, const struct doc *doc)
+{
+    const struct doc *a = doc_get(doc_get(pod->doc, "metadata"), "labels");
+    const struct doc *b = doc_get(doc_get(doc, "metadata"), "labels");
+    return a && a->type == DOC_MAP && have_equal_children(a, b, NULL);
+}
+
+void replica_memo_free(struct replica_memo *memo)
+{
+    arena_free(&memo->pending.arena);
+    arena_free(&memo->bound.arena);
+    *memo = (struct replica_memo){0};
+}
