@@ -60,15 +60,13 @@ static inline const char *json_skip_plain_text(const char *at)
 static inline const char *json_skip_space(const char *at, uint32_t *line)
 {
     while (__builtin_expect((unsigned char)*at <= ' ', 0)) {
-        if (*at == ' ') {
-            at++;
-        } else if (*at == '\n') {
+        if (*at == '\n') {
             ++*line;
             size_t indent;
             for (at++; (indent = byte_vector_first(byte_vector_load(at) != ' ')) == JSON_PADDING;)
                 at += JSON_PADDING;
             at += indent;
-        } else if (*at >= '\t' && *at <= '\r') {
+        } else if (*at == ' ' || (*at >= '\t' && *at <= '\r')) {
             at++;
         } else {
             break;

@@ -5,12 +5,12 @@
 #include "base/util/parallel.h"
 
 #include "base/util/clock.h"
+#include "base/util/cores.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -52,12 +52,6 @@ struct pool {
     struct transfer *arrived;         /* for each case; `is_receiving` is set once it is there */
 };
 
-static size_t count_cores(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
-}
-
 /* Returns the bytes of memory that the machine has, or the container if that has less. */
 static double memory_limit(void)
 {
@@ -81,7 +75,7 @@ static double memory_limit(void)
 static size_t count_workers(size_t count, double seconds)
 {
     double total = (double)count * seconds;
-    size_t most = is_parallel || total < MIN_WORKER_SECONDS ? 0 : count_cores();
+    size_t most = is_parallel || total < MIN_WORKER_SECONDS ? 0 : usable_cores();
     struct rusage usage;
     if (most < 2 || getrusage(RUSAGE_SELF, &usage) != 0)
         return 0;

@@ -429,6 +429,26 @@ TEST(half_of_a_surrogate_pair_is_replaced_as_in_go)
     arena_free(&arena);
 }
 
+TEST(a_manifest_is_read_again_as_yaml_after_threads_have_parsed_some_of_it)
+{
+    struct text text = {0};
+    for (size_t i = 0; i < 300; i++)
+        text_add(&text, "%s{\"number\": %zu, \"text\": \"%100s\"},\n", i ? "" : "[", i, "");
+    text_add(&text, "{last: true}]");
+    struct transcript read[2];
+    for (size_t i = 0; i < 2; i++) {
+        struct source source = source_of_file(&text, 1000, 3 * i);
+        struct doc_sink sink = {.rules = DOC_RULES_MANIFESTS};
+        read[i] = transcribe(sink, SIZE_MAX, NULL, &source);
+        assert_int_equal(read[i].status, STOW_OK);
+        assert_int_equal(SIZE_MAX - read[i].objects_left, 301);
+    }
+    assert_true(read[1].parsed_ahead && agree(&read[0], &read[1]));
+    vec_free(&read[0].text);
+    vec_free(&read[1].text);
+    vec_free(&text);
+}
+
 static struct text gzip(const struct text *text)
 {
     struct text zipped = {0};
@@ -475,6 +495,7 @@ int main(void)
         cmocka_unit_test(random_documents_are_read_as_yajl_reads_them_with_any_chunks_and_threads),
         cmocka_unit_test(syntax_errors_name_the_line_the_text_and_the_cause),
         cmocka_unit_test(half_of_a_surrogate_pair_is_replaced_as_in_go),
+        cmocka_unit_test(a_manifest_is_read_again_as_yaml_after_threads_have_parsed_some_of_it),
         cmocka_unit_test(damaged_gzip_data_gives_the_same_error_with_threads_as_without),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
