@@ -3,6 +3,7 @@
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
+#include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 
 struct answer {
@@ -144,17 +145,15 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
 {
     struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = trial_begin(sim);
-    bool all_pass = true;
-    sim->ops->removal->prepare(sim, DELETED);
-    for (size_t i = 0; all_pass && i < 2 * groups->count; i++) {
+    struct node_group_list sorted = {0};
+    for (size_t i = 0; i < 2 * groups->count; i++) {
         size_t own = i % groups->count;
-        if ((cases->at[own].view.verdict == VERDICT_NO) != (i < groups->count))
-            continue;
-        struct removal_result_list again =
-            removal_simulate_each(sim, &(struct node_group_list){&groups->at[own], 1}, DELETED);
-        all_pass = again.at->view.verdict == VERDICT_YES;
-        removal_result_list_free(&again);
+        if ((cases->at[own].view.verdict == VERDICT_NO) == (i < groups->count))
+            must_push(&sorted, groups->at[own]);
     }
+    sim->ops->removal->prepare(sim, DELETED);
+    bool all_pass = removal_each_passes(sim, &sorted, DELETED);
+    vec_free(&sorted);
     trial_undo(sim, trial);
     notes_rewind(sim->notes, sim->atoms, notes);
     sim->ops->removal->prepare(sim, UNREACHABLE);

@@ -2,6 +2,7 @@
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/removal_output.h"
+#include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 #include "whatif/questions/size_bound.h"
 

@@ -148,6 +148,14 @@ static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
     return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
 }
 
+const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *pod)
+{
+    bool is_charged = pdbs->count && !pod->finished && !pod->object.terminating &&
+                      !pod->is_phase_pending && !pod->unready;
+    const struct pdb_state *pdb = is_charged ? pdb_of(pdbs, pod) : NULL;
+    return pdb == &several_pdbs ? NULL : pdb;
+}
+
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
                                 struct pdb_state **charged, bool *is_contended)
 {

@@ -37,6 +37,8 @@ struct pdb_set {
 /* Works out what each PDB allows after a run. A PDB's own status is used, unless it has none or the
  * proposal changes the PDB or its pods. */
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
+/* Returns the PDB that the eviction of a bound pod is sure to count for, or NULL. */
+const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *pod);
 /* Returns why a bound pod may not be evicted. If it may be, this charges the eviction, returns
  * NULL, and sets `*charged` to the PDB that its replacement will count for, or to NULL. */
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,

@@ -156,6 +156,16 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
     return pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &ks->last_charged, is_contended);
 }
 
+static struct task_budget budget_of(struct simulation *sim, task_id task)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    const struct pdb_state *pdb = pdb_to_charge(&ks->pdbs, kube_pod_of_task(ks->kube, task));
+    if (!pdb || kube_impact_on(sim, task, DRAINED).kind > IMPACT_LOST)
+        return (struct task_budget){0};
+    return (struct task_budget){(uint32_t)(pdb - ks->pdbs.at) + 1,
+                                pdb->allowed > 0 ? (uint32_t)pdb->allowed : 0};
+}
+
 /* Returns the nodes that can use a volume which was provisioned for a pod on `node`, or NULL for
  * all. */
 static matcher nodes_of_new_volume(struct kube *kube, const struct grant *grant, node_id node)
@@ -302,6 +312,7 @@ const struct removal_ops kube_removal_ops = {
     .needs_marked_nodes = needs_marked_nodes,
     .impact_on = kube_impact_on,
     .permit_eviction = permit_eviction,
+    .budget_of = budget_of,
     .displace = displace,
     .place_replacements = place_replacements,
     .warning_texts =

@@ -115,6 +115,13 @@ static bool is_current(const struct queue_tree *tree, const struct pending_task 
            pending_contains(tree, pending->task);
 }
 
+static void forget_entry(struct queue_tree *tree, const struct pending_task *pending)
+{
+    if (pending->task < tree->pending_arrivals.count &&
+        tree->pending_arrivals.at[pending->task] >> 1 == pending->arrival + 1)
+        tree->pending_arrivals.at[pending->task] = 0;
+}
+
 void job_wake(struct job *job)
 {
     job->is_parked = job->progress.can_never_run = false;
@@ -149,8 +156,10 @@ void pending_remove(struct queue_tree *tree, task_id task)
 const struct pending_task *pending_first(struct job *job)
 {
     struct pending_queue *queue = &job->pending;
-    while (queue->count && !is_current(job->tree, &queue->at[queue->head]))
+    while (queue->count && !is_current(job->tree, &queue->at[queue->head])) {
+        forget_entry(job->tree, &queue->at[queue->head]);
         pop(queue);
+    }
     return queue->count ? &queue->at[queue->head] : NULL;
 }
 
@@ -186,21 +195,17 @@ stow_status pending_unpark(struct job *job)
 {
     if (!vec_reserve(&job->pending, job->pending.count + job->parked.count))
         return STOW_ENOMEM;
-    EACH_IN (i, &job->parked)
+    EACH_IN (i, &job->parked) {
         if (is_current(job->tree, &job->parked.at[i]))
             push(&job->pending, with_current_precedence(job->tree, job->parked.at[i]));
+        else
+            forget_entry(job->tree, &job->parked.at[i]);
+    }
     job->parked.count = 0;
     job->is_parked = false;
     heap_remove(&job->in_parked);
     order_mark_stale(job->tree, &job->entity);
     return STOW_OK;
-}
-
-static void forget_entry(struct queue_tree *tree, const struct pending_task *pending)
-{
-    if (pending->task < tree->pending_arrivals.count &&
-        tree->pending_arrivals.at[pending->task] >> 1 == pending->arrival + 1)
-        tree->pending_arrivals.at[pending->task] = 0;
 }
 
 void pending_clear_job(struct job *job)

@@ -431,16 +431,11 @@ struct removal_result removal_simulate_batch(struct simulation *sim, const struc
     return simulate_one((struct removal){sim, nodes, DRAINED}, is_large ? SAMPLED : EXACT);
 }
 
-struct removal_result_list removal_simulate_each(struct simulation *sim,
-                                                 const struct node_group_list *groups,
-                                                 enum removal_mode how)
+struct removal_result removal_simulate_and_undo(struct simulation *sim,
+                                                const struct node_list *nodes,
+                                                enum removal_mode how)
 {
-    struct removal_result_list list = {0};
-    EACH_IN (i, groups) {
-        must_push(&list, simulate_one((struct removal){sim, &groups->at[i].nodes, how}, QUICK));
-        list.at[i].name = groups->at[i].name;
-    }
-    return list;
+    return simulate_one((struct removal){sim, nodes, how}, QUICK);
 }
 
 void removal_result_free(struct removal_result *result)

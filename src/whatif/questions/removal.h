@@ -51,13 +51,12 @@ struct removal_result removal_simulate(struct simulation *sim, const struct node
 /* Does the same for a drain. With more than MANY_TASKS, each task chooses among a sample of the
  * nodes that it fits. */
 struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes);
-/* Simulates the removal of each group in turn, and undoes each. This function and
- * removal_count_failures() first make a quick attempt, in which the nodes are only disabled and
- * each task chooses among a sample of nodes. If that leaves a task unplaced or evicts one, the
- * removal is repeated exactly. */
-struct removal_result_list removal_simulate_each(struct simulation *sim,
-                                                 const struct node_group_list *groups,
-                                                 enum removal_mode how);
+/* Does the same, and undoes the removal. This function and removal_count_failures() first make a
+ * quick attempt, in which the nodes are only disabled and each task chooses among a sample of
+ * nodes. If that leaves a task unplaced or evicts one, the removal is repeated exactly. */
+struct removal_result removal_simulate_and_undo(struct simulation *sim,
+                                                const struct node_list *nodes,
+                                                enum removal_mode how);
 
 /* The result of a removal, in numbers only. */
 struct removal_counts {

@@ -3,7 +3,9 @@
 #include "whatif/questions/removal_order.h"
 
 #include "base/core/bits.h"
+#include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
+#include "whatif/questions/removal_each.h"
 
 enum {
     /* Up to this many groups are all tried after each run. */
@@ -44,29 +46,81 @@ struct checker {
     bool stops_early;
     struct removal_order_check out;
     size_t failures; /* how many groups have failed at least once */
+
+    /* These describe the run that is in effect. */
+    struct order_check *check;
+    const uint64_t *used;    /* the nodes on which it placed a task */
+    VEC(size_t) to_simulate; /* the groups to try after it */
 };
 
-/* Tries the removal of one group. `used` is the set of the nodes on which the run placed a task. */
-static void try_group(struct checker *c, struct order_check *check, size_t group,
-                      const uint64_t *used)
+struct group_result {
+    bool fails;
+    bool fails_after_any_run;
+};
+
+/* Returns whether some task would be lost with the nodes. The removal then fails wherever the other
+ * tasks go, so they need not be placed. */
+static bool loses_a_task(struct simulation *sim, const struct node_list *nodes,
+                         enum removal_mode how)
+{
+    for (size_t i = 0; how != DRAINED && i < nodes->count; i++)
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i])
+            if (sim->ops->removal->impact_on(sim, task, how).kind == IMPACT_LOST)
+                return true;
+    return false;
+}
+
+/* Returns whether this is the default run, and it has left the nodes as the input has them. */
+static bool is_untouched(const struct checker *c, const struct node_list *nodes)
+{
+    return !c->check->rerun && !has_any(nodes, c->used);
+}
+
+/* Simulates the removal of a group that loses no task. */
+static struct group_result simulate_group(const struct checker *c, size_t group)
 {
     struct simulation *sim = c->sim;
+    struct outcome *outcome = &c->check->outcome;
     const struct node_list *nodes = &c->groups->at[group].nodes;
     struct trial trial = trial_begin(sim);
     struct removal_counts counts =
-        removal_count_failures(sim, nodes, c->how, check->rerun, &check->outcome);
-    if (counts.failures || counts.lost) {
-        check->passes = false;
-        c->failures += !bits_has(c->out.failed, group);
-        bits_add(c->out.failed, group);
-        c->out.fails_in_default_order |= !check->rerun;
-        check->always_fails =
-            check->always_fails || (!check->rerun && !has_any(nodes, used) &&
-                                    (counts.lost || counts.is_always_blocked ||
-                                     (check->outcome.unplaced.count &&
-                                      outcome_fails_on_empty_nodes(sim, &check->outcome))));
-    }
-    trial_undo(sim, trial);
+        removal_count_failures(sim, nodes, c->how, c->check->rerun, outcome);
+    struct group_result result = {counts.failures};
+    result.fails_after_any_run =
+        result.fails && !c->check->always_fails && is_untouched(c, nodes) &&
+        (counts.is_always_blocked ||
+         (outcome->unplaced.count && outcome_fails_on_empty_nodes(sim, outcome)));
+    removal_undo_case(sim, trial);
+    return result;
+}
+
+static bool is_done(const struct checker *c)
+{
+    return c->stops_early && c->failures;
+}
+
+static void record(struct checker *c, size_t group, struct group_result result)
+{
+    if (!result.fails)
+        return;
+    c->check->passes = false;
+    c->check->always_fails |= result.fails_after_any_run;
+    c->failures += !bits_has(c->out.failed, group);
+    bits_add(c->out.failed, group);
+    c->out.fails_in_default_order |= !c->check->rerun;
+}
+
+static void run_case(void *context, size_t index, void *result)
+{
+    const struct checker *c = context;
+    *(struct group_result *)result = simulate_group(c, c->to_simulate.at[index]);
+}
+
+static bool accept_case(void *context, size_t index, void *result)
+{
+    struct checker *c = context;
+    record(c, c->to_simulate.at[index], *(struct group_result *)result);
+    return !is_done(c);
 }
 
 /* Tries the groups after one run. A group that has failed before is tried again only while looking
@@ -74,13 +128,30 @@ static void try_group(struct checker *c, struct order_check *check, size_t group
 static void try_groups(struct order_check *check, void *context)
 {
     struct checker *c = context;
-    struct cluster *cluster = c->sim->cluster;
-    uint64_t *used = nodes_used(cluster, &check->outcome),
-             *tried = removal_groups_to_check(cluster, &check->outcome, c->groups);
-    c->sim->ops->removal->prepare(c->sim, c->how);
-    for (size_t i = 0; i < c->groups->count && !(c->stops_early && c->failures); i++)
-        if (bits_has(c->out.failed, i) ? check->seeks_success && check->passes : bits_has(tried, i))
-            try_group(c, check, i, used);
+    struct simulation *sim = c->sim;
+    uint64_t *used = nodes_used(sim->cluster, &check->outcome),
+             *tried = removal_groups_to_check(sim->cluster, &check->outcome, c->groups);
+    c->check = check;
+    c->used = used;
+    c->to_simulate.count = 0;
+    sim->ops->removal->prepare(sim, c->how);
+    for (size_t i = 0; i < c->groups->count && !is_done(c); i++) {
+        const struct node_list *nodes = &c->groups->at[i].nodes;
+        bool has_failed = bits_has(c->out.failed, i);
+        if (has_failed ? !check->seeks_success || !check->passes : !bits_has(tried, i))
+            continue;
+        if (loses_a_task(sim, nodes, c->how))
+            record(c, i, (struct group_result){true, is_untouched(c, nodes)});
+        else if (has_failed)
+            record(c, i, simulate_group(c, i));
+        else
+            must_push(&c->to_simulate, i);
+    }
+    cases_run(sim, &(struct parallel_cases){.count = is_done(c) ? 0 : c->to_simulate.count,
+                                            .context = c,
+                                            .result_size = sizeof(struct group_result),
+                                            .run = run_case,
+                                            .accept = accept_case});
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
     free(used);
@@ -94,6 +165,7 @@ static void try_after_each_rerun(struct checker *c)
         tasks += nodes_count_tasks(c->sim->cluster, &c->groups->at[i].nodes);
     c->out.failed = must_array(c->groups->count / 64 + 1, uint64_t);
     c->out.rerun = run_order_check(c->sim, tasks, try_groups, c);
+    vec_free(&c->to_simulate);
 }
 
 struct removal_order_check removal_check_orders(struct simulation *sim,

@@ -17,7 +17,9 @@
  *   nodes.h          finding the nodes that a user names
  *   removal.h        draining or losing nodes
  *   removal_order.h  whether a removal depends on the order of the run before it
- *   drain_plan.h     which nodes can be drained together: waves and consolidation
+ *   removal_each.h   removing each of many groups of nodes on its own
+ *   drain_plan.h     which nodes can be drained together: waves and consolidation; drainer.h and
+ *                    the other drain_*.h are private to that search
  *   size.h           how many nodes to add; sizer.h is private to that search
  *   size_bound.h     a lower bound on that number
  *   node_types.h     the types of node that could be added
@@ -105,6 +107,12 @@ struct task_impact {
     enum impact_kind kind;
     unsigned warnings;               /* a bit set of enum removal_warning */
     enum removal_warning loss_cause; /* with IMPACT_LOST, the warning that says why */
+};
+
+/* The disruption budget that a task's eviction would be charged to. */
+struct task_budget {
+    uint32_t number;  /* counts the budgets from 1; 0 if there is none */
+    uint32_t allowed; /* how many more evictions the budget allows */
 };
 
 /* A type of node that could be added. */
@@ -211,6 +219,9 @@ struct removal_ops {
      * refused. Sets `*is_contended` if another node of this removal has used the budget up. If this
      * is NULL, every eviction is allowed. */
     const char *(*permit_eviction)(struct simulation *sim, task_id task, bool *is_contended);
+    /* Returns the budget that a drain would charge for the task. This only guides searches. It is
+     * NULL if `permit_eviction` is. */
+    struct task_budget (*budget_of)(struct simulation *sim, task_id task);
     /* Takes a task off its node, and creates its replacement if it would get one. */
     void (*displace)(struct simulation *sim, task_id task, enum removal_mode how);
     /* Schedules the waiting replacements. The outcome covers the whole removal so far. */

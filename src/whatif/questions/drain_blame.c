@@ -1,0 +1,245 @@
+/* Implements drain_blame.h. The unplaced tasks are recorded while the failed drain is in effect,
+ * and are traced to their nodes by name once it is undone. */
+#include "whatif/questions/drain_blame.h"
+
+#include "base/core/bits.h"
+#include "whatif/questions/feasibility.h"
+
+#include <math.h>
+
+enum {
+    POOL_DIVISOR = 4, /* a pool has at most the cluster's nodes divided by this */
+    /* If no node is at fault, the last nodes are blamed: their number divided by this. */
+    CUT_DIVISOR = 32,
+};
+
+/* A task that a drain left unplaced. */
+struct shortage {
+    const char *name;
+    int64_t rank; /* the largest task has the lowest */
+    /* Both are NULL if the task was never created, or cannot start. */
+    const struct spec *spec;
+    const uint64_t *allowed; /* the nodes that pass its static filters */
+};
+
+struct shortages {
+    struct shortage *at;
+    size_t count, capacity;
+    struct map allowed_by_spec;
+    struct arena arena; /* holds the node sets */
+};
+
+/* A blamed node, and the fraction of it that unplaced tasks may still take. */
+struct spare_node {
+    node_id node;
+    double room;
+};
+
+struct blame blame_create(const struct cluster *cluster)
+{
+    return (struct blame){must_array(cluster->block_count, uint64_t),
+                          must_array(cluster_slot_count(cluster), uint64_t)};
+}
+
+void blame_clear(const struct cluster *cluster, struct blame *blame)
+{
+    memset(blame->nodes, 0, cluster->block_count * sizeof(uint64_t));
+    memset(blame->pools, 0, cluster_slot_count(cluster) * sizeof(uint64_t));
+}
+
+static void raise_to(uint64_t *number, uint64_t least)
+{
+    *number = *number < least ? least : *number;
+}
+
+void blame_merge(const struct cluster *cluster, struct blame *to, const struct blame *from)
+{
+    for (node_id block = 0; block < cluster->block_count; block++)
+        to->nodes[block] |= from->nodes[block];
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
+        raise_to(&to->pools[node], from->pools[node]);
+}
+
+void blame_free(struct blame *blame)
+{
+    free(blame->nodes);
+    free(blame->pools);
+}
+
+/* Returns the nodes that the task may run on, and records them in `pools` if they are few. */
+static const uint64_t *allowed_nodes(struct simulation *sim, task_id task, struct shortages *all,
+                                     uint64_t *pools)
+{
+    struct cluster *cluster = sim->cluster;
+    struct map_slot *slot = must_slot(&all->allowed_by_spec, task_spec(cluster, task));
+    if (slot->pointer)
+        return slot->pointer;
+    const struct task_class *class = simulation_task_class(sim, task);
+    uint64_t *allowed = must(arena_array(&all->arena, cluster->block_count, sizeof *allowed));
+    size_t count = 0;
+    for (node_id block = 0; block < cluster->block_count; block++)
+        count += bits_count(allowed[block] = statically_allowed_nodes(cluster, class, block));
+    bool is_pool = count <= cluster->node_count / POOL_DIVISOR;
+    uint64_t number = 0; /* the pool's size, and then its first node */
+    for (node_id block = 0; is_pool && block < cluster->block_count; block++) {
+        EACH_BIT (lane, allowed[block]) {
+            node_id node = block * BLOCK_NODES + (node_id)lane;
+            number = number ? number : count * MAX_NODES + node;
+            raise_to(&pools[node], number);
+        }
+    }
+    return slot->pointer = allowed;
+}
+
+static int by_rank(const void *left, const void *right)
+{
+    const struct shortage *a = left, *b = right;
+    return a->rank != b->rank ? ORDER(a->rank, b->rank) : strcmp(a->name, b->name);
+}
+
+static void list_shortages(struct drainer *d, struct shortages *all, uint64_t *pools)
+{
+    const struct cluster *cluster = d->sim->cluster;
+    const struct perturbation largest_first = {.order = ORDER_LARGEST_FIRST};
+    EACH_OF (const struct unplaced_task, task, d->outcome.unplaced.at, d->outcome.unplaced.count) {
+        struct shortage shortage = {task->task};
+        if (task->id != NO_TASK) {
+            shortage.spec = task_spec(cluster, task->id);
+            shortage.rank = perturbation_rank(cluster, &largest_first, NULL, shortage.spec, 0);
+            shortage.allowed = allowed_nodes(d->sim, task->id, all, pools);
+        }
+        must_push(all, shortage);
+    }
+    vec_sort(all, by_rank);
+}
+
+/* Returns the largest fraction of any of the node's resources that the spec requests. */
+static double share_of_node(const struct cluster *cluster, const struct spec *spec, node_id node)
+{
+    double share = 0;
+    EACH_AMOUNT (i, spec->requests) {
+        int64_t capacity = cluster->resources.at[spec->requests[i].resource]->capacity[node];
+        share = fmax(share, (double)spec->requests[i].value / fmax(1, (double)capacity));
+    }
+    return share;
+}
+
+/* Takes room for the task on one of the spare nodes, and returns whether there was any. */
+static bool takes_spare_room(const struct cluster *cluster, const struct shortage *task,
+                             struct spare_node *spares, size_t count)
+{
+    for (size_t i = 0; task->spec && i < count; i++) {
+        if (spares[i].room <= 0 || !bits_has(task->allowed, spares[i].node))
+            continue;
+        double share = share_of_node(cluster, task->spec, spares[i].node);
+        if (share <= spares[i].room) {
+            spares[i].room -= share;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the last of the nodes that the task may run on and that is not blamed, or NO_NODE. */
+static node_id last_allowed(const struct node_list *nodes, const struct shortage *task,
+                            const uint64_t *blamed)
+{
+    for (size_t i = nodes->count; task->allowed && i-- > 0;)
+        if (bits_has(task->allowed, nodes->at[i]) && !bits_has(blamed, nodes->at[i]))
+            return nodes->at[i];
+    return NO_NODE;
+}
+
+/* A victim of preemption comes from a node that is not drained, so it blames one that could take
+ * it. */
+static void blame_shortages(struct simulation *sim, const struct node_list *nodes,
+                            const struct shortages *all, double room, uint64_t *blamed)
+{
+    struct map source_by_name = {0}; /* a node's id plus one */
+    VEC(struct spare_node) spares = {0};
+    EACH_IN (i, all)
+        must_slot(&source_by_name, all->at[i].name);
+    EACH_IN (i, nodes) {
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
+            struct map_slot *slot =
+                map_find(&source_by_name, MAP_KEY(sim->ops->task_name(sim, task)));
+            if (slot)
+                slot->number = (int64_t)nodes->at[i] + 1;
+        }
+    }
+    EACH_OF (const struct shortage, task, all->at, all->count) {
+        if (takes_spare_room(sim->cluster, task, spares.at, spares.count))
+            continue;
+        int64_t source = must_slot(&source_by_name, task->name)->number;
+        node_id node = source ? (node_id)(source - 1) : last_allowed(nodes, task, blamed);
+        if (node == NO_NODE || bits_has(blamed, node))
+            continue;
+        bits_add(blamed, node);
+        double share = task->spec ? share_of_node(sim->cluster, task->spec, node) : 0;
+        must_push(&spares, (struct spare_node){node, room - share});
+    }
+    map_free(&source_by_name);
+    vec_free(&spares);
+}
+
+static void blame_contention(struct simulation *sim, const struct node_list *nodes,
+                             uint64_t *blamed)
+{
+    struct node_list kept = nodes_within_budgets(sim, nodes),
+                     rest = node_list_all_but(nodes, &kept);
+    EACH_IN (i, &rest)
+        bits_add(blamed, rest.at[i]);
+    vec_free(&kept);
+    vec_free(&rest);
+}
+
+static bool blames_any(const struct node_list *nodes, const uint64_t *blamed)
+{
+    EACH_IN (i, nodes)
+        if (bits_has(blamed, nodes->at[i]))
+            return true;
+    return false;
+}
+
+bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double room,
+                    struct blame *out)
+{
+    struct simulation *sim = d->sim;
+    struct trial trial = trial_begin(sim);
+    if (drainer_attempt(d, nodes)) {
+        trial_keep(sim);
+        return true;
+    }
+    bool is_exact = d->is_exact;
+    d->is_exact = false;
+    if (is_exact) { /* an exact drain leaves no outcome to look at */
+        trial_undo(sim, trial);
+        trial = trial_begin(sim);
+        drainer_attempt(d, nodes);
+    }
+    struct shortages all = {0};
+    list_shortages(d, &all, out->pools);
+    trial_undo(sim, trial);
+    if (all.count)
+        blame_shortages(sim, nodes, &all, room, out->nodes);
+    else if (nodes->count > 1 && d->plans_waves && d->was_contended)
+        blame_contention(sim, nodes, out->nodes);
+    if (nodes->count > 1 && !blames_any(nodes, out->nodes))
+        blame_undrainable(d, nodes, out);
+    size_t cut = blames_any(nodes, out->nodes) ? 0 : 1 + nodes->count / CUT_DIVISOR;
+    for (size_t i = 1; i <= cut && i <= nodes->count; i++)
+        bits_add(out->nodes, nodes->at[nodes->count - i]);
+    d->is_exact = is_exact;
+    map_free(&all.allowed_by_spec);
+    arena_free(&all.arena);
+    vec_free(&all);
+    return false;
+}
+
+bool blame_undrainable(struct drainer *d, const struct node_list *nodes, struct blame *out)
+{
+    EACH_IN (i, nodes)
+        if (!drainer_can_drain(d, &(struct node_list){&nodes->at[i], 1}))
+            bits_add(out->nodes, nodes->at[i]);
+    return blames_any(nodes, out->nodes);
+}

@@ -1,0 +1,109 @@
+/* Implements removal_each.h, with one case of cases.h for each group. */
+#include "whatif/questions/removal_each.h"
+
+#include "whatif/questions/cases.h"
+
+#define SECONDS_PER_MOVE 4e-6
+
+struct sweep {
+    struct simulation *sim;
+    const struct node_group_list *groups;
+    enum removal_mode how;
+    struct removal_result_list results;
+    bool all_pass;
+};
+
+void removal_undo_case(struct simulation *sim, struct trial trial)
+{
+    trial_undo(sim, trial);
+    sim->cluster->arrivals = trial.arrivals;
+}
+
+/* Guesses how long it takes to remove one of the groups. */
+static double expected_seconds(const struct cluster *cluster, const struct node_group_list *groups)
+{
+    size_t tasks = 0;
+    EACH_IN (i, groups)
+        tasks += nodes_count_tasks(cluster, &groups->at[i].nodes);
+    return tasks ? SECONDS_PER_MOVE * (double)tasks / (double)groups->count : 0;
+}
+
+static void simulate_group(void *context, size_t group, void *result)
+{
+    const struct sweep *s = context;
+    struct trial trial = trial_begin(s->sim);
+    *(struct removal_result *)result =
+        removal_simulate_and_undo(s->sim, &s->groups->at[group].nodes, s->how);
+    removal_undo_case(s->sim, trial);
+}
+
+static void transfer_task_notes(struct transfer *t, struct task_note_list *notes)
+{
+    transfer_vec(t, notes);
+    EACH_OF (struct task_note, note, notes->at, notes->count) {
+        transfer_text(t, &note->task);
+        transfer_text(t, &note->node);
+        transfer_text(t, &note->message);
+    }
+}
+
+static void transfer_result(struct transfer *t, void *result)
+{
+    struct removal_result *r = result;
+    transfer_texts(t, &r->nodes);
+    plan_view_transfer(t, &r->view);
+    transfer_task_notes(t, &r->staying);
+    transfer_task_notes(t, &r->warnings);
+    transfer_task_notes(t, &r->blocked);
+}
+
+static bool accept_result(void *context, size_t group, void *result)
+{
+    struct sweep *s = context;
+    must_push(&s->results, *(struct removal_result *)result);
+    s->results.at[group].name = s->groups->at[group].name;
+    return true;
+}
+
+struct removal_result_list removal_simulate_each(struct simulation *sim,
+                                                 const struct node_group_list *groups,
+                                                 enum removal_mode how)
+{
+    struct sweep s = {sim, groups, how};
+    cases_run(sim, &(struct parallel_cases){
+                       .count = groups->count,
+                       .context = &s,
+                       .result_size = sizeof(struct removal_result),
+                       .run = simulate_group,
+                       .transfer = transfer_result,
+                       .accept = accept_result,
+                       .expected_seconds = expected_seconds(sim->cluster, groups),
+                   });
+    return s.results;
+}
+
+static void judge_group(void *context, size_t group, void *passes)
+{
+    struct removal_result result;
+    simulate_group(context, group, &result);
+    *(bool *)passes = result.view.verdict == VERDICT_YES;
+    removal_result_free(&result);
+}
+
+static bool accept_verdict(void *context, size_t group, void *passes)
+{
+    (void)group;
+    return ((struct sweep *)context)->all_pass = *(bool *)passes;
+}
+
+bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
+                         enum removal_mode how)
+{
+    struct sweep s = {sim, groups, how, .all_pass = true};
+    cases_run(sim, &(struct parallel_cases){.count = groups->count,
+                                            .context = &s,
+                                            .result_size = sizeof(bool),
+                                            .run = judge_group,
+                                            .accept = accept_verdict});
+    return s.all_pass;
+}

@@ -1,0 +1,21 @@
+/* Simulates the removal of many groups of nodes, each on its own. The cases run on every core, and
+ * none depends on those before it. Call these functions after a run, and after the frontend's
+ * prepare(). */
+#ifndef WHATIF_QUESTIONS_REMOVAL_EACH_H
+#define WHATIF_QUESTIONS_REMOVAL_EACH_H
+
+#include "whatif/questions/removal.h"
+
+/* Returns the result of removal_simulate_and_undo() for each group. */
+struct removal_result_list removal_simulate_each(struct simulation *sim,
+                                                 const struct node_group_list *groups,
+                                                 enum removal_mode how);
+/* Returns whether the verdict of every group is yes. It stops at the first that is not. */
+bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
+                         enum removal_mode how);
+
+/* Undoes a trial that holds a removal, and also resets the count of arrivals, which the shuffles of
+ * the next removal depend on. That is safe because a removal first empties the pending queues. */
+void removal_undo_case(struct simulation *sim, struct trial trial);
+
+#endif
