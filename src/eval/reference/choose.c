@@ -56,6 +56,26 @@ struct victim_list {
     size_t count, capacity;
 };
 
+/* Follows upstream's MoreImportantPod, with ties going to the task that was added first. */
+static bool is_more_important(const struct victim *a, const struct victim *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
+}
+
+/* Lists the criteria of upstream's pickOneNodeForPreemption in order. Lower is better. */
+static struct eviction_cost cost_of(struct victim_list victims)
+{
+    int64_t broken = 0, sum = 0;
+    EACH_IN (i, &victims) {
+        broken += victims.at[i].breaks_budget;
+        sum += victims.at[i].priority + (INT64_C(1) << 31);
+    }
+    return (struct eviction_cost){
+        {broken, victims.at[0].priority, sum, (int64_t)victims.count, ~victims.at[0].started}};
+}
+
 static struct victim_list candidates_on(const struct reference *reference, node_id node,
                                         bool only_terminating)
 {
@@ -75,7 +95,7 @@ static struct victim_list candidates_on(const struct reference *reference, node_
     EACH_IN (i, &list) {
         for (size_t j = i + 1; j < list.count; j++) {
             struct victim earlier = list.at[i];
-            if (policy->is_more_important(&list.at[j], &earlier)) {
+            if (is_more_important(&list.at[j], &earlier)) {
                 list.at[i] = list.at[j];
                 list.at[j] = earlier;
             }
@@ -143,9 +163,7 @@ node_id reference_preempt(const struct cluster *cluster, task_id task, struct ta
     bool is_settled = cheapest.count > 0;
     for (node_id node = 0; !is_settled && node < cluster_slot_count(cluster); node++) {
         struct victim_list victims = victims_on(&reference, node, false);
-        if (victims.count &&
-            (!cheapest.count || is_cheaper(policy->cost(victims.at, victims.count),
-                                           policy->cost(cheapest.at, cheapest.count)))) {
+        if (victims.count && (!cheapest.count || is_cheaper(cost_of(victims), cost_of(cheapest)))) {
             vec_free(&cheapest);
             cheapest = victims;
             best = node;

@@ -73,13 +73,16 @@ static bool move_in_histogram(struct counter *counter, int32_t from, int32_t to)
     return true;
 }
 
-static void add(struct cache *cache, struct counter *counter, node_id node, int sign)
+static void add(struct cache *cache, struct counter *counter, const struct replica_group *group,
+                node_id node, int sign)
 {
     uint32_t domain = counter_domain(counter, node);
     if (domain == NO_DOMAIN || !bits_has(counter->scope, node) || cache->is_invalid)
         return;
     counter->total += sign;
     counter->changes++;
+    if (counter->lowest_priority > group->spec->priority)
+        counter->lowest_priority = group->spec->priority;
     cache->counter_bytes -= counter_bytes(counter);
     int32_t count = add_to_count(counter, domain, sign);
     cache->is_invalid = count < 0 ||
@@ -147,7 +150,7 @@ static void count_group(const struct replica_group *group, void *context)
         cache->is_invalid = true;
     for (task_id id = group->first_bound; id != NO_TASK;) {
         const struct task *task = task_at(initial->cluster, id);
-        add(cache, initial->counter, task->node, 1);
+        add(cache, initial->counter, group, task->node, 1);
         id = task->in_group.next;
     }
 }
@@ -165,6 +168,7 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
         return counter;
     counter->older = cache->newest_counter;
     cache->newest_counter = counter;
+    counter->lowest_priority = INT64_MAX;
     counter->tracks_min = def.tracks_min;
     counter->topology = topology_get(cluster, def.topology);
     counter->scope = nodeset_of_all(cluster, def.scope);
@@ -218,7 +222,7 @@ void counters_update(struct cluster *cluster, struct replica_group *group, node_
         return;
     const struct counter_list *counters = counters_of_group(cluster, group);
     EACH_IN (i, counters)
-        add(&cluster->cache, counters->at[i], node, sign);
+        add(&cluster->cache, counters->at[i], group, node, sign);
 }
 
 void counters_free(struct cache *cache)

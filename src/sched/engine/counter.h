@@ -31,6 +31,7 @@ struct counter {
     struct sparse_nodeset lone_nodes;
     int64_t total;
     uint64_t changes;
+    int64_t lowest_priority; /* no counted task has a lower priority */
 
     /* These are kept only if `tracks_min` is set: the number of domains that have a node in scope,
      * the lowest count among those domains, and how many domains have each count. */

@@ -6,10 +6,8 @@
 #include "sched/engine/transaction.h"
 #include "sched/engine/workspace.h"
 
-/* Returns the lanes that are rejected, and writes those where evictions might help to
- * `resolvable`. */
-static uint64_t diagnose_block(const struct task_class *class, const struct node_block *block,
-                               uint64_t lanes, uint32_t *refusals, uint64_t *resolvable)
+uint64_t diagnose_block(const struct task_class *class, const struct node_block *block,
+                        uint64_t lanes, uint32_t *refusals, uint64_t *resolvable)
 {
     uint64_t live = lanes, tested = lanes, unresolvable = 0;
     for (size_t i = 0; i < class->filter_count; i++) {

@@ -16,6 +16,10 @@ stow_status diagnose_nodes(struct cluster *cluster, const struct task_class *cla
 /* Works like diagnose_nodes(), for one node. */
 stow_status diagnose_node(struct cluster *cluster, const struct task_class *class, task_id task,
                           node_id node, uint32_t *refusals, bool *resolvable);
+/* Works like diagnose_nodes(), for some lanes of a block, but ignores holds. Returns the lanes that
+ * are rejected. `resolvable` may not be NULL. */
+uint64_t diagnose_block(const struct task_class *class, const struct node_block *block,
+                        uint64_t lanes, uint32_t *refusals, uint64_t *resolvable);
 
 bool filter_rejects_node(struct cluster *cluster, const struct filter *filter, node_id node);
 

@@ -1,5 +1,5 @@
-/* A profile's preemption policy: which tasks may be evicted, in what order, and from which node.
- * The algorithm that applies the policy is in sched/preempt. */
+/* The records of preemption: a victim, the cost of evicting, and a profile's policy on which tasks
+ * may be evicted. The algorithms are in sched/preempt. */
 #ifndef SCHED_ENGINE_EVICTION_H
 #define SCHED_ENGINE_EVICTION_H
 
@@ -29,11 +29,6 @@ struct eviction_cost {
 struct eviction_policy {
     /* A victim's priority must be at least this far below the preemptor's. The gap is positive. */
     int64_t priority_gap;
-    /* Returns whether `a` should be reprieved before `b`. This must be a total order. */
-    bool (*is_more_important)(const struct victim *a, const struct victim *b);
-    /* Returns the cost of evicting `victims`, which is not empty and has the most important
-     * first. */
-    struct eviction_cost (*cost)(const struct victim *victims, size_t count);
 };
 
 #endif

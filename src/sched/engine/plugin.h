@@ -154,6 +154,13 @@ struct filter {
      * lets the search and preemption take shortcuts. */
     bool is_request;
     bool is_set; /* set by add_set_filter() */
+    /* The next three are optional promises that make preemption faster. The first is that the
+     * filter reads nothing about tasks; add_set_filter() sets it. */
+    bool is_static;
+    /* This counter is all that the filter reads about tasks. */
+    const struct counter *counter;
+    /* Returns lanes that pass, and would pass whichever tasks were evicted. It must be local. */
+    block_filter *always_passes_on;
     /* Optional, like kube-scheduler's Reserve: picks what the task gets on `node`, such as a
      * volume. It passes each struct grant to list_add(&cluster->atoms, ...), and may create atoms
      * to do so. */

@@ -116,7 +116,7 @@ void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter 
         return;
     filter.test = filter_by_set;
     filter.state = nodes;
-    filter.is_set = true;
+    filter.is_set = filter.is_static = true;
     add_filter(p, filter);
 }
 
@@ -193,6 +193,7 @@ stow_status prepare_task_class(struct cluster *cluster, const struct replica_gro
     if (cluster->disabled_reason)
         draft.failed = !vec_push(&draft.filters, (struct filter){.test = filter_disabled,
                                                                  .reason = cluster->disabled_reason,
+                                                                 .is_static = true,
                                                                  .config = &no_plugin});
     EACH (i, spec->profile->plugins) {
         p.config = spec->profile->plugins[i];

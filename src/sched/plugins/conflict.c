@@ -23,6 +23,7 @@ void add_conflict_filter(struct preparation *p, const struct counter *counter, i
                                   .reason = reason,
                                   .subject = counter->topology->key,
                                   .resolvable = true,
+                                  .counter = counter,
                                   .relative = relative});
 }
 

@@ -25,6 +25,7 @@ void add_domain_limit_filter(struct preparation *p, const struct domain_limit *l
                                   .reason = limit->reason,
                                   .subject = limit->topology,
                                   .amount = limit->max_tasks,
+                                  .counter = counter,
                                   .relative = relative});
 }
 

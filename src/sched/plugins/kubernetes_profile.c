@@ -58,25 +58,4 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
     return atoms_check(atoms);
 }
 
-static bool is_more_important(const struct victim *a, const struct victim *b)
-{
-    if (a->priority != b->priority)
-        return a->priority > b->priority;
-    return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
-}
-
-/* Orders nodes as upstream's pickOneNodeForPreemption does: by the fewest violated budgets, the
- * lowest top priority, the lowest sum of priorities, the fewest victims, and the latest start of
- * the most important victim. */
-static struct eviction_cost cost(const struct victim *victims, size_t count)
-{
-    int64_t broken = 0, sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        broken += victims[i].breaks_budget;
-        sum += victims[i].priority + (INT64_C(1) << 31);
-    }
-    return (struct eviction_cost){
-        {broken, victims[0].priority, sum, (int64_t)count, ~victims[0].started}};
-}
-
-const struct eviction_policy kubernetes_eviction = {1, is_more_important, cost};
+const struct eviction_policy kubernetes_eviction = {.priority_gap = 1};

@@ -53,6 +53,7 @@ static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) t
     add_filter(p, (struct filter){.test = filter_nodes,
                                   .state = required,
                                   .reason = REASON_AFFINITY,
+                                  .counter = count == 1 ? required->counters[0] : NULL,
                                   .relative = true});
 }
 

@@ -47,6 +47,7 @@ static void prepare(struct preparation *p)
                                       .subject = spread->topology,
                                       .amount = spread->max_skew,
                                       .resolvable = true,
+                                      .counter = check->counter,
                                       .relative = true});
     }
 }

@@ -78,8 +78,10 @@ static int64_t safe_uses(const struct limit_check *check, LIST(struct attach_lim
     return safe;
 }
 
-static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
-                             uint64_t candidates)
+/* Returns the lanes where the task fits even if no two uses share a volume. Evictions only lower
+ * the number of uses. */
+static uint64_t far_from_limits(const struct filter *filter, const struct node_block *block,
+                                uint64_t candidates)
 {
     const struct limit_check *check = filter->state;
     uint64_t passing = candidates;
@@ -92,16 +94,27 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
             alike = rest &
                     block->cluster->kernels->equal(check->limits->domain_of + block->first, domain);
         rest &= ~alike;
-        LIST(struct attach_limit) limits = check->limits->domains.at[domain].value;
-        int64_t safe = safe_uses(check, limits);
+        int64_t safe = safe_uses(check, check->limits->domains.at[domain].value);
         if (check->uses->largest <= safe)
             continue;
         EACH_BIT (lane, alike)
-            if (check->uses->used[block_node(block, lane)] > safe &&
-                !within_limits(block->cluster, filter, block_node(block, lane), limits))
+            if (check->uses->used[block_node(block, lane)] > safe)
                 passing &= ~BIT(lane);
     }
     return passing;
+}
+
+static uint64_t filter_nodes(const struct filter *filter, const struct node_block *block,
+                             uint64_t candidates)
+{
+    const struct topology *limits = ((const struct limit_check *)filter->state)->limits;
+    EACH_BIT (lane, candidates & ~far_from_limits(filter, block, candidates)) {
+        node_id node = block_node(block, lane);
+        if (!within_limits(block->cluster, filter, node,
+                           limits->domains.at[limits->domain_of[node]].value))
+            candidates &= ~BIT(lane);
+    }
+    return candidates;
 }
 
 static void prepare(struct preparation *p)
@@ -119,7 +132,8 @@ static void prepare(struct preparation *p)
                                       .state = check,
                                       .reason = REASON_ATTACH_LIMIT,
                                       .subject = attachments[i]->driver,
-                                      .resolvable = true});
+                                      .resolvable = true,
+                                      .always_passes_on = far_from_limits});
     }
 }
 

@@ -19,22 +19,56 @@ static inline stow_status evictions_could_help(const struct victim_search *searc
     return diagnose_node(search->cluster, search->class, search->task, node, NULL, out);
 }
 
+/* Prefetches the tasks on some nodes of a block. It walks their lists side by side, so that the
+ * cache misses overlap. */
+__attribute__((always_inline)) static inline void candidates_prefetch(const struct cluster *cluster,
+                                                                      node_id block, uint64_t lanes)
+{
+    task_id next[BLOCK_NODES];
+    size_t count = 0;
+    EACH_BIT (lane, lanes)
+        next[count++] = cluster->nodes[(size_t)block * BLOCK_NODES + lane].first_task;
+    for (size_t left = 0; count > 1; count = left, left = 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (next[i] == NO_TASK)
+                continue;
+            const struct task *task = task_at(cluster, next[i]);
+            __builtin_prefetch(task->group);
+            next[left++] = task->on_node.next;
+        }
+    }
+}
+
+/* These give the gaps of a Shell sort, which end with 1 and then 0. The tasks of an ordinary node
+ * get only the last pass, which is an insertion sort. */
+static inline size_t sort_first_gap(size_t count)
+{
+    return count <= 128 ? 1 : count / 3;
+}
+
+static inline size_t sort_next_gap(size_t gap)
+{
+    return gap > 4 ? (gap * 5 / 11) | 1 : gap > 1;
+}
+
 __attribute__((always_inline)) static inline void
 candidates_sort(struct victim *victims, size_t count, candidate_order *is_more_important)
 {
     /* A node lists its newest task first, and old tasks tend to be the more important. Reversing
-     * the list therefore leaves the insertion sort little to do. */
+     * the list therefore leaves the sort little to do. */
     for (size_t i = 0, j = count; i + 1 < j; i++, j--) {
         struct victim swapped = victims[i];
         victims[i] = victims[j - 1];
         victims[j - 1] = swapped;
     }
-    for (size_t i = 1; i < count; i++) {
-        struct victim moving = victims[i];
-        size_t at = i;
-        for (; at && is_more_important(&moving, &victims[at - 1]); at--)
-            victims[at] = victims[at - 1];
-        victims[at] = moving;
+    for (size_t gap = sort_first_gap(count); gap; gap = sort_next_gap(gap)) {
+        for (size_t i = gap; i < count; i++) {
+            struct victim moving = victims[i];
+            size_t at = i;
+            for (; at >= gap && is_more_important(&moving, &victims[at - gap]); at -= gap)
+                victims[at] = victims[at - gap];
+            victims[at] = moving;
+        }
     }
 }
 

@@ -1,59 +1,87 @@
-/* A dry run works in one of two ways. If the task class's filters read only resource amounts, it is
- * arithmetic on a copy of the node's free amounts. Otherwise it really unbinds and binds tasks,
- * inside a transaction. */
+/* A dry run works in one of two ways. If the task class's filters read only resource amounts and
+ * counters, it is arithmetic on those counters and on a copy of the node's free amounts. Otherwise
+ * it really unbinds and binds tasks, inside a transaction. */
 #include "sched/preempt/dry_run.h"
 
 #include "base/core/error.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
 
+void dry_run_reset_budgets(struct victim_search *search)
+{
+    struct map *used = &search->disruptions;
+    if (used->count)
+        memset(used->slots, 0, used->capacity * sizeof *used->slots);
+    used->count = 0;
+}
+
+stow_status dry_run_use_budgets(struct victim_search *search, LIST(char) budgets, bool *breaks)
+{
+    *breaks = false;
+    EACH (b, budgets) {
+        struct map_slot *used = map_slot(&search->disruptions, MAP_KEY(budgets[b]));
+        if (!used)
+            return STOW_ENOMEM;
+        *breaks |= ++used->number > budget_left(search->cluster, budgets[b]);
+    }
+    return STOW_OK;
+}
+
 /* Marks the candidates whose eviction would violate a disruption budget. In order of importance,
  * each candidate uses up one disruption of each of its budgets. */
-static void mark_budget_breakers(struct victim_search *search)
+static stow_status mark_budget_breakers(struct victim_search *search)
 {
-    const struct cluster *cluster = search->cluster;
-    EACH_IN (i, &search->victims) {
-        LIST(char) budgets = task_at(cluster, search->victims.at[i].task)->group->budgets;
-        EACH (b, budgets) {
-            int64_t left = budget_left(cluster, budgets[b]);
-            for (size_t j = 0; j < i && left > 0; j++)
-                left -= list_has(task_at(cluster, search->victims.at[j].task)->group->budgets,
-                                 budgets[b]);
-            search->victims.at[i].breaks_budget |= left <= 0;
-        }
-    }
+    dry_run_reset_budgets(search);
+    EACH_OF (struct victim, victim, search->victims.at, search->victims.count)
+        TRY(dry_run_use_budgets(search, task_at(search->cluster, victim->task)->group->budgets,
+                                &victim->breaks_budget));
+    return STOW_OK;
 }
 
 /* A dry run of evictions on one node. */
 struct dry_run {
     struct victim_search *search;
     node_id node;
-    /* The dry run changes only the search's `free_after`: what would be left of each requested
+    /* No task is unbound. The search's `free_after` has what would be left of each requested
      * resource with the pending task placed. */
     bool is_arithmetic;
+    bool changes_counters; /* an arithmetic dry run also takes candidates out of the counters */
 };
+
+/* Returns whether the node passes the filter, whichever tasks are evicted. */
+static bool always_passes(struct cluster *cluster, const struct filter *filter, node_id node)
+{
+    block_filter *test = filter->is_static ? filter->test : filter->always_passes_on;
+    return test && test(filter, &(struct node_block){cluster, &node, 0, 1}, 1);
+}
 
 static stow_status dry_run_begin(struct dry_run *run)
 {
     struct victim_search *search = run->search;
     const struct task_class *class = search->class;
-    run->is_arithmetic = !class->reads_tasks && !search->rejected_node_counts &&
-                         !search->cluster->nodes[run->node].hold_count;
-    if (!run->is_arithmetic)
+    if (search->rejected_node_counts || search->cluster->nodes[run->node].hold_count)
         return STOW_OK;
     if (!vec_reserve(&search->free_after, class->filter_count))
         return STOW_ENOMEM;
     search->free_after.count = 0;
-    for (size_t i = 0; i < class->filter_count; i++) {
-        if (!class->filters[i].is_request)
-            continue;
-        const struct resource *resource = class->filters[i].subject;
-        /* A request above the node's capacity has been ruled out already, so this cannot
-         * overflow. */
-        int64_t room = resource->capacity[run->node] - class->filters[i].amount;
-        vec_put(&search->free_after,
-                (struct amount){resource->number, room - resource->used[run->node]});
+    bool reads_counters = false;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        if (f->is_request) {
+            const struct resource *resource = f->subject;
+            int64_t room = resource->capacity[run->node] - f->amount;
+            /* A request that exceeds the capacity never fits, and could overflow below. */
+            if (room < 0)
+                return STOW_OK;
+            vec_put(&search->free_after,
+                    (struct amount){resource->number, room - resource->used[run->node]});
+        } else if (f->counter) {
+            reads_counters = true;
+        } else if (!always_passes(search->cluster, f, run->node)) {
+            return STOW_OK;
+        }
     }
+    run->is_arithmetic = true;
+    run->changes_counters = reads_counters;
     return STOW_OK;
 }
 
@@ -61,29 +89,36 @@ static stow_status dry_run_begin(struct dry_run *run)
 static stow_status dry_run_move(struct dry_run *run, const struct victim *victim, bool puts_back)
 {
     struct victim_search *search = run->search;
+    struct cluster *cluster = search->cluster;
     task_id id = victim->task;
     if (!run->is_arithmetic)
-        return puts_back ? task_bind(search->cluster, id, run->node, victim->grants)
-                         : task_unbind(search->cluster, id);
-    const struct spec *spec = task_spec(search->cluster, id);
-    EACH_IN (i, &search->free_after) {
-        int64_t resource = search->free_after.at[i].resource;
-        int64_t used = amounts_value(spec->requests, resource);
+        return puts_back ? task_bind(cluster, id, run->node, victim->grants)
+                         : task_unbind(cluster, id);
+    const struct spec *spec = task_spec(cluster, id);
+    EACH_OF (struct amount, left, search->free_after.at, search->free_after.count) {
+        int64_t used = victim->grants ? task_amount(cluster, id, left->resource)
+                                      : amounts_value(spec->requests, left->resource);
         if (!used)
-            used = amounts_value(spec->charges, resource);
-        search->free_after.at[i].value += puts_back ? -used : used;
+            used = amounts_value(spec->charges, left->resource);
+        left->value += puts_back ? -used : used;
     }
+    if (run->changes_counters)
+        counters_update(cluster, task_at(cluster, id)->group, run->node, puts_back ? 1 : -1);
     return STOW_OK;
 }
 
 static stow_status dry_run_fits(struct dry_run *run, bool *out)
 {
     struct victim_search *search = run->search;
+    const struct task_class *class = search->class;
     if (!run->is_arithmetic)
-        return fits_with_holds(search->cluster, search->class, search->task, run->node, out);
+        return fits_with_holds(search->cluster, class, search->task, run->node, out);
     *out = true;
     EACH_IN (i, &search->free_after)
         *out &= search->free_after.at[i].value >= 0;
+    for (size_t i = 0; *out && run->changes_counters && i < class->filter_count; i++)
+        *out = !class->filters[i].counter ||
+               !filter_rejects_node(search->cluster, &class->filters[i], run->node);
     return STOW_OK;
 }
 
@@ -109,26 +144,25 @@ static stow_status reprieve(struct dry_run *run, bool budget_breakers)
     return STOW_OK;
 }
 
-static stow_status try_evictions(struct victim_search *search, node_id node,
-                                 enum victim_outcome *out)
+static stow_status try_evictions(struct dry_run *run, enum victim_outcome *out)
 {
-    struct dry_run run = {search, node, false};
+    struct victim_search *search = run->search;
     bool fits;
-    TRY(dry_run_begin(&run));
+    TRY(dry_run_begin(run));
     EACH_IN (i, &search->victims)
-        TRY(dry_run_move(&run, &search->victims.at[i], false));
-    TRY(dry_run_fits(&run, &fits));
+        TRY(dry_run_move(run, &search->victims.at[i], false));
+    TRY(dry_run_fits(run, &fits));
     *out = fits ? VICTIMS_FOUND : VICTIMS_NOT_ENOUGH;
     if (!fits)
         return search->rejected_node_counts
-                   ? diagnose_node(search->cluster, search->class, search->task, node,
+                   ? diagnose_node(search->cluster, search->class, search->task, run->node,
                                    search->rejected_node_counts, NULL)
                    : STOW_OK;
     if (search->has_budgets) {
-        mark_budget_breakers(search);
-        TRY(reprieve(&run, true));
+        TRY(mark_budget_breakers(search));
+        TRY(reprieve(run, true));
     }
-    return reprieve(&run, false);
+    return reprieve(run, false);
 }
 
 stow_status dry_run_keep_needed_victims(struct victim_search *search, node_id node,
@@ -137,6 +171,12 @@ stow_status dry_run_keep_needed_victims(struct victim_search *search, node_id no
     *out = VICTIMS_NONE;
     if (!search->victims.count)
         return STOW_OK;
+    struct dry_run run = {search, node};
     struct transaction transaction = transaction_begin(search->cluster);
-    return dry_run_end(search, transaction, try_evictions(search, node, out), out);
+    stow_status status = try_evictions(&run, out);
+    /* The transaction does not know of the changes to the counters. The tasks that are out of them
+     * are exactly those that are still listed, and putting one back cannot fail. */
+    for (size_t i = 0; run.changes_counters && i < search->victims.count; i++)
+        (void)dry_run_move(&run, &search->victims.at[i], true);
+    return dry_run_end(search, transaction, status, out);
 }

@@ -1,14 +1,17 @@
 /* Preemption finds the node where a task that fits nowhere could go if other tasks were evicted. By
  * default, the eviction policy of the task's profile (sched/engine/eviction.h) decides which tasks
- * may be evicted, in what order, and at what cost.
+ * may be evicted.
  *
- *   preempt       choosing among all nodes, with a cache of each node's cost
- *   victims       the interface for choosing the victims on one node: a victim strategy
- *   by_priority   kube-scheduler's strategy, which is the default
- *   candidates    listing the tasks that a strategy may evict
- *   dry_run       narrowing candidates to victims as kube-scheduler does
- *   distance      narrowing candidates to victims as Nomad does
- *   requeue_hint  telling when a task that fitted nowhere is worth trying again
+ *   preempt        the entry points; tally.c explains why preemption does not help
+ *   cheapest_node  choosing among all nodes, with bounds and a cache of costs
+ *   victims        the interface for choosing the victims on one node: a victim strategy
+ *   by_priority    kube-scheduler's strategy, which is the default
+ *   priority_cost  that strategy's bounds, and its dry runs on amounts alone
+ *   evictable      the index of each node's tasks that priority_cost reads
+ *   candidates     listing the tasks that a strategy may evict
+ *   dry_run        narrowing candidates to victims as kube-scheduler does
+ *   distance       narrowing candidates to victims as Nomad does
+ *   requeue_hint   telling when a task that fitted nowhere is worth trying again
  *
  * sched/queue/tree.h names the three drivers of scheduling that call this folder. */
 #ifndef SCHED_PREEMPT_PREEMPT_H

@@ -17,5 +17,6 @@ void victim_search_free(struct victim_search *search)
 {
     vec_free(&search->victims);
     vec_free(&search->free_after);
+    map_free(&search->disruptions);
     vec_free(&search->local_scores);
 }

@@ -55,7 +55,9 @@ struct victim_search {
     /* The value of each of the task class's local scores. Only distance.c sets it. */
     VEC(double) local_scores;
 
-    VEC(struct amount) free_after; /* scratch space for dry_run.c */
+    /* Scratch space for dry runs: */
+    VEC(struct amount) free_after;
+    struct map disruptions; /* budget -> how many of its disruptions are used up */
 };
 
 /* Runs the search's strategy on one node. The cluster is left unchanged. */

@@ -1,0 +1,408 @@
+/* A branch-and-bound search over node blocks. It rules nodes out in this order:
+ *
+ *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time.
+ *  2. A block is skipped if its floor, a lower bound on all its costs, cannot beat the best so far.
+ *  3. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
+ *     bounds.
+ *  4. The remaining nodes get a dry run.
+ *
+ * Each task class caches the floors, and the costs from its dry runs. The journal shows which are
+ * out of date, so the next replica searches little but the nodes that have changed.
+ *
+ * A relative filter, such as a zone spread, changes its results with every replica. If it is fixed,
+ * it only allows or forbids a node, so floors and costs leave it out and stay valid. */
+#include "sched/preempt/cheapest_node.h"
+
+#include "base/core/error.h"
+#include "sched/engine/workspace.h"
+#include "sched/preempt/candidates.h"
+#include "sched/preempt/priority_cost.h"
+
+enum {
+    /* If more nodes of a block have changed, its floor is dropped and not lowered for each. */
+    MAX_CHANGES_TO_BOUND = 16
+};
+
+/* A node with its cost, or with a lower bound on that cost. */
+struct node_cost {
+    struct eviction_cost cost;
+    node_id node; /* NO_NODE counts as an infinite cost */
+};
+
+/* The cached state of one node block. Each set has one bit for each node. Eviction does not work on
+ * a node that is in none of the first three. */
+struct cost_block {
+    uint64_t stale;    /* nodes that have changed */
+    uint64_t untried;  /* nodes that pass the local fixed filters, and have had no dry run */
+    uint64_t has_cost; /* nodes where the dry run has worked */
+    uint64_t budgeted; /* nodes whose result depends on a disruption budget */
+    uint64_t counted;  /* nodes whose result depends on the relative filters */
+    uint64_t allowed;  /* nodes that pass the relative fixed filters, if `has_allowed` */
+    bool has_allowed, has_floor;
+    struct node_cost floor; /* no node of the block comes before this */
+};
+
+struct cost_cache {
+    struct cache_table table;
+    uint64_t position; /* how far the journal has been read */
+    uint64_t budget_changes, counter_changes, strategy_serial;
+    size_t fixed_filters;
+    /* Few nodes get a dry run, so the costs are packed. `cost_of` is indexed by node, and has a
+     * position in `costs` plus one, or 0. */
+    uint32_t *cost_of;
+    VEC(struct eviction_cost) costs;
+    struct cost_block blocks[];
+};
+
+/* The state of one search. */
+struct node_search {
+    struct victim_search *victims;
+    struct cluster *cluster;
+    struct cost_cache *cache;
+    struct priority_demand *demand; /* NULL unless the strategy is the default */
+    int64_t max_priority;           /* of a victim */
+    bool has_relative_fixed_filter;
+    struct node_cost best;
+};
+
+static void cost_cache_free(struct cache_table *table)
+{
+    struct cost_cache *cache = (struct cost_cache *)table;
+    free(cache->cost_of);
+    vec_free(&cache->costs);
+    free(cache);
+}
+
+static struct cost_cache *cost_cache_create(struct cluster *cluster, struct task_class *class)
+{
+    struct cost_cache *cache =
+        calloc(1, sizeof *cache + cluster->block_count * sizeof *cache->blocks);
+    if (!cache)
+        return NULL;
+    cache->table.release = cost_cache_free;
+    cache->fixed_filters = SIZE_MAX; /* so that every node starts as stale */
+    cache_add_table(&cluster->cache, &cache->table, &class->eviction_costs);
+    return cache;
+}
+
+static size_t cost_cache_bytes(const struct cost_cache *cache, const struct cluster *cluster)
+{
+    return cluster->block_count * sizeof *cache->blocks +
+           (cache->cost_of ? cluster_slot_count(cluster) * sizeof *cache->cost_of : 0) +
+           cache->costs.capacity * sizeof *cache->costs.at;
+}
+
+static const struct eviction_cost *cached_cost(const struct cost_cache *cache, node_id node)
+{
+    return &cache->costs.at[cache->cost_of[node] - 1];
+}
+
+static stow_status store_cost(struct node_search *s, node_id node)
+{
+    struct cost_cache *cache = s->cache;
+    if (!cache->cost_of &&
+        !(cache->cost_of = calloc(cluster_slot_count(s->cluster), sizeof *cache->cost_of)))
+        return STOW_ENOMEM;
+    if (!cache->cost_of[node]) {
+        if (!vec_reserve(&cache->costs, cache->costs.count + 1))
+            return STOW_ENOMEM;
+        cache->cost_of[node] = (uint32_t)++cache->costs.count;
+    }
+    cache->costs.at[cache->cost_of[node] - 1] = s->victims->cost;
+    cache->blocks[node / BLOCK_NODES].has_cost |= BIT(node);
+    return STOW_OK;
+}
+
+/* Returns whether a node with this cost is a better choice than `other`. */
+static inline bool comes_before(const struct eviction_cost *cost, node_id node,
+                                const struct node_cost *other)
+{
+    for (size_t i = 0; other->node != NO_NODE && i < COUNT_OF(cost->entries); i++)
+        if (cost->entries[i] != other->cost.entries[i])
+            return cost->entries[i] < other->cost.entries[i];
+    return node < other->node;
+}
+
+static inline void keep_first(struct node_cost *kept, const struct eviction_cost *cost,
+                              node_id node)
+{
+    if (comes_before(cost, node, kept))
+        *kept = (struct node_cost){*cost, node};
+}
+
+/* Returns the total of changes to the counters that make one node's fit depend on other nodes. */
+static uint64_t counter_changes(const struct task_class *class)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < class->filter_input_count; i++)
+        sum += class->inputs[i].counter ? class->inputs[i].counter->changes : 0;
+    return sum;
+}
+
+static void mark_node(struct cost_cache *cache, node_id node)
+{
+    cache->blocks[node / BLOCK_NODES].stale |= BIT(node);
+}
+
+static void mark_stale(struct node_search *s)
+{
+    struct cluster *cluster = s->cluster;
+    struct cost_cache *cache = s->cache;
+    const struct task_class *class = s->victims->class;
+    uint64_t strategy_serial = s->victims->strategy ? s->victims->strategy->serial : 0;
+    /* A filter can stop being fixed but never start, so an equal count means the same filters. */
+    size_t fixed_filters = 0;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        fixed_filters += filter_is_fixed(f, s->max_priority);
+        s->has_relative_fixed_filter |= f->relative && filter_is_fixed(f, s->max_priority);
+    }
+    bool all = cache->strategy_serial != strategy_serial || cache->fixed_filters != fixed_filters ||
+               !journal_reaches(&cluster->journal, cache->position);
+    bool budgets = cache->budget_changes != cluster->budget_changes;
+    bool counters = class->reads_everything || cache->counter_changes != counter_changes(class);
+    for (size_t i = 0; (all || budgets || counters) && i < cluster->block_count; i++) {
+        struct cost_block *block = &cache->blocks[i];
+        block->stale |=
+            all ? UINT64_MAX : (budgets ? block->budgeted : 0) | (counters ? block->counted : 0);
+        block->has_allowed &= !all && !counters;
+    }
+    for (uint64_t at = cache->position; !all && at < cluster->journal.head; at++)
+        mark_node(cache, journal_node(&cluster->journal, at));
+    /* The effect of a hold depends on which task asks and when, and its holder may be bound
+     * elsewhere by now. So held nodes are always searched again. */
+    EACH_IN (i, &cluster->holders)
+        mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
+    cache->position = journal_bookmark(&cluster->journal);
+    cache->budget_changes = cluster->budget_changes;
+    cache->strategy_serial = strategy_serial;
+    cache->fixed_filters = fixed_filters;
+}
+
+/* Returns the lanes that pass the fixed filters of one kind. */
+static uint64_t pass_fixed_filters(const struct node_search *s, node_id index, bool relative,
+                                   uint64_t lanes)
+{
+    const struct task_class *class = s->victims->class;
+    struct node_block nodes = {s->cluster, NULL, index * BLOCK_NODES, BLOCK_NODES};
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (lanes && f->relative == relative && filter_is_fixed(f, s->max_priority))
+            lanes = f->test(f, &nodes, lanes);
+    return lanes;
+}
+
+static uint64_t allowed_lanes(const struct node_search *s, node_id index)
+{
+    struct cost_block *block = &s->cache->blocks[index];
+    if (!s->has_relative_fixed_filter)
+        return UINT64_MAX;
+    if (!block->has_allowed)
+        block->allowed = pass_fixed_filters(s, index, true, block->untried | block->has_cost);
+    block->has_allowed = true;
+    return block->allowed;
+}
+
+/* Forgets what is known of a block's stale nodes, and lowers its floor to cover them. */
+static stow_status catch_up(struct node_search *s, node_id index)
+{
+    struct cost_block *block = &s->cache->blocks[index];
+    uint64_t stale = block->stale;
+    uint64_t open = pass_fixed_filters(s, index, false, stale & s->cluster->present[index]);
+    block->has_allowed &= !open;
+    block->untried = (block->untried & ~stale) | open;
+    block->has_cost &= ~stale;
+    block->budgeted &= ~stale;
+    block->counted &= ~stale;
+    block->stale = 0;
+    bool had_floor = block->has_floor;
+    block->has_floor = false;
+    if (!(block->untried | block->has_cost)) {
+        block->floor.node = NO_NODE;
+        block->has_floor = true;
+    } else if (had_floor && s->demand && bits_count(stale) <= MAX_CHANGES_TO_BOUND) {
+        TRY(evictable_update(s->demand->index, s->cluster, index, open, s->max_priority));
+        EACH_BIT (lane, open) {
+            node_id node = index * BLOCK_NODES + (node_id)lane;
+            struct eviction_cost bound;
+            if (priority_cost_bound(s->demand, node, &bound))
+                keep_first(&block->floor, &bound, node);
+            else
+                block->untried &= ~BIT(lane);
+        }
+        block->has_floor = true;
+    }
+    return STOW_OK;
+}
+
+/* Does a dry run on a node, and caches the result. */
+static stow_status try_node(struct node_search *s, node_id node, bool amounts_decide)
+{
+    struct cost_block *block = &s->cache->blocks[node / BLOCK_NODES];
+    bool found;
+    if (amounts_decide) {
+        TRY(priority_cost_find(s->demand, node, &found));
+    } else {
+        enum victim_outcome outcome;
+        TRY(victims_find(s->victims, node, &outcome));
+        found = outcome == VICTIMS_FOUND;
+        block->counted |= BIT(node);
+    }
+    if (found)
+        TRY(store_cost(s, node));
+    block->budgeted |= s->victims->has_budgets ? BIT(node) : 0;
+    block->untried &= ~BIT(node);
+    return STOW_OK;
+}
+
+/* Counts the cached costs of some of a block's nodes towards its floor and the best so far. */
+static inline void compare_costs(struct node_search *s, node_id index, uint64_t lanes,
+                                 uint64_t allowed)
+{
+    EACH_BIT (lane, lanes) {
+        node_id node = index * BLOCK_NODES + (node_id)lane;
+        const struct eviction_cost *cost = cached_cost(s->cache, node);
+        keep_first(&s->cache->blocks[index].floor, cost, node);
+        if (allowed & BIT(lane))
+            keep_first(&s->best, cost, node);
+    }
+}
+
+/* Tries the block's untried nodes whose bounds beat the best so far. */
+static stow_status try_promising_nodes(struct node_search *s, node_id index, uint64_t allowed)
+{
+    struct cost_block *block = &s->cache->blocks[index];
+    TRY(evictable_update(s->demand->index, s->cluster, index, block->untried, s->max_priority));
+    uint64_t amounts_decide = priority_amounts_decide(s->demand, index, block->untried);
+    EACH_BIT (lane, block->untried) {
+        node_id node = index * BLOCK_NODES + (node_id)lane;
+        struct eviction_cost bound;
+        if (!priority_cost_bound(s->demand, node, &bound)) {
+            block->untried &= ~BIT(lane);
+        } else if (comes_before(&bound, node, &s->best) &&
+                   /* A forbidden node cannot win, but its exact cost raises the floor. */
+                   (allowed | (s->best.node != NO_NODE ? amounts_decide : 0)) & BIT(lane)) {
+            TRY(try_node(s, node, amounts_decide & BIT(lane)));
+            compare_costs(s, index, block->has_cost & BIT(lane), allowed);
+        } else {
+            keep_first(&block->floor, &bound, node);
+        }
+    }
+    return STOW_OK;
+}
+
+static stow_status try_all_nodes(struct node_search *s, node_id index)
+{
+    struct cost_block *block = &s->cache->blocks[index];
+    uint64_t lanes = block->untried;
+    candidates_prefetch(s->cluster, index, lanes);
+    EACH_BIT (lane, lanes)
+        TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false));
+    compare_costs(s, index, block->has_cost & lanes, lanes);
+    return STOW_OK;
+}
+
+/* Makes the block's cheapest allowed node the best so far, if it is cheaper. */
+static stow_status search_block(struct node_search *s, node_id index)
+{
+    struct cost_block *block = &s->cache->blocks[index];
+    const struct node_cost *floor = &block->floor;
+    if (block->has_floor &&
+        (floor->node == NO_NODE || !comes_before(&floor->cost, floor->node, &s->best)))
+        return STOW_OK;
+    uint64_t allowed = allowed_lanes(s, index);
+    if (!(allowed & (block->untried | block->has_cost)))
+        return STOW_OK;
+    /* A floor is the cost of its node if that node has one: a change to the node makes it untried,
+     * and only the code below tries it, which also computes the floor again. */
+    if (block->has_floor && block->has_cost & allowed & BIT(floor->node)) {
+        s->best = *floor;
+        return STOW_OK;
+    }
+    block->has_floor = false;
+    block->floor.node = NO_NODE;
+    compare_costs(s, index, block->has_cost, allowed);
+    TRY(s->demand ? try_promising_nodes(s, index, allowed) : try_all_nodes(s, index));
+    block->has_floor = true;
+    return STOW_OK;
+}
+
+static node_id best_scored_node(const struct node_search *s)
+{
+    struct workspace *work = s->cluster->cache.workspace;
+    work->count = 0;
+    for (node_id index = 0; index < s->cluster->block_count; index++) {
+        EACH_BIT (lane, s->cache->blocks[index].has_cost) {
+            node_id node = index * BLOCK_NODES + (node_id)lane;
+            workspace_add(work, node, 1, cost_as_score(cached_cost(s->cache, node)));
+        }
+    }
+    return workspace_best_node(s->cluster, s->victims->class, 1);
+}
+
+static stow_status search_blocks(struct node_search *s, node_id *out)
+{
+    /* The block with the lowest floor goes first, because its best node rules out the most. */
+    const struct node_cost none = {.node = NO_NODE}, *lowest = &none;
+    for (node_id index = 0; index < s->cluster->block_count; index++) {
+        const struct cost_block *block = &s->cache->blocks[index];
+        if (block->stale)
+            TRY(catch_up(s, index));
+        if (block->has_floor && block->floor.node != NO_NODE &&
+            comes_before(&block->floor.cost, block->floor.node, lowest))
+            lowest = &block->floor;
+    }
+    s->best = none;
+    if (lowest != &none)
+        TRY(search_block(s, lowest->node / BLOCK_NODES));
+    for (node_id index = 0; index < s->cluster->block_count; index++)
+        TRY(search_block(s, index));
+    const struct victim_strategy *strategy = s->victims->strategy;
+    *out = strategy && strategy->ranks_nodes_by_score ? best_scored_node(s) : s->best.node;
+    return STOW_OK;
+}
+
+/* Finds the best node and its victims. A strategy's cost may also depend on evictions on other
+ * nodes, so the winner's cost is computed again, and the search repeats if it has changed. */
+static stow_status search_and_confirm(struct node_search *s, node_id *node,
+                                      enum victim_outcome *outcome)
+{
+    for (;; mark_node(s->cache, *node)) {
+        *outcome = VICTIMS_NONE;
+        TRY(search_blocks(s, node));
+        if (*node == NO_NODE)
+            return STOW_OK;
+        node_id index = *node / BLOCK_NODES;
+        if (s->cache->blocks[index].counted & BIT(*node)) {
+            TRY(victims_find(s->victims, *node, outcome));
+        } else {
+            bool found;
+            TRY(evictable_update(s->demand->index, s->cluster, index, BIT(*node), s->max_priority));
+            TRY(priority_cost_find(s->demand, *node, &found));
+            *outcome = found ? VICTIMS_FOUND : VICTIMS_NONE;
+        }
+        if (*outcome == VICTIMS_FOUND &&
+            memcmp(&s->victims->cost, cached_cost(s->cache, *node), sizeof s->victims->cost) == 0)
+            return STOW_OK;
+    }
+}
+
+stow_status cheapest_node_find(struct victim_search *search, struct task_class *class,
+                               node_id *node, enum victim_outcome *outcome)
+{
+    struct cluster *cluster = search->cluster;
+    struct priority_demand demand;
+    struct node_search s = {search, cluster, .max_priority = INT64_MAX};
+    if (!search->strategy) {
+        TRY(priority_demand_init(&demand, search));
+        s.demand = &demand;
+        s.max_priority = demand.max_priority;
+    }
+    s.cache = (struct cost_cache *)class->eviction_costs;
+    if (!s.cache && !(s.cache = cost_cache_create(cluster, class)))
+        return STOW_ENOMEM;
+    mark_stale(&s);
+    stow_status status = search_and_confirm(&s, node, outcome);
+    /* The dry runs changed the counters but also restored them, so those changes do not count. */
+    s.cache->counter_changes = counter_changes(class);
+    cache_touch_table(&cluster->cache, &s.cache->table, cost_cache_bytes(s.cache, cluster));
+    return status;
+}

@@ -1,0 +1,79 @@
+/* An index of what preemption by priority could evict from each node. All task classes share it.
+ *
+ * For each node it has the tasks in the order of eviction, with their amounts, and the sums of
+ * those amounts by priority. The journal shows which nodes have changed. A node is indexed again
+ * only when it is next read, and only up to the priority that the reader may evict. */
+#ifndef SCHED_PREEMPT_EVICTABLE_H
+#define SCHED_PREEMPT_EVICTABLE_H
+
+#include "sched/engine/task_class.h"
+
+enum {
+    /* The index has the amounts of this many resources: the first that preemptors have requested.
+     * A resource's position among them is its slot. */
+    MAX_INDEXED_RESOURCES = 8,
+    NOT_INDEXED = MAX_INDEXED_RESOURCES,
+    MAX_PRIORITY_LEVELS = 4,
+};
+
+struct evictable_task {
+    int64_t priority, started;
+    uint64_t arrival;
+    LIST(char) budgets;
+    task_id task;
+    bool breaks_budget, is_victim; /* scratch space for priority_cost.c */
+};
+
+/* A summary of a node's tasks of one priority and all lower priorities. A node's last possible
+ * level also includes the indexed tasks of all higher priorities in its `amounts`. */
+struct priority_level {
+    int64_t priority;
+    int64_t latest_start; /* among the tasks of exactly this priority */
+    struct {
+        int64_t sum, largest;
+    } amounts[]; /* by slot */
+};
+
+struct evictable_node {
+    /* Every task up to this priority is indexed. It is INT64_MIN if the node has changed. */
+    int64_t max_priority;
+    uint32_t task_count, level_count, capacity;
+    struct evictable_task *tasks; /* the least important first */
+    int64_t *amounts;             /* for each task, by slot; in the same allocation as `tasks` */
+    /* What `breaks_budget` was last computed for: the cluster's `budget_changes`, and the highest
+     * priority that could be evicted. */
+    uint64_t marked_at;
+    int64_t marked_up_to;
+};
+
+struct evictable {
+    struct cache_table table;
+    uint64_t position; /* how far the journal has been read */
+    size_t node_slots, resource_count, level_bytes;
+    uint8_t slot_of[MAX_RESOURCES];
+    struct evictable_node *nodes;
+    /* The lowest level of every node, then the second of every node, and so on. Most readers need
+     * only the lowest, so they read memory in order. */
+    char *levels;
+};
+
+/* Returns the cluster's index, with the class's requests in it if there are slots for them. Returns
+ * NULL when memory runs out. The index is valid until the cluster or its cache changes. */
+struct evictable *evictable_get(struct cluster *cluster, const struct task_class *class);
+
+/* Makes sure that the tasks up to `max_priority` are indexed on some nodes of a block. */
+stow_status evictable_update(struct evictable *index, const struct cluster *cluster, node_id block,
+                             uint64_t lanes, int64_t max_priority);
+
+static inline struct priority_level *evictable_level(const struct evictable *index, node_id node,
+                                                     size_t level)
+{
+    return (void *)(index->levels + (level * index->node_slots + node) * index->level_bytes);
+}
+
+/* Writes, by slot, how much an updated node's tasks up to `max_priority` use. Returns whether there
+ * is such a task. */
+bool evictable_sum(const struct evictable *index, node_id node, int64_t max_priority,
+                   int64_t *sums);
+
+#endif

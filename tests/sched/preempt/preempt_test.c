@@ -1,0 +1,269 @@
+/* Preempts on seeded random clusters that are full, across binds, holds, changes of budgets and
+ * rollbacks. The node and the victims must be those of the reference implementation, and the tally
+ * of a failure must be what real evictions give. Set STOWPLAN_SEEDS to run more clusters. */
+#include "../engine/random_cluster.h"
+#include "base/util/text.h"
+#include "eval/reference/reference.h"
+#include "sched/engine/choose.h"
+#include "sched/engine/diagnosis.h"
+#include "sched/engine/transaction.h"
+#include "sched/preempt/by_priority.h"
+#include "sched/preempt/preempt.h"
+#include "sched/preempt/priority_cost.h"
+#include "support.h"
+
+enum {
+    STEPS = 40,
+    EXTRA_RESOURCES = MAX_INDEXED_RESOURCES,
+};
+
+struct scenario {
+    struct random_cluster rc;
+    uint64_t seed;
+    size_t step;
+    /* Each app has its own priorities, so that some counters have no task that can be evicted. */
+    bool is_tiered;
+    int64_t extra[EXTRA_RESOURCES]; /* more resources than the index has slots for */
+};
+
+/* Counts the cases that were reached. Scenarios that missed one of these would prove little. */
+static struct {
+    size_t by_amounts, by_filters, with_fixed_relative_filter, with_budgets, with_holds, unindexed;
+    size_t failed;
+} seen;
+
+#define EXPECT(s, condition)                                                                       \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("seed %llu, step %zu: %s", (unsigned long long)(s)->seed, (s)->step,          \
+                     #condition);                                                                  \
+    } while (0)
+
+/* Returns the amounts, with `value` of each of the extra resources in a set. */
+static const struct amount *with_extras(struct scenario *s, const struct amount *amounts,
+                                        uint64_t set, int64_t value)
+{
+    struct amount all[8 + EXTRA_RESOURCES];
+    size_t count = amounts_count(amounts);
+    memcpy(all, amounts, count * sizeof *all);
+    EACH_BIT (i, set)
+        all[count++] = (struct amount){s->extra[i], value};
+    return amounts_make(&s->rc.cluster->atoms, all, count);
+}
+
+static void make_specs(struct scenario *s)
+{
+    struct random_cluster *rc = &s->rc;
+    for (uint32_t i = 0; i < RANDOM_SPECS; i++) {
+        struct spec spec = *rc->specs[i];
+        spec.priority =
+            s->is_tiered ? 2 * (i % RANDOM_APPS) + draw(&rc->seed, 2) : (int64_t)draw(&rc->seed, 8);
+        /* At the lowest of these, one more victim lowers the sum of priorities. */
+        spec.priority -= s->seed % 7 == 0 ? PRIORITY_OFFSET + 3 : 3;
+        if (s->seed % 5 == 0)
+            spec.requests = with_extras(s, spec.requests, draw(&rc->seed, 1 << EXTRA_RESOURCES), 1);
+        rc->specs[i] = ATOM_OF(&rc->cluster->atoms, struct spec, &spec);
+    }
+}
+
+static void put_node(struct scenario *s, uint32_t number)
+{
+    struct node_def def = *random_node(&s->rc, number);
+    def.capacity =
+        with_extras(s, def.capacity, bits_first(EXTRA_RESOURCES), 2 + draw(&s->rc.seed, 6));
+    EXPECT(s, node_put(s->rc.cluster, ATOM_OF(&s->rc.cluster->atoms, struct node_def, &def),
+                       NULL) == STOW_OK);
+}
+
+static task_id new_task(struct scenario *s, uint32_t spec)
+{
+    struct random_cluster *rc = &s->rc;
+    struct atoms *atoms = &rc->cluster->atoms;
+    struct task_def def = random_task(rc, spec);
+    if (s->is_tiered)
+        def.labels = list_of_one(atoms, def.labels[0]);
+    if (s->seed % 4 >= 2)
+        def.started = draw(&rc->seed, 1000);
+    const char *second = random_budget(rc);
+    if (def.budgets && def.budgets[0] != second && chance(&rc->seed, 30))
+        def.budgets = list_join(atoms, def.budgets, list_of_one(atoms, second));
+    task_id id;
+    EXPECT(s, task_add(rc->cluster, &def, &id) == STOW_OK);
+    return id;
+}
+
+/* Binds random tasks until the node is nearly out of slots or CPU. */
+static void fill_node(struct scenario *s, node_id node)
+{
+    struct cluster *cluster = s->rc.cluster;
+    const struct resource *cpu = cluster->resources.at[s->rc.cpu],
+                          *slots = cluster->resources.at[s->rc.slots];
+    while (slots->used[node] < slots->capacity[node] && cpu->used[node] + 600 < cpu->capacity[node])
+        EXPECT(s, task_bind(cluster, new_task(s, draw(&s->rc.seed, RANDOM_SPECS)), node, NULL) ==
+                      STOW_OK);
+}
+
+/* Evicts every candidate of each node in turn, to see why the node would still reject the task. */
+static struct preemption_tally tally_by_evicting(struct scenario *s, const struct task_class *class,
+                                                 task_id task)
+{
+    struct cluster *cluster = s->rc.cluster;
+    struct preemption_tally tally = {.refusals = must_array(class->filter_count, uint32_t)};
+    for (node_id node = 0; node < cluster->node_count; node++) {
+        bool could_help;
+        EXPECT(s, diagnose_node(cluster, class, task, node, NULL, &could_help) == STOW_OK);
+        struct transaction transaction = transaction_begin(cluster);
+        uint32_t before = cluster->nodes[node].task_count;
+        for (task_id id = cluster->nodes[node].first_task, next; id != NO_TASK; id = next) {
+            next = task_at(cluster, id)->on_node.next;
+            if (task_spec(cluster, id)->priority < class->spec->priority)
+                EXPECT(s, task_unbind(cluster, id) == STOW_OK);
+        }
+        if (!could_help)
+            tally.no_help++;
+        else if (cluster->nodes[node].task_count == before)
+            tally.no_victims++;
+        else
+            EXPECT(s, diagnose_node(cluster, class, task, node, tally.refusals, NULL) == STOW_OK);
+        transaction_rollback(cluster, transaction);
+    }
+    return tally;
+}
+
+static void check_tally(struct scenario *s, const struct task_class *class, task_id task)
+{
+    struct preemption_tally found = {.refusals = must_array(class->filter_count, uint32_t)};
+    EXPECT(s, preempt_tally(s->rc.cluster, class, task, &found) == STOW_OK);
+    struct preemption_tally expected = tally_by_evicting(s, class, task);
+    EXPECT(s, found.no_help == expected.no_help && found.no_victims == expected.no_victims);
+    EXPECT(s, !memcmp(found.refusals, expected.refusals, class->filter_count * sizeof(uint32_t)));
+    free(found.refusals);
+    free(expected.refusals);
+}
+
+static void count_case(struct scenario *s, const struct task_class *class, task_id task,
+                       const struct decision *found)
+{
+    struct cluster *cluster = s->rc.cluster;
+    struct victim_search search = {cluster, class, task};
+    struct priority_demand demand;
+    EXPECT(s, priority_demand_init(&demand, &search) == STOW_OK);
+    bool by_amounts = priority_amounts_decide(&demand, found->node / BLOCK_NODES, BIT(found->node));
+    seen.by_amounts += by_amounts;
+    seen.by_filters += !by_amounts;
+    seen.unindexed += !demand.is_fully_indexed;
+    seen.with_holds += cluster->nodes[found->node].hold_count > 0;
+    seen.with_budgets += by_amounts && task_at(cluster, found->victims.at[0])->group->budgets;
+    seen.with_fixed_relative_filter += by_amounts && class->has_relative_filter;
+}
+
+/* Preempts for a new task, whether or not it fits somewhere, and then binds it or gives it a
+ * hold. */
+static void preempt(struct scenario *s, uint32_t spec)
+{
+    struct cluster *cluster = s->rc.cluster;
+    task_id task = new_task(s, spec);
+    struct decision found = {0};
+    struct task_ids expected;
+    struct task_class *class;
+    EXPECT(s, preempt_find(cluster, task, &found) == STOW_OK);
+    EXPECT(s, found.node == reference_preempt(cluster, task, &expected));
+    EXPECT(s, found.victims.count == expected.count);
+    EXPECT(s, task_class_of(cluster, task, &class) == STOW_OK);
+    if (found.node == NO_NODE) {
+        seen.failed++;
+        check_tally(s, class, task);
+        EXPECT(s, task_remove(cluster, task) == STOW_OK);
+    } else {
+        count_case(s, class, task, &found);
+        EACH_IN (i, &expected) {
+            EXPECT(s, found.victims.at[i] == expected.at[i]);
+            LIST(char) budgets = task_at(cluster, expected.at[i])->group->budgets;
+            EACH (b, budgets)
+                must_succeed(budget_set(cluster, budgets[b], budget_left(cluster, budgets[b]) - 1));
+            EXPECT(s, task_remove(cluster, expected.at[i]) == STOW_OK);
+        }
+        must_succeed(chance(&s->rc.seed, 85)
+                         ? task_assign(cluster, task, found.node)
+                         : task_hold(cluster, task, found.node, cluster->now + 10));
+    }
+    vec_free(&expected);
+    decision_free(&found);
+}
+
+static void take_step(struct scenario *s)
+{
+    struct random_cluster *rc = &s->rc;
+    struct cluster *cluster = rc->cluster;
+    uint32_t roll = draw(&rc->seed, 100), spec = draw(&rc->seed, RANDOM_SPECS);
+    node_id node = draw(&rc->seed, cluster->node_count);
+    task_id first = cluster->nodes[node].first_task;
+    cluster->now++;
+    if (roll < 55) {
+        for (uint32_t i = 1 + draw(&rc->seed, 4); i; i--)
+            preempt(s, spec);
+    } else if (roll < 70 && first != NO_TASK) {
+        EXPECT(s, task_remove(cluster, first) == STOW_OK);
+        fill_node(s, node);
+    } else if (roll < 75 && first != NO_TASK) {
+        task_set_started(cluster, first, draw(&rc->seed, 2000));
+    } else if (roll < 90) {
+        const char *budget = random_budget(rc);
+        EXPECT(s, budget_set(cluster, budget, draw(&rc->seed, 4)) == STOW_OK);
+    } else if (roll < 98) {
+        EXPECT(s, node_set_disabled(cluster, node, !bits_has(cluster->disabled, node)) == STOW_OK);
+    } else {
+        put_node(s, node);
+    }
+}
+
+static void run_scenario(uint64_t seed)
+{
+    static const uint32_t sizes[] = {5, 20, 140};
+    struct scenario s = {
+        random_cluster_create(seed, kernels_choose(NULL), sizes[seed % COUNT_OF(sizes)]), seed,
+        .is_tiered = seed % 2};
+    struct cluster *cluster = s.rc.cluster;
+    for (size_t i = 0; i < EXTRA_RESOURCES; i++)
+        must_succeed(
+            cluster_resource(cluster, atom_format(&cluster->atoms, "extra-%zu", i), &s.extra[i]));
+    make_specs(&s);
+    cluster_allow_disabling_nodes(cluster, REASON_CORDONED);
+    for (uint32_t i = 0; i < s.rc.node_names; i++) {
+        put_node(&s, i);
+        fill_node(&s, i);
+    }
+    while (s.step < STEPS) {
+        struct transaction transaction = transaction_begin(cluster);
+        for (uint32_t i = 1 + draw(&s.rc.seed, 8); i; i--, s.step++)
+            take_step(&s);
+        if (chance(&s.rc.seed, 50))
+            transaction_commit(cluster);
+        else
+            transaction_rollback(cluster, transaction);
+    }
+    cluster_free(cluster);
+}
+
+TEST(preemption_agrees_with_the_reference)
+{
+    const char *wanted = getenv("STOWPLAN_SEEDS");
+    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 90;
+    for (uint64_t seed = 1; seed <= seeds; seed++)
+        run_scenario(seed);
+    print_message("%zu by amounts (%zu with a fixed relative filter, %zu with budgets), %zu by "
+                  "filters (%zu with holds, %zu with unindexed requests), %zu failed\n",
+                  seen.by_amounts, seen.with_fixed_relative_filter, seen.with_budgets,
+                  seen.by_filters, seen.with_holds, seen.unindexed, seen.failed);
+    assert_true(seen.by_amounts > 100 && seen.with_fixed_relative_filter > 20 &&
+                seen.with_budgets > 20 && seen.by_filters > 100 && seen.with_holds > 20 &&
+                seen.unindexed > 20 && seen.failed > 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(preemption_agrees_with_the_reference),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
