@@ -30,3 +30,42 @@ cases:
       - {cpus: 48, memory_gib: 384}
       - {cpus: 64, memory_gib: 256}
       - {cpus: 96, memory_gib: 384}
+  # The first pool is open to all, and the others are tainted. Each job selects one pool.
+  - name: "{nodes} nodes in pools"
+    sweep:
+      - nodes: [100000, 1000000]
+        repeat: [3, 1]
+    repeat: $repeat
+    nodes: $nodes
+    job_tail: 0.7
+    largest_job: 5000
+    tasks_per_node: 10
+    churn_per_node: 2
+    fullness: 0.9
+    zones: 3
+    default_spreading: true
+    spread: 0.17
+    anti_affinity: 0.17
+    pools:
+      - share: 0.6
+        machines:
+          - {cpus: 16, memory_gib: 64}
+          - {cpus: 32, memory_gib: 64}
+          - {cpus: 32, memory_gib: 128}
+          - {cpus: 64, memory_gib: 256}
+      - share: 0.12
+        machines:
+          - {cpus: 16, memory_gib: 128}
+          - {cpus: 48, memory_gib: 384}
+      - share: 0.18
+        machines:
+          - {cpus: 8, memory_gib: 32}
+          - {cpus: 32, memory_gib: 128}
+          - {cpus: 96, memory_gib: 384}
+      - share: 0.02
+        machines:
+          - {cpus: 16, memory_gib: 64}
+      - share: 0.08
+        gpus: 8
+        machines:
+          - {cpus: 96, memory_gib: 1152}

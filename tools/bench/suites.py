@@ -75,8 +75,10 @@ def measure_vectors(report: Report) -> None:
 def measure_scale(report: Report) -> None:
     for case in bench("scale", "--repeat", "3")["cases"]:
         fill, churn = step_of(case, "fill"), step_of(case, "churn")
+        in_pools = case["name"].endswith("in pools")
         row = {
             "Nodes": f"{case['node_count']:,}",
+            "Cluster": "Pools, default spreading" if in_pools else "Plain",
             "Task classes": f"{fill['counts']['shapes']:,}",
             "Fill, µs": fill["seconds"] * 1e6,
             "Churn, µs": churn["seconds"] * 1e6,
@@ -86,7 +88,10 @@ def measure_scale(report: Report) -> None:
             "Peak MB": case["peak_bytes"] / 1e6,
         }
         report.add_row("scale", row)
-    name = "A million nodes:"
-    report.at_least(f"{name} placements a second, filling", 250_000, [1 / fill["seconds"]])
-    report.at_least(f"{name} placements a second, during churn", 250_000, [1 / churn["seconds"]])
-    report.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])
+        if case["node_count"] < 1_000_000:
+            continue
+        name = "A million nodes in pools:" if in_pools else "A million nodes:"
+        rate = 500_000 if in_pools else 1_000_000
+        report.at_least(f"{name} placements a second, filling", rate, [1 / fill["seconds"]])
+        report.at_least(f"{name} placements a second, during churn", rate, [1 / churn["seconds"]])
+        report.at_most(f"{name} peak MB", 2000, [case["peak_bytes"] / 1e6])

@@ -5,13 +5,26 @@
 
 #include "eval/bench/scenario.h"
 
+enum {
+    MAX_SCALE_POOLS = 32
+};
+
 struct scale_machine {
     int64_t cpus, gibibytes;
 };
 
-struct scale_scenario {
+struct scale_pool {
+    double share; /* of the nodes, relative to the other pools */
+    int64_t gpus; /* on each node */
     struct scale_machine *machines;
     size_t machine_count;
+};
+
+struct scale_scenario {
+    /* A case that lists no pools has one, which has no label. */
+    struct scale_pool pools[MAX_SCALE_POOLS];
+    size_t pool_count;
+    bool lists_pools, default_spreading;
     uint64_t seed;
     unsigned zones, largest_job;
     /* `fullness` is the fraction of the CPU to keep in use. Job sizes follow a Pareto distribution
@@ -26,10 +39,14 @@ struct scale_generator {
     const struct scale_scenario *scenario;
     struct cluster *cluster;
     const struct profile *profile;
-    int64_t cpu, memory, slots; /* resource numbers */
+    int64_t cpu, memory, slots, gpu; /* resource numbers */
     const char *zone_key, *host_key, *job_key;
-    const struct label *pool;
-    double cpu_scale, memory_scale; /* the mean request of a task */
+    const struct label *dedicated;
+    struct generated_pool {
+        const struct label *label;
+        double nodes, cpu, memory; /* the totals of its nodes */
+        double tasks;              /* how many tasks fill it */
+    } pools[MAX_SCALE_POOLS];
     /* How many random numbers and jobs have been generated. */
     uint64_t draws, jobs;
 };

@@ -66,14 +66,18 @@ static bool add_counts(const struct key_part *part, const struct node_block *blo
 {
     const struct counter *counter = part->input->counter;
     const struct topology *topology = counter->topology;
-    uint64_t all = 0;
+    uint64_t all = 0,
+             counted = block_lanes_in(block, &counter->lone_nodes, bits_first(block->lanes));
+    EACH_BIT (lane, counted) {
+        uint64_t count = (uint64_t)counter_at_node(counter, block_node(block, lane));
+        keys[lane] += count << part->shift;
+        all |= count + 1;
+    }
     for (size_t lane = 0; lane < block->lanes; lane++) {
         uint32_t domain = topology->domain_of[block_node(block, lane)];
         bool lone = topology->shared_domains ? topology->domains.at[domain].node_count == 1
                                              : domain != NO_DOMAIN;
-        uint64_t value = lone ? (uint64_t)counter_in_domain(counter, domain) + 1 : 0;
-        keys[lane] |= value << part->shift;
-        all |= value;
+        keys[lane] += (uint64_t)lone << part->shift;
     }
     return all < BIT(COUNT_BITS);
 }
@@ -105,4 +109,14 @@ bool key_layout_apply(const struct key_layout *layout, const struct node_block *
         if (!apply_part(layout->parts[i], *block, keys))
             return false;
     return true;
+}
+
+uint64_t key_layout_without_counts(const struct key_layout *layout, uint64_t key)
+{
+    EACH_OF (const struct key_part, part, layout->parts, layout->count) {
+        uint64_t field = bits_first(COUNT_BITS) << part->shift;
+        if (part->kind == PART_LONE_COUNT && key & field)
+            key = (key & ~field) | BIT(part->shift);
+    }
+    return key;
 }

@@ -36,5 +36,7 @@ bool key_layout_make(struct key_layout *layout, const struct task_class *class);
  * bits. */
 bool key_layout_apply(const struct key_layout *layout, const struct node_block *block,
                       uint64_t *keys);
+/* Returns the key that a node would have if the domains that it is alone in had counts of 0. */
+uint64_t key_layout_without_counts(const struct key_layout *layout, uint64_t key);
 
 #endif

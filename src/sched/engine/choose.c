@@ -1,7 +1,7 @@
 /* Picks one of three ways to find the best node. All three give the same node.
  *
  *  - A task class that is new or seldom used gets a full scan of all nodes (scan.h).
- *  - A class that is used again before much has changed gets a ranking (ranking.h).
+ *  - A class that is used several times, each before much has changed, gets a ranking (ranking.h).
  *  - On a large cluster, a search of the node index (search.h) replaces both, for as long as
  *    searching is cheaper. */
 #include "sched/engine/choose.h"
@@ -14,6 +14,17 @@
 #include "sched/engine/search.h"
 #include "sched/engine/transaction.h"
 #include "sched/engine/workspace.h"
+
+/* What a choice from a ranking costs, in units of the time that a full scan spends on one node. */
+enum {
+    RANKING_COST = 250,
+    RANKING_COST_PER_CHANGE = 8,
+};
+
+enum {
+    /* Building a ranking costs about this many scans, and most classes have fewer tasks. */
+    SCANS_BEFORE_RANKING = 6
+};
 
 /* The nodes on which the task does not fit once other tasks' holds are counted. */
 struct blocked_nodes {
@@ -44,15 +55,20 @@ static stow_status find_blocked_nodes(struct cluster *cluster, const struct task
 static node_id best_node(struct cluster *cluster, struct task_class *class,
                          const struct blocked_nodes *blocked)
 {
-    bool is_used_often = class->was_used && cluster->journal.head - class->last_used_at <=
-                                                ranking_max_lag(cluster, class);
+    uint64_t lag = cluster->journal.head - class->last_used_at;
+    bool is_used_often = class->was_used && lag <= ranking_max_lag(cluster, class);
     class->was_used = true;
     class->last_used_at = cluster->journal.head;
-    class->search_debt = is_used_often ? class->search_debt : 0;
+    uint64_t ranking_cost = RANKING_COST + RANKING_COST_PER_CHANGE * lag;
+    class->search_debt =
+        is_used_often && class->search_debt > ranking_cost ? class->search_debt - ranking_cost : 0;
+    class->close_uses = is_used_often ? class->close_uses + 1 : 0;
+    bool deserves_ranking = is_used_often && (class->ranking || class->has_slow_score ||
+                                              class->close_uses >= SCANS_BEFORE_RANKING);
     node_id found;
     if (!(is_used_often && class->ranking) && search_best(cluster, class, &found))
         return found;
-    if (!is_used_often || class->reads_everything || class->too_many_buckets ||
+    if (!deserves_ranking || class->reads_everything || class->too_many_buckets ||
         !ranking_find_candidates(cluster, class, blocked->at, blocked->count))
         scan_all_nodes(cluster, class);
     return workspace_best_node(cluster, class, 0);
@@ -92,6 +108,7 @@ stow_status choose_expect_many(struct cluster *cluster, task_id task)
     TRY(task_class_of(cluster, task, &class));
     class->was_used = true;
     class->last_used_at = cluster->journal.head;
+    class->close_uses = SCANS_BEFORE_RANKING;
     return STOW_OK;
 }
 

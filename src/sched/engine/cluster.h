@@ -29,7 +29,8 @@
  *   plugin.h          how to write a filter or a score
  *   choose.h          the entry point, and the full scan of all nodes
  *   ranking.h         keeps the best nodes of a task class between choices, with bucket_key.h
- *   search.h          finds the best node of a large cluster in node_index.h
+ *   search.h          finds the best node of a large cluster, with search_buckets.h and frontier.h
+ *   node_index.h      the trees that are searched, with cells.h, index_query.h and index_kernels.h
  *   sample.h          looks at only some nodes, as other schedulers do
  *   workspace.h       the candidate nodes of one choice
  *   diagnosis.h       explains why nodes were rejected, and how they scored

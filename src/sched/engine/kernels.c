@@ -6,6 +6,7 @@
  * processor can overlap the divisions of a short loop. */
 #include "sched/engine/kernels.h"
 
+#include "sched/engine/index_kernels.h"
 #include "sched/engine/simd.h"
 
 #include <math.h>
@@ -205,6 +206,7 @@ static uint32_t highest_mean(double *sums, double *terms, double *second, uint32
     return (uint32_t)-max_lane(top_id);
 }
 
+extern const struct index_kernels INDEX_KERNELS;
 extern const struct kernels KERNELS;
-const struct kernels KERNELS = {KERNELS_NAME, fit,   allocation, balance,     packing,
-                                best,         above, equal,      highest_mean};
+const struct kernels KERNELS = {KERNELS_NAME, fit,   allocation, balance,      packing,
+                                best,         above, equal,      highest_mean, &INDEX_KERNELS};

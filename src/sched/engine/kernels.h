@@ -56,6 +56,8 @@ struct kernels {
      * highest `second`, and then to the lowest id. Overwrites `sums`, and pads every array. */
     uint32_t (*highest_mean)(double *sums, double *terms, double *second, uint32_t *ids,
                              size_t count);
+
+    const struct index_kernels *index; /* see index_kernels.h */
 };
 
 /* Returns the kernels that this processor can run, fastest first, and NULL past the last. */

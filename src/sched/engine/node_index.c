@@ -1,13 +1,12 @@
-/* Implements the node index as a B-tree whose keys lie along a Z-order curve of resource usage.
+/* Implements each tree of the node index as a B-tree whose keys lie along a Z-order curve of
+ * resource usage.
  *
- * The entries within a page are not sorted. Pages are never merged, and a page is freed only when
- * it is empty. That is enough because similar nodes tend to fill up together, so a sparse page soon
- * empties. */
+ * An entry stays in its lane until its page splits. Pages are never merged, and a page is freed
+ * only when it is empty. That is enough because similar nodes tend to fill up together, so a sparse
+ * page soon empties. */
 #include "sched/engine/node_index.h"
 
 #include "base/core/mix.h"
-
-#include <math.h>
 
 enum {
     INSERT_BATCH = 16, /* nodes that move together, so that their cache misses overlap */
@@ -15,177 +14,142 @@ enum {
      * share a part of the curve. */
     IGNORED_SIZE_BITS = 20,
     FRACTION_STEPS = 4095,
+    SIZE_SHIFT = 48, /* where the size begins in a key */
     /* Stale pages are repaired once there are this many, while they are still in the CPU's
      * cache. */
     MAX_STALE_PAGES = 256,
-    MIN_NODES_PER_LEAF = 6, /* on average; a sparser index is rebuilt */
+    MIN_NODES_PER_LEAF = 6,    /* on average; a sparser index is rebuilt */
+    NODES_PER_CHUNK_LEAF = 32, /* a chunk has room for one leaf for this many nodes */
 };
 
-/* A copy of one entry of a page. */
+/* A node on its way into a leaf. */
 struct entry {
     uint64_t key;
-    struct index_page *page; /* NULL for a node */
-    node_id first;
-    uint32_t sets;
-    float values[4 * MAX_AXES];
+    float values[MAX_INDEX_ROWS];
 };
-
-static size_t rows_at(const struct node_index *index, unsigned level)
-{
-    return index->layout.axis_count * (level ? 4 : 2);
-}
 
 static size_t page_bytes(const struct node_index *index, unsigned level)
 {
-    return sizeof(struct index_page) + rows_at(index, level) * sizeof(float[INDEX_FANOUT]) +
+    return sizeof(struct index_page) + (level ? 2 : 1) * index->layout.count * sizeof(index_row) +
            (level ? sizeof(struct index_children) : 0);
 }
 
-static struct index_page *page_create(struct node_index *index, unsigned level)
+static bool add_chunk(struct node_index *index)
 {
-    struct index_page *page = calloc(1, page_bytes(index, level));
-    if (!page)
-        return NULL;
+    char *chunk = vec_reserve(&index->chunks, index->chunks.count + 1)
+                      ? malloc(index->chunk_bytes + CACHE_LINE)
+                      : NULL;
+    if (!chunk)
+        return false;
+    array_advise(chunk, index->chunk_bytes);
+    vec_put(&index->chunks, chunk);
+    index->unused = chunk + -(uintptr_t)chunk % CACHE_LINE;
+    index->unused_bytes = index->chunk_bytes;
+    return true;
+}
+
+static struct index_page *page_create(struct node_index *index, unsigned level, uint8_t cell)
+{
+    size_t bytes = page_bytes(index, level);
+    struct index_page *page = index->freed[level > 0];
+    if (page) {
+        index->freed[level > 0] = page->parent;
+    } else {
+        if (index->unused_bytes < bytes && !add_chunk(index))
+            return NULL;
+        /* The kernels also compute on lanes that have no entry, so those need ordinary values. */
+        page = memset(index->unused, 0, bytes);
+        index->unused += bytes;
+        index->unused_bytes -= bytes;
+    }
+    page->parent = NULL;
+    page->lanes = 0;
     page->level = (uint8_t)level;
-    page->children =
-        level ? (struct index_children *)(void *)(page->rows + rows_at(index, level)) : NULL;
+    page->cell = cell;
+    if (level)
+        memset(page_children(index, page)->keys, 0xff, sizeof(uint64_t[INDEX_FANOUT]));
     index->leaf_count += !level;
     return page;
 }
 
 static void page_free(struct node_index *index, struct index_page *page)
 {
-    for (size_t i = 0; page->level && i < page->count; i++)
-        page_free(index, page->children->pages[i]);
     index->leaf_count -= !page->level;
-    free(page);
+    page->parent = index->freed[page->level > 0];
+    index->freed[page->level > 0] = page;
 }
 
 void node_index_free(struct node_index *index)
 {
     if (!index)
         return;
-    free(index->stored_usage);
-    if (index->root)
-        page_free(index, index->root);
-    free(index->leaf_of);
+    EACH_IN (i, &index->chunks)
+        free(index->chunks.at[i]);
+    vec_free(&index->chunks);
     vec_free(&index->stale);
+    free(index->places);
+    free(index->cell_of);
     free(index);
 }
 
-/* Converts a fraction to 12 bits with a 0 bit before each, so that two such values interleave. */
-static uint64_t spread_bits(float fraction)
+static inline size_t lane_at(const char *place)
 {
-    uint64_t bits = (uint64_t)((fraction < 1 ? fraction : 1) * FRACTION_STEPS);
+    return (uintptr_t)place % CACHE_LINE;
+}
+
+static inline struct index_page *leaf_at(char *place)
+{
+    return (struct index_page *)(void *)(place - lane_at(place));
+}
+
+/* Converts a fraction to 12 bits with a 0 bit before each, so that two such values interleave. */
+static inline uint64_t spread_bits(float fraction)
+{
+    uint64_t bits = (uint32_t)((fraction < 1 ? fraction : 1) * FRACTION_STEPS);
     bits = (bits | bits << 8) & 0x00ff00ff;
     bits = (bits | bits << 4) & 0x0f0f0f0f;
     bits = (bits | bits << 2) & 0x33333333;
     return (bits | bits << 1) & 0x55555555;
 }
 
-/* Returns a node's key. From the highest bits down, it has a hash of the node's sets and size, the
- * interleaved usage of the first two axes, and the node's id. */
-static uint64_t key_of(const struct node_index *index, const struct entry *node)
+/* Returns a node's key, given its values at intervals of `stride`. From the highest bits down, it
+ * has a hash of the node's size, the interleaved usage of two resources, and the node's id. */
+static inline uint64_t key_of(const struct node_index *index, node_id node, const char *values,
+                              size_t stride)
 {
-    uint64_t sets_and_size = node->sets, curve = 0;
-    for (size_t axis = 0; axis < 2 && axis < index->layout.axis_count; axis++) {
-        uint32_t inverse_capacity_bits;
-        memcpy(&inverse_capacity_bits, &node->values[2 * axis + 1], sizeof inverse_capacity_bits);
-        sets_and_size =
-            sets_and_size << 12 |
-            (inverse_capacity_bits + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
-        curve = curve << 1 | spread_bits(node->values[2 * axis]);
+    uint64_t size = 0, curve = 0;
+    for (size_t i = 0; i < 2; i++) {
+        uint32_t inverse_bits;
+        float fraction;
+        memcpy(&inverse_bits, values + index->size_rows[i] * stride, sizeof inverse_bits);
+        memcpy(&fraction, values + index->usage_rows[i] * stride, sizeof fraction);
+        size = size << 12 | (inverse_bits + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
+        curve = curve << 1 | spread_bits(fraction);
     }
-    return mix(1, sets_and_size) << 48 | curve << 24 | node->first;
+    return mix(1, size) >> (SIZE_SHIFT + 1) << SIZE_SHIFT | curve << 24 | node;
 }
 
-static inline float used_fraction(struct usage_columns axis, node_id node)
+static inline float value_of(const struct row_source *row, node_id node)
 {
-    return (float)axis.used[node] / (float)axis.capacity[node];
+    int64_t capacity = row->capacity[node];
+    if (row->kind == ROW_FREE)
+        return capacity > row->used[node] ? (float)(capacity - row->used[node]) : 0;
+    return capacity ? (row->kind == ROW_INVERSE ? 1 : (float)row->used[node]) / (float)capacity : 0;
 }
 
-/* Fills in the entry for a node, and remembers the usage that the node is stored with. */
-static void make_node_entry(struct node_index *index, node_id node, struct entry *out)
+static void make_entry(struct node_index *index, node_id node, struct entry *out)
 {
-    const struct index_layout *layout = &index->layout;
-    *out = (struct entry){.first = node};
-    for (size_t i = 0; i < layout->set_count; i++)
-        out->sets |= (uint32_t)bits_has(layout->sets[i], node) << i;
-    for (size_t axis = 0; axis < layout->axis_count; axis++) {
-        out->values[2 * axis] = used_fraction(layout->axes[axis], node);
-        out->values[2 * axis + 1] = 1 / (float)layout->axes[axis].capacity[node];
-        index->stored_usage[node * layout->axis_count + axis] = out->values[2 * axis];
-    }
-    out->key = key_of(index, out);
+    size_t rows = index->layout.count;
+    for (size_t row = 0; row < rows; row++)
+        out->values[row] = value_of(&index->layout.rows[row], node);
+    uint32_t below_twin = 0;
+    for (size_t row = 0; row < rows; row++)
+        below_twin |= (uint32_t)(out->values[row] < out->values[index->twins[row]]) << row;
+    index->below_twin |= below_twin;
+    out->key = key_of(index, node, (const char *)out->values, sizeof(float));
 }
 
-/* Copies an entry out of a page. Leaves store no keys, so a node's key is set to 0. */
-static void read_entry(const struct node_index *index, const struct index_page *page, size_t lane,
-                       struct entry *out)
-{
-    out->key = page->level ? page->children->keys[lane] : 0;
-    out->page = page->level ? page->children->pages[lane] : NULL;
-    out->first = page->first[lane];
-    out->sets = page->sets[lane];
-    for (size_t row = 0, rows = rows_at(index, page->level); row < rows; row++)
-        out->values[row] = page->rows[row][lane];
-}
-
-static void write_entry(struct node_index *index, struct index_page *page, size_t lane,
-                        const struct entry *entry)
-{
-    page->first[lane] = entry->first;
-    page->sets[lane] = entry->sets;
-    for (size_t row = 0, rows = rows_at(index, page->level); row < rows; row++)
-        page->rows[row][lane] = entry->values[row];
-    if (!entry->page) {
-        index->leaf_of[entry->first] = page;
-        return;
-    }
-    page->children->keys[lane] = entry->key;
-    page->children->pages[lane] = entry->page;
-    entry->page->parent = page;
-    entry->page->lane = (uint8_t)lane;
-}
-
-/* Returns the minimum of `sign` times each of the first `count` values. */
-static inline float lowest_of(const float *row, int count, float sign)
-{
-    typedef float four __attribute__((vector_size(16)));
-    typedef int32_t flags __attribute__((vector_size(16)));
-    four least = (four){0} + sign * row[0];
-    for (int i = 0; i < count; i += 4) {
-        four next;
-        memcpy(&next, row + i, sizeof next);
-        next *= sign;
-        flags lower = (next < least) & ((flags){0, 1, 2, 3} < count - i);
-        least = (four)(((flags)next & lower) | ((flags)least & ~lower));
-    }
-    float a = least[0] < least[1] ? least[0] : least[1],
-          b = least[2] < least[3] ? least[2] : least[3];
-    return a < b ? a : b;
-}
-
-/* Recomputes the ranges in the parent's entry for `page`. */
-static void summarize(const struct node_index *index, const struct index_page *page)
-{
-    struct index_page *parent = page->parent;
-    node_id first = NO_NODE;
-    uint32_t sets = 0;
-    for (size_t i = 0; i < page->count; i++) {
-        first = page->first[i] < first ? page->first[i] : first;
-        sets |= page->sets[i];
-    }
-    parent->first[page->lane] = first;
-    parent->sets[page->lane] = sets;
-    for (size_t row = 0, rows = rows_at(index, 0); row < rows; row++) {
-        parent->rows[row][page->lane] = lowest_of(page->rows[row], page->count, 1);
-        parent->rows[rows + row][page->lane] =
-            -lowest_of(page_highs(index, page)[row], page->count, -1);
-    }
-}
-
-static bool mark_stale(struct node_index *index, struct index_page *page)
+static inline bool mark_stale(struct node_index *index, struct index_page *page)
 {
     if (page->is_stale)
         return true;
@@ -193,93 +157,170 @@ static bool mark_stale(struct node_index *index, struct index_page *page)
     return vec_push(&index->stale, page);
 }
 
-static int by_key(const void *a, const void *b)
+static inline size_t take_lane(struct index_page *page)
 {
-    return ORDER(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+    size_t lane = (size_t)__builtin_ctz(~page->lanes);
+    page->lanes |= 1U << lane;
+    return lane;
 }
 
-/* Returns where to split a full page: near the middle, where the curve makes its longest jump. */
-static size_t split_position(const struct entry *sorted)
+static size_t position_in_parent(const struct node_index *index, const struct index_page *page)
+{
+    const struct index_children *children = page_children(index, page->parent);
+    size_t position = 0;
+    while (children->in_order[position] != page)
+        position++;
+    return position;
+}
+
+/* Gives `parent` a child whose range begins at `key`. The child's entry is left stale. */
+static bool add_child(struct node_index *index, struct index_page *parent, size_t position,
+                      uint64_t key, struct index_page *child)
+{
+    struct index_children *children = page_children(index, parent);
+    for (size_t i = bits_count(parent->lanes); i > position; i--) {
+        children->keys[i] = children->keys[i - 1];
+        children->in_order[i] = children->in_order[i - 1];
+    }
+    children->keys[position] = key;
+    child->parent = parent;
+    child->lane = (uint8_t)take_lane(parent);
+    children->in_order[position] = children->pages[child->lane] = child;
+    return mark_stale(index, child);
+}
+
+/* Takes a page from its parent. Its range of keys goes to the neighbour that is nearer on the
+ * curve, which is the one behind the border with fewer trailing zeros. */
+static void remove_child(struct node_index *index, const struct index_page *child)
+{
+    struct index_children *children = page_children(index, child->parent);
+    child->parent->lanes &= ~(1U << child->lane);
+    size_t count = bits_count(child->parent->lanes), position = position_in_parent(index, child);
+    uint64_t *keys = children->keys;
+    if (position < count &&
+        (keys[position] & -keys[position]) > (keys[position + 1] & -keys[position + 1]))
+        keys[position + 1] = keys[position];
+    for (size_t i = position; i < count; i++) {
+        keys[i] = keys[i + 1];
+        children->in_order[i] = children->in_order[i + 1];
+    }
+    keys[count] = UINT64_MAX;
+    children->sizes[child->lane] = 0;
+}
+
+/* Returns where to split a full page: near the middle, where the curve makes its longest jump. But
+ * a page with nodes of several sizes has loose bounds, so it splits between two sizes. */
+static size_t split_position(const uint64_t *sorted)
 {
     size_t cut = INDEX_FANOUT / 2;
     for (size_t i = INDEX_FANOUT / 4; i <= INDEX_FANOUT * 3 / 4; i++)
-        if (bits_needed(sorted[i - 1].key ^ sorted[i].key) >
-            bits_needed(sorted[cut - 1].key ^ sorted[cut].key))
+        if (bits_needed(sorted[i - 1] ^ sorted[i]) > bits_needed(sorted[cut - 1] ^ sorted[cut]))
+            cut = i;
+    for (size_t i = 2; i < INDEX_FANOUT && !((sorted[cut - 1] ^ sorted[cut]) >> SIZE_SHIFT); i++)
+        if ((sorted[i - 1] ^ sorted[i]) >> SIZE_SHIFT)
             cut = i;
     return cut;
 }
 
-static bool add_root(struct node_index *index)
+/* Moves the nodes with the higher keys from a full leaf to `upper`. Returns a key between the two
+ * halves. */
+static uint64_t move_upper_nodes(struct node_index *index, struct index_page *leaf,
+                                 struct index_page *upper)
 {
-    struct index_page *root = page_create(index, index->root->level + 1U);
-    if (!root)
-        return false;
-    write_entry(index, root, root->count++, &(struct entry){0, index->root});
-    index->root = root;
-    return true;
+    uint64_t keys[INDEX_FANOUT], sorted[INDEX_FANOUT];
+    for (size_t lane = 0; lane < INDEX_FANOUT; lane++) {
+        __builtin_prefetch(&index->places[leaf->first[lane]]);
+        keys[lane] = key_of(index, leaf->first[lane],
+                            (const char *)leaf->rows + lane * sizeof(float), sizeof(index_row));
+    }
+    index->kernels->sort(keys, sorted);
+    size_t cut = split_position(sorted);
+    memcpy(upper->first, leaf->first, sizeof leaf->first);
+    memcpy(upper->rows, leaf->rows, index->layout.count * sizeof(index_row));
+    for (size_t lane = 0; lane < INDEX_FANOUT; lane++)
+        upper->lanes |= (uint32_t)(keys[lane] >= sorted[cut]) << lane;
+    leaf->lanes &= ~upper->lanes;
+    EACH_BIT (lane, upper->lanes)
+        index->places[upper->first[lane]] = (char *)upper + lane;
+    return sorted[cut] & ~bits_first(bits_needed((sorted[cut - 1] ^ sorted[cut]) >> 1));
+}
+
+/* Works like move_upper_nodes(), for an inner page. */
+static uint64_t move_upper_children(struct node_index *index, struct index_page *page,
+                                    struct index_page *upper)
+{
+    struct index_children *from = page_children(index, page), *to = page_children(index, upper);
+    size_t cut = split_position(from->keys);
+    memcpy(upper->first, page->first, sizeof page->first);
+    memcpy(upper->rows, page->rows, 2 * index->layout.count * sizeof(index_row));
+    for (size_t i = cut; i < INDEX_FANOUT; i++) {
+        struct index_page *child = from->in_order[i];
+        child->parent = upper;
+        upper->lanes |= 1U << child->lane;
+        to->keys[i - cut] = from->keys[i];
+        to->in_order[i - cut] = to->pages[child->lane] = child;
+        to->sizes[child->lane] = from->sizes[child->lane];
+        from->keys[i] = UINT64_MAX;
+        from->sizes[child->lane] = 0;
+    }
+    page->lanes &= ~upper->lanes;
+    return to->keys[0];
+}
+
+static bool add_root(struct node_index *index, struct index_page *old)
+{
+    struct index_page *root = page_create(index, old->level + 1U, old->cell);
+    return root && add_child(index, index->roots[old->cell] = root, 0, 0, old);
 }
 
 /* Splits a full page in two. Returns false when memory runs out. */
 static bool split(struct node_index *index, struct index_page *page)
 {
-    if (page->parent ? page->parent->count == INDEX_FANOUT && !split(index, page->parent)
-                     : !add_root(index))
+    if (page->parent ? page->parent->lanes == UINT32_MAX && !split(index, page->parent)
+                     : !add_root(index, page))
         return false;
-    struct index_page *upper = page_create(index, page->level);
+    struct index_page *upper = page_create(index, page->level, page->cell);
     if (!upper)
         return false;
-    struct entry all[INDEX_FANOUT] = {0};
-    for (size_t i = 0; i < INDEX_FANOUT; i++) {
-        read_entry(index, page, i, &all[i]);
-        all[i].key = page->level ? all[i].key : key_of(index, &all[i]);
-    }
-    qsort(all, INDEX_FANOUT, sizeof *all, by_key);
-    size_t cut = split_position(all);
-    page->count = 0;
-    for (size_t i = 0; i < INDEX_FANOUT; i++) {
-        struct index_page *half = i < cut ? page : upper;
-        write_entry(index, half, half->count++, &all[i]);
-    }
-    uint64_t key = all[cut].key;
-    if (!page->level)
-        key &= ~bits_first(bits_needed((all[cut - 1].key ^ key) >> 1));
-    write_entry(index, page->parent, page->parent->count++, &(struct entry){key, upper});
-    return mark_stale(index, page) && mark_stale(index, upper);
+    uint64_t key = page->level ? move_upper_children(index, page, upper)
+                               : move_upper_nodes(index, page, upper);
+    return mark_stale(index, page) &&
+           add_child(index, page->parent, position_in_parent(index, page) + 1, key, upper);
 }
 
 /* Returns the last child whose range begins at or before `key`, or else the first child. */
-static struct index_page *child_for(const struct index_page *page, uint64_t key)
+static inline struct index_page *child_for(const struct node_index *index, struct index_page *page,
+                                           uint64_t key)
 {
-    const uint64_t *keys = page->children->keys;
-    uint64_t nearest = key - keys[0];
-    size_t lane = 0;
-    for (size_t i = 1; i < page->count; i++) {
-        lane = key - keys[i] < nearest ? i : lane;
-        nearest = key - keys[i] < nearest ? key - keys[i] : nearest;
-    }
-    for (size_t i = 0; keys[lane] > key && i < page->count; i++)
-        lane = keys[i] < keys[lane] ? i : lane;
-    return page->children->pages[lane];
+    const struct index_children *children = page_children(index, page);
+    size_t at = 0;
+#pragma GCC unroll 5
+    for (size_t step = INDEX_FANOUT / 2; step; step /= 2)
+        at += step & -(size_t)(children->keys[at + step] <= key);
+    return children->in_order[at];
 }
 
-/* Extends the ranges of `page` and its first descendants down to `key`, so that they cover the keys
- * of a page that was freed. */
-static void lower_start_key(struct index_page *page, uint64_t key)
+static struct index_page *leaf_for(const struct node_index *index, node_id node, uint64_t key)
 {
-    for (; page->parent && page->parent->children->keys[page->lane] > key;
-         page = child_for(page, 0)) {
-        page->parent->children->keys[page->lane] = key;
-        if (!page->level || !page->count)
-            return;
-    }
+    struct index_page *page = index->roots[index->cell_of[node]];
+    for (unsigned level = page->level; level; level--)
+        page = child_for(index, page, key);
+    return page;
 }
 
-static void remove_entry(struct node_index *index, struct index_page *page, size_t lane)
+/* Recomputes the parent's entry for `page`. */
+static void summarize(const struct node_index *index, struct index_page *page)
 {
-    struct entry last = {0};
-    read_entry(index, page, --page->count, &last);
-    if (lane != page->count)
-        write_entry(index, page, lane, &last);
+    struct index_page *parent = page->parent;
+    size_t rows = index->layout.count;
+    parent->first[page->lane] = index->kernels->summarize(
+        page->first, (const index_row *)page->rows, page_highs(index, page), rows, page->lanes,
+        page->lane, parent->rows, parent->rows + rows);
+    uint32_t size = page->level ? 0 : bits_count(page->lanes);
+    if (page->level)
+        for (size_t lane = 0; lane < INDEX_FANOUT; lane++)
+            size += page_children(index, page)->sizes[lane];
+    page_children(index, parent)->sizes[page->lane] = size;
 }
 
 /* Recomputes the ranges of stale pages and their ancestors, and frees empty pages. */
@@ -289,16 +330,17 @@ static bool repair_stale_pages(struct node_index *index)
     for (size_t i = 0; ok && i < index->stale.count; i++) {
         struct index_page *page = index->stale.at[i], *parent = page->parent;
         page->is_stale = false;
+        if (!parent && !page->lanes && page->level) {
+            page_free(index, page);
+            ok = (index->roots[page->cell] = page_create(index, 0, page->cell)) != NULL;
+        }
         if (!parent)
             continue;
-        if (page->count) {
+        if (page->lanes) {
             summarize(index, page);
         } else {
-            uint64_t key = parent->children->keys[page->lane];
-            remove_entry(index, parent, page->lane);
+            remove_child(index, page);
             page_free(index, page);
-            if (parent->count)
-                lower_start_key(child_for(parent, key), key);
         }
         ok = mark_stale(index, parent);
     }
@@ -306,80 +348,91 @@ static bool repair_stale_pages(struct node_index *index)
     return ok;
 }
 
-static bool remove_node(struct node_index *index, node_id node)
+static inline bool remove_node(struct node_index *index, node_id node)
 {
-    struct index_page *leaf = index->leaf_of[node];
-    size_t lane = 0;
-    while (leaf->first[lane] != node)
-        lane++;
-    remove_entry(index, leaf, lane);
-    return mark_stale(index, leaf);
+    char *place = index->places[node];
+    if (!place)
+        return true;
+    index->places[node] = NULL;
+    leaf_at(place)->lanes &= ~(1U << lane_at(place));
+    return mark_stale(index, leaf_at(place));
 }
 
 /* Adds a node to `leaf`, splitting the leaf if it is full. */
-static bool add_node(struct node_index *index, const struct entry *node, struct index_page *leaf)
+static inline bool add_node(struct node_index *index, node_id node, const struct entry *entry,
+                            struct index_page *leaf)
 {
-    while (leaf->count == INDEX_FANOUT) {
+    if (leaf->lanes == UINT32_MAX) {
         if (!split(index, leaf))
             return false;
-        leaf = child_for(leaf->parent, node->key);
+        leaf = leaf_for(index, node, entry->key);
     }
-    write_entry(index, leaf, leaf->count++, node);
+    size_t lane = take_lane(leaf);
+    leaf->first[lane] = node;
+    for (size_t row = 0; row < index->layout.count; row++)
+        leaf->rows[row][lane] = entry->values[row];
+    index->places[node] = (char *)leaf + lane;
     return mark_stale(index, leaf);
-}
-
-/* Prefetches an inner page's children. Their address is computed without reading the page. */
-__attribute__((always_inline)) static inline void children_prefetch(const struct node_index *index,
-                                                                    const struct index_page *page)
-{
-    __builtin_prefetch(page);
-    for (size_t at = 0; at <= sizeof(struct index_children); at += 64)
-        __builtin_prefetch((const char *)(page->rows + rows_at(index, 1)) + at);
 }
 
 /* Inserts nodes, or moves them to where they now belong. Each step is done for all the nodes before
  * the next step, so that their cache misses overlap. */
-static bool insert_nodes(struct node_index *index, const node_id *nodes, size_t count)
+static bool insert_nodes(const struct cluster *cluster, struct node_index *index,
+                         const node_id *nodes, size_t count)
 {
     struct entry entries[INSERT_BATCH];
     struct index_page *pages[INSERT_BATCH];
+    unsigned levels[INSERT_BATCH], height = 0;
     for (size_t i = 0; i < count; i++) {
-        make_node_entry(index, nodes[i], &entries[i]);
-        pages[i] = index->root;
-        if (index->leaf_of[nodes[i]])
-            page_prefetch(index, index->leaf_of[nodes[i]], 0);
+        __builtin_prefetch(&index->places[nodes[i]]);
+        amounts_prefetch(index, nodes[i]);
     }
-    for (unsigned level = index->root->level; level; level--) {
+    for (size_t i = 0; i < count; i++) {
+        pages[i] = index->roots[index->cell_of[nodes[i]]];
+        levels[i] = pages[i]->level;
+        height = levels[i] > height ? levels[i] : height;
+    }
+    for (size_t i = 0; i < count; i++) {
+        make_entry(index, nodes[i], &entries[i]);
+        if (index->places[nodes[i]])
+            __builtin_prefetch(leaf_at(index->places[nodes[i]]));
+    }
+    for (unsigned level = height; level; level--) {
         for (size_t i = 0; i < count; i++) {
-            pages[i] = child_for(pages[i], entries[i].key);
-            if (level > 1)
-                children_prefetch(index, pages[i]);
-            else
+            if (levels[i] < level)
+                continue;
+            pages[i] = child_for(index, pages[i], entries[i].key);
+            if (level == 1)
                 page_prefetch(index, pages[i], 0);
+            for (size_t at = 0; level == 2 && at < offsetof(struct index_children, pages);
+                 at += CACHE_LINE)
+                __builtin_prefetch((const char *)page_children(index, pages[i]) + at);
         }
     }
     size_t leaves = index->leaf_count;
     for (size_t i = 0; i < count; i++) {
-        /* If an earlier node has split a leaf, look for this node's leaf again from its parent. */
-        for (pages[i] = leaves == index->leaf_count || !index->root->level ? pages[i]
-                                                                           : pages[i]->parent;
-             pages[i]->level;)
-            pages[i] = child_for(pages[i], entries[i].key);
-        if ((index->leaf_of[nodes[i]] && !remove_node(index, nodes[i])) ||
-            !add_node(index, &entries[i], pages[i]))
+        if (!remove_node(index, nodes[i]))
+            return false;
+        if (bits_has(cluster->disabled, nodes[i]))
+            continue;
+        if (leaves != index->leaf_count) /* an earlier node has split a leaf */
+            pages[i] = leaf_for(index, nodes[i], entries[i].key);
+        if (!add_node(index, nodes[i], &entries[i], pages[i]))
             return false;
     }
-    return true;
+    return index->stale.count < MAX_STALE_PAGES || repair_stale_pages(index);
 }
 
-static bool is_up_to_date(const struct node_index *index, node_id node)
+static bool is_up_to_date(const struct cluster *cluster, const struct node_index *index,
+                          node_id node)
 {
-    const struct index_layout *layout = &index->layout;
-    for (size_t axis = 0; axis < layout->axis_count; axis++)
-        if (index->stored_usage[node * layout->axis_count + axis] !=
-            used_fraction(layout->axes[axis], node))
+    char *place = index->places[node];
+    if (!place || bits_has(cluster->disabled, node))
+        return !place && bits_has(cluster->disabled, node);
+    for (size_t row = 0; row < index->layout.count; row++)
+        if (leaf_at(place)->rows[row][lane_at(place)] != value_of(&index->layout.rows[row], node))
             return false;
-    return index->leaf_of[node];
+    return true;
 }
 
 static bool insert_changed_nodes(const struct cluster *cluster, struct node_index *index)
@@ -389,28 +442,60 @@ static bool insert_changed_nodes(const struct cluster *cluster, struct node_inde
     for (node_id block = 0; block < cluster->block_count; block++) {
         EACH_BIT (lane, cluster->present[block]) {
             nodes[count] = block * BLOCK_NODES + (node_id)lane;
-            if (is_up_to_date(index, nodes[count]) || ++count < INSERT_BATCH)
+            if (is_up_to_date(cluster, index, nodes[count]) || ++count < INSERT_BATCH)
                 continue;
-            if (!insert_nodes(index, nodes, count))
+            if (!insert_nodes(cluster, index, nodes, count))
                 return false;
             count = 0;
         }
     }
-    return insert_nodes(index, nodes, count);
+    return insert_nodes(cluster, index, nodes, count);
 }
 
-struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *layout)
+/* Finds each row's twin and columns, and the first two resources, which decide the keys. */
+static void study_layout(struct node_index *index)
+{
+    const struct row_source *rows = index->layout.rows;
+    size_t sizes = 0, usages = 0;
+    for (size_t row = 0; row < index->layout.count; row++) {
+        index->twins[row] = (uint8_t)row;
+        for (size_t other = 0; rows[row].kind == ROW_FRACTION && other < index->layout.count;
+             other++)
+            if (other != row && rows[other].kind == ROW_FRACTION &&
+                rows[other].capacity == rows[row].capacity)
+                index->twins[row] = (uint8_t)other;
+        if (rows[row].kind != ROW_FRACTION)
+            index->columns[index->column_count++] = rows[row].capacity;
+        if (rows[row].kind != ROW_INVERSE)
+            index->columns[index->column_count++] = rows[row].used;
+        if (rows[row].kind == ROW_INVERSE && sizes < 2)
+            index->size_rows[sizes++] = (uint8_t)row;
+        if (rows[row].kind == ROW_FRACTION && usages < 2)
+            index->usage_rows[usages++] = (uint8_t)row;
+    }
+    index->size_rows[1] = index->size_rows[sizes == 2];
+    index->usage_rows[1] = index->usage_rows[usages == 2];
+}
+
+struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *layout,
+                                    const struct cells *cells)
 {
     struct node_index *index = calloc(1, sizeof *index);
     if (!index)
         return NULL;
-    *index = (struct node_index){*layout, journal_bookmark(&cluster->journal)};
-    index->leaf_of = calloc(cluster_slot_count(cluster), sizeof(struct index_page *));
-    index->stored_usage =
-        calloc(cluster_slot_count(cluster), layout->axis_count * sizeof *index->stored_usage);
-    index->root = page_create(index, 0);
-    if (index->leaf_of && index->stored_usage && index->root &&
-        insert_changed_nodes(cluster, index) && repair_stale_pages(index))
+    size_t slots = cluster_slot_count(cluster);
+    *index = (struct node_index){*layout, cluster->kernels->index,
+                                 journal_bookmark(&cluster->journal), cells->count};
+    study_layout(index);
+    memcpy(index->members, cells->members, sizeof index->members);
+    index->chunk_bytes = page_bytes(index, 1) + slots / NODES_PER_CHUNK_LEAF * page_bytes(index, 0);
+    index->cell_of = malloc(slots * sizeof *index->cell_of);
+    bool ok = index->cell_of && array_extend(&index->places, 0, slots, sizeof *index->places);
+    if (ok)
+        memcpy(index->cell_of, cells->cell_of, slots * sizeof *index->cell_of);
+    for (uint32_t cell = 0; ok && cell < cells->count; cell++)
+        ok = (index->roots[cell] = page_create(index, 0, (uint8_t)cell)) != NULL;
+    if (ok && insert_changed_nodes(cluster, index) && repair_stale_pages(index))
         return index;
     node_index_free(index);
     return NULL;
@@ -424,10 +509,10 @@ bool node_index_catch_up(struct cluster *cluster, struct node_index *index)
     while (ok && is_in_journal && index->position < journal->head) {
         node_id nodes[INSERT_BATCH];
         size_t count = journal_read(journal, &index->position, nodes, INSERT_BATCH);
-        ok = insert_nodes(index, nodes, count) &&
-             (index->stale.count < MAX_STALE_PAGES || repair_stale_pages(index));
+        ok = insert_nodes(cluster, index, nodes, count);
     }
     index->position = journal_bookmark(journal);
     return ok && repair_stale_pages(index) &&
-           index->leaf_count <= cluster->node_count / MIN_NODES_PER_LEAF + INDEX_FANOUT;
+           index->leaf_count <=
+               cluster->node_count / MIN_NODES_PER_LEAF + INDEX_FANOUT + index->cell_count;
 }

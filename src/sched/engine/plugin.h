@@ -183,21 +183,19 @@ struct feasible_nodes {
     double *score_counts;
 };
 
-enum {
-    /* The number of entries in a page of the node index, and so of lanes in struct usage_ranges. */
-    INDEX_FANOUT = 32,
-    /* The most resources that the bounds of one task class can depend on. */
-    MAX_AXES = 4,
-    /* The bound of a score with a greater weight is not used. */
-    MAX_BOUNDED_WEIGHT = 1000,
+/* The formulas that the search (search.h) can find an upper bound for. Each reads the fractions of
+ * some resources that would be in use with the task added, capped at 1. Each leaves out a resource
+ * that the node lacks, and rounds its result down. */
+enum usage_formula {
+    NO_FORMULA,
+    MEAN_PERCENT_FREE, /* the weighted mean of whole percentages, or 0 if there are none */
+    MEAN_PERCENT_USED,
+    PERCENT_BALANCED, /* 100 * (1 - the standard deviation of the fractions) */
 };
 
-/* The input of a score's `bound`. Each lane stands for a set of nodes. For each axis (see
- * add_axis()), this has the lowest and highest fraction of the resource that would be in use on
- * those nodes with the task added, capped at 1. The range is widened slightly, to cover the
- * rounding of a few float operations. */
-struct usage_ranges {
-    float low[MAX_AXES][INDEX_FANOUT], high[MAX_AXES][INDEX_FANOUT];
+enum {
+    /* The search is not used if a local score or one of its resources has a greater weight. */
+    MAX_BOUNDED_WEIGHT = 1000
 };
 
 /* One score. Set either `local` or `relative`. With neither, every node scores `constant`.
@@ -209,10 +207,18 @@ struct score {
      * does not apply, and explanations then leave it out. */
     bool (*relative)(const struct score *score, const struct feasible_nodes *feasible,
                      double *totals);
-    /* Optional, for a local score in integers up to 100: adds, for each lane, at least the weighted
-     * score that any node of that lane could get. A large cluster is searched instead of scanned
-     * only if every score that differs between nodes has a bound (see search.h). */
-    void (*bound)(const struct score *score, const struct usage_ranges *ranges, int32_t *totals);
+    /* Required for a relative score that calls feasible_count_domains(), and allowed for no other.
+     * The search knows only that each bucket's size is between those in `fewest` and `most`. This
+     * adds the lowest and highest values that `relative` could then add. */
+    void (*relative_range)(const struct score *score, const struct feasible_nodes *fewest,
+                           const struct feasible_nodes *most, double *lows, double *highs);
+    /* Optional, for a local score in integers up to 100: either the formula that it computes, with
+     * the columns of its resources for all nodes, or the highest score that any node has. A large
+     * cluster is searched instead of scanned only if every local score has one of these. */
+    enum usage_formula formula;
+    const struct usage_columns *usages;
+    size_t usage_count;
+    double highest;
     /* A hint that a local score takes many times as long as a SIMD kernel, so that the engine works
      * harder to reuse its results. */
     bool is_slow;
@@ -282,12 +288,6 @@ void add_filter(struct preparation *p, struct filter filter);
 void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter);
 /* Adds a score to the task class. */
 void add_score(struct preparation *p, struct score score);
-
-/* Declares that a score's bound depends on the fraction in use of a resource. `usage` has the
- * columns for all nodes. Returns the axis's index in struct usage_ranges, or MAX_AXES if there are
- * too many, in which case no bound is used. A bound need not handle nodes with no capacity on an
- * axis, because no bound is used while such a node exists. */
-size_t add_axis(struct preparation *p, struct usage_columns usage);
 
 /* These declare what a relative filter or score reads about a node: whether the node is in a set,
  * its value, or its domain and that domain's count. Each accepts NULL. */

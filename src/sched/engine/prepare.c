@@ -9,7 +9,6 @@ struct task_class_draft {
     VEC(struct filter) filters;
     VEC(struct score) scores;
     VEC(struct node_input) inputs;
-    struct usage_columns axes[MAX_AXES];
     struct task_class class;
     bool failed;
 };
@@ -127,22 +126,9 @@ void add_score(struct preparation *p, struct score score)
     p->draft->class.has_relative_score |= score.relative != NULL;
     p->draft->class.has_slow_score |= score.is_slow;
     p->draft->class.is_bounded &=
-        !score.relative && (!score.local || (score.bound && p->config->weight >= 0 &&
-                                             p->config->weight <= MAX_BOUNDED_WEIGHT));
+        !score.local || ((score.formula || score.highest > 0) && p->config->weight >= 0 &&
+                         p->config->weight <= MAX_BOUNDED_WEIGHT);
     p->draft->failed |= !vec_push(&p->draft->scores, score);
-}
-
-size_t add_axis(struct preparation *p, struct usage_columns usage)
-{
-    struct usage_columns *axes = p->draft->axes;
-    size_t *count = &p->draft->class.axis_count, i = 0;
-    usage.weight = 0;
-    while (i < *count && memcmp(&axes[i], &usage, sizeof usage) != 0)
-        i++;
-    if (i == *count && i < MAX_AXES)
-        axes[(*count)++] = usage;
-    p->draft->class.is_bounded &= i < MAX_AXES;
-    return i;
 }
 
 static void add_input(struct preparation *p, struct node_input input)
@@ -212,8 +198,7 @@ stow_status prepare_task_class(struct cluster *cluster, const struct replica_gro
         copy_to_cache(&p, draft.filters.at, draft.filters.count, sizeof *class->filters);
     class->scores = copy_to_cache(&p, draft.scores.at, draft.scores.count, sizeof *class->scores);
     class->inputs = copy_to_cache(&p, draft.inputs.at, draft.inputs.count, sizeof *class->inputs);
-    class->axes = copy_to_cache(&p, draft.axes, class->axis_count, sizeof *class->axes);
-    class->is_bounded &= class->axis_count && !class->reads_everything;
+    class->is_bounded &= !class->reads_everything;
     *out = copy_to_cache(&p, class, 1, sizeof *class);
     vec_free(&draft.filters);
     vec_free(&draft.scores);

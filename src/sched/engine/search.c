@@ -1,393 +1,287 @@
 /* Implements a best-first branch-and-bound search of the node index.
  *
- * The frontier is a heap. It holds entries of the index, ordered by an upper bound on their scores,
- * and nodes, ordered by their real scores. When a node reaches the top and its real score is as
- * good as its place there, no other node can beat it.
+ * The search finds the best node of each bucket (search_buckets.h), and the relative filters and
+ * scores then see only those nodes. While the same task class keeps asking, the search resumes
+ * where it stopped.
  *
- * While the same task class keeps asking, the search resumes where it stopped. The index is not
- * updated meanwhile. Instead, the nodes in the journal are scored again and added to the frontier.
- *
- * Costs are in units of the time that a full scan spends on one node. */
+ * One score also depends on how many nodes are feasible, and an exact count would take most of a
+ * scan. So the index gives a range for the count, and the score gives a range for its result. The
+ * count is narrowed only until one node wins wherever in the ranges the truth lies. */
 #include "sched/engine/search.h"
 
-#include "sched/engine/node_index.h"
+#include "sched/engine/search_buckets.h"
 #include "sched/engine/workspace.h"
 
 enum {
-    PAGE_COST = 48,
-    NODE_COST = 40,
-    PARKED_COST = 2,
-    RANKING_COST = 800, /* the cost of a choice from a ranking, for comparison */
-    NOT_A_PAGE = -1,
-};
-
-/* A sort key for the frontier. From the highest bits down, it has the total score plus one, the
- * node's id inverted, and the entry's lane in its page. Higher is better, and 0 means none. */
-typedef uint64_t rank;
-
-/* A page whose entries have had their bounds computed. */
-struct opened_page {
-    const struct index_page *page;
-    rank ranks[INDEX_FANOUT]; /* 0 for an entry that is infeasible or already taken */
-};
-
-/* An item of the frontier: the best remaining entry of the page at index `opened`, or a node if
- * `opened` is NOT_A_PAGE. */
-struct frontier_item {
-    rank rank;
-    int64_t opened;
+    NOT_COUNTED = UINT8_MAX
 };
 
 struct search {
-    /* The axes and sets that task classes have needed so far. The index may have been built
-     * when there were fewer. */
-    struct index_layout wanted;
-    struct map set_numbers; /* a class's node set -> the position of its copy in `wanted` */
+    struct index_needs needs;
     struct node_index *index;
     /* How many times a class needed an index that was not built. */
     uint64_t index_misses;
-    bool cannot_index; /* some node has no capacity on an axis, so no index can be built */
 
-    /* The remaining members describe the search in progress. */
-    struct cluster *cluster;
-    const struct task_class *class;
-    size_t axes[MAX_AXES]; /* for each axis of the class, its number in the index */
-    /* Bit masks: the sets that a node must be in, and the class's axes on which the request must
-     * fit. */
-    uint32_t sets, must_fit;
-    uint64_t journal_position; /* how far the journal has been read */
-    uint64_t cost;             /* the work done for the current choice */
-    node_id answer;
-    VEC(struct opened_page) opened;
-    VEC(struct frontier_item) frontier; /* a heap */
-    VEC(rank) parked;                   /* nodes that a relative filter or a hold rejects for now */
-    bool failed;
+    /* The remaining members describe the search in progress, unless `buckets.class` is NULL. */
+    struct index_query query;
+    struct search_buckets buckets;
+    uint64_t cost_limit;
+    /* The lowest level of pages that the buckets' counts were read from, or NOT_COUNTED. */
+    unsigned counted_level;
 };
 
-static inline rank rank_of(int64_t total, node_id node)
+/* The best nodes of the buckets that pass the relative filters. They are also in the workspace. */
+struct candidates {
+    size_t count;
+    uint8_t bases[MAX_SEARCH_BUCKETS]; /* for each candidate, the index of its base bucket */
+    /* For each base bucket, whether a relative filter rejects some of its nodes. */
+    bool is_partly_rejected[MAX_SEARCH_BUCKETS];
+};
+
+static bool must_stop(const struct search *s)
 {
-    return (uint64_t)(total + 1) << 29 | (uint64_t)(MAX_NODES - 1 - node) << 5;
+    return s->buckets.pages.failed || s->buckets.cost > s->cost_limit;
 }
 
-static inline node_id node_of(rank of)
+/* Finds the best node of a class without relative scores. It advances only the bucket that could
+ * have the best node, and drops a whole bucket as soon as a relative filter rejects one node. */
+static bool best_by_local_scores(struct search *s, node_id *out)
 {
-    return MAX_NODES - 1 - (node_id)(of >> 5) % MAX_NODES;
-}
-
-static void push(struct search *s, struct frontier_item item)
-{
-    if (!item.rank || (s->failed |= !vec_reserve(&s->frontier, s->frontier.count + 1)))
-        return;
-    struct frontier_item *heap = s->frontier.at;
-    size_t at = s->frontier.count++;
-    for (; at && heap[(at - 1) / 2].rank < item.rank; at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = item;
-}
-
-static struct frontier_item pop(struct search *s)
-{
-    struct frontier_item *heap = s->frontier.at, first = heap[0];
-    size_t at = 0, count = --s->frontier.count;
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += heap[child + 1].rank > heap[child].rank;
-        heap[at] = heap[child];
-    }
-    struct frontier_item last = heap[count];
-    for (; at && heap[(at - 1) / 2].rank < last.rank; at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = last;
-    return first;
-}
-
-/* Adds the best remaining entry of an opened page to the frontier. */
-static void push_best_of(struct search *s, int64_t opened)
-{
-    const rank *ranks = s->opened.at[opened].ranks;
-    rank best[4] = {0};
-    for (size_t i = 0; i < INDEX_FANOUT; i += 4)
-#pragma GCC unroll 4
-        for (size_t j = 0; j < 4; j++)
-            best[j] = ranks[i + j] > best[j] ? ranks[i + j] : best[j];
-    best[0] = best[0] > best[1] ? best[0] : best[1];
-    best[2] = best[2] > best[3] ? best[2] : best[3];
-    push(s, (struct frontier_item){best[0] > best[2] ? best[0] : best[2], opened});
-}
-
-/* Computes the range of usage on one axis for each entry of a page, with the task added. Clears
- * `open` for the entries where the task cannot fit. */
-static void compute_ranges(const struct search *s, const struct index_page *page, size_t axis,
-                           struct usage_ranges *restrict ranges, int32_t *restrict open)
-{
-    const float(*lows)[INDEX_FANOUT] = page->rows + 2 * s->axes[axis],
-          (*highs)[INDEX_FANOUT] = page_highs(s->index, page) + 2 * s->axes[axis];
-    const float margin = 3e-6F, request = (float)s->class->axes[axis].request;
-    int32_t may_overflow = s->must_fit >> axis & 1 ? 0 : -1;
-    for (size_t i = 0; i < INDEX_FANOUT; i++) {
-        float least = lows[0][i] + request * lows[1][i], most = highs[0][i] + request * highs[1][i];
-        open[i] &= may_overflow | -(least <= 1 + margin);
-        ranges->low[axis][i] = (least < 1 ? least : 1) - margin;
-        ranges->high[axis][i] = (most < 1 ? most : 1) + margin;
-    }
-}
-
-/* Computes the bounds of a page's entries, and adds the best entry to the frontier. */
-static void open_page(struct search *s, const struct index_page *page)
-{
-    if ((s->failed |= !vec_reserve(&s->opened, s->opened.count + 1)))
-        return;
-    const struct task_class *class = s->class;
-    struct usage_ranges ranges;
-    int32_t totals[INDEX_FANOUT] = {0}, open[INDEX_FANOUT], count = page->count;
-    for (int32_t i = 0; i < INDEX_FANOUT; i++)
-        open[i] = -((i < count) & ((page->sets[i] & s->sets) == s->sets));
-    for (size_t axis = 0; axis < class->axis_count; axis++)
-        compute_ranges(s, page, axis, &ranges, open);
-    EACH_OF (const struct score, score, class->scores, class->score_count)
-        if (score->bound)
-            score->bound(score, &ranges, totals);
-    struct opened_page *opened = &s->opened.at[s->opened.count++];
-    opened->page = page;
-    for (uint32_t i = 0; i < INDEX_FANOUT; i++)
-        opened->ranks[i] = (rank_of(totals[i], page->first[i]) | i) & (uint64_t)(int64_t)open[i];
-    push_best_of(s, (int64_t)s->opened.count - 1);
-    s->cost += PAGE_COST;
-}
-
-/* Writes the real rank of each node, or 0 if a local filter rejects the node. */
-static void rank_nodes(struct search *s, const node_id *nodes, size_t count, rank *ranks)
-{
-    struct node_block block = {s->cluster, nodes, 0, count};
-    double scores[BLOCK_NODES];
-    uint64_t feasible = task_class_filter(s->class, LOCAL_FILTERS, &block, bits_first(count));
-    if (feasible)
-        task_class_score(s->class, &block, scores);
-    for (size_t i = 0; i < count; i++)
-        ranks[i] = feasible & BIT(i) ? rank_of((int64_t)scores[i], nodes[i]) : 0;
-    s->cost += NODE_COST + count;
-}
-
-/* Returns a bit for each node that no hold blocks and that passes the relative filters. */
-static uint64_t passing_relative_filters(const struct search *s, const node_id *nodes, size_t count)
-{
-    uint64_t unblocked = 0;
-    for (size_t i = 0; i < count; i++)
-        unblocked |= (uint64_t)(!s->cluster->holders.count ||
-                                !bits_has(s->cluster->cache.workspace->blocked, nodes[i]))
-                     << i;
-    return s->class->has_relative_filter
-               ? task_class_filter(s->class, RELATIVE_FILTERS,
-                                   &(struct node_block){s->cluster, nodes, 0, count}, unblocked)
-               : unblocked;
-}
-
-/* Moves the best parked node that is no longer rejected to the frontier. It sets bit 0 of the
- * node's rank, to show that the node was parked. Returns false if there is no such node. */
-static bool unpark(struct search *s)
-{
-    rank *parked = s->parked.at, *best = NULL;
-    for (size_t first = 0, count; first < s->parked.count; first += count) {
-        node_id nodes[BLOCK_NODES];
-        count = s->parked.count - first < BLOCK_NODES ? s->parked.count - first : BLOCK_NODES;
-        for (size_t i = 0; i < count; i++)
-            nodes[i] = node_of(parked[first + i]);
-        EACH_BIT (i, passing_relative_filters(s, nodes, count))
-            best = !best || parked[first + i] > *best ? &parked[first + i] : best;
-    }
-    s->cost += PARKED_COST * s->parked.count;
-    if (!best)
-        return false;
-    push(s, (struct frontier_item){*best | 1, NOT_A_PAGE});
-    *best = parked[--s->parked.count];
-    return true;
-}
-
-/* Prefetches what the next step will read, and what a bind would read. */
-__attribute__((always_inline)) static inline void prefetch_next(const struct search *s)
-{
-    if (!s->frontier.count)
-        return;
-    struct frontier_item item = s->frontier.at[0];
-    const struct index_page *page =
-        item.opened == NOT_A_PAGE ? NULL : s->opened.at[item.opened].page;
-    if (page && page->level) {
-        page_prefetch(s->index, page->children->pages[item.rank % INDEX_FANOUT], page->level - 1U);
-        return;
-    }
-    node_id node = node_of(item.rank);
-    const struct amount *requests = s->class->spec->requests;
-    EACH_AMOUNT (i, requests) {
-        const struct resource *resource = s->cluster->resources.at[requests[i].resource];
-        __builtin_prefetch(&resource->capacity[node]);
-        __builtin_prefetch(&resource->used[node]);
-    }
-    __builtin_prefetch(&s->cluster->nodes[node]);
-}
-
-/* Processes the top of the frontier. Returns the best node if this step finds it, or else
- * NO_NODE. */
-static node_id step(struct search *s)
-{
-    prefetch_next(s);
-    struct frontier_item item = pop(s);
-    size_t lane = item.rank % INDEX_FANOUT;
-    if (item.opened != NOT_A_PAGE) {
-        const struct index_page *page = s->opened.at[item.opened].page;
-        s->opened.at[item.opened].ranks[lane] = 0;
-        push_best_of(s, item.opened);
-        if (page->level) {
-            open_page(s, page->children->pages[lane]);
-            return NO_NODE;
+    struct search_buckets *b = &s->buckets;
+    uint64_t rejected[MAX_SEARCH_BUCKETS / 64] = {0};
+    for (*out = NO_NODE; !must_stop(s);) {
+        struct search_bucket *leader = NULL;
+        rank top = 0;
+        for (size_t i = 0; i < b->count; i++) {
+            rank own = b->at[i].best ? b->at[i].best : frontier_top(&b->at[i].frontier);
+            if (own > top && !bits_has(rejected, i)) {
+                top = own;
+                leader = &b->at[i];
+            }
+        }
+        b->cost += b->count / 4;
+        if (!leader)
+            return true;
+        node_id node = rank_node(top);
+        if (!leader->best) {
+            search_buckets_step(b, leader);
+        } else if (b->class->has_relative_filter && !b->filters_each_node &&
+                   !task_class_filter(b->class, RELATIVE_FILTERS,
+                                      &(struct node_block){b->cluster, &node, 0, 1}, 1)) {
+            bits_add(rejected, (size_t)(leader - b->at));
+        } else {
+            *out = node;
+            return true;
         }
     }
-    node_id node = node_of(item.rank);
-    rank own;
-    rank_nodes(s, &node, 1, &own);
-    if (own < item.rank - lane)
-        push(s, (struct frontier_item){own, NOT_A_PAGE});
-    else if (passing_relative_filters(s, &node, 1))
-        return node;
-    else
-        s->failed |= !vec_push(&s->parked, own);
-    if (item.opened == NOT_A_PAGE && lane) /* the node was parked, and has changed since */
-        unpark(s);
-    return NO_NODE;
+    return false;
 }
 
-/* Prepares to resume: puts the previous answer and all changed nodes back on the frontier. */
-static void resume(struct search *s)
+/* Finds the best node of every bucket, and lists those that pass the relative filters. */
+static bool find_candidates(struct search *s, struct candidates *out)
 {
-    struct journal *journal = &s->cluster->journal;
-    if (s->answer != NO_NODE && (s->journal_position == journal->head ||
-                                 journal_node(journal, s->journal_position) != s->answer))
-        push(s, (struct frontier_item){rank_of(INT32_MAX, s->answer), NOT_A_PAGE});
-    while (s->journal_position < journal->head) {
-        node_id nodes[BLOCK_NODES];
-        rank ranks[BLOCK_NODES];
-        size_t count = journal_read(journal, &s->journal_position, nodes, BLOCK_NODES);
-        rank_nodes(s, nodes, count, ranks);
-        for (size_t i = 0; i < count; i++)
-            push(s, (struct frontier_item){ranks[i], NOT_A_PAGE});
+    struct search_buckets *b = &s->buckets;
+    struct workspace *workspace = b->cluster->cache.workspace;
+    workspace->count = 0;
+    for (size_t i = 0; i < b->count; i++) {
+        struct search_bucket *bucket = &b->at[i];
+        while (!bucket->best && bucket->frontier.count && !must_stop(s))
+            search_buckets_step(b, bucket);
+        out->is_partly_rejected[i] = false;
+        out->bases[workspace->count] = (uint8_t)bucket->base;
+        if (bucket->best)
+            workspace_add(workspace, rank_node(bucket->best), 1, (double)rank_total(bucket->best));
     }
-    journal_bookmark(journal);
-}
-
-static bool all_nodes_have_capacity(const struct cluster *cluster, const int64_t *capacity)
-{
-    for (node_id block = 0; block < cluster->block_count; block++)
-        EACH_BIT (i, cluster->present[block])
-            if (!capacity[(size_t)block * BLOCK_NODES + i])
-                return false;
-    return true;
-}
-
-/* Returns the axis's position in the layout, and adds the axis if it is new. Returns MAX_AXES if
- * the layout is full. */
-static size_t want_axis(struct index_layout *layout, struct usage_columns axis)
-{
-    size_t i = 0;
-    while (i < layout->axis_count &&
-           (layout->axes[i].capacity != axis.capacity || layout->axes[i].used != axis.used))
-        i++;
-    if (i == layout->axis_count && i < MAX_AXES)
-        layout->axes[layout->axis_count++] = axis;
-    return i;
-}
-
-/* Returns the set's position in the wanted layout, and adds a copy of the set if it is new. Returns
- * MAX_NODE_INDEX_SETS if the layout is full. */
-static size_t want_set(struct search *s, const uint64_t *set)
-{
-    struct index_layout *layout = &s->wanted;
-    const struct map_slot *known = map_find(&s->set_numbers, MAP_KEY(set));
-    if (known)
-        return (size_t)known->number;
-    size_t i = 0, bytes = s->cluster->block_count * sizeof *set;
-    while (i < layout->set_count && memcmp(layout->sets[i], set, bytes) != 0)
-        i++;
-    uint64_t *copy = i == layout->set_count && i < MAX_NODE_INDEX_SETS ? malloc(bytes) : NULL;
-    if (copy)
-        layout->sets[layout->set_count++] = memcpy(copy, set, bytes);
-    i = i < layout->set_count ? i : MAX_NODE_INDEX_SETS;
-    struct map_slot *slot = map_slot(&s->set_numbers, MAP_KEY(set));
-    if (slot)
-        slot->number = (int64_t)i;
-    return i;
-}
-
-/* Finds or adds the class's axes and sets in the wanted layout. Returns false if an axis does not
- * fit. A set that does not fit is tested node by node instead. */
-static bool map_to_layout(struct search *s, const struct task_class *class)
-{
-    s->sets = s->must_fit = 0;
-    for (size_t axis = 0; axis < class->axis_count; axis++)
-        if ((s->axes[axis] = want_axis(&s->wanted, class->axes[axis])) == MAX_AXES)
-            return false;
-    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
-        size_t set = f->is_set ? want_set(s, f->state) : MAX_NODE_INDEX_SETS;
-        s->sets |= (uint32_t)BIT(set);
-        const struct resource *resource = f->is_request ? f->subject : NULL;
-        for (size_t axis = 0; resource && axis < class->axis_count; axis++)
-            s->must_fit |= (uint32_t)(class->axes[axis].used == resource->used &&
-                                      class->axes[axis].capacity == resource->capacity &&
-                                      class->axes[axis].request == f->amount)
-                           << axis;
+    b->cost += BUCKET_COST * b->count;
+    size_t count = out->count = workspace->count;
+    if (!b->class->has_relative_filter)
+        return !must_stop(s);
+    workspace->count = 0;
+    for (size_t first = 0; first < count; first += BLOCK_NODES) {
+        size_t lanes = count - first < BLOCK_NODES ? count - first : BLOCK_NODES;
+        struct node_block block = {b->cluster, workspace->nodes + first, 0, lanes};
+        uint64_t passed = task_class_filter(b->class, RELATIVE_FILTERS, &block, bits_first(lanes));
+        for (size_t i = first; i < first + lanes; i++) {
+            out->is_partly_rejected[out->bases[i]] |= !(passed & BIT(i));
+            out->bases[workspace->count] = out->bases[i];
+            if (passed & BIT(i))
+                workspace_add(workspace, workspace->nodes[i], 1, workspace->totals[i]);
+        }
     }
+    out->count = workspace->count;
+    return !must_stop(s);
+}
+
+/* Counts the nodes of each base bucket again, from one level further down the trees. Returns false
+ * if that cannot narrow the ranges. */
+static bool count_deeper(struct search *s)
+{
+    struct search_buckets *b = &s->buckets;
+    if (!s->counted_level || !s->query.covers_filters)
+        return false;
+    if (s->counted_level == NOT_COUNTED) {
+        s->counted_level = 1;
+        EACH_OF (const struct searched_cell, cell, b->cells, b->cell_count)
+            if (s->counted_level <= s->index->roots[cell->cell]->level)
+                s->counted_level = s->index->roots[cell->cell]->level + 1U;
+    }
+    s->counted_level--;
+    for (size_t i = 0; i < b->count; i++)
+        b->at[i].counted = (struct count_range){0};
+    EACH_OF (const struct searched_cell, cell, b->cells, b->cell_count)
+        b->cost += PAGE_COST * index_count_fitting(s->index, &b->pages.plans.at[cell->plan],
+                                                   s->index->roots[cell->cell], s->counted_level,
+                                                   &b->at[cell->bucket].counted);
     return true;
 }
 
-/* Returns whether the index exists and has all of the class's axes and sets. */
-static bool index_covers(const struct search *s, const struct task_class *class)
+/* Writes the fewest and the most nodes that each candidate may stand for. A score reads only the
+ * sum over a base bucket and its exceptions, so the first of those candidates gets all other
+ * nodes. */
+static void estimate_sizes(const struct search *s, const struct candidates *candidates,
+                           uint32_t *fewest, uint32_t *most)
 {
-    const struct node_index *index = s->index;
-    for (size_t axis = 0; index && axis < class->axis_count; axis++)
-        if (s->axes[axis] >= index->layout.axis_count)
-            return false;
-    return index && !((uint64_t)s->sets >> index->layout.set_count);
+    const struct search_buckets *b = &s->buckets;
+    if (s->counted_level == NOT_COUNTED) {
+        for (size_t i = 0; i < candidates->count; i++) {
+            fewest[i] = 1;
+            most[i] = b->cluster->node_count - 1;
+        }
+        return;
+    }
+    int64_t listed[MAX_SEARCH_BUCKETS];
+    memset(listed, 0, b->count * sizeof *listed);
+    for (size_t i = 0; i < candidates->count; i++)
+        listed[candidates->bases[i]]++;
+    for (size_t i = 0; i < candidates->count; i++) {
+        size_t base = candidates->bases[i];
+        const struct search_bucket *bucket = &b->at[base];
+        /* Each hold blocks at most one node. */
+        int64_t least = bucket->counted.least + bucket->gained.least - listed[base] -
+                        (int64_t)b->cluster->holders.count;
+        bool has_more = listed[base] && least > 0 && !candidates->is_partly_rejected[base];
+        fewest[i] = 1 + (uint32_t)(has_more ? least : 0);
+        most[i] =
+            1 + (uint32_t)(listed[base] ? bucket->counted.most + bucket->gained.most - listed[base]
+                                        : 0);
+        listed[base] = 0;
+    }
 }
 
-static void build_node_index(struct search *s)
+/* Returns the candidate that wins for all totals in the ranges, or NO_NODE if there is none. */
+static node_id sure_winner(const struct feasible_nodes *feasible, const double *lows,
+                           const double *highs)
 {
-    s->index_misses = 0;
-    node_index_free(s->index);
-    for (size_t axis = 0; axis < s->wanted.axis_count; axis++)
-        s->cannot_index |= !all_nodes_have_capacity(s->cluster, s->wanted.axes[axis].capacity);
-    s->index = s->cannot_index ? NULL : node_index_build(s->cluster, &s->wanted);
+    const node_id *nodes = feasible->nodes;
+    size_t best = 0;
+    for (size_t i = 1; i < feasible->count; i++)
+        if (lows[i] > lows[best] || (lows[i] == lows[best] && nodes[i] < nodes[best]))
+            best = i;
+    for (size_t i = 0; i < feasible->count; i++)
+        if (i != best &&
+            (highs[i] > lows[best] || (highs[i] == lows[best] && nodes[i] < nodes[best])))
+            return NO_NODE;
+    return nodes[best];
 }
 
-static bool begin(struct search *s, const struct task_class *class)
+/* Adds the relative scores to the candidates' totals, for the sizes that are known so far. Returns
+ * the winner, or NO_NODE if that depends on the exact sizes. */
+static node_id score_candidates(const struct search *s, const struct candidates *candidates)
 {
-    s->class = NULL;
-    if (s->cannot_index || !map_to_layout(s, class))
+    const struct task_class *class = s->buckets.class;
+    const double *totals = s->buckets.cluster->cache.workspace->totals;
+    uint32_t fewest_sizes[MAX_SEARCH_BUCKETS], most_sizes[MAX_SEARCH_BUCKETS];
+    double lows[MAX_SEARCH_BUCKETS], highs[MAX_SEARCH_BUCKETS], spare[MAX_SEARCH_BUCKETS];
+    struct feasible_nodes fewest = workspace_feasible_nodes(s->buckets.cluster), most = fewest;
+    fewest.bucket_sizes = fewest_sizes;
+    most.bucket_sizes = most_sizes;
+    most.scratch = spare;
+    estimate_sizes(s, candidates, fewest_sizes, most_sizes);
+    for (size_t i = 0; i < fewest.count; i++)
+        lows[i] = highs[i] = totals[i];
+    EACH_OF (const struct score, score, class->scores, class->score_count) {
+        if (score->relative_range) {
+            score->relative_range(score, &fewest, &most, lows, highs);
+        } else if (score->relative) {
+            memset(spare, 0, fewest.count * sizeof *spare);
+            score->relative(score, &fewest, spare);
+            for (size_t i = 0; i < fewest.count; i++) {
+                lows[i] += spare[i];
+                highs[i] += spare[i];
+            }
+        }
+    }
+    return sure_winner(&fewest, lows, highs);
+}
+
+static bool best_by_all_scores(struct search *s, node_id *out)
+{
+    struct candidates candidates;
+    if (!find_candidates(s, &candidates))
         return false;
-    if (index_covers(s, class)
-            ? !node_index_catch_up(s->cluster, s->index)
-            : ++s->index_misses >= s->cluster->cache.search_thresholds.scans_before_index)
-        build_node_index(s);
-    if (!index_covers(s, class))
+    if (candidates.count <= 1) {
+        *out = candidates.count ? s->buckets.cluster->cache.workspace->nodes[0] : NO_NODE;
+        return true;
+    }
+    do
+        *out = score_candidates(s, &candidates);
+    while (*out == NO_NODE && count_deeper(s));
+    return *out != NO_NODE;
+}
+
+static bool index_covers_query(const struct search *s)
+{
+    return s->index && s->index->layout.count >= s->query.row_count &&
+           s->index->cell_count >= s->query.cell_count;
+}
+
+static bool begin(struct search *s, struct cluster *cluster, const struct task_class *class)
+{
+    s->buckets.class = NULL;
+    bool has_few_exceptions =
+        2 * LISTED_NODE_COST * search_buckets_exceptions(class) <= s->cost_limit;
+    if ((class->has_relative_score && !has_few_exceptions) ||
+        !index_query_make(&s->query, &s->needs, cluster, class))
         return false;
-    s->class = class;
-    s->journal_position = s->cluster->journal.head;
-    s->answer = NO_NODE;
-    s->opened.count = s->frontier.count = s->parked.count = 0;
-    s->failed = false;
-    open_page(s, s->index->root);
+    if (index_covers_query(s)
+            ? !node_index_catch_up(cluster, s->index)
+            : ++s->index_misses >= cluster->cache.search_thresholds.scans_before_index) {
+        s->index_misses = 0;
+        node_index_free(s->index);
+        s->index = node_index_build(cluster, &s->needs.layout, &s->needs.cells);
+    }
+    if (!index_covers_query(s))
+        return false;
+    s->buckets.cluster = cluster;
+    s->buckets.class = class;
+    s->buckets.pages.index = s->index;
+    s->counted_level = NOT_COUNTED;
+    search_buckets_begin(&s->buckets, &s->query, s->query.covers_inputs && has_few_exceptions);
     return true;
 }
 
-static bool can_resume(const struct search *s, const struct task_class *class)
+static bool can_resume(const struct search *s, const struct cluster *cluster,
+                       const struct task_class *class)
 {
-    const struct node_index *index = s->index;
-    const struct journal *journal = &s->cluster->journal;
-    return s->class == class && index && journal->high_mark - index->position < JOURNAL_LENGTH / 2;
+    return s->buckets.class == class &&
+           cluster->journal.high_mark - s->index->position < JOURNAL_LENGTH / 2;
+}
+
+static struct search *search_create(const struct cluster *cluster)
+{
+    struct search *s = calloc(1, sizeof *s);
+    if (s && cells_init(&s->needs.cells, cluster))
+        return s;
+    free(s);
+    return NULL;
 }
 
 void search_forget_classes(struct search *search)
 {
     if (!search)
         return;
-    search->class = NULL;
-    map_free(&search->set_numbers);
+    search->buckets.class = NULL;
+    cells_forget_properties(&search->needs.cells);
 }
 
 void search_free(struct search *search)
@@ -395,12 +289,9 @@ void search_free(struct search *search)
     if (!search)
         return;
     node_index_free(search->index);
-    for (size_t i = 0; i < search->wanted.set_count; i++)
-        free(search->wanted.sets[i]);
-    map_free(&search->set_numbers);
-    vec_free(&search->opened);
-    vec_free(&search->frontier);
-    vec_free(&search->parked);
+    cells_free(&search->needs.cells);
+    vec_free(&search->query.sets);
+    search_buckets_free(&search->buckets);
     free(search);
 }
 
@@ -409,27 +300,22 @@ bool search_best(struct cluster *cluster, struct task_class *class, node_id *out
     struct cache *cache = &cluster->cache;
     const struct search_thresholds *thresholds = &cache->search_thresholds;
     uint64_t limit = (uint64_t)thresholds->max_cost_in_scans * cluster->node_count;
-    if (!class->is_bounded || class->search_debt > limit ||
+    if (!class->is_bounded || class->search_debt / 2 > limit ||
         cluster->node_count < thresholds->min_nodes)
         return false;
-    struct search *s = cache->search = cache->search ? cache->search : calloc(1, sizeof *s);
+    struct search *s = cache->search = cache->search ? cache->search : search_create(cluster);
     if (!s)
         return false;
-    s->cluster = cluster;
-    s->cost = 0;
-    if (can_resume(s, class))
-        resume(s);
-    else if (!begin(s, class))
+    s->cost_limit = limit;
+    s->buckets.cost = 0;
+    if (can_resume(s, cluster, class))
+        search_buckets_resume(&s->buckets);
+    else if (!begin(s, cluster, class))
         return false;
-    unpark(s);
-    for (s->answer = NO_NODE;
-         s->answer == NO_NODE && s->frontier.count && !s->failed && s->cost <= limit;)
-        s->answer = step(s);
-    class->search_debt += s->cost;
-    class->search_debt -= class->search_debt < RANKING_COST ? class->search_debt : RANKING_COST;
-    *out = s->answer;
-    prefetch_next(s);
-    bool is_finished = !s->failed && (s->answer != NO_NODE || !s->frontier.count);
-    s->class = is_finished ? class : NULL;
-    return is_finished;
+    bool is_found =
+        class->has_relative_score ? best_by_all_scores(s, out) : best_by_local_scores(s, out);
+    class->search_debt += s->buckets.cost + (is_found ? 0 : cluster->node_count);
+    if (must_stop(s))
+        s->buckets.class = NULL;
+    return is_found;
 }

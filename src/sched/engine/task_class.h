@@ -27,15 +27,14 @@ struct task_class {
     /* `has_node_grants` means that some grants are parts of the node, which holds may reserve. */
     bool has_relative_filter, has_relative_score, has_slow_score, has_grants, has_node_grants;
     bool reads_everything;
-    bool is_bounded; /* every score that differs between nodes has a bound, over `axes` */
-    const struct usage_columns *axes;
-    size_t axis_count;
+    bool is_bounded;  /* every local score has an upper bound, as the search needs */
     bool reads_tasks; /* some filter reads more about bound tasks than their amounts */
 
     /* The remaining members help to decide how to find a node quickly. They never affect the
      * result. */
     bool was_used, too_many_buckets;
     uint64_t last_used_at; /* a position in the journal */
+    uint64_t close_uses;   /* how many choices in a row came soon after the previous one */
     uint64_t search_debt;  /* how much more recent searches cost than a ranking would have */
     struct cache_table *ranking, *eviction_costs;
 };

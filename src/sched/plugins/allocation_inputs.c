@@ -1,14 +1,16 @@
-/* Looks up the resources of an allocation score, and declares each as an axis for its bound. */
+/* Looks up the resources of an allocation score. */
 #include "sched/plugins/allocation_inputs.h"
 
 const struct allocation_inputs *allocation_inputs_prepare(struct preparation *p)
 {
     const struct allocation_settings *settings = p->config->settings;
     const struct amount *size = p->config->clause == CLAUSE_NONE ? p->spec->requests : p->clause;
+    size_t most = list_count(settings->resources);
     struct allocation_inputs *inputs = prepare_array(
-        p, 1, sizeof *inputs + list_count(settings->resources) * sizeof *inputs->resources);
+        p, 1, sizeof *inputs + most * (sizeof *inputs->largest + sizeof *inputs->usages));
     if (!inputs)
         return NULL;
+    inputs->usages = (struct usage_columns *)(void *)(inputs->largest + most);
     inputs->settings = settings;
     EACH (i, settings->resources) {
         const struct scored_resource *scored = settings->resources[i];
@@ -18,9 +20,10 @@ const struct allocation_inputs *allocation_inputs_prepare(struct preparation *p)
         const struct resource *capacity = p->cluster->resources.at[scored->capacity_of];
         const struct resource *used = p->cluster->resources.at[scored->used_of];
         inputs->requests_any |= request > 0;
-        struct usage_columns usage = {capacity->capacity, used->used, request, scored->weight};
-        inputs->resources[inputs->count++] = (struct allocation_input){
-            usage, &capacity->largest, &used->largest, add_axis(p, usage)};
+        inputs->usages[inputs->count] =
+            (struct usage_columns){capacity->capacity, used->used, request, scored->weight};
+        inputs->largest[inputs->count++] =
+            (struct largest_amounts){&capacity->largest, &used->largest};
     }
     return inputs;
 }

@@ -9,11 +9,10 @@ struct allocation_inputs {
     const struct allocation_settings *settings;
     bool requests_any;
     size_t count;
-    struct allocation_input {
-        struct usage_columns usage; /* the columns for all nodes */
-        const int64_t *largest_capacity, *largest_used;
-        size_t axis;
-    } resources[];
+    struct usage_columns *usages; /* for each resource, the columns for all nodes */
+    struct largest_amounts {
+        const int64_t *capacity, *used;
+    } largest[];
 };
 
 /* Looks up the resources in the plugin's struct allocation_settings. The task's amounts come from
@@ -21,12 +20,16 @@ struct allocation_inputs {
  * memory runs out. */
 const struct allocation_inputs *allocation_inputs_prepare(struct preparation *p);
 
-/* Returns whether all amounts are small enough for the SIMD kernels to be exact. */
-static inline bool allocation_inputs_suit_kernels(const struct allocation_inputs *inputs)
+/* Returns whether the block has enough nodes for the SIMD kernels to be faster, and all amounts are
+ * small enough for them to be exact. */
+static inline bool allocation_inputs_suit_kernels(const struct allocation_inputs *inputs,
+                                                  const struct node_block *block)
 {
+    if (block->lanes <= 2)
+        return false;
     int64_t all = 0;
-    EACH_OF (const struct allocation_input, r, inputs->resources, inputs->count)
-        all |= *r->largest_capacity | *r->largest_used | r->usage.request;
+    for (size_t i = 0; i < inputs->count; i++)
+        all |= *inputs->largest[i].capacity | *inputs->largest[i].used | inputs->usages[i].request;
     return all < EXACT_AMOUNT_LIMIT;
 }
 

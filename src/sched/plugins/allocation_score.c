@@ -21,12 +21,13 @@ static int64_t score_in_integers(const struct allocation_inputs *inputs, node_id
 {
     int64_t strategy = inputs->settings->strategy, sum = 0, weights = 0;
     for (size_t i = 0; i < inputs->count; i++) {
-        const struct usage_columns *usage = &inputs->resources[i].usage;
+        const struct usage_columns *usage = &inputs->usages[i];
         int64_t capacity = usage->capacity[node], used = usage_capped(usage, node);
         if (!capacity)
             continue;
         int64_t part = strategy == LEAST_ALLOCATED ? capacity - used : used;
-        int64_t score = (int64_t)((wide)part * 100 / capacity);
+        int64_t score = part <= INT64_MAX / 100 ? part * 100 / capacity
+                                                : (int64_t)((wide)part * 100 / capacity);
         if (strategy == REQUESTED_TO_CAPACITY_RATIO &&
             !(score = on_curve(inputs->settings->curve, score)))
             continue; /* upstream's buildRequestedToCapacityRatioScorerFunction drops a 0 */
@@ -43,7 +44,7 @@ static void score_nodes(const struct score *score, const struct node_block *bloc
 {
     const struct allocation_inputs *inputs = score->state;
     int64_t strategy = inputs->settings->strategy;
-    if (strategy == REQUESTED_TO_CAPACITY_RATIO || !allocation_inputs_suit_kernels(inputs)) {
+    if (strategy == REQUESTED_TO_CAPACITY_RATIO || !allocation_inputs_suit_kernels(inputs, block)) {
         for (size_t lane = 0; lane < block->lanes; lane++)
             totals[lane] +=
                 score->weight * (double)score_in_integers(inputs, block_node(block, lane));
@@ -52,39 +53,29 @@ static void score_nodes(const struct score *score, const struct node_block *bloc
     struct gathered_columns buffers[MAX_SCORED_RESOURCES];
     struct usage_columns usages[MAX_SCORED_RESOURCES];
     for (size_t i = 0; i < inputs->count; i++)
-        usages[i] = block_usage(block, inputs->resources[i].usage, &buffers[i]);
+        usages[i] = block_usage(block, inputs->usages[i], &buffers[i]);
     block->cluster->kernels->allocation(usages, inputs->count, strategy == MOST_ALLOCATED,
                                         score->weight, totals, block->lanes);
 }
 
-static void bound(const struct score *score, const struct usage_ranges *ranges,
-                  int32_t *restrict totals)
+static enum usage_formula formula_of(const struct allocation_inputs *inputs)
 {
-    const struct allocation_inputs *inputs = score->state;
-    bool by_used = inputs->settings->strategy == MOST_ALLOCATED;
-    float sums[INDEX_FANOUT] = {0}, weights = 0, base = by_used ? 0 : 100,
-          slope = by_used ? 100 : -100;
-    EACH_OF (const struct allocation_input, r, inputs->resources, inputs->count) {
-        const float *fractions = by_used ? ranges->high[r->axis] : ranges->low[r->axis];
-        float weight = (float)r->usage.weight;
-        weights += weight;
-        for (size_t i = 0; i < INDEX_FANOUT; i++)
-            sums[i] += (float)(int32_t)(base + slope * fractions[i]) * weight;
-    }
-    float reciprocal = 1 / weights, weight = (float)score->weight;
-    for (size_t i = 0; i < INDEX_FANOUT; i++)
-        totals[i] += (int32_t)((float)(int32_t)((sums[i] + 0.5F) * reciprocal) * weight);
+    int64_t strategy = inputs->settings->strategy;
+    EACH_OF (const struct usage_columns, usage, inputs->usages, inputs->count)
+        if (usage->weight <= 0 || usage->weight > MAX_BOUNDED_WEIGHT)
+            return NO_FORMULA;
+    return strategy == LEAST_ALLOCATED  ? MEAN_PERCENT_FREE
+           : strategy == MOST_ALLOCATED ? MEAN_PERCENT_USED
+                                        : NO_FORMULA;
 }
 
 static void prepare(struct preparation *p)
 {
     const struct allocation_inputs *inputs = allocation_inputs_prepare(p);
-    int64_t weights = 0;
-    for (size_t i = 0; inputs && i < inputs->count; i++)
-        weights += inputs->resources[i].usage.weight;
-    bool is_bounded = weights > 0 && weights <= MAX_BOUNDED_WEIGHT &&
-                      inputs->settings->strategy != REQUESTED_TO_CAPACITY_RATIO;
-    add_score(p, (struct score){score_nodes, .bound = is_bounded ? bound : NULL, .state = inputs});
+    if (inputs)
+        add_score(p, (struct score){score_nodes, .formula = formula_of(inputs),
+                                    .usages = inputs->usages, .usage_count = inputs->count,
+                                    .state = inputs});
 }
 
 const struct plugin allocation_score_plugin = {prepare};

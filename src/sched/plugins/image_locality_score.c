@@ -72,15 +72,6 @@ static void score_nodes(const struct score *score, const struct node_block *bloc
     score_lanes(score, block, 0, bits_first(block->lanes), images->everywhere, totals);
 }
 
-static void bound(const struct score *score, const struct usage_ranges *ranges, int32_t *totals)
-{
-    const struct weighted_images *images = score->state;
-    int32_t highest = (int32_t)(score->weight * (double)score_of(images, images->highest));
-    (void)ranges;
-    for (size_t i = 0; i < INDEX_FANOUT; i++)
-        totals[i] += highest;
-}
-
 static void prepare(struct preparation *p)
 {
     LIST(char) names = p->clause;
@@ -93,7 +84,8 @@ static void prepare(struct preparation *p)
     if (highest == score_of(images, images->everywhere))
         add_score(p, (struct score){.constant = (double)highest});
     else
-        add_score(p, (struct score){.local = score_nodes, .bound = bound, .state = images});
+        add_score(
+            p, (struct score){.local = score_nodes, .highest = (double)highest, .state = images});
 }
 
 const struct plugin image_locality_score_plugin = {prepare};

@@ -137,6 +137,16 @@ class ResultsTest(support.Case):
         self.assertAlmostEqual(churn["counts"]["percent_full"], 90, delta=2)
         self.assertTrue(0 < churn["p50_seconds"] < churn["p99_seconds"])
 
+    def test_the_scale_suite_fills_pools_under_default_spreading(self):
+        pools = [
+            {"share": 0.9, "machines": MACHINES},
+            {"share": 0.1, "machines": MACHINES, "gpus": 8},
+        ]
+        case = {"name": "x", "nodes": 300, "pools": pools, "repeat": 1, "largest_job": 50}
+        path = self.scenario("scale", {**case, "default_spreading": True})
+        (found,) = answer("bench", path)["cases"]
+        self.assertEqual((found["ok"], found["steps"][0]["operations"]), (True, 3000))
+
     def test_a_fill_that_stops_short_fails(self):
         machines = [{"cpus": 4096, "memory_gib": 1}, {"cpus": 64, "memory_gib": 256}]
         case = {"name": "x", "nodes": 50, "machines": machines, "repeat": 1, "churn_per_node": 0}

@@ -112,6 +112,7 @@ class ScenariosTest(support.Case):
             ("kubernetes", {"name": "x", "nodes": 5, "pods": 9, "kind": "gangs"}, "multiple of 8"),
             ("nomad", {"name": "x", "nodes": 5, "racks": 6, "allocs": 1}, "more racks than"),
             ("scale", {"name": "x", "nodes": 5}, 'lacks "machines"'),
+            ("scale", {"name": "x", "nodes": 5, "pools": [{"share": 1}]}, "the pool lacks"),
             ("scale", {"name": "x", "nodes": 10**7}, "from 1 to 4000000"),
         ]:
             with self.subTest(cause):

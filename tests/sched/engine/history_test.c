@@ -112,7 +112,7 @@ static void place(struct history *h, task_id id)
     EXPECT(h, node == reference_choose(cluster, id));
     EXPECT(h, task_class_of(cluster, id, &class) == STOW_OK);
     seen.ranked += class->ranking != NULL;
-    seen.searched += h->rc.is_bounded && class->is_bounded;
+    seen.searched += !cluster->cache.search_thresholds.min_nodes && class->is_bounded;
     if (chance(&h->rc.seed, 10))
         check_scorecard(h, id);
     if (node == NO_NODE)

@@ -28,7 +28,7 @@ static LIST(struct taint) taints(struct random_cluster *rc)
     size_t begin = list_begin(atoms);
     while (chance(&rc->seed, 20))
         list_add(atoms, ATOM(atoms, struct taint, .key = numbered(rc, "taint", 3),
-                             .soft = chance(&rc->seed, 50) && !rc->is_bounded));
+                             .soft = chance(&rc->seed, 50)));
     return list_end(atoms, begin);
 }
 
@@ -60,14 +60,14 @@ const struct node_def *random_node(struct random_cluster *rc, uint32_t number)
                                    list_of_one(atoms, limit)));
     }
     def.labels = list_end(atoms, begin);
-    while (!rc->is_bounded && chance(seed, 50))
+    while (chance(seed, 50))
         list_add(atoms, ATOM(atoms, struct image, numbered(rc, "image", 4),
                              (int64_t)draw(seed, 3000) << 20));
     def.images = list_end(atoms, begin);
     struct amount capacity[] = {{rc->cpu, INT64_C(2000) << draw(seed, 3)},
-                                {rc->memory, rc->memory_unit * (draw(seed, 40) + rc->is_bounded)},
+                                {rc->memory, rc->memory_unit * draw(seed, 40)},
                                 {rc->slots, 2 + draw(seed, 12)},
-                                {rc->gpu, draw(seed, 3) + rc->is_bounded}};
+                                {rc->gpu, draw(seed, 3)}};
     def.capacity = amounts_make(atoms, capacity, COUNT_OF(capacity));
     return ATOM_OF(atoms, struct node_def, &def);
 }
@@ -135,9 +135,7 @@ static LIST(struct affinity_term) terms(struct random_cluster *rc)
     size_t begin = list_begin(atoms);
     while (chance(&rc->seed, 30)) {
         struct affinity_term term = {.selector = task_selector(rc), .weight = 1};
-        term.kind = rc->is_bounded          ? TERM_REQUIRED_ANTI_AFFINITY
-                    : chance(&rc->seed, 50) ? TERM_PREFERRED
-                                            : draw(&rc->seed, 2);
+        term.kind = chance(&rc->seed, 50) ? TERM_PREFERRED : draw(&rc->seed, 2);
         term.topology = term.kind == TERM_REQUIRED_ANTI_AFFINITY && chance(&rc->seed, 70)
                             ? atom_text(atoms, "host")
                             : topology(rc);
@@ -209,11 +207,11 @@ const struct spec *random_spec(struct random_cluster *rc, const struct profile *
     draft.clauses[CLAUSE_TOLERATIONS] =
         list_of_one(atoms, ATOM(atoms, struct toleration, numbered(rc, "taint", 4)));
     draft.clauses[CLAUSE_HARD_SPREAD] = spreads(rc, 25, false);
-    LIST(struct spread_constraint) soft = spreads(rc, rc->is_bounded ? 10 : 45, true);
+    LIST(struct spread_constraint) soft = spreads(rc, 45, true);
     if (soft)
         draft.clauses[CLAUSE_SOFT_SPREAD] =
             ATOM(atoms, struct soft_spread, soft, node_matcher(rc, 20));
-    if (!rc->is_bounded && chance(seed, 30)) {
+    if (chance(seed, 30)) {
         selector preferred = node_selector(rc);
         draft.clauses[CLAUSE_PREFERENCES] =
             list_of_one(atoms, ATOM(atoms, struct preference, preferred, 1 + draw(seed, 100)));
@@ -267,8 +265,7 @@ static const struct profile *random_profile(struct random_cluster *rc)
     settings.curve = list_end(atoms, begin);
     const void *made = ATOM_OF(atoms, struct allocation_settings, &settings);
     profile_row_of(&table, &allocation_score_plugin)->settings = made;
-    if (!rc->is_bounded || list_count(settings.resources) == 2)
-        profile_row_of(&table, &balanced_allocation_score_plugin)->settings = made;
+    profile_row_of(&table, &balanced_allocation_score_plugin)->settings = made;
     return profile_make(atoms, &table);
 }
 
@@ -291,12 +288,8 @@ struct random_cluster random_cluster_create(uint64_t seed, const struct kernels 
 
 void random_cluster_force_search(struct random_cluster *rc)
 {
-    rc->is_bounded = true;
     rc->cluster->cache.search_thresholds =
         (struct search_thresholds){.max_cost_in_scans = UINT32_MAX};
-    const struct profile *profile = random_profile(rc);
-    for (size_t i = 0; i < RANDOM_SPECS; i++)
-        rc->specs[i] = random_spec(rc, profile);
 }
 
 void random_cluster_collect(struct random_cluster *rc)

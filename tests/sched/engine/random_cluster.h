@@ -17,7 +17,6 @@ struct random_cluster {
     int64_t memory_unit; /* sometimes too large for the SIMD kernels */
     int64_t cpu, memory, gpu, slots, volume_uses;
     const struct spec *specs[RANDOM_SPECS];
-    bool is_bounded;
     bool shares_hosts; /* a few nodes have the same host label */
 };
 
@@ -25,8 +24,7 @@ struct random_cluster {
  * the test will use. */
 struct random_cluster random_cluster_create(uint64_t seed, const struct kernels *kernels,
                                             uint32_t node_names);
-/* Avoids scores that have no bound, and makes the engine search the node index whenever it can.
- * Call this before adding nodes. */
+/* Makes the engine search the node index whenever it can. */
 void random_cluster_force_search(struct random_cluster *rc);
 /* Frees the atoms that neither the cluster nor `specs` uses. */
 void random_cluster_collect(struct random_cluster *rc);
