@@ -7,6 +7,7 @@
 #include "whatif/questions/sizer.h"
 
 #include "base/core/bits.h"
+#include "whatif/questions/cases.h"
 
 #include <math.h>
 
@@ -119,57 +120,116 @@ static void improve_by_swaps(struct sizer *s, struct node_mix *best, const struc
     }
 }
 
+/* The state of find_mix(), which tries each type on its own, on every core. */
+struct type_search {
+    struct sizer *sizer;
+    size_t failures;              /* with no new nodes */
+    size_t alone[MAX_NODE_TYPES]; /* with ample nodes of only one type */
+    struct node_mix *ample, best;
+    bool needs_a_mix, has_best;
+};
+
+/* What trying one type gave, and what the sizer learned meanwhile. */
+struct type_result {
+    bool was_tried;
+    struct node_mix mix;
+    size_t failures, max_tasks;
+    bool loses_tasks;
+};
+
+static void learn_from(struct sizer *s, const struct type_result *result)
+{
+    s->max_tasks = result->max_tasks > s->max_tasks ? result->max_tasks : s->max_tasks;
+    s->loses_tasks |= result->loses_tasks;
+}
+
+/* Counts the failures with more than enough nodes of one type. */
+static void try_ample(void *context, size_t t, void *result)
+{
+    const struct type_search *search = context;
+    struct sizer *s = search->sizer;
+    struct node_mix only = {0}, more = {0};
+    size_t count = search->failures * sizer_location_count(s, t) * (1U + s->goal->must_survive_loss);
+    only.of[t] = count < MAX_NEW_NODES ? count : MAX_NEW_NODES;
+    more.of[t] = AMPLE_NODES;
+    size_t left = failures_of(s, &only, search->failures);
+    size_t with_more = left && count < AMPLE_NODES ? failures_of(s, &more, left) : SIZE_MAX;
+    *(struct type_result *)result =
+        (struct type_result){true, with_more < left ? more : only, with_more < left ? with_more : left,
+                             s->max_tasks, s->loses_tasks};
+}
+
+static bool record_ample(void *context, size_t t, void *result)
+{
+    struct type_search *search = context;
+    struct sizer *s = search->sizer;
+    const struct type_result *r = result;
+    learn_from(s, r);
+    search->alone[t] = r->failures;
+    search->ample->of[t] = r->failures <= search->failures ? r->mix.of[t] : 0;
+    s->min_failures = r->failures < s->min_failures ? r->failures : s->min_failures;
+    return true;
+}
+
+/* Finds the fewest nodes that are enough if one type does all or most of the work. */
+static void try_as_main_type(void *context, size_t t, void *result)
+{
+    const struct type_search *search = context;
+    struct sizer *s = search->sizer;
+    struct node_mix mix = {0};
+    if (!search->ample->of[t] || (!search->needs_a_mix && search->alone[t] > s->min_failures))
+        return;
+    mix.of[t] = search->ample->of[t];
+    if (search->needs_a_mix)
+        mix = minimize_all(s, *search->ample, t);
+    else
+        minimize_count(s, &mix, &mix.of[t]);
+    *(struct type_result *)result =
+        (struct type_result){true, mix, s->min_failures, s->max_tasks, s->loses_tasks};
+}
+
+static bool keep_cheapest(void *context, size_t t, void *result)
+{
+    struct type_search *search = context;
+    const struct type_result *r = result;
+    (void)t;
+    if (!r->was_tried)
+        return true;
+    learn_from(search->sizer, r);
+    search->best = search->has_best ? search->best : r->mix;
+    search->has_best = true;
+    keep_if_cheaper(search->sizer, &r->mix, &search->best);
+    return true;
+}
+
 /* Returns the cheapest mix that it finds for the `failures` that there are with no new nodes. It
  * also sets `min_failures`, and sets `*ample` to a count of each type that is more than enough, or
  * to 0 for a type that does harm. */
 static struct node_mix find_mix(struct sizer *s, size_t failures, struct node_mix *ample)
 {
-    size_t alone[MAX_NODE_TYPES];
+    struct type_search search = {s, failures, .ample = ample};
     s->min_failures = failures;
-    for (size_t t = 0; t < s->type_count; t++) {
-        struct node_mix only = {0};
-        size_t count = failures * sizer_location_count(s, t) * (1U + s->goal->must_survive_loss);
-        only.of[t] = count < MAX_NEW_NODES ? count : MAX_NEW_NODES;
-        alone[t] = failures_of(s, &only, failures);
-        struct node_mix more = {0};
-        more.of[t] = AMPLE_NODES;
-        size_t with_more =
-            alone[t] && count < AMPLE_NODES ? failures_of(s, &more, alone[t]) : SIZE_MAX;
-        only = with_more < alone[t] ? more : only;
-        alone[t] = with_more < alone[t] ? with_more : alone[t];
-        ample->of[t] = alone[t] <= failures ? only.of[t] : 0;
-        s->min_failures = alone[t] < s->min_failures ? alone[t] : s->min_failures;
-    }
+    cases_run(s->sim, &(struct parallel_cases){s->type_count, &search, sizeof(struct type_result),
+                                               .run = try_ample, .accept = record_ample});
     size_t together =
         s->min_failures && s->type_count > 1 ? failures_of(s, ample, s->min_failures) : SIZE_MAX;
-    bool needs_a_mix = together < s->min_failures;
-    s->min_failures = needs_a_mix ? together : s->min_failures;
-    if (s->min_failures && s->goal->is_all_or_nothing)
+    search.needs_a_mix = together < s->min_failures;
+    s->min_failures = search.needs_a_mix ? together : s->min_failures;
+    if (s->min_failures == failures || (s->min_failures && s->goal->is_all_or_nothing))
         return (struct node_mix){0};
-    struct node_mix best = s->min_failures < failures ? *ample : (struct node_mix){0};
-    for (size_t t = 0, found = 0; s->min_failures < failures && t < s->type_count; t++) {
-        struct node_mix mix = {0};
-        if (!ample->of[t] || (!needs_a_mix && alone[t] > s->min_failures))
-            continue;
-        mix.of[t] = ample->of[t];
-        if (needs_a_mix)
-            mix = minimize_all(s, *ample, t);
-        else
-            minimize_count(s, &mix, &mix.of[t]);
-        if (!found++)
-            best = mix;
-        keep_if_cheaper(s, &mix, &best);
-    }
+    search.best = *ample;
+    cases_run(s->sim, &(struct parallel_cases){s->type_count, &search, sizeof(struct type_result),
+                                               .run = try_as_main_type, .accept = keep_cheapest});
     /* A type that is not enough alone may still do part of the work more cheaply. */
-    for (size_t t = 0; !needs_a_mix && s->min_failures < failures && t < s->type_count; t++) {
-        struct node_mix mix = best;
+    for (size_t t = 0; !search.needs_a_mix && t < s->type_count; t++) {
+        struct node_mix mix = search.best;
         mix.of[t] = ample->of[t];
-        if (alone[t] > s->min_failures && alone[t] < failures && suffices(s, &mix)) {
+        if (search.alone[t] > s->min_failures && search.alone[t] < failures && suffices(s, &mix)) {
             mix = minimize_all(s, mix, t);
-            keep_if_cheaper(s, &mix, &best);
+            keep_if_cheaper(s, &mix, &search.best);
         }
     }
-    return best;
+    return search.best;
 }
 
 /* Adds the fewest nodes of one type that make the mix enough. Returns false if that takes more than
@@ -329,6 +389,7 @@ struct size_result size_search(struct simulation *sim, struct size_goal *goal)
     out.nodes = s->nodes;
     out.loses_tasks = s->loses_tasks;
     outcome_free(&s->outcome);
+    map_free(&s->known_failures);
     free(s);
     return out;
 }

@@ -3,7 +3,6 @@
 #include "whatif/questions/sizer.h"
 
 #include "base/core/bits.h"
-#include "base/util/clock.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_order.h"
 
@@ -103,27 +102,46 @@ static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_
     return passes;
 }
 
+struct rerun_check {
+    struct sizer *sizer;
+    const struct node_group_list *groups;
+    const struct unproven *unproven;
+    size_t first; /* the rerun to make first, which changes places with rerun 1 */
+};
+
+static size_t rerun_at(const struct rerun_check *check, size_t turn)
+{
+    return turn == 1 ? check->first : turn == check->first ? 1 : turn;
+}
+
+static bool does_worse(void *context, size_t turn)
+{
+    const struct rerun_check *check = context;
+    return !does_as_well(check->sizer, rerun_at(check, turn), check->groups, check->unproven);
+}
+
 static bool passes_reruns(struct sizer *s, const struct node_group_list *groups,
                           const struct unproven *unproven)
 {
     struct simulation *sim = s->sim;
-    double start = clock_seconds();
     size_t count = unproven->includes_losses ? rerun_count(sim, unproven->tasks, RERUNS_FOR_SEARCH)
                    : unproven->includes_run
                        ? run_rerun_count(sim, unproven->tasks, RERUNS_FOR_SEARCH)
                        : 0;
-    size_t first = s->last_failed_rerun <= count ? s->last_failed_rerun : HARDEST_RERUN;
-    bool passes = true;
-    for (size_t i = 1; passes && i <= count; i++) {
-        size_t rerun = i == 1 ? first : i == first ? 1 : i;
-        passes = does_as_well(s, rerun, groups, unproven);
-        s->last_failed_rerun = passes ? s->last_failed_rerun : rerun;
-    }
-    sim->rerun_seconds += clock_seconds() - start;
-    return passes;
+    struct rerun_check check = {
+        s, groups, unproven, s->last_failed_rerun <= count ? s->last_failed_rerun : HARDEST_RERUN};
+    /* A worker cannot collect specs, so the rerun that fails is repeated for them. */
+    struct stuck_specs *stuck = s->stuck;
+    s->stuck = NULL;
+    size_t turn = rerun_find_parallel(sim, count, does_worse, &check);
+    s->stuck = stuck;
+    if (turn && stuck)
+        does_worse(&check, turn);
+    s->last_failed_rerun = turn ? rerun_at(&check, turn) : s->last_failed_rerun;
+    return !turn;
 }
 
-size_t sizer_count_failures(struct sizer *s, size_t enough)
+static size_t simulate_candidate(struct sizer *s, size_t enough)
 {
     struct simulation *sim = s->sim;
     sizer_list_nodes(s);
@@ -153,5 +171,40 @@ size_t sizer_count_failures(struct sizer *s, size_t enough)
     vec_free(&added);
     free(unproven.uncertain);
     free(unproven.failed);
+    return count;
+}
+
+/* Returns an atom of all that a count of failures depends on. Without removals and reruns, counting
+ * never stops early, so `enough` is no part of that. */
+static const void *key_of(const struct sizer *s, size_t enough, bool checks_reruns)
+{
+    VEC(size_t) words = {0};
+    must_push(&words, checks_reruns);
+    must_push(&words, checks_reruns || s->goal->must_survive_loss ? enough : 0);
+    for (size_t t = 0; t < s->type_count; t++) {
+        for (size_t p = 0; p < sizer_location_count(s, t); p++) {
+            if (!s->counts[t][p])
+                continue;
+            must_push(&words, t * MAX_LOCATIONS + p);
+            must_push(&words, s->counts[t][p]);
+        }
+    }
+    const void *key = atom_bytes(s->sim->atoms, words.at, words.count * sizeof *words.at);
+    vec_free(&words);
+    return key;
+}
+
+/* The search meets many candidates more than once, and each is simulated only the first time. One
+ * that has failed in the default order gets no reruns, so checking them changes nothing. */
+size_t sizer_count_failures(struct sizer *s, size_t enough)
+{
+    const void *key = key_of(s, enough, s->checks_reruns);
+    const struct map_slot *known = map_find(&s->known_failures, MAP_KEY(key_of(s, enough, false)));
+    if (s->checks_reruns && !(known && (size_t)known->number > enough))
+        known = map_find(&s->known_failures, MAP_KEY(key));
+    if (known && !s->stuck)
+        return (size_t)known->number;
+    size_t count = simulate_candidate(s, enough);
+    must_slot(&s->known_failures, key)->number = (int64_t)count;
     return count;
 }

@@ -33,6 +33,7 @@ struct sizer {
     struct stuck_specs *stuck; /* collects the specs of the unplaced tasks, or is NULL */
     struct new_node_list nodes;
     struct outcome outcome;
+    struct map known_failures; /* the count of each candidate that has been simulated */
 
     bool checks_reruns;
     size_t last_failed_rerun; /* it is tried first next time */
