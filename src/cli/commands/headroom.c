@@ -5,18 +5,6 @@
 
 #include <inttypes.h>
 
-enum {
-    /* A table divides TABLE_PLACEMENTS among its rows, but gives each row at least
-     * MIN_ROW_PLACEMENTS. */
-    TABLE_PLACEMENTS = 1000000,
-    MIN_ROW_PLACEMENTS = 100,
-};
-
-struct headroom_list {
-    struct headroom *at;
-    size_t count, capacity;
-};
-
 static struct headroom_goal goal_of(const struct offline *offline)
 {
     const struct options *options = offline->options;
@@ -226,15 +214,8 @@ static stow_status measure(struct offline *offline, const struct scalable_list *
             out, headroom_measure(offline->sim, named, wanted(offline, named), MAX_HEADROOM, true));
         return STOW_OK;
     }
-    int64_t share = TABLE_PLACEMENTS / ((int64_t)all->count + 1);
-    share = share < MIN_ROW_PLACEMENTS  ? MIN_ROW_PLACEMENTS
-            : share > MAX_HEADROOM / 10 ? MAX_HEADROOM / 10
-                                        : share;
-    EACH_IN (i, all) {
-        int64_t need = wanted(offline, &all->at[i]);
-        must_push(out, headroom_measure(offline->sim, &all->at[i], need,
-                                        need > share ? need : share, false));
-    }
+    struct headroom_goal goal = goal_of(offline);
+    *out = headroom_measure_all(offline->sim, &goal, all);
     return STOW_OK;
 }
 

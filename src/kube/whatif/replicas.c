@@ -1,17 +1,20 @@
-/* Implements struct replica_ops for Kubernetes: lists the workloads that could have more pods, and
- * adds one replica. */
+/* Implements struct replica_ops for Kubernetes: lists the workloads that could have more pods, adds
+ * one replica, and counts how many would fit. */
 #include "kube/whatif/simulation.h"
 
+#include "kube/admission/quota.h"
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
+#include "kube/translate/index.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/pending.h"
+#include "whatif/questions/copies.h"
 
 #include <inttypes.h>
 
@@ -150,31 +153,45 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
         map_free(&l.by_owner[kind]);
 }
 
-/* Gives a new replica its own claims, modelled on the sample's. A StatefulSet's claims are
- * recognized by their names, which end with the pod's name. */
+static const char *claim_stem_of(struct kube *kube, const struct scalable_workload *scalable,
+                                 int64_t serial)
+{
+    return atom_format(kube->atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
+                       scalable->replicas + serial);
+}
+
+/* Returns the name of the claim that a new replica has for one of the sample's volumes, or NULL if
+ * all replicas share the volume. A StatefulSet's claims are recognized by their names, which end
+ * with the pod's name. */
+static const char *own_claim_name(struct kube *kube, const struct pod *sample,
+                                  const struct pod_volume *volume, const char *stem)
+{
+    if (!volume->claim)
+        return volume->ephemeral ? atom_format(kube->atoms, "%s-%s", stem, volume->name) : NULL;
+    const char *suffix = atom_format(kube->atoms, "-%s", object_name(&sample->object));
+    if (sample->object.owner_kind != KIND_STATEFUL_SET || !text_ends(volume->claim, suffix))
+        return NULL;
+    return atom_format(kube->atoms, "%.*s-%s", (int)(strlen(volume->claim) - strlen(suffix)),
+                       volume->claim, stem);
+}
+
+/* Gives a new replica its own claims, modelled on the sample's. */
 static void give_own_claims(struct kube *kube, struct pod *pod,
                             const struct scalable_workload *scalable, int64_t serial)
 {
     struct atoms *atoms = kube->atoms;
-    const char *suffix = atom_format(atoms, "-%s", object_name(&pod->object));
-    pod->origin.claim_stem = atom_format(atoms, "%s-%" PRId64, strchr(scalable->name, '/') + 1,
-                                         scalable->replicas + serial);
+    pod->origin.claim_stem = claim_stem_of(kube, scalable, serial);
     if (pod->object.owner_kind == KIND_STATEFUL_SET) {
         struct pod_spec spec = *pod->spec;
         size_t begin = list_begin(atoms);
         EACH (i, spec.volumes) {
             struct pod_volume volume = *spec.volumes[i];
-            const struct claim *old =
-                volume.claim ? store_get(&kube->store, KIND_CLAIM,
-                                         kube_key(kube, pod->object.namespace, volume.claim))
-                             : NULL;
-            if (volume.claim && text_ends(volume.claim, suffix)) {
-                volume.claim =
-                    atom_format(atoms, "%.*s-%s", (int)(strlen(volume.claim) - strlen(suffix)),
-                                volume.claim, pod->origin.claim_stem);
-                if (old)
-                    expand_claim(kube, pod, volume.claim, old->spec);
-            }
+            const struct claim *old = pod_volume_claim(kube, pod, i);
+            const char *own =
+                volume.claim ? own_claim_name(kube, pod, &volume, pod->origin.claim_stem) : NULL;
+            volume.claim = own ? own : volume.claim;
+            if (own && old)
+                expand_claim(kube, pod, own, old->spec);
             list_add(atoms, pod_volume_make(atoms, &volume));
         }
         spec.volumes = list_end(atoms, begin);
@@ -265,7 +282,82 @@ static task_id add_replica(struct simulation *sim, const struct scalable_workloa
     return leader;
 }
 
+/* Returns the key of a new replica's own claim for a volume, or NULL. */
+static const char *own_claim_key(struct kube *kube, const struct pod *sample,
+                                 const struct pod_volume *volume, const char *stem)
+{
+    const char *name = own_claim_name(kube, sample, volume, stem);
+    return name ? kube_key(kube, sample->object.namespace, name) : NULL;
+}
+
+/* Returns whether each of a new replica's volumes would get a claim that the dump knows nothing
+ * of. */
+static bool gets_new_claims(struct kube *kube, const struct scalable_workload *scalable,
+                            LIST(struct pod_volume) volumes, int64_t serial)
+{
+    const struct replica_model *model = scalable->frontend_data;
+    const char *stem = claim_stem_of(kube, scalable, serial);
+    EACH (i, volumes) {
+        const char *key = own_claim_key(kube, model->sample, volumes[i], stem);
+        if (!key || store_get(&kube->store, KIND_CLAIM, key) ||
+            map_get(&kube->index->reserved_volumes, key))
+            return false;
+    }
+    return true;
+}
+
+/* Returns whether nothing depends on the names of the first replica's claims. It does if a volume
+ * is made before its pod is placed, if the claim admits only one pod, or if a quota counts claims.
+ */
+static bool claims_are_alike(struct kube *kube, const struct scalable_workload *scalable,
+                             LIST(struct pod_volume) volumes)
+{
+    const struct pod *sample = ((const struct replica_model *)scalable->frontend_data)->sample;
+    EACH (i, volumes) {
+        const struct claim *claim =
+            store_get(&kube->store, KIND_CLAIM,
+                      own_claim_key(kube, sample, volumes[i], claim_stem_of(kube, scalable, 0)));
+        const struct storage_class *class = claim ? storage_class_of(kube, claim) : NULL;
+        if (!class || !class->waits_for_consumer || claim->spec->access_modes & READ_WRITE_ONCE_POD)
+            return false;
+    }
+    return !volumes || !quota_exists_in(kube, sample->object.namespace);
+}
+
+/* The engine's arithmetic holds for replicas that are single pods outside all queues, that start on
+ * any node, and that differ only in the names of new claims. */
+static int64_t count_replicas(struct simulation *sim, const struct scalable_workload *scalable,
+                              int64_t most)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct kube *kube = ks->kube;
+    const struct replica_model *model = scalable->frontend_data;
+    if (!model->sample || model->refusal || model->group_size)
+        return COUNT_UNKNOWN;
+    LIST(struct pod_volume) volumes =
+        replacement_admit(&ks->run.state, model->sample)->spec->volumes;
+    if (volumes && !gets_new_claims(kube, scalable, volumes, 0))
+        return COUNT_UNKNOWN;
+    struct refusal unused;
+    task_id first = add_replica(sim, scalable, 0, &unused);
+    const struct pod *pod = first == NO_TASK ? NULL : kube_pod_of_task(kube, first);
+    if (!pod || pod_needs_queue_tree(kube, pod) ||
+        run_state_may_fail_to_start(&ks->run.state, pod) ||
+        !claims_are_alike(kube, scalable, volumes))
+        return COUNT_UNKNOWN;
+    int64_t count = copies_count(kube->cluster, first, most);
+    for (int64_t serial = 1; volumes && serial <= count && serial < most; serial++)
+        if (!gets_new_claims(kube, scalable, volumes, serial))
+            return COUNT_UNKNOWN;
+    bool has_quota = quota_exists_in(kube, pod->object.namespace);
+    for (int64_t serial = 1; has_quota && serial < count; serial++)
+        if (quota_admit_pod(kube, pod))
+            return serial;
+    return count;
+}
+
 const struct replica_ops kube_replica_ops = {
     .list_workloads = list_workloads,
     .add_replica = add_replica,
+    .count_replicas = count_replicas,
 };

@@ -128,6 +128,19 @@ struct filter;
 typedef uint64_t block_filter(const struct filter *filter, const struct node_block *block,
                               uint64_t candidates);
 
+/* How a filter limits the copies of a task that are bound one after another. Each copy has new
+ * claims and volumes of its own. A zeroed limit says that the copies do not change the filter's
+ * results. */
+struct copy_limit {
+    /* The filter passes exactly the nodes whose domain has a count below `most`. With
+     * `is_above_lowest`, the counter's lowest count is added to `most`. */
+    const struct counter *counter;
+    int64_t most;
+    bool is_above_lowest;
+    /* Returns how many copies the filter would let onto a node that it passes now. */
+    int64_t (*on_node)(const struct filter *filter, const struct cluster *cluster, node_id node);
+};
+
 /* One test that a node must pass. Most filters set only `test`, `state`, `reason` and
  * `resolvable`. */
 struct filter {
@@ -161,6 +174,10 @@ struct filter {
     const struct counter *counter;
     /* Returns lanes that pass, and would pass whichever tasks were evicted. It must be local. */
     block_filter *always_passes_on;
+    /* Optional: fills in a zeroed limit, or returns false if none describes the filter now. It lets
+     * `headroom` count replicas without placing them. Requests and sets do not need it. */
+    bool (*limit_copies)(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out);
     /* Optional, like kube-scheduler's Reserve: picks what the task gets on `node`, such as a
      * volume. It passes each struct grant to list_add(&cluster->atoms, ...), and may create atoms
      * to do so. */

@@ -9,6 +9,14 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates & ~block_lanes_with_count(block, filter->state, 1, candidates);
 }
 
+static bool limit_copies(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out)
+{
+    (void)cluster;
+    *out = (struct copy_limit){filter->state, 1};
+    return true;
+}
+
 void add_conflict_filter(struct preparation *p, const struct counter *counter, int64_t reason)
 {
     if (!counter)
@@ -19,6 +27,7 @@ void add_conflict_filter(struct preparation *p, const struct counter *counter, i
     if (relative)
         reads_counter(p, counter);
     add_filter(p, (struct filter){.test = filter_nodes,
+                                  .limit_copies = limit_copies,
                                   .state = counter,
                                   .reason = reason,
                                   .subject = counter->topology->key,

@@ -28,6 +28,15 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates;
 }
 
+/* Copies go only to domains that already have a matching task, unless one of them is the first. */
+static bool limit_copies(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out)
+{
+    const struct required_terms *required = filter->state;
+    (void)cluster, (void)out;
+    return !required->may_be_first || required->counters[0]->total;
+}
+
 static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) terms)
 {
     /* A bound task counts only if it matches all the terms. */
@@ -51,6 +60,7 @@ static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) t
         reads_counter(p, required->counters[required->count++] = prepare_counter(p, def));
     }
     add_filter(p, (struct filter){.test = filter_nodes,
+                                  .limit_copies = limit_copies,
                                   .state = required,
                                   .reason = REASON_AFFINITY,
                                   .counter = count == 1 ? required->counters[0] : NULL,

@@ -23,6 +23,16 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates & ~crowded;
 }
 
+static bool limit_copies(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out)
+{
+    const struct skew_check *check = filter->state;
+    (void)cluster;
+    *out = (struct copy_limit){check->counter, check->slack + 1,
+                               check->counter->domain_count >= check->min_domains};
+    return true;
+}
+
 static void prepare(struct preparation *p)
 {
     struct atoms *atoms = &p->cluster->atoms;
@@ -42,6 +52,7 @@ static void prepare(struct preparation *p)
         check->slack = spread->max_skew - selector_matches(spread->self_selector, p->labels);
         reads_counter(p, check->counter);
         add_filter(p, (struct filter){.test = filter_nodes,
+                                      .limit_copies = limit_copies,
                                       .state = check,
                                       .reason = REASON_SPREAD,
                                       .subject = spread->topology,

@@ -141,6 +141,14 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates;
 }
 
+/* Provisioning a volume uses up nothing that this filter reads. */
+static bool limit_copies(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out)
+{
+    (void)out;
+    return only_provisions(cluster, filter->state);
+}
+
 static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
 {
     struct atoms *atoms = &cluster->atoms;
@@ -211,8 +219,11 @@ static void prepare(struct preparation *p)
             prepare_checked(p, claim->sets_at = index_volumes(p, claims[i]->free_volumes));
     }
     reads_everything(p);
-    struct filter filter = {
-        .test = filter_nodes, .state = binding, .reports_with_previous = true, .relative = true};
+    struct filter filter = {.test = filter_nodes,
+                            .limit_copies = limit_copies,
+                            .state = binding,
+                            .reports_with_previous = true,
+                            .relative = true};
     filter.reason = REASON_NO_VOLUME;
     add_filter(p, filter);
     filter.reason = REASON_NO_STORAGE;

@@ -38,6 +38,18 @@ static int64_t count_unused(const struct cluster *cluster, const struct filter *
     return count;
 }
 
+/* Returns how many distinct volumes of the limit's driver are attached to a node. */
+static int64_t count_attached(const struct cluster *cluster, const struct filter *filter,
+                              node_id node, const struct attach_limit *limit)
+{
+    int64_t attached =
+        count_unused(cluster, filter, limit->already_attached, cluster->nodes[node].first_task);
+    EACH_TASK_ON (id, cluster, node)
+        attached += count_unused(cluster, filter, volumes_of(cluster, id, filter),
+                                 task_at(cluster, id)->on_node.next);
+    return attached;
+}
+
 static bool within_limit(const struct cluster *cluster, const struct filter *filter, node_id node,
                          const struct attach_limit *limit)
 {
@@ -46,11 +58,7 @@ static bool within_limit(const struct cluster *cluster, const struct filter *fil
      * uses it, and this task wants it. */
     task_id first = cluster->nodes[node].first_task;
     int64_t added = count_unused(cluster, filter, check->wanted->volumes, first);
-    int64_t attached = count_unused(cluster, filter, limit->already_attached, first);
-    EACH_TASK_ON (id, cluster, node)
-        attached += count_unused(cluster, filter, volumes_of(cluster, id, filter),
-                                 task_at(cluster, id)->on_node.next);
-    return !added || attached + added <= limit->limit;
+    return !added || count_attached(cluster, filter, node, limit) + added <= limit->limit;
 }
 
 static bool within_limits(const struct cluster *cluster, const struct filter *filter, node_id node,
@@ -117,6 +125,31 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates;
 }
 
+static int64_t copies_on_node(const struct filter *filter, const struct cluster *cluster,
+                              node_id node)
+{
+    const struct limit_check *check = filter->state;
+    LIST(struct attach_limit) limits =
+        check->limits->domains.at[check->limits->domain_of[node]].value;
+    int64_t each = (int64_t)list_count(check->wanted->volumes), least = INT64_MAX;
+    EACH (i, limits) {
+        if (limits[i]->driver != check->wanted->driver || !each)
+            continue;
+        int64_t copies =
+            (limits[i]->limit - count_attached(cluster, filter, node, limits[i])) / each;
+        least = copies < least ? copies : least;
+    }
+    return least;
+}
+
+static bool limit_copies(const struct filter *filter, const struct cluster *cluster,
+                         struct copy_limit *out)
+{
+    (void)filter, (void)cluster;
+    out->on_node = copies_on_node;
+    return true;
+}
+
 static void prepare(struct preparation *p)
 {
     LIST(struct attachment) attachments = p->clause;
@@ -129,6 +162,7 @@ static void prepare(struct preparation *p)
         const struct resource *uses = p->cluster->resources.at[attachments[i]->resource];
         *check = (struct limit_check){attachments[i], limits, uses};
         add_filter(p, (struct filter){.test = filter_nodes,
+                                      .limit_copies = limit_copies,
                                       .state = check,
                                       .reason = REASON_ATTACH_LIMIT,
                                       .subject = attachments[i]->driver,

@@ -1,10 +1,20 @@
-/* Implements headroom by adding replicas one at a time, in a trial, until one does not fit. */
+/* Implements headroom. Where it can, it counts by arithmetic. Otherwise, and to show where the
+ * replicas go or what stops the next, it adds them one at a time, in a trial. */
 #include "whatif/questions/headroom.h"
 
 #include "base/util/suggestion.h"
+#include "whatif/questions/cases.h"
+#include "whatif/questions/copies.h"
 #include "whatif/questions/feasibility.h"
 
 #include <strings.h>
+
+enum {
+    /* A table divides TABLE_REPLICAS among its rows, but counts each row to at least
+     * MIN_ROW_REPLICAS. */
+    TABLE_REPLICAS = 1000000,
+    MIN_ROW_REPLICAS = 100,
+};
 
 static int by_name(const void *left, const void *right)
 {
@@ -134,6 +144,28 @@ static int64_t count_in(struct count *c, size_t rerun, int64_t most)
     return count;
 }
 
+/* Returns the count that every order gives, and notes its doubts. Otherwise it returns
+ * COUNT_UNKNOWN, and notes nothing. */
+static int64_t count_by_arithmetic(struct simulation *sim, const struct scalable_workload *scalable,
+                                   int64_t most)
+{
+    if (!sim->ops->replicas->count_replicas)
+        return COUNT_UNKNOWN;
+    struct notes_mark mark = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    /* Any feasible node will do for the first replica, and a sample finds one soonest. */
+    sim->cluster->perturbation = (struct perturbation){.sample_size = 1};
+    sim->ops->run->resume(sim, false);
+    int64_t count = sim->ops->replicas->count_replicas(sim, scalable, most);
+    sim->cluster->perturbation = (struct perturbation){0};
+    trial_undo(sim, trial);
+    if (count == COUNT_UNKNOWN) {
+        struct notes unwanted = notes_take(sim->notes, sim->atoms, mark);
+        notes_free(&unwanted);
+    }
+    return count;
+}
+
 /* Returns whether the count could depend on order. If the filters read only one node at a time,
  * identical tasks fill every node in any order. */
 static bool depends_on_order(struct count *c)
@@ -177,12 +209,18 @@ struct headroom headroom_measure(struct simulation *sim, const struct scalable_w
     struct headroom out = {*scalable};
     struct count c = {sim, &out};
     size_t doubts = sim->notes->times_doubted;
+    int64_t counted = count_by_arithmetic(sim, scalable, most);
     struct trial trial = trial_begin(sim);
-    measure_in(&c, 0, most, keeps_replicas);
+    if (counted == most && !keeps_replicas)
+        out.more = most;
+    else
+        measure_in(&c, 0, most, keeps_replicas);
+    assert(counted == COUNT_UNKNOWN || counted == out.more);
     out.least = out.more;
     out.is_unsure = sim->notes->times_doubted != doubts;
     /* Replicas are identical, so reruns differ only in ties and samples. `pack` varies neither. */
-    if (out.more && !out.is_unsure && !simulation_uses_pack(sim) && depends_on_order(&c)) {
+    if (counted == COUNT_UNKNOWN && out.more && !out.is_unsure && !simulation_uses_pack(sim) &&
+        depends_on_order(&c)) {
         trial_undo(sim, trial);
         size_t reruns = wanted ? rerun_count(sim, (size_t)out.more, RERUNS_FOR_ANSWER) : MIN_RERUNS;
         size_t rerun = rerun_find(sim, reruns, recount, &(struct recount){&c, wanted});
@@ -197,10 +235,56 @@ struct headroom headroom_measure(struct simulation *sim, const struct scalable_w
     return out;
 }
 
+struct table {
+    struct simulation *sim;
+    const struct headroom_goal *goal;
+    const struct scalable_list *all;
+    int64_t share; /* how far a row is counted, unless more replicas are wanted */
+    struct headroom_list rows;
+};
+
+static void measure_row(void *context, size_t index, void *row)
+{
+    const struct table *t = context;
+    int64_t wanted = headroom_wanted(t->goal, &t->all->at[index]);
+    *(struct headroom *)row = headroom_measure(t->sim, &t->all->at[index], wanted,
+                                               wanted > t->share ? wanted : t->share, false);
+}
+
+/* The row's workload is older than any worker, so its pointers are valid as they are. */
+static void transfer_row(struct transfer *t, void *row)
+{
+    refusal_transfer(t, &((struct headroom *)row)->refusal);
+}
+
+static bool add_row(void *context, size_t index, void *row)
+{
+    (void)index;
+    must_push(&((struct table *)context)->rows, *(struct headroom *)row);
+    return true;
+}
+
+struct headroom_list headroom_measure_all(struct simulation *sim, const struct headroom_goal *goal,
+                                          const struct scalable_list *all)
+{
+    int64_t share = TABLE_REPLICAS / ((int64_t)all->count + 1);
+    struct table table = {sim, goal, all,
+                          share < MIN_ROW_REPLICAS    ? MIN_ROW_REPLICAS
+                          : share > MAX_HEADROOM / 10 ? MAX_HEADROOM / 10
+                                                      : share};
+    cases_run(sim, &(struct parallel_cases){all->count, &table, sizeof(struct headroom),
+                                            .run = measure_row, .transfer = transfer_row,
+                                            .accept = add_row});
+    return table.rows;
+}
+
 struct checker {
     struct simulation *sim;
     const struct headroom_goal *goal;
     struct map *least;
+    /* The run that is in effect, and the workloads to count after it. */
+    struct order_check *check;
+    const struct scalable_workload *workloads;
 };
 
 static const void *key_of(struct simulation *sim, const struct scalable_workload *scalable)
@@ -208,24 +292,45 @@ static const void *key_of(struct simulation *sim, const struct scalable_workload
     return atom_format(sim->atoms, "%s %s", scalable->kind, scalable->name);
 }
 
-/* Returns whether the wanted replicas fit after this run, and records the lowest count. A workload
- * that the user named is counted in full, and the others only up to the wanted number. */
-static bool has_room(struct checker *r, const struct order_check *check,
-                     const struct scalable_workload *scalable)
+/* Returns the lowest count of a workload after any run so far. */
+static int64_t least_so_far(const struct checker *r, const struct scalable_workload *scalable)
 {
-    int64_t wanted = headroom_wanted(r->goal, scalable);
-    if (!wanted && !r->goal->name)
-        return true;
-    struct map_slot *slot = must_slot(r->least, key_of(r->sim, scalable));
-    int64_t least = slot->number ? slot->number - 1 : MAX_HEADROOM;
-    int64_t most = r->goal->name && least > wanted ? least : wanted;
-    if (least < wanted && !r->goal->name && !(check->seeks_success && check->passes))
-        return false;
-    struct headroom unused = {*scalable};
-    int64_t count = count_in(&(struct count){r->sim, &unused}, check->rerun, most);
-    if (count < most && count < least)
-        slot->number = count + 1;
-    return count >= wanted;
+    const struct map_slot *slot = map_find(r->least, MAP_KEY(key_of(r->sim, scalable)));
+    return slot ? slot->number - 1 : MAX_HEADROOM;
+}
+
+/* Returns how far to count a workload after this run, which is 0 if its count cannot matter. A
+ * workload that the user named is counted in full, and the others only up to the wanted number. */
+static int64_t most_to_count(const struct checker *r, const struct scalable_workload *scalable)
+{
+    int64_t wanted = headroom_wanted(r->goal, scalable), least = least_so_far(r, scalable);
+    if (r->goal->name)
+        return least > wanted ? least : wanted;
+    return least < wanted && !(r->check->seeks_success && r->check->passes) ? 0 : wanted;
+}
+
+static void count_workload(void *context, size_t index, void *result)
+{
+    const struct checker *r = context;
+    struct headroom unused = {r->workloads[index]};
+    int64_t most = most_to_count(r, &unused.scalable);
+    int64_t count = most ? count_by_arithmetic(r->sim, &unused.scalable, most) : 0;
+    *(int64_t *)result = count != COUNT_UNKNOWN
+                             ? count
+                             : count_in(&(struct count){r->sim, &unused}, r->check->rerun, most);
+}
+
+/* Records whether the wanted replicas fit, and the lowest count. A worker may have made a count
+ * that an earlier failure has since made needless, and that count is ignored. */
+static bool record_count(void *context, size_t index, void *result)
+{
+    struct checker *r = context;
+    const struct scalable_workload *scalable = &r->workloads[index];
+    int64_t most = most_to_count(r, scalable), count = most ? *(int64_t *)result : 0;
+    if (count < most && count < least_so_far(r, scalable))
+        must_slot(r->least, key_of(r->sim, scalable))->number = count + 1;
+    r->check->passes &= count >= headroom_wanted(r->goal, scalable);
+    return true;
 }
 
 /* Counts the replicas of the goal's workloads after one run, for run_order_check(). */
@@ -233,19 +338,19 @@ static void count_after_run(struct order_check *check, void *context)
 {
     struct checker *r = context;
     const struct headroom_goal *goal = r->goal;
-    const struct scalable_workload *named = NULL;
     struct scalable_list all = headroom_list(r->sim);
+    size_t count = 0;
+    r->check = check;
+    r->workloads = all.at;
     if (goal->name)
-        check->needs_no_more_failures =
-            headroom_find(r->sim, &all, goal->name, goal->namespace, &named, NULL) != STOW_OK;
-    if (named && !check->needs_no_more_failures)
-        check->passes = has_room(r, check, named);
-    bool wants_any = goal->name;
-    for (size_t i = 0; !goal->name && i < all.count; i++) {
-        wants_any |= headroom_wanted(goal, &all.at[i]) > 0;
-        check->passes &= has_room(r, check, &all.at[i]);
-    }
-    check->needs_no_more_failures |= !wants_any;
+        count = headroom_find(r->sim, &all, goal->name, goal->namespace, &r->workloads, NULL) ==
+                STOW_OK;
+    for (size_t i = 0; !goal->name && i < all.count; i++)
+        if (headroom_wanted(goal, &all.at[i]))
+            all.at[count++] = all.at[i];
+    cases_run(r->sim, &(struct parallel_cases){count, r, sizeof(int64_t), .run = count_workload,
+                                               .accept = record_count});
+    check->needs_no_more_failures = !count;
     vec_free(&all);
 }
 

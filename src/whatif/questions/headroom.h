@@ -45,6 +45,16 @@ int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_
 struct headroom headroom_measure(struct simulation *sim, const struct scalable_workload *scalable,
                                  int64_t wanted, int64_t most, bool keeps_replicas);
 
+struct headroom_list {
+    struct headroom *at;
+    size_t count, capacity;
+};
+
+/* Measures each workload, on every core. The more there are, the sooner each count stops, but never
+ * below the number that is wanted. */
+struct headroom_list headroom_measure_all(struct simulation *sim, const struct headroom_goal *goal,
+                                          const struct scalable_list *all);
+
 struct headroom_order_check {
     size_t rerun;     /* the rerun of the run that the answer should use */
     struct map least; /* workload -> its lowest count, plus one; the caller frees the map */

@@ -13,6 +13,8 @@
  *   trial.h          trying a change, and undoing it
  *   rerun.h          trying it again in the orders that another scheduler might take
  *   order_proofs.h   proofs that the order cannot matter, which save the reruns
+ *   cases.h          running independent cases, such as reruns, on every core
+ *   copies.h         how many copies of a task fit, by arithmetic
  *   feasibility.h    which nodes pass a task's filters
  *   nodes.h          finding the nodes that a user names
  *   removal.h        draining or losing nodes
@@ -248,6 +250,10 @@ struct replica_ops {
      * doubts. */
     task_id (*add_replica)(struct simulation *sim, const struct scalable_workload *scalable,
                            int64_t serial, struct refusal *why_not);
+    /* Optional: returns how many calls of add_replica() would succeed in any order, up to `most`,
+     * or COUNT_UNKNOWN (copies.h). It adds the first replica, so call it in a trial. */
+    int64_t (*count_replicas)(struct simulation *sim, const struct scalable_workload *scalable,
+                              int64_t most);
 };
 
 /* Changing the input, for the fixes that `why` suggests. The targets of a fix are the task that

@@ -149,14 +149,15 @@ static void try_ample(void *context, size_t t, void *result)
     const struct type_search *search = context;
     struct sizer *s = search->sizer;
     struct node_mix only = {0}, more = {0};
-    size_t count = search->failures * sizer_location_count(s, t) * (1U + s->goal->must_survive_loss);
+    size_t count =
+        search->failures * sizer_location_count(s, t) * (1U + s->goal->must_survive_loss);
     only.of[t] = count < MAX_NEW_NODES ? count : MAX_NEW_NODES;
     more.of[t] = AMPLE_NODES;
     size_t left = failures_of(s, &only, search->failures);
     size_t with_more = left && count < AMPLE_NODES ? failures_of(s, &more, left) : SIZE_MAX;
     *(struct type_result *)result =
-        (struct type_result){true, with_more < left ? more : only, with_more < left ? with_more : left,
-                             s->max_tasks, s->loses_tasks};
+        (struct type_result){true, with_more < left ? more : only,
+                             with_more < left ? with_more : left, s->max_tasks, s->loses_tasks};
 }
 
 static bool record_ample(void *context, size_t t, void *result)
