@@ -27,7 +27,7 @@ static stow_status select_victims(struct victim_search *search, node_id node,
     TRY(candidates_list(search, node, has_lower_priority, is_more_important));
     TRY(dry_run_keep_needed_victims(search, node, out));
     if (*out == VICTIMS_FOUND)
-        search->cost = by_priority_cost_of(search->victims.at, search->victims.count);
+        by_priority_cost_of(search->victims.at, search->victims.count, &search->cost);
     return STOW_OK;
 }
 

@@ -19,26 +19,6 @@ static inline stow_status evictions_could_help(const struct victim_search *searc
     return diagnose_node(search->cluster, search->class, search->task, node, NULL, out);
 }
 
-/* Prefetches the tasks on some nodes of a block. It walks their lists side by side, so that the
- * cache misses overlap. */
-__attribute__((always_inline)) static inline void candidates_prefetch(const struct cluster *cluster,
-                                                                      node_id block, uint64_t lanes)
-{
-    task_id next[BLOCK_NODES];
-    size_t count = 0;
-    EACH_BIT (lane, lanes)
-        next[count++] = cluster->nodes[(size_t)block * BLOCK_NODES + lane].first_task;
-    for (size_t left = 0; count > 1; count = left, left = 0) {
-        for (size_t i = 0; i < count; i++) {
-            if (next[i] == NO_TASK)
-                continue;
-            const struct task *task = task_at(cluster, next[i]);
-            __builtin_prefetch(task->group);
-            next[left++] = task->on_node.next;
-        }
-    }
-}
-
 /* These give the gaps of a Shell sort, which end with 1 and then 0. The tasks of an ordinary node
  * get only the last pass, which is an insertion sort. */
 static inline size_t sort_first_gap(size_t count)

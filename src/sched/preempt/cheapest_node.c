@@ -1,10 +1,11 @@
 /* A branch-and-bound search over node blocks. It rules nodes out in this order:
  *
  *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time.
- *  2. A block is skipped if its floor, a lower bound on all its costs, cannot beat the best so far.
- *  3. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
+ *  2. The costs that are cached give a first best node.
+ *  3. A block is skipped if its floor, a lower bound on its other costs, cannot beat the best.
+ *  4. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
  *     bounds.
- *  4. The remaining nodes get a dry run.
+ *  5. The remaining nodes get a dry run.
  *
  * Each task class caches the floors, and the costs from its dry runs. The journal shows which are
  * out of date, so the next replica searches little but the nodes that have changed.
@@ -15,12 +16,14 @@
 
 #include "base/core/error.h"
 #include "sched/engine/workspace.h"
-#include "sched/preempt/candidates.h"
 #include "sched/preempt/priority_cost.h"
 
 enum {
     /* If more nodes of a block have changed, its floor is dropped and not lowered for each. */
-    MAX_CHANGES_TO_BOUND = 16
+    MAX_CHANGES_TO_BOUND = 16,
+    /* Budget checks of nodes that have since changed pile up while no budget changes. At this many
+     * for each node, the cache starts again. */
+    MAX_CHECKS_PER_NODE = 8,
 };
 
 /* A node with its cost, or with a lower bound on that cost. */
@@ -35,11 +38,13 @@ struct cost_block {
     uint64_t stale;    /* nodes that have changed */
     uint64_t untried;  /* nodes that pass the local fixed filters, and have had no dry run */
     uint64_t has_cost; /* nodes where the dry run has worked */
-    uint64_t budgeted; /* nodes whose result depends on a disruption budget */
-    uint64_t counted;  /* nodes whose result depends on the relative filters */
-    uint64_t allowed;  /* nodes that pass the relative fixed filters, if `has_allowed` */
+    /* The nodes whose result came from victims_find(), and so depends on the relative filters, and
+     * those of them whose result depends on a disruption budget. */
+    uint64_t counted, budgeted;
+    uint64_t allowed; /* nodes that pass the relative fixed filters, if `has_allowed` */
     bool has_allowed, has_floor;
-    struct node_cost floor; /* no node of the block comes before this */
+    struct node_cost cheapest; /* of the nodes that have a cost */
+    struct node_cost floor;    /* no untried node comes before this */
 };
 
 struct cost_cache {
@@ -51,6 +56,7 @@ struct cost_cache {
      * position in `costs` plus one, or 0. */
     uint32_t *cost_of;
     VEC(struct eviction_cost) costs;
+    struct budget_checks checks; /* what the results of priority_cost_find() depend on */
     struct cost_block blocks[];
 };
 
@@ -70,6 +76,7 @@ static void cost_cache_free(struct cache_table *table)
     struct cost_cache *cache = (struct cost_cache *)table;
     free(cache->cost_of);
     vec_free(&cache->costs);
+    vec_free(&cache->checks);
     free(cache);
 }
 
@@ -80,6 +87,8 @@ static struct cost_cache *cost_cache_create(struct cluster *cluster, struct task
     if (!cache)
         return NULL;
     cache->table.release = cost_cache_free;
+    for (size_t i = 0; i < cluster->block_count; i++)
+        cache->blocks[i].cheapest.node = NO_NODE;
     cache->fixed_filters = SIZE_MAX; /* so that every node starts as stale */
     cache_add_table(&cluster->cache, &cache->table, &class->eviction_costs);
     return cache;
@@ -89,7 +98,8 @@ static size_t cost_cache_bytes(const struct cost_cache *cache, const struct clus
 {
     return cluster->block_count * sizeof *cache->blocks +
            (cache->cost_of ? cluster_slot_count(cluster) * sizeof *cache->cost_of : 0) +
-           cache->costs.capacity * sizeof *cache->costs.at;
+           cache->costs.capacity * sizeof *cache->costs.at +
+           cache->checks.capacity * sizeof *cache->checks.at;
 }
 
 static const struct eviction_cost *cached_cost(const struct cost_cache *cache, node_id node)
@@ -144,6 +154,21 @@ static void mark_node(struct cost_cache *cache, node_id node)
     cache->blocks[node / BLOCK_NODES].stale |= BIT(node);
 }
 
+/* Marks the nodes whose budget checks no longer hold, and drops the checks of all stale nodes. */
+static void repeat_budget_checks(struct cost_cache *cache, const struct cluster *cluster)
+{
+    size_t kept = 0;
+    EACH_IN (i, &cache->checks) {
+        struct budget_check check = cache->checks.at[i];
+        if (cache->blocks[check.node / BLOCK_NODES].stale & BIT(check.node) ||
+            !budget_check_holds(cluster, check))
+            mark_node(cache, check.node);
+        else
+            cache->checks.at[kept++] = check;
+    }
+    cache->checks.count = kept;
+}
+
 static void mark_stale(struct node_search *s)
 {
     struct cluster *cluster = s->cluster;
@@ -157,6 +182,7 @@ static void mark_stale(struct node_search *s)
         s->has_relative_fixed_filter |= f->relative && filter_is_fixed(f, s->max_priority);
     }
     bool all = cache->strategy_serial != strategy_serial || cache->fixed_filters != fixed_filters ||
+               cache->checks.count > (size_t)MAX_CHECKS_PER_NODE * cluster_slot_count(cluster) ||
                !journal_reaches(&cluster->journal, cache->position);
     bool budgets = cache->budget_changes != cluster->budget_changes;
     bool counters = class->reads_everything || cache->counter_changes != counter_changes(class);
@@ -172,6 +198,8 @@ static void mark_stale(struct node_search *s)
      * elsewhere by now. So held nodes are always searched again. */
     EACH_IN (i, &cluster->holders)
         mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
+    if (all || budgets)
+        repeat_budget_checks(cache, cluster);
     cache->position = journal_bookmark(&cluster->journal);
     cache->budget_changes = cluster->budget_changes;
     cache->strategy_serial = strategy_serial;
@@ -201,6 +229,26 @@ static uint64_t allowed_lanes(const struct node_search *s, node_id index)
     return block->allowed;
 }
 
+/* Lowers `kept` to the cached costs of some of a block's nodes. */
+static void keep_cheapest(const struct cost_cache *cache, node_id index, uint64_t lanes,
+                          struct node_cost *kept)
+{
+    EACH_BIT (lane, lanes) {
+        node_id node = index * BLOCK_NODES + (node_id)lane;
+        keep_first(kept, cached_cost(cache, node), node);
+    }
+}
+
+/* Writes the bounds of some untried nodes, and rules out those that have none. */
+static stow_status bound_nodes(struct node_search *s, node_id index, uint64_t lanes,
+                               struct eviction_cost *bounds)
+{
+    TRY(evictable_update(s->demand->index, s->cluster, index, lanes, s->max_priority));
+    s->cache->blocks[index].untried &=
+        ~lanes | priority_cost_bounds(s->demand, index, lanes, bounds);
+    return STOW_OK;
+}
+
 /* Forgets what is known of a block's stale nodes, and lowers its floor to cover them. */
 static stow_status catch_up(struct node_search *s, node_id index)
 {
@@ -213,116 +261,107 @@ static stow_status catch_up(struct node_search *s, node_id index)
     block->budgeted &= ~stale;
     block->counted &= ~stale;
     block->stale = 0;
-    bool had_floor = block->has_floor;
-    block->has_floor = false;
-    if (!(block->untried | block->has_cost)) {
-        block->floor.node = NO_NODE;
-        block->has_floor = true;
-    } else if (had_floor && s->demand && bits_count(stale) <= MAX_CHANGES_TO_BOUND) {
-        TRY(evictable_update(s->demand->index, s->cluster, index, open, s->max_priority));
-        EACH_BIT (lane, open) {
-            node_id node = index * BLOCK_NODES + (node_id)lane;
-            struct eviction_cost bound;
-            if (priority_cost_bound(s->demand, node, &bound))
-                keep_first(&block->floor, &bound, node);
-            else
-                block->untried &= ~BIT(lane);
-        }
-        block->has_floor = true;
+    if (block->cheapest.node != NO_NODE && stale & BIT(block->cheapest.node)) {
+        block->cheapest.node = NO_NODE;
+        keep_cheapest(s->cache, index, block->has_cost, &block->cheapest);
     }
+    if (!open || !block->has_floor)
+        return STOW_OK;
+    block->has_floor = false;
+    if (bits_count(open) > MAX_CHANGES_TO_BOUND)
+        return STOW_OK;
+    struct eviction_cost bounds[BLOCK_NODES];
+    TRY(bound_nodes(s, index, open, bounds));
+    EACH_BIT (lane, open & block->untried)
+        keep_first(&block->floor, &bounds[lane], index * BLOCK_NODES + (node_id)lane);
+    block->has_floor = true;
     return STOW_OK;
 }
 
 /* Does a dry run on a node, and caches the result. */
-static stow_status try_node(struct node_search *s, node_id node, bool amounts_decide)
+static stow_status try_node(struct node_search *s, node_id node, bool by_amounts, bool is_allowed)
 {
     struct cost_block *block = &s->cache->blocks[node / BLOCK_NODES];
     bool found;
-    if (amounts_decide) {
-        TRY(priority_cost_find(s->demand, node, &found));
+    if (by_amounts) {
+        TRY(priority_cost_find(s->demand, node, &s->cache->checks, &found));
     } else {
         enum victim_outcome outcome;
         TRY(victims_find(s->victims, node, &outcome));
         found = outcome == VICTIMS_FOUND;
         block->counted |= BIT(node);
+        block->budgeted |= s->victims->has_budgets ? BIT(node) : 0;
     }
-    if (found)
+    if (found) {
         TRY(store_cost(s, node));
-    block->budgeted |= s->victims->has_budgets ? BIT(node) : 0;
+        keep_first(&block->cheapest, &s->victims->cost, node);
+        if (is_allowed)
+            keep_first(&s->best, &s->victims->cost, node);
+    }
     block->untried &= ~BIT(node);
     return STOW_OK;
 }
 
-/* Counts the cached costs of some of a block's nodes towards its floor and the best so far. */
-static inline void compare_costs(struct node_search *s, node_id index, uint64_t lanes,
-                                 uint64_t allowed)
-{
-    EACH_BIT (lane, lanes) {
-        node_id node = index * BLOCK_NODES + (node_id)lane;
-        const struct eviction_cost *cost = cached_cost(s->cache, node);
-        keep_first(&s->cache->blocks[index].floor, cost, node);
-        if (allowed & BIT(lane))
-            keep_first(&s->best, cost, node);
-    }
-}
-
-/* Tries the block's untried nodes whose bounds beat the best so far. */
-static stow_status try_promising_nodes(struct node_search *s, node_id index, uint64_t allowed)
+/* Tries the block's untried nodes whose bounds beat the best so far, and computes its floor. */
+static stow_status try_promising_nodes(struct node_search *s, node_id index)
 {
     struct cost_block *block = &s->cache->blocks[index];
-    TRY(evictable_update(s->demand->index, s->cluster, index, block->untried, s->max_priority));
+    uint64_t allowed = allowed_lanes(s, index);
+    if (!(allowed & block->untried))
+        return STOW_OK;
+    struct eviction_cost bounds[BLOCK_NODES];
+    TRY(bound_nodes(s, index, block->untried, bounds));
     uint64_t amounts_decide = priority_amounts_decide(s->demand, index, block->untried);
+    block->has_floor = false;
+    block->floor.node = NO_NODE;
     EACH_BIT (lane, block->untried) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
-        struct eviction_cost bound;
-        if (!priority_cost_bound(s->demand, node, &bound)) {
-            block->untried &= ~BIT(lane);
-        } else if (comes_before(&bound, node, &s->best) &&
-                   /* A forbidden node cannot win, but its exact cost raises the floor. */
-                   (allowed | (s->best.node != NO_NODE ? amounts_decide : 0)) & BIT(lane)) {
-            TRY(try_node(s, node, amounts_decide & BIT(lane)));
-            compare_costs(s, index, block->has_cost & BIT(lane), allowed);
-        } else {
-            keep_first(&block->floor, &bound, node);
+        if (comes_before(&bounds[lane], node, &s->best)) {
+            bool by_amounts = amounts_decide & BIT(lane) && priority_cost_serves(s->demand, node);
+            /* A forbidden node cannot win, but trying it raises the floor. */
+            if (allowed & BIT(lane) || (by_amounts && s->best.node != NO_NODE)) {
+                TRY(try_node(s, node, by_amounts, allowed & BIT(lane)));
+                continue;
+            }
+        }
+        keep_first(&block->floor, &bounds[lane], node);
+    }
+    block->has_floor = true;
+    return STOW_OK;
+}
+
+/* Prefetches the tasks on some nodes of a block. It walks their lists side by side, so that the
+ * cache misses overlap. */
+__attribute__((always_inline)) static inline void prefetch_tasks(const struct cluster *cluster,
+                                                                 node_id block, uint64_t lanes)
+{
+    task_id next[BLOCK_NODES];
+    size_t count = 0;
+    EACH_BIT (lane, lanes)
+        next[count++] = cluster->nodes[(size_t)block * BLOCK_NODES + lane].first_task;
+    for (size_t left = 0; count > 1; count = left, left = 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (next[i] == NO_TASK)
+                continue;
+            const struct task *task = task_at(cluster, next[i]);
+            __builtin_prefetch(task->group);
+            next[left++] = task->on_node.next;
         }
     }
-    return STOW_OK;
 }
 
 static stow_status try_all_nodes(struct node_search *s, node_id index)
 {
-    struct cost_block *block = &s->cache->blocks[index];
-    uint64_t lanes = block->untried;
-    candidates_prefetch(s->cluster, index, lanes);
+    uint64_t lanes = s->cache->blocks[index].untried;
+    prefetch_tasks(s->cluster, index, lanes);
     EACH_BIT (lane, lanes)
-        TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false));
-    compare_costs(s, index, block->has_cost & lanes, lanes);
+        TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false, true));
     return STOW_OK;
 }
 
-/* Makes the block's cheapest allowed node the best so far, if it is cheaper. */
-static stow_status search_block(struct node_search *s, node_id index)
+static bool beats_best(const struct node_search *s, const struct node_cost *candidate)
 {
-    struct cost_block *block = &s->cache->blocks[index];
-    const struct node_cost *floor = &block->floor;
-    if (block->has_floor &&
-        (floor->node == NO_NODE || !comes_before(&floor->cost, floor->node, &s->best)))
-        return STOW_OK;
-    uint64_t allowed = allowed_lanes(s, index);
-    if (!(allowed & (block->untried | block->has_cost)))
-        return STOW_OK;
-    /* A floor is the cost of its node if that node has one: a change to the node makes it untried,
-     * and only the code below tries it, which also computes the floor again. */
-    if (block->has_floor && block->has_cost & allowed & BIT(floor->node)) {
-        s->best = *floor;
-        return STOW_OK;
-    }
-    block->has_floor = false;
-    block->floor.node = NO_NODE;
-    compare_costs(s, index, block->has_cost, allowed);
-    TRY(s->demand ? try_promising_nodes(s, index, allowed) : try_all_nodes(s, index));
-    block->has_floor = true;
-    return STOW_OK;
+    return candidate->node != NO_NODE && comes_before(&candidate->cost, candidate->node, &s->best);
 }
 
 static node_id best_scored_node(const struct node_search *s)
@@ -340,21 +379,24 @@ static node_id best_scored_node(const struct node_search *s)
 
 static stow_status search_blocks(struct node_search *s, node_id *out)
 {
-    /* The block with the lowest floor goes first, because its best node rules out the most. */
-    const struct node_cost none = {.node = NO_NODE}, *lowest = &none;
+    s->best.node = NO_NODE;
     for (node_id index = 0; index < s->cluster->block_count; index++) {
         const struct cost_block *block = &s->cache->blocks[index];
         if (block->stale)
             TRY(catch_up(s, index));
-        if (block->has_floor && block->floor.node != NO_NODE &&
-            comes_before(&block->floor.cost, block->floor.node, lowest))
-            lowest = &block->floor;
+        if (!beats_best(s, &block->cheapest))
+            continue;
+        uint64_t allowed = allowed_lanes(s, index);
+        if (allowed & BIT(block->cheapest.node))
+            s->best = block->cheapest;
+        else
+            keep_cheapest(s->cache, index, block->has_cost & allowed, &s->best);
     }
-    s->best = none;
-    if (lowest != &none)
-        TRY(search_block(s, lowest->node / BLOCK_NODES));
-    for (node_id index = 0; index < s->cluster->block_count; index++)
-        TRY(search_block(s, index));
+    for (node_id index = 0; index < s->cluster->block_count; index++) {
+        const struct cost_block *block = &s->cache->blocks[index];
+        if (block->untried && (!block->has_floor || beats_best(s, &block->floor)))
+            TRY(s->demand ? try_promising_nodes(s, index) : try_all_nodes(s, index));
+    }
     const struct victim_strategy *strategy = s->victims->strategy;
     *out = strategy && strategy->ranks_nodes_by_score ? best_scored_node(s) : s->best.node;
     return STOW_OK;
@@ -376,7 +418,7 @@ static stow_status search_and_confirm(struct node_search *s, node_id *node,
         } else {
             bool found;
             TRY(evictable_update(s->demand->index, s->cluster, index, BIT(*node), s->max_priority));
-            TRY(priority_cost_find(s->demand, *node, &found));
+            TRY(priority_cost_find(s->demand, *node, NULL, &found));
             *outcome = found ? VICTIMS_FOUND : VICTIMS_NONE;
         }
         if (*outcome == VICTIMS_FOUND &&

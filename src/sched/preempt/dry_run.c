@@ -7,34 +7,20 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/hold.h"
 
-void dry_run_reset_budgets(struct victim_search *search)
-{
-    struct map *used = &search->disruptions;
-    if (used->count)
-        memset(used->slots, 0, used->capacity * sizeof *used->slots);
-    used->count = 0;
-}
-
-stow_status dry_run_use_budgets(struct victim_search *search, LIST(char) budgets, bool *breaks)
-{
-    *breaks = false;
-    EACH (b, budgets) {
-        struct map_slot *used = map_slot(&search->disruptions, MAP_KEY(budgets[b]));
-        if (!used)
-            return STOW_ENOMEM;
-        *breaks |= ++used->number > budget_left(search->cluster, budgets[b]);
-    }
-    return STOW_OK;
-}
-
 /* Marks the candidates whose eviction would violate a disruption budget. In order of importance,
  * each candidate uses up one disruption of each of its budgets. */
 static stow_status mark_budget_breakers(struct victim_search *search)
 {
-    dry_run_reset_budgets(search);
-    EACH_OF (struct victim, victim, search->victims.at, search->victims.count)
-        TRY(dry_run_use_budgets(search, task_at(search->cluster, victim->task)->group->budgets,
-                                &victim->breaks_budget));
+    struct map *used = victim_search_new_disruptions(search);
+    EACH_OF (struct victim, victim, search->victims.at, search->victims.count) {
+        LIST(char) budgets = task_at(search->cluster, victim->task)->group->budgets;
+        EACH (b, budgets) {
+            struct map_slot *slot = map_slot(used, MAP_KEY(budgets[b]));
+            if (!slot)
+                return STOW_ENOMEM;
+            victim->breaks_budget |= ++slot->number > budget_left(search->cluster, budgets[b]);
+        }
+    }
     return STOW_OK;
 }
 

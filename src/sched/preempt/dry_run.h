@@ -13,12 +13,6 @@
 stow_status dry_run_keep_needed_victims(struct victim_search *search, node_id node,
                                         enum victim_outcome *out);
 
-/* Forgets the disruptions that dry_run_use_budgets() has counted. */
-void dry_run_reset_budgets(struct victim_search *search);
-/* Counts one more candidate against its budgets, and sets `*breaks` if one of them has no
- * disruption left for it. */
-stow_status dry_run_use_budgets(struct victim_search *search, LIST(char) budgets, bool *breaks);
-
 /* Rolls back the transaction in which a strategy has tried evictions, and returns the dry run's
  * final status. A dry run that needed no victim is not a preemption, so it becomes
  * VICTIMS_NOT_ENOUGH. */

@@ -101,7 +101,8 @@ static void sort_tasks(struct evictable_task *tasks, size_t count)
     }
 }
 
-static void add_amounts(const struct evictable *index, const struct amount *amounts, int64_t *row)
+static inline void add_amounts(const struct evictable *index, const struct amount *amounts,
+                               int64_t *row)
 {
     EACH_AMOUNT (i, amounts)
         if (index->slot_of[amounts[i].resource] != NOT_INDEXED)
@@ -116,13 +117,17 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
     struct priority_level *level = NULL;
     memset(indexed->amounts, 0, indexed->task_count * width * sizeof *indexed->amounts);
     for (size_t i = 0; i < indexed->task_count; i++) {
-        const struct evictable_task *entry = &indexed->tasks[i];
-        const struct task *task = task_at(cluster, entry->task);
+        struct evictable_task *entry = &indexed->tasks[i];
+        const struct replica_group *group = entry->group;
+        LIST(struct grant) grants =
+            entry->has_grants ? task_at(cluster, entry->task)->grants : NULL;
+        entry->budget = group->budgets ? group->budgets[0] : NULL;
+        indexed->has_overlapping_budgets |= list_count(group->budgets) > 1;
         int64_t *row = indexed->amounts + i * width;
-        add_amounts(index, task->group->spec->requests, row);
-        add_amounts(index, task->group->spec->charges, row);
-        EACH (g, task->grants)
-            add_amounts(index, task->grants[g]->charges, row);
+        add_amounts(index, group->spec->requests, row);
+        add_amounts(index, group->spec->charges, row);
+        EACH (g, grants)
+            add_amounts(index, grants[g]->charges, row);
         if (!level ||
             (level->priority != entry->priority && indexed->level_count < MAX_PRIORITY_LEVELS)) {
             const struct priority_level *below = level;
@@ -142,36 +147,106 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
     }
 }
 
-static stow_status index_node(struct evictable *index, const struct cluster *cluster, node_id node,
-                              int64_t max_priority)
+/* Empties a node's entry, and makes room in it for all of the node's tasks. */
+static bool clear_node(struct evictable *index, const struct cluster *cluster, node_id node)
 {
     struct evictable_node *indexed = &index->nodes[node];
     uint32_t most = cluster->nodes[node].task_count;
-    if (indexed->capacity < most) {
-        size_t capacity = (size_t)most + most / 8;
-        void *memory = malloc(
-            capacity * (sizeof *indexed->tasks + index->resource_count * sizeof *indexed->amounts));
-        if (!memory)
-            return STOW_ENOMEM;
-        free(indexed->tasks);
-        indexed->tasks = memory;
-        indexed->capacity = (uint32_t)capacity;
+    /* Most of these tasks are still on the node, and its list would lead to them one by one. */
+    for (size_t i = 0; i < indexed->task_count; i++) {
+        __builtin_prefetch(&task_at(cluster, indexed->tasks[i].task)->group);
+        __builtin_prefetch(&task_at(cluster, indexed->tasks[i].task)->on_node);
     }
     indexed->task_count = indexed->level_count = 0;
-    EACH_TASK_ON (id, cluster, node) {
-        const struct task *task = task_at(cluster, id);
-        int64_t priority = task->group->spec->priority;
-        if (priority <= max_priority)
-            indexed->tasks[indexed->task_count++] = (struct evictable_task){
-                priority, task->started, task->arrival, task->group->budgets, id};
+    indexed->has_overlapping_budgets = false;
+    indexed->disruptions_up_to = INT64_MIN;
+    if (indexed->capacity >= most)
+        return true;
+    size_t capacity = (size_t)most + 2;
+    void *memory = malloc(
+        capacity * (sizeof *indexed->tasks + index->resource_count * sizeof *indexed->amounts));
+    if (!memory)
+        return false;
+    free(indexed->tasks);
+    indexed->tasks = memory;
+    indexed->capacity = (uint32_t)capacity;
+    return true;
+}
+
+/* Lists all the tasks of some nodes, without their priorities. It walks the nodes' lists side by
+ * side, so that the cache misses overlap. */
+static void list_tasks(struct evictable *index, const struct cluster *cluster, node_id first,
+                       uint64_t lanes)
+{
+    task_id next[BLOCK_NODES];
+    EACH_BIT (lane, lanes)
+        next[lane] = cluster->nodes[first + lane].first_task;
+    while (lanes) {
+        EACH_BIT (lane, lanes) {
+            struct evictable_node *indexed = &index->nodes[first + lane];
+            if (next[lane] == NO_TASK) {
+                lanes &= ~BIT(lane);
+                continue;
+            }
+            const struct task *task = task_at(cluster, next[lane]);
+            indexed->tasks[indexed->task_count++] =
+                (struct evictable_task){.started = task->started,
+                                        .arrival = task->arrival,
+                                        .group = task->group,
+                                        .task = next[lane],
+                                        .has_grants = task->grants != NULL};
+            __builtin_prefetch(&task->group->spec);
+            if ((next[lane] = task->on_node.next) != NO_TASK) {
+                __builtin_prefetch(&task_at(cluster, next[lane])->group);
+                __builtin_prefetch(&task_at(cluster, next[lane])->on_node);
+            }
+        }
     }
-    indexed->max_priority = max_priority;
-    indexed->marked_up_to = INT64_MIN;
-    if (!indexed->task_count)
-        return STOW_OK;
-    indexed->amounts = (void *)(indexed->tasks + indexed->task_count);
-    sort_tasks(indexed->tasks, indexed->task_count);
-    summarize(index, cluster, node);
+}
+
+/* Drops a node's listed tasks that are above `max_priority`. */
+static void keep_candidates(struct evictable_node *indexed, int64_t max_priority)
+{
+    uint32_t kept = 0;
+    for (size_t i = 0; i < indexed->task_count; i++) {
+        const struct replica_group *group = indexed->tasks[i].group;
+        __builtin_prefetch(group->spec->requests);
+        __builtin_prefetch(group->budgets);
+        indexed->tasks[kept] = indexed->tasks[i];
+        indexed->tasks[kept].priority = group->spec->priority;
+        kept += group->spec->priority <= max_priority;
+    }
+    indexed->task_count = kept;
+}
+
+/* Indexing mostly waits for memory, on the way from a task to its group, its spec and its requests.
+ * So each pass takes one of those steps for all the tasks, and prefetches for the next. */
+static stow_status index_nodes(struct evictable *index, const struct cluster *cluster,
+                               node_id first, uint64_t lanes, int64_t max_priority)
+{
+    struct evictable_node *nodes = index->nodes + first;
+    EACH_BIT (lane, lanes) {
+        nodes[lane].max_priority = INT64_MIN;
+        if (!clear_node(index, cluster, first + (node_id)lane))
+            return STOW_ENOMEM;
+    }
+    list_tasks(index, cluster, first, lanes);
+    EACH_BIT (lane, lanes) {
+        for (size_t i = 0; i < nodes[lane].task_count; i++) {
+            __builtin_prefetch(&nodes[lane].tasks[i].group->spec->requests);
+            __builtin_prefetch(&nodes[lane].tasks[i].group->spec->priority);
+        }
+    }
+    EACH_BIT (lane, lanes)
+        keep_candidates(&nodes[lane], max_priority);
+    EACH_BIT (lane, lanes) {
+        nodes[lane].max_priority = max_priority;
+        if (!nodes[lane].task_count)
+            continue;
+        nodes[lane].amounts = (void *)(nodes[lane].tasks + nodes[lane].task_count);
+        sort_tasks(nodes[lane].tasks, nodes[lane].task_count);
+        summarize(index, cluster, first + (node_id)lane);
+    }
     return STOW_OK;
 }
 
@@ -182,10 +257,7 @@ stow_status evictable_update(struct evictable *index, const struct cluster *clus
     uint64_t outdated = 0;
     EACH_BIT (lane, lanes)
         outdated |= (uint64_t)(index->nodes[first + lane].max_priority < max_priority) << lane;
-    candidates_prefetch(cluster, block, outdated);
-    EACH_BIT (lane, outdated)
-        TRY(index_node(index, cluster, first + (node_id)lane, max_priority));
-    return STOW_OK;
+    return outdated ? index_nodes(index, cluster, first, outdated, max_priority) : STOW_OK;
 }
 
 bool evictable_sum(const struct evictable *index, node_id node, int64_t max_priority, int64_t *sums)

@@ -19,9 +19,16 @@ enum {
 struct evictable_task {
     int64_t priority, started;
     uint64_t arrival;
-    LIST(char) budgets;
+    union {
+        const struct replica_group *group; /* while the node is being indexed */
+        const char *budget;                /* the first of its budgets, or NULL */
+    };
     task_id task;
-    bool breaks_budget, is_victim; /* scratch space for priority_cost.c */
+    /* For priority_cost.c: how many disruptions of `budget` it takes to evict this task after the
+     * more important tasks, and two flags that a dry run sets. */
+    uint32_t disruptions : 29;
+    bool breaks_budget : 1, is_victim : 1;
+    bool has_grants : 1;
 };
 
 /* A summary of a node's tasks of one priority and all lower priorities. A node's last possible
@@ -37,13 +44,11 @@ struct priority_level {
 struct evictable_node {
     /* Every task up to this priority is indexed. It is INT64_MIN if the node has changed. */
     int64_t max_priority;
-    uint32_t task_count, level_count, capacity;
+    uint32_t task_count, capacity, level_count;
+    bool has_overlapping_budgets; /* some task has more than one */
     struct evictable_task *tasks; /* the least important first */
     int64_t *amounts;             /* for each task, by slot; in the same allocation as `tasks` */
-    /* What `breaks_budget` was last computed for: the cluster's `budget_changes`, and the highest
-     * priority that could be evicted. */
-    uint64_t marked_at;
-    int64_t marked_up_to;
+    int64_t disruptions_up_to;    /* the highest priority that the tasks' `disruptions` count */
 };
 
 struct evictable {

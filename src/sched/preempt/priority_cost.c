@@ -4,7 +4,6 @@
 
 #include "base/core/error.h"
 #include "sched/preempt/by_priority.h"
-#include "sched/preempt/dry_run.h"
 
 stow_status priority_demand_init(struct priority_demand *demand, struct victim_search *search)
 {
@@ -94,8 +93,8 @@ static inline int64_t fewest_victims(const struct priority_level *level,
  * exactly that priority, the victims all belong to that level, so there are at least
  * fewest_victims() of them, none has a lower priority than the node's lowest, and the top one has
  * started no later than the level's latest. */
-bool priority_cost_bound(const struct priority_demand *demand, node_id node,
-                         struct eviction_cost *out)
+static inline bool bound_node(const struct priority_demand *demand, node_id node,
+                              struct eviction_cost *out)
 {
     const struct evictable *index = demand->index;
     struct shortage shortage;
@@ -109,35 +108,54 @@ bool priority_cost_bound(const struct priority_demand *demand, node_id node,
         if (!count)
             continue;
         int64_t lowest = evictable_level(index, node, 0)->priority;
+        by_priority_cost(0, level->priority, level->priority + (count - 1) * lowest, count,
+                         level->latest_start, out);
         /* With a priority this low, more victims could have a lower sum. */
-        *out = lowest < -PRIORITY_OFFSET
-                   ? (struct eviction_cost){{0, level->priority, INT64_MIN}}
-                   : by_priority_cost(0, level->priority, level->priority + (count - 1) * lowest,
-                                      count, level->latest_start);
+        if (lowest < -PRIORITY_OFFSET)
+            out->entries[COST_PRIORITY_SUM] = INT64_MIN;
         return true;
     }
     return false;
 }
 
-/* Sets `breaks_budget` of the node's candidates, unless it is up to date. */
-static stow_status mark_budget_breakers(const struct priority_demand *demand,
-                                        struct evictable_node *indexed)
+uint64_t priority_cost_bounds(const struct priority_demand *demand, node_id block, uint64_t lanes,
+                              struct eviction_cost bounds[BLOCK_NODES])
 {
-    struct victim_search *search = demand->search;
-    search->has_budgets = true;
-    if (indexed->marked_at == search->cluster->budget_changes &&
-        indexed->marked_up_to == demand->max_priority)
-        return STOW_OK;
-    indexed->marked_up_to = INT64_MIN;
-    dry_run_reset_budgets(search);
+    EACH_BIT (lane, lanes)
+        if (!bound_node(demand, block * BLOCK_NODES + (node_id)lane, &bounds[lane]))
+            lanes &= ~BIT(lane);
+    return lanes;
+}
+
+/* Sets `disruptions` of the node's candidates. In order of importance, each uses up one. */
+static stow_status count_disruptions(const struct priority_demand *demand,
+                                     struct evictable_node *indexed)
+{
+    struct map *used = victim_search_new_disruptions(demand->search);
+    indexed->disruptions_up_to = INT64_MIN;
     for (size_t i = indexed->task_count; i--;) {
         struct evictable_task *task = &indexed->tasks[i];
-        if (task->budgets && task->priority <= demand->max_priority)
-            TRY(dry_run_use_budgets(search, task->budgets, &task->breaks_budget));
+        if (!task->budget || task->priority > demand->max_priority)
+            continue;
+        struct map_slot *slot = map_slot(used, MAP_KEY(task->budget));
+        if (!slot)
+            return STOW_ENOMEM;
+        task->disruptions = (uint32_t)++slot->number & ((1U << 29) - 1);
     }
-    indexed->marked_at = search->cluster->budget_changes;
-    indexed->marked_up_to = demand->max_priority;
+    indexed->disruptions_up_to = demand->max_priority;
     return STOW_OK;
+}
+
+/* Sets `breaks_budget` of a task that has a budget. */
+static stow_status check_budget(const struct priority_demand *demand, node_id node,
+                                struct evictable_task *task, struct budget_checks *checks)
+{
+    struct evictable_node *indexed = &demand->index->nodes[node];
+    if (indexed->disruptions_up_to != demand->max_priority)
+        TRY(count_disruptions(demand, indexed));
+    task->breaks_budget = task->disruptions > budget_left(demand->search->cluster, task->budget);
+    struct budget_check check = {task->budget, node, task->disruptions, !task->breaks_budget};
+    return !checks || vec_push(checks, check) ? STOW_OK : STOW_ENOMEM;
 }
 
 /* Takes a task's amounts off the shortage. Returns whether the shortage is then covered. */
@@ -170,13 +188,14 @@ static void list_victims(struct victim_search *search, struct evictable_node *in
                                                       task->priority, task->started});
         task->is_victim = false;
     }
-    search->cost = by_priority_cost_of(search->victims.at, search->victims.count);
+    by_priority_cost_of(search->victims.at, search->victims.count, &search->cost);
 }
 
 /* A dry run (dry_run.h) takes all candidates off, and reprieves them in a fixed order. This takes
  * them off in the reverse of that order, and stops once the shortage is covered. The dry run would
  * reprieve all the others, since those that it has not yet reached would cover the shortage. */
-stow_status priority_cost_find(const struct priority_demand *demand, node_id node, bool *found)
+stow_status priority_cost_find(const struct priority_demand *demand, node_id node,
+                               struct budget_checks *checks, bool *found)
 {
     struct victim_search *search = demand->search;
     struct evictable_node *indexed = &demand->index->nodes[node];
@@ -188,13 +207,13 @@ stow_status priority_cost_find(const struct priority_demand *demand, node_id nod
     if (!find_shortage(demand, node, &shortage) || !shortage.count)
         return STOW_OK;
     bool is_covered = false;
-    for (int breaks = 0; breaks <= search->has_budgets && !is_covered; breaks++) {
+    for (int breaks = 0; breaks <= 1 && !is_covered; breaks++) {
         size_t i = 0;
         for (; !is_covered && i < indexed->task_count &&
                indexed->tasks[i].priority <= demand->max_priority;
              i++) {
-            if (indexed->tasks[i].budgets && !search->has_budgets)
-                TRY(mark_budget_breakers(demand, indexed));
+            if (!breaks && indexed->tasks[i].budget)
+                TRY(check_budget(demand, node, &indexed->tasks[i], checks));
             if (indexed->tasks[i].breaks_budget == breaks)
                 is_covered = take(&shortage, indexed->amounts + i * width);
         }

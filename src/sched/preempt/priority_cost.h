@@ -10,6 +10,24 @@
 #include "sched/preempt/evictable.h"
 #include "sched/preempt/victims.h"
 
+/* What a dry run on a node has found a disruption budget to allow. */
+struct budget_check {
+    const char *budget;
+    node_id node;
+    uint32_t disruptions : 31;
+    bool is_allowed : 1;
+};
+
+struct budget_checks {
+    struct budget_check *at;
+    size_t count, capacity;
+};
+
+static inline bool budget_check_holds(const struct cluster *cluster, struct budget_check check)
+{
+    return (check.disruptions <= budget_left(cluster, check.budget)) == check.is_allowed;
+}
+
 /* What one pending task needs of the index. */
 struct priority_demand {
     struct victim_search *search;
@@ -40,16 +58,23 @@ static inline bool filter_is_fixed(const struct filter *filter, int64_t max_prio
 uint64_t priority_amounts_decide(const struct priority_demand *demand, node_id block,
                                  uint64_t lanes);
 
-/* The next two functions need evictable_update() to have covered the node. */
+/* The next two functions need evictable_update() to have covered the nodes. */
 
-/* Returns false if evictions cannot free enough on the node. Otherwise it writes a cost that no
- * victims there are cheaper than. */
-bool priority_cost_bound(const struct priority_demand *demand, node_id node,
-                         struct eviction_cost *out);
+/* Writes, for each lane, a cost that no victims on that node are cheaper than. Returns the lanes
+ * that have such a bound. On the others, evictions cannot free enough. */
+uint64_t priority_cost_bounds(const struct priority_demand *demand, node_id block, uint64_t lanes,
+                              struct eviction_cost bounds[BLOCK_NODES]);
 
-/* Works like victims_find() on a node where amounts decide, assuming that the fixed filters pass.
- * It only tells whether it has found victims. Of a victim it sets only what its cost depends on,
- * and it sets the search's `has_budgets` only if a budget could change the result. */
-stow_status priority_cost_find(const struct priority_demand *demand, node_id node, bool *found);
+/* Returns whether priority_cost_find() can serve an updated node where amounts decide. */
+static inline bool priority_cost_serves(const struct priority_demand *demand, node_id node)
+{
+    return !demand->index->nodes[node].has_overlapping_budgets;
+}
+
+/* Works like victims_find(), assuming that the fixed filters pass, but only tells whether it has
+ * found victims. Of a victim it sets only what the cost depends on. The result stays the same while
+ * the node does, and while the checks that it adds to `checks` hold. `checks` may be NULL. */
+stow_status priority_cost_find(const struct priority_demand *demand, node_id node,
+                               struct budget_checks *checks, bool *found);
 
 #endif

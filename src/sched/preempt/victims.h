@@ -64,6 +64,16 @@ struct victim_search {
 stow_status victims_find(struct victim_search *search, node_id node, enum victim_outcome *out);
 void victim_search_free(struct victim_search *search);
 
+/* Empties the search's `disruptions`, and returns it. */
+static inline struct map *victim_search_new_disruptions(struct victim_search *search)
+{
+    struct map *used = &search->disruptions;
+    if (used->count)
+        memset(used->slots, 0, used->capacity * sizeof *used->slots);
+    used->count = 0;
+    return used;
+}
+
 /* Returns the score in a cost from a strategy that ranks nodes by score. */
 static inline double cost_as_score(const struct eviction_cost *cost)
 {

@@ -85,7 +85,7 @@ static task_id new_task(struct scenario *s, uint32_t spec)
     if (s->seed % 4 >= 2)
         def.started = draw(&rc->seed, 1000);
     const char *second = random_budget(rc);
-    if (def.budgets && def.budgets[0] != second && chance(&rc->seed, 30))
+    if (def.budgets && def.budgets[0] != second && chance(&rc->seed, 10))
         def.budgets = list_join(atoms, def.budgets, list_of_one(atoms, second));
     task_id id;
     EXPECT(s, task_add(rc->cluster, &def, &id) == STOW_OK);
