@@ -18,8 +18,31 @@ struct __attribute__((packed, aligned(4))) atom_slot {
 };
 
 enum {
-    EMPTY_TAG = 0
+    EMPTY_TAG = 0,
+    SEARCHES_BEFORE_INDEXING = 16,
 };
+
+/* This sits in memory just after each list that is longer than SHORT_LIST. No record has that many
+ * links. */
+struct list_index {
+    size_t searches;
+    struct map by_item, by_member;
+};
+
+static struct list_index *index_of(struct atom_header *header)
+{
+    assert(header->links > SHORT_LIST);
+    return (struct list_index *)(void *)((char *)(header + 1) + header->size);
+}
+
+static void free_atom(struct atom_header *header)
+{
+    if (header->links > SHORT_LIST) {
+        map_free(&index_of(header)->by_item);
+        map_free(&index_of(header)->by_member);
+    }
+    free(header);
+}
 
 const void *atoms_fail(struct atoms *atoms)
 {
@@ -45,7 +68,7 @@ static void rehash(struct atoms *atoms, size_t old_capacity, bool sweeps)
         struct atom_slot taken = atoms->slots[from];
         atoms->tags[from] = EMPTY_TAG;
         if (sweeps && !taken.header->marked) {
-            free(taken.header);
+            free_atom(taken.header);
             atoms->count--;
             continue;
         }
@@ -89,10 +112,13 @@ const void *atom_intern(struct atoms *atoms, const void *value, size_t size, siz
         if (header->size == size && header->links == links && bytes_equal(header + 1, value, size))
             return header + 1;
     }
-    struct atom_header *header = malloc(sizeof *header + size);
+    struct atom_header *header =
+        malloc(sizeof *header + size + (links > SHORT_LIST ? sizeof(struct list_index) : 0));
     if (!header)
         return atoms_fail(atoms);
     *header = (struct atom_header){.size = (uint32_t)size, .links = links & INT32_MAX};
+    if (links > SHORT_LIST)
+        *index_of(header) = (struct list_index){0};
     atoms->slots[i] = (struct atom_slot){(uint32_t)hash, header};
     atoms->tags[i] = tag;
     atoms->count++;
@@ -118,40 +144,57 @@ const char *atom_private(struct atoms *atoms, const char *name)
     return atom_intern(atoms, padded, length + 2, 0);
 }
 
-bool list_has(const void *list, const void *item)
-{
-    const void *const *items = list;
-    EACH (i, items)
-        if (items[i] == item)
-            return true;
-    return false;
-}
-
 /* NULL may be an item, but not the key of a map. */
 static uint64_t key_of_item(const void *item)
 {
     return MAP_KEY(item) + 1;
 }
 
-struct list_set list_set_make(const void *list)
+static const void *first_member(const void *record)
 {
-    struct list_set set = {list};
+    return *(const void *const *)record;
+}
+
+/* Returns the map from each item of a long list, or from its first member, to its first position.
+ * Returns NULL if the list has been searched too seldom to repay that, or if memory runs out. */
+static const struct map *positions_in(const void *const *list, bool by_member)
+{
+    struct list_index *index = index_of((struct atom_header *)list - 1);
+    struct map *positions = by_member ? &index->by_member : &index->by_item;
+    if (positions->count)
+        return positions;
+    if (++index->searches < SEARCHES_BEFORE_INDEXING || !map_reserve(positions, list_count(list)))
+        return NULL;
+    for (size_t i = list_count(list); i--;)
+        map_slot(positions, key_of_item(by_member ? first_member(list[i]) : list[i]))->number =
+            (int64_t)i;
+    return positions;
+}
+
+bool list_has(const void *list, const void *item)
+{
     const void *const *items = list;
-    if (list_count(list) > SHORT_LIST && map_reserve(&set.items, list_count(list)))
-        EACH (i, items)
-            map_slot(&set.items, key_of_item(items[i]));
-    return set;
+    const struct map *positions = list_count(list) > SHORT_LIST ? positions_in(list, false) : NULL;
+    if (positions)
+        return map_find(positions, key_of_item(item)) != NULL;
+    EACH (i, items)
+        if (items[i] == item)
+            return true;
+    return false;
 }
 
-bool list_set_has(const struct list_set *set, const void *item)
+size_t list_find(const void *list, const void *key)
 {
-    return set->items.count ? map_find(&set->items, key_of_item(item)) != NULL
-                            : list_has(set->list, item);
-}
-
-void list_set_free(struct list_set *set)
-{
-    map_free(&set->items);
+    const void *const *items = list;
+    size_t count = list_count(list), i = 0;
+    const struct map *positions = count > SHORT_LIST ? positions_in(list, true) : NULL;
+    if (positions) {
+        const struct map_slot *slot = map_find(positions, key_of_item(key));
+        return slot ? (size_t)slot->number : count;
+    }
+    while (i < count && first_member(items[i]) != key)
+        i++;
+    return i;
 }
 
 void list_add(struct atoms *atoms, const void *item)
@@ -279,7 +322,7 @@ void atoms_free(struct atoms *atoms)
 {
     for (size_t i = 0; i < atoms->capacity; i++)
         if (atoms->tags[i] != EMPTY_TAG)
-            free(atoms->slots[i].header);
+            free_atom(atoms->slots[i].header);
     free(atoms->slots);
     free(atoms->tags);
     vec_free(&atoms->open_lists);

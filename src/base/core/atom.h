@@ -49,22 +49,16 @@ static inline size_t list_count(const void *list)
     return list ? atom_size(list) / sizeof(void *) : 0;
 }
 
-bool list_has(const void *list, const void *item);
-
 enum {
-    SHORT_LIST = 64 /* up to this length, searching a list is faster than hashing its items */
+    SHORT_LIST = 128 /* up to this length, searching a list is about as fast as hashing it */
 };
 
-/* Searches one list many times, in constant time for each search however long the input has made
- * the list. If memory runs out, it is only slower. */
-struct list_set {
-    const void *list;
-    struct map items; /* empty for a short list */
-};
-
-struct list_set list_set_make(const void *list);
-bool list_set_has(const struct list_set *set, const void *item);
-void list_set_free(struct list_set *set);
+/* The input can make nearly any list long, and one list is often searched for each item of another.
+ * These two therefore index a long list that is searched often, and then take constant time. */
+bool list_has(const void *list, const void *item);
+/* Returns the position of the first record whose first member is `key`, or else the list's count.
+ */
+size_t list_find(const void *list, const void *key);
 
 const char *atom_text(struct atoms *atoms, const char *text);
 /* `text` must have a NUL at `length` and none before. */

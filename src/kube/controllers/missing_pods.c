@@ -47,6 +47,7 @@ static void add_missing_pods(struct kube *kube, const struct owner_index *owners
     bool is_named = *kube->controllers.explained_name;
     if (!workload->spec || workload->is_paused || workload->is_finished || object->terminating ||
         workload->replicas > MAX_PROPOSED_PODS ||
+        workload->replicas * unshared_cost(object) > MAX_UNSHARED_COST ||
         (is_named && !has_same_name(kube->controllers.explained_name, top)) ||
         is_proposed(kube, object))
         return;

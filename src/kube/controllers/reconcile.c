@@ -24,6 +24,18 @@ static void append(struct pod_list *to, const struct pod_list *from)
         must_push(to, from->at[i]);
 }
 
+int64_t unshared_cost(const struct object *source)
+{
+    if (!kind_is_workload(source->kind))
+        return kind_is_multi_template(source->kind);
+    const struct workload *workload = (const struct workload *)source;
+    size_t claims = list_count(workload->claim_templates);
+    EACH (i, workload->spec->volumes)
+        claims += workload->spec->volumes[i]->ephemeral != NULL;
+    bool is_numbered = source->kind == KIND_STATEFUL_SET || workload->is_indexed;
+    return is_numbered || claims ? (int64_t)(1 + claims + list_count(workload->labels) / 100) : 0;
+}
+
 /* Returns how many pods the workload should have. A manifest that omits `replicas`, for an
  * autoscaler to set, keeps the current count. */
 static size_t desired_count(const struct reconciler *r)
@@ -138,17 +150,39 @@ static void add_step(struct workload_change *change, struct pod *old, struct pod
     must_push(&change->new_pods, fresh);
 }
 
+static int by_ordinal(const void *a, const void *b)
+{
+    return ORDER(pod_ordinal(*(struct pod *const *)a), pod_ordinal(*(struct pod *const *)b));
+}
+
+/* Lists the pods whose slots are from `first` up to `end`, in order. It searches the
+ * pods, since a StatefulSet may ask for billions more than it has. */
+static void list_ordinals(struct reconciler *r, int64_t first, int64_t end, struct pod_list *out)
+{
+    const struct object *set = &r->workload->object;
+    EACH_OBJECT (struct pod, pod, &r->kube->store, KIND_POD) {
+        if (pod->object.namespace != set->namespace || !text_begins(pod->object.key, set->key))
+            continue;
+        int64_t slot = pod_ordinal(pod) - r->workload->first_ordinal;
+        if (slot >= first && slot < end &&
+            pod->object.key ==
+                atom_format(r->kube->atoms, "%s-%lld", set->key, (long long)pod_ordinal(pod)))
+            must_push(out, pod);
+    }
+    vec_sort(out, by_ordinal);
+}
+
 /* Moves to `old_pods` any pod beyond the new count that is stuck terminating, since the StatefulSet
  * then never becomes up to date. */
 static void keep_stuck_terminating(struct reconciler *r, size_t count)
 {
-    struct kube *kube = r->kube;
     int64_t before = r->existing && r->existing != r->workload ? r->existing->replicas : 0;
-    for (int64_t i = (int64_t)count; i < before; i++) {
-        long long ordinal = r->workload->first_ordinal + i;
-        const char *key = atom_format(kube->atoms, "%s-%lld", r->workload->object.key, ordinal);
-        struct pod *pod = store_get(&kube->store, KIND_POD, key);
-        if (!pod || !pod_why_stuck_terminating(kube, pod))
+    struct pod_list beyond = {0};
+    if ((int64_t)count < before)
+        list_ordinals(r, (int64_t)count, before, &beyond);
+    EACH_IN (i, &beyond) {
+        struct pod *pod = beyond.at[i];
+        if (!pod_why_stuck_terminating(r->kube, pod))
             continue;
         size_t kept = 0;
         EACH_IN (s, &r->change->surplus)
@@ -157,6 +191,7 @@ static void keep_stuck_terminating(struct reconciler *r, size_t count)
         r->change->surplus.count = kept;
         must_push(&r->change->old_pods, pod);
     }
+    vec_free(&beyond);
 }
 
 /* Creates the missing ordinals from the lowest up, and then updates the pods from the highest
@@ -223,13 +258,15 @@ static bool may_keep_running(const struct pod_spec *spec, LIST(struct taint) tai
 
 /* Decides what a DaemonSet does on one node, where it has a `current` pod, an `outdated` pod, both
  * or neither. */
-static void reconcile_daemon(struct reconciler *r, const struct node_def *node, matcher wanted,
-                             struct pod *current, struct pod *outdated)
+static void reconcile_daemon(struct reconciler *r, const struct node_def *node, struct pod *current,
+                             struct pod *outdated)
 {
     struct workload_change *change = r->change;
     const struct pod_spec *spec = r->template.admitted.spec;
     LIST(struct taint) taints = labels_value(node->labels, r->kube->names.taints);
-    bool belongs = matcher_matches(wanted, node->labels) && may_keep_running(spec, taints) &&
+    bool belongs = selector_matches(r->workload->spec->node_selector, node->labels) &&
+                   matcher_matches(r->workload->spec->required_nodes, node->labels) &&
+                   may_keep_running(spec, taints) &&
                    (!spec->node_name || spec->node_name == node->name);
     bool starts = belongs && !current && !taint_first_untolerated(taints, spec->tolerations);
     if (current)
@@ -257,10 +294,9 @@ static void reconcile_daemon_set(struct reconciler *r)
     sort_into_slots(r, &r->outdated, outdated, node_slot, slot_count);
     if (r->workload->strategy == ROLLING_UPDATE && r->workload->max_surge.value)
         r->change->pace = NEW_FIRST;
-    matcher wanted = pod_spec_nodes(r->kube->atoms, r->workload->spec);
     for (node_id node = 0; node < slot_count; node++)
         if (cluster->nodes[node].def)
-            reconcile_daemon(r, cluster->nodes[node].def, wanted, current[node], outdated[node]);
+            reconcile_daemon(r, cluster->nodes[node].def, current[node], outdated[node]);
     const char *name = kube_describe(r->kube, &r->workload->object);
     if (!cluster->node_count && !store_was_listed(&r->kube->store, KIND_NODE))
         kube_doubt_unassumable(r->kube, name,

@@ -16,8 +16,15 @@
 #include "kube/objects/kube.h"
 
 enum {
-    MAX_PROPOSED_PODS = 1000000
+    MAX_PROPOSED_PODS = 1000000,
+    MAX_UNSHARED_COST = 500000, /* for the sum of unshared_cost() over the proposed pods */
 };
+
+/* Returns what each pod of a workload or a multi-template job counts towards MAX_UNSHARED_COST.
+ * Replicas that are alike share their labels and their translation, and count 0. A pod with its own
+ * number or claims takes several times their memory. It counts 1, and 1 more for each claim and for
+ * each 100 labels. */
+int64_t unshared_cost(const struct object *source);
 
 /* How new pods replace old pods. */
 enum rollout_pace {

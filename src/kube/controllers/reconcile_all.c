@@ -80,10 +80,11 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
                                            autoscaler->target));
 }
 
-/* Fails if the proposals have more than MAX_PROPOSED_PODS pods in all. */
+/* Fails if the proposals have more than MAX_PROPOSED_PODS pods in all, or exceed MAX_UNSHARED_COST.
+ */
 static stow_status check_size(struct kube *kube, stow_error *err)
 {
-    int64_t total = 0;
+    int64_t total = 0, unshared = 0;
     EACH_IN (i, &kube->proposal.objects) {
         const struct object *object = kube->proposal.objects.at[i];
         int64_t count = object->kind == KIND_POD ? 1
@@ -102,6 +103,12 @@ static stow_status check_size(struct kube *kube, stow_error *err)
                 "%s:%u: with the %lld replicas of %s, the proposal has more than %d pods",
                 object->file, object->line, (long long)count, kube_describe(kube, object),
                 MAX_PROPOSED_PODS);
+        if ((unshared += count * unshared_cost(object)) > MAX_UNSHARED_COST)
+            return error_set(err, STOW_ERANGE,
+                             "%s:%u: with the %lld replicas of %s, the proposal has more than %d "
+                             "numbered pods and claims",
+                             object->file, object->line, (long long)count,
+                             kube_describe(kube, object), MAX_UNSHARED_COST);
     }
     return STOW_OK;
 }

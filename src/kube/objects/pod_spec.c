@@ -8,10 +8,8 @@ const struct container *container_make(struct atoms *atoms, const struct contain
 
 const struct container *containers_find(LIST(struct container) containers, const char *name)
 {
-    EACH (i, containers)
-        if (containers[i]->name == name)
-            return containers[i];
-    return NULL;
+    size_t i = list_find(containers, name);
+    return i < list_count(containers) ? containers[i] : NULL;
 }
 
 const struct pod_volume *pod_volume_make(struct atoms *atoms, const struct pod_volume *draft)
@@ -29,17 +27,16 @@ const struct pod_spec *pod_spec_make(struct atoms *atoms, const struct pod_spec 
 static selector require_own_values(struct atoms *atoms, selector base, LIST(char) keys,
                                    enum test test, label_list labels)
 {
+    size_t begin = list_begin(atoms);
     EACH (i, keys) {
         const void *value = labels_value(labels, keys[i]);
-        bool is_present = false;
-        EACH (j, base)
-            is_present |= base[j]->key == keys[i] && base[j]->test == test;
-        if (value && !is_present)
-            base = list_join(atoms, base,
-                             list_of_one(atoms, require_values(atoms, keys[i], test,
-                                                               list_of_one(atoms, value))));
+        size_t j = list_find(base, keys[i]);
+        while (j < list_count(base) && (base[j]->key != keys[i] || base[j]->test != test))
+            j++;
+        if (value && j == list_count(base))
+            list_add(atoms, require_values(atoms, keys[i], test, list_of_one(atoms, value)));
     }
-    return base;
+    return list_join(atoms, base, list_end_distinct(atoms, begin));
 }
 
 static selector with_label_keys(struct atoms *atoms, selector base, const struct label_keys *keys,
@@ -80,30 +77,59 @@ const struct pod_spec *pod_spec_merge_label_keys(struct atoms *atoms, const stru
     return pod_spec_make(atoms, &draft);
 }
 
-matcher pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec)
+struct node_matchers pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec)
 {
-    if (!spec->required_nodes)
-        return spec->node_selector ? list_of_one(atoms, spec->node_selector) : NULL;
+    enum {
+        MAX_JOINED = 10000 /* joining copies the selector into every term */
+    };
+    matcher terms = spec->required_nodes;
+    if (!spec->node_selector)
+        return (struct node_matchers){terms};
+    if (!terms || list_count(terms) * list_count(spec->node_selector) > MAX_JOINED)
+        return (struct node_matchers){list_of_one(atoms, spec->node_selector), terms};
     size_t begin = list_begin(atoms);
-    EACH (i, spec->required_nodes)
-        list_add(atoms, list_join(atoms, spec->node_selector, spec->required_nodes[i]));
-    return list_end(atoms, begin);
+    EACH (i, terms)
+        list_add(atoms, list_join(atoms, spec->node_selector, terms[i]));
+    return (struct node_matchers){list_end(atoms, begin)};
+}
+
+/* What some consecutive containers need. */
+struct container_sums {
+    quantities long_running;
+    quantities peak; /* the most that an init container and the sidecars before it need */
+};
+
+/* Halves the containers, since adding them one by one is quadratic if they name many resources. */
+static struct container_sums sum_containers(struct atoms *atoms,
+                                            const struct container *const *containers, size_t count,
+                                            bool of_limits, quantities defaults)
+{
+    if (count == 1) {
+        quantities own = of_limits ? containers[0]->limits : containers[0]->requests;
+        own = quantities_merge(atoms, own, defaults, KEEP_FIRST);
+        return containers[0]->role == INIT_CONTAINER ? (struct container_sums){.peak = own}
+                                                     : (struct container_sums){own};
+    }
+    size_t half = count / 2;
+    struct container_sums sums = sum_containers(atoms, containers, half, of_limits, defaults);
+    struct container_sums later =
+        sum_containers(atoms, containers + half, count - half, of_limits, defaults);
+    if (later.peak)
+        sums.peak = quantities_merge(atoms, sums.peak,
+                                     quantities_merge(atoms, sums.long_running, later.peak, ADD_UP),
+                                     KEEP_GREATER);
+    sums.long_running = quantities_merge(atoms, sums.long_running, later.long_running, ADD_UP);
+    return sums;
 }
 
 quantities containers_total(struct atoms *atoms, LIST(struct container) containers, bool of_limits,
                             quantities defaults)
 {
-    quantities long_running = NULL, peak = NULL;
-    EACH (i, containers) {
-        quantities own = of_limits ? containers[i]->limits : containers[i]->requests;
-        own = quantities_merge(atoms, own, defaults, KEEP_FIRST);
-        quantities with_it = quantities_merge(atoms, long_running, own, ADD_UP);
-        if (containers[i]->role == INIT_CONTAINER)
-            peak = quantities_merge(atoms, peak, with_it, KEEP_GREATER);
-        else
-            long_running = with_it;
-    }
-    return quantities_merge(atoms, peak, long_running, KEEP_GREATER);
+    if (!containers)
+        return NULL;
+    struct container_sums sums =
+        sum_containers(atoms, containers, list_count(containers), of_limits, defaults);
+    return quantities_merge(atoms, sums.peak, sums.long_running, KEEP_GREATER);
 }
 
 quantities pod_spec_total(struct atoms *atoms, const struct pod_spec *spec, bool of_limits,

@@ -145,8 +145,13 @@ const struct pod_spec *pod_spec_merge_label_keys(struct atoms *atoms, const stru
 /* Returns NULL if no container has that name, which must be an atom. */
 const struct container *containers_find(LIST(struct container) containers, const char *name);
 
-/* Returns one matcher for both `nodeSelector` and the required node affinity. */
-matcher pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec);
+/* A node must match both. Either may be NULL. */
+struct node_matchers {
+    matcher first, second;
+};
+
+/* Returns `nodeSelector` and the required node affinity, joined in `first` unless both are long. */
+struct node_matchers pod_spec_nodes(struct atoms *atoms, const struct pod_spec *spec);
 
 /* Returns the most that the containers request at any one time, or with `of_limits` the same for
  * their limits. `defaults` fills in the resources that a container leaves out. */

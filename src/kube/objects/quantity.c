@@ -99,10 +99,8 @@ const struct quantity *quantity_make(struct atoms *atoms, const char *name, mill
 
 const struct quantity *quantities_find(quantities list, const char *name)
 {
-    EACH (i, list)
-        if (list[i]->name == name)
-            return list[i];
-    return NULL;
+    size_t i = list_find(list, name);
+    return i < list_count(list) ? list[i] : NULL;
 }
 
 quantities quantities_merge(struct atoms *atoms, quantities first, quantities second,

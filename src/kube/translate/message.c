@@ -58,9 +58,9 @@ LIST(char) message_reasons(struct kube *kube, const struct task_class *class, no
             text = atom_format(kube->atoms, "node(s) had untolerated taint {%s: %s}", taint->key,
                                taint->value);
         }
-        list_add_once(kube->atoms, begin, text);
+        list_add(kube->atoms, text);
     }
-    return list_end(kube->atoms, begin);
+    return list_end_distinct(kube->atoms, begin);
 }
 
 /* How many nodes were rejected for each reason. */

@@ -149,7 +149,9 @@ static void translate_nodes(struct translator *t)
             REASON_NODE_NAME);
     translator_require(t, CLAUSE_NODE_MATCH, t->result.profile->added_affinity,
                        REASON_PROFILE_MATCH);
-    translator_require(t, CLAUSE_NODE_MATCH, pod_spec_nodes(t->atoms, pod), REASON_NODE_MATCH);
+    struct node_matchers own = pod_spec_nodes(t->atoms, pod);
+    translator_require(t, CLAUSE_NODE_MATCH, own.first, REASON_NODE_MATCH);
+    translator_require(t, CLAUSE_NODE_MATCH, own.second, REASON_NODE_MATCH);
     t->draft.clauses[CLAUSE_PREFERENCES] =
         list_join(t->atoms, t->result.profile->added_preferences, pod->preferences);
 }

@@ -118,9 +118,12 @@ static const struct spread_constraint *make_spread(struct translator *t,
 {
     struct atoms *atoms = t->atoms;
     const struct kube *kube = t->kube;
+    struct node_matchers own =
+        from->honors_affinity ? pod_spec_nodes(atoms, t->pod) : (struct node_matchers){0};
     matcher scope[] = {
         nodes_with_keys,
-        from->honors_affinity ? pod_spec_nodes(atoms, t->pod) : NULL,
+        own.first,
+        own.second,
         from->honors_taints ? taint_matcher(atoms, kube->names.taints, t->pod->tolerations) : NULL,
     };
     size_t begin = list_begin(atoms);

@@ -216,7 +216,8 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
     EACH_IN (i, &ks->daemons) {
         const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
-        if (matcher_matches(daemon->eligible_nodes, labels) &&
+        if (matcher_matches(daemon->eligible_nodes.first, labels) &&
+            matcher_matches(daemon->eligible_nodes.second, labels) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))

@@ -31,7 +31,7 @@
 struct daemon_set_pod {
     const struct pod *sample; /* a pod of it that is not pinned to any node */
     /* The nodes that it runs on. */
-    matcher eligible_nodes;
+    struct node_matchers eligible_nodes;
     bool is_guessed; /* `eligible_nodes` comes from a pod, since the dump lacks the template */
 };
 

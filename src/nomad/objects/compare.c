@@ -47,31 +47,47 @@ static bool is_in_order(enum comparison comparison, const char *left, const char
     return comparison_accepts(comparison, strcmp(left, right));
 }
 
-/* Points `*item` at the next item of a comma-separated list, and returns its length without the
- * surrounding spaces. Sets `*rest` to NULL after the last item. */
-static size_t next_item(const char **rest, const char **item)
+/* An item of a comma-separated list, without the surrounding spaces. */
+struct item {
+    const char *text;
+    size_t length;
+};
+
+/* Returns the next item, and sets `*rest` to NULL after the last. */
+static struct item next_item(const char **rest)
 {
-    size_t length = strcspn(*item = *rest, ",");
-    *rest = (*rest)[length] ? *rest + length + 1 : NULL;
-    for (; length && isspace((unsigned char)**item); length--)
-        ++*item;
-    while (length && isspace((unsigned char)(*item)[length - 1]))
-        length--;
-    return length;
+    struct item item = {*rest, strcspn(*rest, ",")};
+    *rest = item.text[item.length] ? item.text + item.length + 1 : NULL;
+    for (; item.length && isspace((unsigned char)*item.text); item.length--)
+        item.text++;
+    while (item.length && isspace((unsigned char)item.text[item.length - 1]))
+        item.length--;
+    return item;
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    const struct item *a = left, *b = right;
+    return a->length != b->length ? ORDER(a->length, b->length)
+                                  : memcmp(a->text, b->text, a->length);
 }
 
 static bool has_items(const char *set, const char *wanted, bool needs_all)
 {
-    while (wanted) {
-        const char *item, *member;
-        size_t length = next_item(&wanted, &item);
-        bool found = false;
-        for (const char *rest = set; rest && !found;)
-            found = next_item(&rest, &member) == length && memcmp(member, item, length) == 0;
-        if (found != needs_all)
-            return found;
+    VEC(struct item) members = {0};
+    while (set) {
+        struct item member = next_item(&set);
+        must_push(&members, member);
     }
-    return needs_all;
+    vec_sort(&members, compare_items);
+    bool found = needs_all;
+    while (wanted && found == needs_all) {
+        struct item item = next_item(&wanted);
+        found =
+            members.count && bsearch(&item, members.at, members.count, sizeof item, compare_items);
+    }
+    vec_free(&members);
+    return found;
 }
 
 bool constraint_holds(const struct nomad_constraint *constraint, const char *left,

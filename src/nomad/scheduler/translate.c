@@ -16,9 +16,10 @@ static const char *topology_of(const char *attribute)
     return operand_is_target(attribute) ? attribute : NULL;
 }
 
-static void append(struct atoms *atoms, const void **list, const void *item)
+/* Appends the list that was begun at `begin` to a clause. */
+static void end_in_clause(struct atoms *atoms, size_t begin, const void **clause)
 {
-    *list = list_join(atoms, *list, list_of_one(atoms, item));
+    *clause = list_join(atoms, *clause, list_end(atoms, begin));
 }
 
 /* Adds the clauses of distinct_hosts and distinct_property. The first counts every allocation that
@@ -27,25 +28,32 @@ static void add_distinct_constraints(struct nomad *nomad, LIST(struct nomad_cons
                                      selector running, selector desired, const void **clauses)
 {
     struct atoms *atoms = nomad->atoms;
-    EACH (i, constraints) {
-        const struct nomad_constraint *c = constraints[i];
-        if (c->comparison == COMPARE_DISTINCT_HOSTS &&
-            !text_is_one_of(c->right, "0 f F false False FALSE"))
-            append(atoms, &clauses[NOMAD_DISTINCT_HOSTS],
-                   ATOM(atoms, struct domain_limit, running, nomad->keys.host, 1,
-                        FILTERED_BY_DISTINCT_HOSTS));
-        if (c->comparison != COMPARE_DISTINCT_PROPERTY)
-            continue;
-        struct nomad_constraint is_set = {c->left, atom_text(atoms, ""),
+    size_t begin = list_begin(atoms);
+    EACH (i, constraints)
+        if (constraints[i]->comparison == COMPARE_DISTINCT_HOSTS &&
+            !text_is_one_of(constraints[i]->right, "0 f F false False FALSE"))
+            list_add(atoms, ATOM(atoms, struct domain_limit, running, nomad->keys.host, 1,
+                                 FILTERED_BY_DISTINCT_HOSTS));
+    end_in_clause(atoms, begin, &clauses[NOMAD_DISTINCT_HOSTS]);
+    EACH (i, constraints)
+        if (constraints[i]->comparison == COMPARE_DISTINCT_PROPERTY)
+            list_add(atoms, constraints[i]);
+    LIST(struct nomad_constraint) properties = list_end(atoms, begin);
+    EACH (i, properties) {
+        struct nomad_constraint is_set = {properties[i]->left, atom_text(atoms, ""),
                                           .comparison = COMPARE_IS_SET};
         matcher have_it =
             constraint_matcher(nomad, ATOM_OF(atoms, struct nomad_constraint, &is_set));
-        append(atoms, &clauses[NOMAD_PROPERTIES],
-               ATOM(atoms, struct node_constraint, have_it, c, FILTERED_BY_NO_PROPERTY));
-        append(atoms, &clauses[NOMAD_PROPERTY_LIMITS],
-               ATOM(atoms, struct domain_limit, desired, topology_of(c->left),
-                    *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
+        list_add(atoms, ATOM(atoms, struct node_constraint, have_it, properties[i],
+                             FILTERED_BY_NO_PROPERTY));
     }
+    end_in_clause(atoms, begin, &clauses[NOMAD_PROPERTIES]);
+    EACH (i, properties) {
+        const struct nomad_constraint *c = properties[i];
+        list_add(atoms, ATOM(atoms, struct domain_limit, desired, topology_of(c->left),
+                             *c->right ? strtoll(c->right, NULL, 10) : 1, FILTERED_BY_PROPERTY));
+    }
+    end_in_clause(atoms, begin, &clauses[NOMAD_PROPERTY_LIMITS]);
 }
 
 static const struct target_spread *translate_spread(struct nomad *nomad,

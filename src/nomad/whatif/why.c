@@ -143,9 +143,9 @@ static LIST(char) reasons_at(struct why_query *q, node_id node)
             !filter_rejects_node(q->nomad->cluster, f, node))
             continue;
         lacks_devices |= f->reason == FILTERED_BY_DEVICES;
-        list_add_once(atoms, begin, nomad_refusal_text(q->nomad, f, node));
+        list_add(atoms, nomad_refusal_text(q->nomad, f, node));
     }
-    return list_end(atoms, begin);
+    return list_end_distinct(atoms, begin);
 }
 
 static void try_preempting(struct why_query *q, struct node_row *row, node_id node)

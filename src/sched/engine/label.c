@@ -8,10 +8,8 @@ const struct label *label_make(struct atoms *atoms, const char *key, const void 
 
 const void *labels_value(label_list labels, const char *key)
 {
-    EACH (i, labels)
-        if (labels[i]->key == key)
-            return labels[i]->value;
-    return NULL;
+    size_t i = list_find(labels, key);
+    return i < list_count(labels) ? labels[i]->value : NULL;
 }
 
 const struct requirement *require_values(struct atoms *atoms, const char *key, enum test test,
@@ -73,64 +71,38 @@ bool requirement_accepts(const struct requirement *requirement, const void *valu
     return (value && value_passes(requirement, value)) != is_negated(requirement);
 }
 
-static bool holds_by_search(const struct requirement *requirement, label_list labels)
+/* Returns whether some label has the requirement's key and a value that passes. It takes no longer
+ * than the shorter list, however many host ports or keys there are. */
+static bool long_list_has_match(const struct requirement *requirement, label_list labels)
 {
+    if (lists_values(requirement)) {
+        bool has_fewer = list_count(requirement->labels) < list_count(labels);
+        label_list shorter = has_fewer ? requirement->labels : labels;
+        EACH (i, shorter)
+            if (list_has(has_fewer ? labels : requirement->labels, shorter[i]))
+                return true;
+        return false;
+    }
+    for (size_t i = list_find(labels, requirement->key); i < list_count(labels); i++)
+        if (labels[i]->key == requirement->key && value_passes(requirement, labels[i]->value))
+            return true;
+    return false;
+}
+
+bool requirement_holds(const struct requirement *requirement, label_list labels)
+{
+    if (list_count(labels) > SHORT_LIST || list_count(requirement->labels) > SHORT_LIST)
+        return long_list_has_match(requirement, labels) != is_negated(requirement);
     EACH (i, labels)
         if (labels[i]->key == requirement->key && value_passes(requirement, labels[i]->value))
             return !is_negated(requirement);
     return is_negated(requirement);
 }
 
-/* `present` is the set of the labels and of their keys. */
-static bool holds_by_lookup(const struct requirement *requirement, label_list labels,
-                            const struct map *present)
-{
-    if (!map_find(present, MAP_KEY(requirement->key)))
-        return is_negated(requirement);
-    if (!lists_values(requirement))
-        return requirement->predicate ? holds_by_search(requirement, labels)
-                                      : !is_negated(requirement);
-    EACH (i, requirement->labels)
-        if (map_find(present, MAP_KEY(requirement->labels[i])))
-            return !is_negated(requirement);
-    return is_negated(requirement);
-}
-
-/* Matches a long list of labels. If the requirements are long too, as with thousands of host ports,
- * it hashes the labels, so that the time is the sum of the two lengths and not their product. */
-static bool all_hold_in_long_list(const struct requirement *const *requirements, size_t count,
-                                  label_list labels)
-{
-    size_t length = 0;
-    for (size_t i = 0; i < count && length <= SHORT_LIST; i++)
-        length += 1 + list_count(requirements[i]->labels);
-    struct map present = {0};
-    if (length > SHORT_LIST && map_reserve(&present, 2 * list_count(labels))) {
-        EACH (i, labels) {
-            map_slot(&present, MAP_KEY(labels[i]));
-            map_slot(&present, MAP_KEY(labels[i]->key));
-        }
-    }
-    bool holds = true;
-    for (size_t i = 0; holds && i < count; i++)
-        holds = present.count ? holds_by_lookup(requirements[i], labels, &present)
-                              : holds_by_search(requirements[i], labels);
-    map_free(&present);
-    return holds;
-}
-
-bool requirement_holds(const struct requirement *requirement, label_list labels)
-{
-    return list_count(labels) > SHORT_LIST ? all_hold_in_long_list(&requirement, 1, labels)
-                                           : holds_by_search(requirement, labels);
-}
-
 bool selector_matches(selector requirements, label_list labels)
 {
-    if (list_count(labels) > SHORT_LIST)
-        return all_hold_in_long_list(requirements, list_count(requirements), labels);
     EACH (i, requirements)
-        if (!holds_by_search(requirements[i], labels))
+        if (!requirement_holds(requirements[i], labels))
             return false;
     return true;
 }

@@ -83,10 +83,13 @@ bool nodeset_compute(struct cluster *cluster, matcher wanted, uint64_t *out)
     EACH (i, wanted) {
         for (size_t w = 0; w < words; w++)
             all[w] = cluster->present[w];
-        EACH (j, wanted[i]) {
-            ok = ok && match_requirement(cluster, wanted[i][j], one);
+        /* Each key costs a topology, so the keys after the last node has failed are skipped. */
+        uint64_t any_left = 1;
+        for (size_t j = 0; ok && any_left && j < list_count(wanted[i]); j++) {
+            ok = match_requirement(cluster, wanted[i][j], one);
+            any_left = 0;
             for (size_t w = 0; ok && w < words; w++)
-                all[w] &= one[w];
+                any_left |= all[w] &= one[w];
         }
         for (size_t w = 0; w < words; w++)
             out[w] |= all[w];

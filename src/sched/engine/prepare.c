@@ -133,7 +133,8 @@ void add_score(struct preparation *p, struct score score)
 
 static void add_input(struct preparation *p, struct node_input input)
 {
-    EACH_IN (i, &p->draft->inputs)
+    /* A repeated input only costs a little, so a very long list is not searched to its end. */
+    for (size_t i = 0; i < p->draft->inputs.count && i < SHORT_LIST; i++)
         if (memcmp(&p->draft->inputs.at[i], &input, sizeof input) == 0)
             return;
     p->draft->failed |= !vec_push(&p->draft->inputs, input);

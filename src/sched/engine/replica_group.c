@@ -23,10 +23,10 @@ static label_list all_labels(const struct replica_groups *groups, struct atoms *
     size_t begin = list_begin(atoms);
     list_add_all(atoms, own);
     EACH (i, spec->extra_labels)
-        list_add_once(atoms, begin, spec->extra_labels[i]);
+        list_add(atoms, spec->extra_labels[i]);
     EACH (i, spec->terms)
-        list_add_once(atoms, begin, label_make(atoms, groups->term_key, spec->terms[i]));
-    return list_end(atoms, begin);
+        list_add(atoms, label_make(atoms, groups->term_key, spec->terms[i]));
+    return list_end_distinct(atoms, begin);
 }
 
 /* Returns the TEST_IN requirement that the fewest groups meet, or NULL if there is none. Writes

@@ -54,6 +54,8 @@ static inline const void *value_of(struct topology *topology, const struct node_
     if (def->has_unique_keys && usual < list_count(def->labels) &&
         def->labels[usual]->key == topology->key)
         return def->labels[usual]->value;
+    if (def->has_unique_keys && list_count(def->labels) > SHORT_LIST)
+        return labels_value(def->labels, topology->key);
     const void *value = NULL;
     EACH (i, def->labels) {
         if (def->labels[i]->key != topology->key)

@@ -2,15 +2,23 @@
  * checked only once, however many nodes have it. */
 #include "sched/plugins/plugins.h"
 
-bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) tolerations)
+/* Returns whether one of the tolerations with this key, which may be NULL, tolerates the taint. */
+static bool is_tolerated_by_key(const struct taint *taint, LIST(struct toleration) tolerations,
+                                const char *key)
 {
-    EACH (i, tolerations) {
+    for (size_t i = list_find(tolerations, key); i < list_count(tolerations); i++) {
         const struct toleration *t = tolerations[i];
-        if ((!t->key || t->key == taint->key) && (!t->value || t->value == taint->value) &&
+        if (t->key == key && (!t->value || t->value == taint->value) &&
             (!t->effect || t->effect == taint->effect))
             return true;
     }
     return false;
+}
+
+bool taint_is_tolerated(const struct taint *taint, LIST(struct toleration) tolerations)
+{
+    return is_tolerated_by_key(taint, tolerations, taint->key) ||
+           is_tolerated_by_key(taint, tolerations, NULL);
 }
 
 const struct taint *taint_first_untolerated(LIST(struct taint) taints,

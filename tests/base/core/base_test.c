@@ -56,10 +56,16 @@ TEST(hashing_a_long_list_agrees_with_searching_it)
         LIST(char) distinct = list_end(&atoms, 0);
         list_add_all(&atoms, list);
         assert_ptr_equal(list_end_distinct(&atoms, 0), distinct);
-        struct list_set set = list_set_make(list);
-        for (size_t i = 0; i < COUNT_OF(items); i++)
-            assert_int_equal(list_set_has(&set, items[i]), list_has(list, items[i]));
-        list_set_free(&set);
+        for (size_t i = 0; i < length; i++)
+            list_add(&atoms, list_of_one(&atoms, list[i]));
+        const void *records = list_end(&atoms, 0);
+        for (size_t i = 0; i < COUNT_OF(items); i++) {
+            size_t first = 0;
+            while (first < length && list[first] != items[i])
+                first++;
+            assert_int_equal(list_has(list, items[i]), first < length);
+            assert_int_equal(list_find(records, items[i]), first);
+        }
     }
     atoms_free(&atoms);
 }

@@ -18,7 +18,8 @@ static bool holds_by_definition(const struct requirement *wanted, label_list lab
     bool is_found = false;
     EACH (i, labels) {
         if (wanted->test == TEST_IN || wanted->test == TEST_NOT_IN)
-            is_found |= list_has(wanted->labels, labels[i]);
+            EACH (j, wanted->labels)
+                is_found |= wanted->labels[j] == labels[i];
         else if (labels[i]->key == wanted->key)
             is_found |= !wanted->predicate || wanted->predicate(labels[i]->value, wanted->operand);
     }
@@ -32,7 +33,7 @@ static const struct requirement *draw_requirement(struct atoms *atoms, uint64_t 
         return require_test(atoms, key, chance(seed, 50) ? TEST_ANY : TEST_NOT_ANY,
                             chance(seed, 50) ? is_after : NULL, draw_text(atoms, seed, 200));
     size_t begin = list_begin(atoms);
-    for (uint32_t count = draw(seed, chance(seed, 20) ? 150 : 3); count; count--)
+    for (uint32_t count = draw(seed, chance(seed, 20) ? 400 : 3); count; count--)
         list_add(atoms, draw_text(atoms, seed, 200));
     return require_values(atoms, key, chance(seed, 50) ? TEST_IN : TEST_NOT_IN,
                           list_end(atoms, begin));
@@ -41,10 +42,10 @@ static const struct requirement *draw_requirement(struct atoms *atoms, uint64_t 
 TEST(long_selectors_match_long_lists_of_labels_as_defined)
 {
     struct atoms atoms = {0};
-    for (uint64_t round = 1; round <= 300; round++) {
+    for (uint64_t round = 1; round <= 100; round++) {
         uint64_t seed = round;
         size_t begin = list_begin(&atoms), failing = draw(&seed, 2);
-        for (uint32_t count = draw(&seed, 200); count; count--)
+        for (uint32_t count = draw(&seed, 300); count; count--)
             list_add(&atoms, label_make(&atoms, draw_text(&atoms, &seed, 80),
                                         draw_text(&atoms, &seed, 200)));
         label_list labels = list_end(&atoms, begin);
