@@ -66,8 +66,11 @@ static bool add_counts(const struct key_part *part, const struct node_block *blo
 {
     const struct counter *counter = part->input->counter;
     const struct topology *topology = counter->topology;
-    uint64_t all = 0,
-             counted = block_lanes_in(block, &counter->lone_nodes, bits_first(block->lanes));
+    /* For listed nodes, finding which ones have a count would cost as much as reading the counts.
+     */
+    uint64_t all = 0, counted = bits_first(block->lanes);
+    if (!block->listed || topology->shared_domains || !counter->total)
+        counted = counter->total ? block_lanes_in(block, &counter->lone_nodes, counted) : 0;
     EACH_BIT (lane, counted) {
         uint64_t count = (uint64_t)counter_at_node(counter, block_node(block, lane));
         keys[lane] += count << part->shift;

@@ -2,11 +2,13 @@
 #include "sched/engine/cells.h"
 
 enum {
-    /* Beyond a few cells, they must have this many nodes on average. */
-    MIN_NODES_PER_CELL = 16,
-    FEW_CELLS = 8,
+    /* A topology with more domains than this, such as racks, would leave too few nodes in a cell.
+     */
+    MAX_SHARED_DOMAINS = 16,
     /* A set is small if it has no more than one in this many nodes, and at most BLOCK_NODES. */
     SMALL_SET_RATIO = 128,
+    /* A set that gets no cells is small unless it has more than one in this many nodes. */
+    MIN_SHARE_WITHOUT_CELLS = 4,
 };
 
 bool cells_init(struct cells *cells, const struct cluster *cluster)
@@ -32,11 +34,9 @@ static inline uint32_t value_of(struct node_property property, node_id node)
     return is_lone ? UINT32_MAX : domain;
 }
 
-/* A DaemonSet's pods have a set each, and those would use up the cells. */
-static bool is_small_set(const struct cluster *cluster, const uint64_t *set)
+static bool has_at_most(const struct cluster *cluster, const uint64_t *set, uint32_t most)
 {
-    uint32_t count = 0, most = cluster->node_count / SMALL_SET_RATIO;
-    most = most < BLOCK_NODES ? most : BLOCK_NODES;
+    uint32_t count = 0;
     for (size_t block = 0; block < cluster->block_count && count <= most; block++)
         count += set[block] ? bits_count(set[block]) : 0;
     return count <= most;
@@ -44,7 +44,7 @@ static bool is_small_set(const struct cluster *cluster, const uint64_t *set)
 
 /* The cells during a split. The parts of one old cell form a list, which starts at that cell. */
 struct parts {
-    uint32_t count, limit;
+    uint32_t count;
     uint32_t values[MAX_CELLS];
     uint8_t next[MAX_CELLS]; /* 0 ends a list */
 };
@@ -57,7 +57,7 @@ static inline uint32_t part_with(struct parts *parts, uint32_t cell, uint32_t va
         cell = parts->next[cell];
     if (parts->values[cell] == value)
         return cell;
-    if (parts->count >= parts->limit)
+    if (parts->count == MAX_CELLS)
         return MAX_CELLS;
     parts->next[cell] = (uint8_t)parts->count;
     parts->values[parts->count] = value;
@@ -67,8 +67,7 @@ static inline uint32_t part_with(struct parts *parts, uint32_t cell, uint32_t va
 static uint32_t split(struct cells *cells, const struct cluster *cluster,
                       struct node_property property)
 {
-    uint32_t limit = FEW_CELLS + cluster->node_count / MIN_NODES_PER_CELL;
-    struct parts parts = {cells->count, limit < MAX_CELLS ? limit : MAX_CELLS};
+    struct parts parts = {cells->count};
     for (uint32_t cell = 0; cell < cells->count; cell++)
         parts.values[cell] = value_of(property, cells->members[cell]);
     /* The first pass only finds the parts, so that a refusal changes nothing. */
@@ -90,6 +89,23 @@ static uint32_t split(struct cells *cells, const struct cluster *cluster,
     return cells->count = parts.count;
 }
 
+static uint32_t split_or_refuse(struct cells *cells, const struct cluster *cluster,
+                                struct node_property property)
+{
+    if (property.topology && property.topology->shared_domains > MAX_SHARED_DOMAINS)
+        return TOO_MANY_CELLS;
+    /* The pods of a DaemonSet have a small set each, and those would use up the cells. */
+    uint32_t small = cluster->node_count / SMALL_SET_RATIO;
+    if (property.set &&
+        has_at_most(cluster, property.set, small < BLOCK_NODES ? small : BLOCK_NODES))
+        return TOO_FEW_NODES;
+    uint32_t version = split(cells, cluster, property);
+    if (version == TOO_MANY_CELLS && property.set &&
+        has_at_most(cluster, property.set, cluster->node_count / MIN_SHARE_WITHOUT_CELLS))
+        return TOO_FEW_NODES;
+    return version;
+}
+
 uint32_t cells_require(struct cells *cells, const struct cluster *cluster,
                        struct node_property property)
 {
@@ -100,11 +116,8 @@ uint32_t cells_require(struct cells *cells, const struct cluster *cluster,
         return (uint32_t)slot->number;
     if (!(slot = map_slot(&cells->property_versions, key)))
         return TOO_MANY_CELLS;
-    uint32_t version = property.set && is_small_set(cluster, property.set)
-                           ? TOO_FEW_NODES
-                           : split(cells, cluster, property);
-    slot->number = version;
-    return version;
+    slot->number = split_or_refuse(cells, cluster, property);
+    return (uint32_t)slot->number;
 }
 
 void cells_forget_properties(struct cells *cells)

@@ -16,7 +16,7 @@ enum {
 /* What a property is refused for. Both are greater than any version. */
 enum {
     TOO_MANY_CELLS = MAX_CELLS + 1,
-    TOO_FEW_NODES, /* it is a set that is too small to deserve a cell */
+    TOO_FEW_NODES, /* a set that is so small that scanning it is faster */
 };
 
 struct cells {

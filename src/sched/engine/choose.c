@@ -52,23 +52,34 @@ static stow_status find_blocked_nodes(struct cluster *cluster, const struct task
     return STOW_OK;
 }
 
-static node_id best_node(struct cluster *cluster, struct task_class *class,
-                         const struct blocked_nodes *blocked)
+/* Records a choice for the class. Returns whether the previous one was recent enough for a ranking
+ * to catch up. */
+static bool note_use(const struct cluster *cluster, struct task_class *class)
 {
     uint64_t lag = cluster->journal.head - class->last_used_at;
+    uint64_t ranking_cost = RANKING_COST + RANKING_COST_PER_CHANGE * lag;
     bool is_used_often = class->was_used && lag <= ranking_max_lag(cluster, class);
     class->was_used = true;
     class->last_used_at = cluster->journal.head;
-    uint64_t ranking_cost = RANKING_COST + RANKING_COST_PER_CHANGE * lag;
     class->search_debt =
         is_used_often && class->search_debt > ranking_cost ? class->search_debt - ranking_cost : 0;
-    class->close_uses = is_used_often ? class->close_uses + 1 : 0;
-    bool deserves_ranking = is_used_often && (class->ranking || class->has_slow_score ||
-                                              class->close_uses >= SCANS_BEFORE_RANKING);
+    class->close_uses = is_used_often ? class->close_uses : 0;
+    return is_used_often;
+}
+
+static node_id best_node(struct cluster *cluster, struct task_class *class,
+                         const struct blocked_nodes *blocked)
+{
+    bool is_used_often = note_use(cluster, class);
+    uint64_t max_debt =
+        UINT64_C(2) * cluster->cache.search_thresholds.max_cost_in_scans * cluster->node_count;
+    bool prefers_ranking = is_used_often && (class->ranking || class->search_debt > max_debt);
     node_id found;
-    if (!(is_used_often && class->ranking) && search_best(cluster, class, &found))
+    if (!prefers_ranking && search_best(cluster, class, &found))
         return found;
-    if (!deserves_ranking || class->reads_everything || class->too_many_buckets ||
+    prefers_ranking |=
+        is_used_often && (class->has_slow_score || ++class->close_uses >= SCANS_BEFORE_RANKING);
+    if (!prefers_ranking || class->reads_everything || class->too_many_buckets ||
         !ranking_find_candidates(cluster, class, blocked->at, blocked->count))
         scan_all_nodes(cluster, class);
     return workspace_best_node(cluster, class, 0);

@@ -52,8 +52,9 @@ void frontier_add_page(struct frontier_pages *pages, struct frontier *frontier,
     const struct node_index *index = pages->index;
     size_t number = pages->opened.count++;
     struct opened_page *opened = &pages->opened.at[number];
+    opened->prefetched = INDEX_FANOUT;
     opened->page = page;
-    opened->plan = plan;
+    opened->plan = (uint32_t)plan;
     index->kernels->bound(&pages->plans.at[plan], (const index_row *)page->rows,
                           page_highs(index, page), page->lanes, opened->bounds);
     push(
@@ -87,12 +88,14 @@ node_id frontier_peek(const struct frontier_pages *pages, const struct frontier 
     if (!frontier->count)
         return NO_NODE;
     struct frontier_item item = frontier->at[0];
-    struct index_page *page = item.opened == NOT_A_PAGE ? NULL : pages->opened.at[item.opened].page;
-    if (!page || !page->level)
+    struct opened_page *opened = item.opened == NOT_A_PAGE ? NULL : &pages->opened.at[item.opened];
+    if (!opened || !opened->page->level)
         return rank_node(item.rank);
-    page_prefetch(pages->index, page_children(pages->index, page)->pages[item.rank % INDEX_FANOUT],
-                  page->level - 1U);
-    /* Without this, gcc takes the function to be pure, and drops calls that ignore its result. */
-    __asm__ volatile("");
+    if (opened->prefetched == item.rank % INDEX_FANOUT)
+        return NO_NODE;
+    opened->prefetched = item.rank % INDEX_FANOUT;
+    struct index_page *page = opened->page;
+    page_prefetch(pages->index, page_children(pages->index, page)->pages[opened->prefetched],
+                  page->level - 1U, pages->index->cell_rows[page->cell]);
     return NO_NODE;
 }

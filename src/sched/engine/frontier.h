@@ -9,7 +9,8 @@
 /* A page whose entries have had their bounds computed. */
 struct opened_page {
     struct index_page *page;
-    size_t plan;
+    uint32_t plan;
+    uint32_t prefetched;          /* the lane whose child was prefetched last */
     int32_t bounds[INDEX_FANOUT]; /* NO_BOUND for an entry that is infeasible or already taken */
 };
 

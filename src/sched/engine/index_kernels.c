@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define EACH_LANE(i) for (size_t i = 0; (i) < INDEX_FANOUT; (i)++)
+#define EACH_LANE(i) _Pragma("GCC unroll 4") for (size_t i = 0; (i) < INDEX_FANOUT; (i)++)
 #define FOUR_BITS(i) 1U << (i), 2U << (i), 4U << (i), 8U << (i)
 
 /* Before AVX2, no instruction shifts each lane by its own amount. */
@@ -176,9 +176,11 @@ static uint32_t fit(const struct bound_plan *plan, const index_row *lows, const 
     EACH_OF (const struct bound_axis, axis, plan->axes, plan->axis_count) {
         if (!axis->must_fit)
             continue;
+        /* Amounts are integers, so a request that does not fit is over by at least one unit. */
         EACH_LANE (i) {
             doubtful |=
-                lane_bits[i] & -(uint32_t)(with_request(axis, highs, i) > 1 - FRACTION_MARGIN);
+                lane_bits[i] & -(uint32_t)(with_request(axis, highs, i) >=
+                                           1 - FRACTION_MARGIN + lows[axis->inverse_row][i]);
             closed |= lane_bits[i] & -(uint32_t)(with_request(axis, lows, i) > 1 + FRACTION_MARGIN);
         }
     }

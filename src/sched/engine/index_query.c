@@ -2,6 +2,8 @@
  * bounds. */
 #include "sched/engine/index_query.h"
 
+#include <math.h>
+
 enum {
     NO_ROW = MAX_INDEX_ROWS,
     /* Rows of free amounts may take only the first this many places, which leaves room for axes. */
@@ -23,7 +25,7 @@ static uint32_t require(const struct query_maker *m, struct node_property proper
 }
 
 /* Returns the row's position in the layout, and adds the row if it is new. Returns NO_ROW if it
- * cannot be added. An index that has a row of inverses is split by whether the capacity is 0. */
+ * cannot be added. */
 static size_t need_row(const struct query_maker *m, struct row_source wanted)
 {
     struct index_layout *layout = &m->needs->layout;
@@ -34,8 +36,7 @@ static size_t need_row(const struct query_maker *m, struct row_source wanted)
         row++;
     if (row == layout->count) {
         if (row >= (wanted.kind == ROW_FREE ? MAX_ROW_OF_FREE : MAX_INDEX_ROWS) ||
-            (wanted.kind == ROW_INVERSE &&
-             require(m, (struct node_property){.capacity = wanted.capacity}) > MAX_CELLS))
+            require(m, (struct node_property){.capacity = wanted.capacity}) > MAX_CELLS)
             return NO_ROW;
         layout->rows[layout->count++] = wanted;
     }
@@ -67,7 +68,6 @@ static size_t need_axis(const struct query_maker *m, const struct usage_columns 
     size_t fraction = need_row(m, (struct row_source){ROW_FRACTION, usage->capacity, usage->used});
     if (inverse == NO_ROW || fraction == NO_ROW)
         return MAX_AXES;
-    m->query->capacities[plan->axis_count] = usage->capacity;
     plan->axes[plan->axis_count] =
         (struct bound_axis){(uint8_t)fraction, (uint8_t)inverse, false, (float)usage->request};
     return plan->axis_count++;
@@ -138,6 +138,20 @@ static bool add_inputs(const struct query_maker *m, const struct task_class *cla
     return true;
 }
 
+/* Returns the `lean` (see struct index_layout) that suits the weights of the formulas. */
+static float lean_of(const struct bound_plan *plan)
+{
+    float balance = 0, mean = 0;
+    EACH_OF (const struct bound_formula, formula, plan->formulas, plan->formula_count) {
+        float weight = (float)formula->weight;
+        balance += formula->kind == PERCENT_BALANCED ? weight : 0;
+        mean += formula->kind == MEAN_PERCENT_FREE   ? weight
+                : formula->kind == MEAN_PERCENT_USED ? -weight
+                                                     : 0;
+    }
+    return balance < fabsf(mean) ? balance / mean : mean < 0 ? -1 : 1;
+}
+
 bool index_query_make(struct index_query *query, struct index_needs *needs,
                       const struct cluster *cluster, const struct task_class *class)
 {
@@ -154,6 +168,7 @@ bool index_query_make(struct index_query *query, struct index_needs *needs,
     }
     if (!plan->axis_count)
         return false;
+    needs->layout.lean = lean_of(plan);
     /* The inputs get their cells first, because a set filter can also be run node by node. */
     query->covers_inputs = add_inputs(&maker, class);
     return (query->covers_inputs || !class->has_relative_score) && add_filters(&maker, class);
@@ -165,9 +180,12 @@ int index_query_cell(const struct index_query *query, const struct node_index *i
     EACH_IN (i, &query->sets)
         if (!bits_has(query->sets.at[i], member))
             return -1;
+    EACH_OF (const struct free_check, check, query->plan.frees, query->plan.free_count)
+        if (!index->layout.rows[check->row].capacity[member])
+            return -1;
     int lacking = 0;
     for (size_t axis = 0; axis < query->plan.axis_count; axis++) {
-        if (query->capacities[axis][member])
+        if (index->layout.rows[query->plan.axes[axis].inverse_row].capacity[member])
             continue;
         if (query->plan.axes[axis].must_fit)
             return -1;

@@ -17,9 +17,8 @@ struct index_query {
     /* How many rows and cells the index must have. */
     size_t row_count;
     uint32_t cell_count;
-    struct bound_plan plan;              /* for nodes that have some of every axis's resource */
-    const int64_t *capacities[MAX_AXES]; /* the column of each axis */
-    VEC(const uint64_t *) sets;          /* the class's set filters that take whole cells */
+    struct bound_plan plan;     /* for nodes that have some of every axis's resource */
+    VEC(const uint64_t *) sets; /* the class's set filters that take whole cells */
     /* Whether the sets and the plan cover every local filter. */
     bool covers_filters;
     /* Whether the nodes of a cell differ in no input of the relative filters and scores, apart from

@@ -8,6 +8,10 @@
 
 #include "base/core/mix.h"
 
+#include <math.h>
+
+#define SMALL_GAP 0.03F
+
 enum {
     INSERT_BATCH = 16, /* nodes that move together, so that their cache misses overlap */
     /* The low bits of a float that keys ignore, so that node sizes within an eighth of each other
@@ -105,28 +109,40 @@ static inline struct index_page *leaf_at(char *place)
 /* Converts a fraction to 12 bits with a 0 bit before each, so that two such values interleave. */
 static inline uint64_t spread_bits(float fraction)
 {
-    uint64_t bits = (uint32_t)((fraction < 1 ? fraction : 1) * FRACTION_STEPS);
+    uint64_t bits = (uint32_t)(fraction * FRACTION_STEPS);
     bits = (bits | bits << 8) & 0x00ff00ff;
     bits = (bits | bits << 4) & 0x0f0f0f0f;
     bits = (bits | bits << 2) & 0x33333333;
     return (bits | bits << 1) & 0x55555555;
 }
 
+/* Returns a node's position on the curve, given the fractions in use of two resources. Scores
+ * depend mostly on one mix of the two, and on their difference mainly where that is small. So the
+ * curve takes fine steps along the mix and coarse steps along the difference, and the nodes that
+ * compete for a task share few leaves. */
+static inline uint64_t curve_of(float lean, float a, float b)
+{
+    float gap = fabsf(a - b), small_gap = gap < SMALL_GAP ? gap : SMALL_GAP;
+    return (uint64_t)(a > b) << 23 | spread_bits((a + b + lean * gap) / 2) |
+           spread_bits(small_gap / 4 + (gap - small_gap) / 32) >> 1;
+}
+
 /* Returns a node's key, given its values at intervals of `stride`. From the highest bits down, it
- * has a hash of the node's size, the interleaved usage of two resources, and the node's id. */
+ * has a hash of the node's size, its position on the curve, and its id. */
 static inline uint64_t key_of(const struct node_index *index, node_id node, const char *values,
                               size_t stride)
 {
-    uint64_t size = 0, curve = 0;
+    uint64_t size = 0;
+    float fractions[2];
     for (size_t i = 0; i < 2; i++) {
         uint32_t inverse_bits;
-        float fraction;
         memcpy(&inverse_bits, values + index->size_rows[i] * stride, sizeof inverse_bits);
-        memcpy(&fraction, values + index->usage_rows[i] * stride, sizeof fraction);
+        memcpy(&fractions[i], values + index->usage_rows[i] * stride, sizeof *fractions);
         size = size << 12 | (inverse_bits + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
-        curve = curve << 1 | spread_bits(fraction);
+        fractions[i] = fractions[i] < 1 ? fractions[i] : 1;
     }
-    return mix(1, size) >> (SIZE_SHIFT + 1) << SIZE_SHIFT | curve << 24 | node;
+    return mix(1, size) >> (SIZE_SHIFT + 1) << SIZE_SHIFT |
+           curve_of(index->layout.lean, fractions[0], fractions[1]) << 24 | node;
 }
 
 static inline float value_of(const struct row_source *row, node_id node)
@@ -139,7 +155,8 @@ static inline float value_of(const struct row_source *row, node_id node)
 
 static void make_entry(struct node_index *index, node_id node, struct entry *out)
 {
-    size_t rows = index->layout.count;
+    size_t rows = index->cell_rows[index->cell_of[node]];
+    memset(out->values, 0, sizeof out->values);
     for (size_t row = 0; row < rows; row++)
         out->values[row] = value_of(&index->layout.rows[row], node);
     uint32_t below_twin = 0;
@@ -236,7 +253,7 @@ static uint64_t move_upper_nodes(struct node_index *index, struct index_page *le
     index->kernels->sort(keys, sorted);
     size_t cut = split_position(sorted);
     memcpy(upper->first, leaf->first, sizeof leaf->first);
-    memcpy(upper->rows, leaf->rows, index->layout.count * sizeof(index_row));
+    memcpy(upper->rows, leaf->rows, index->cell_rows[leaf->cell] * sizeof(index_row));
     for (size_t lane = 0; lane < INDEX_FANOUT; lane++)
         upper->lanes |= (uint32_t)(keys[lane] >= sorted[cut]) << lane;
     leaf->lanes &= ~upper->lanes;
@@ -314,8 +331,8 @@ static void summarize(const struct node_index *index, struct index_page *page)
     struct index_page *parent = page->parent;
     size_t rows = index->layout.count;
     parent->first[page->lane] = index->kernels->summarize(
-        page->first, (const index_row *)page->rows, page_highs(index, page), rows, page->lanes,
-        page->lane, parent->rows, parent->rows + rows);
+        page->first, (const index_row *)page->rows, page_highs(index, page),
+        index->cell_rows[page->cell], page->lanes, page->lane, parent->rows, parent->rows + rows);
     uint32_t size = page->level ? 0 : bits_count(page->lanes);
     if (page->level)
         for (size_t lane = 0; lane < INDEX_FANOUT; lane++)
@@ -369,7 +386,7 @@ static inline bool add_node(struct node_index *index, node_id node, const struct
     }
     size_t lane = take_lane(leaf);
     leaf->first[lane] = node;
-    for (size_t row = 0; row < index->layout.count; row++)
+    for (size_t row = 0, rows = index->cell_rows[leaf->cell]; row < rows; row++)
         leaf->rows[row][lane] = entry->values[row];
     index->places[node] = (char *)leaf + lane;
     return mark_stale(index, leaf);
@@ -403,7 +420,7 @@ static bool insert_nodes(const struct cluster *cluster, struct node_index *index
                 continue;
             pages[i] = child_for(index, pages[i], entries[i].key);
             if (level == 1)
-                page_prefetch(index, pages[i], 0);
+                page_prefetch(index, pages[i], 0, index->cell_rows[index->cell_of[nodes[i]]]);
             for (size_t at = 0; level == 2 && at < offsetof(struct index_children, pages);
                  at += CACHE_LINE)
                 __builtin_prefetch((const char *)page_children(index, pages[i]) + at);
@@ -429,7 +446,7 @@ static bool is_up_to_date(const struct cluster *cluster, const struct node_index
     char *place = index->places[node];
     if (!place || bits_has(cluster->disabled, node))
         return !place && bits_has(cluster->disabled, node);
-    for (size_t row = 0; row < index->layout.count; row++)
+    for (size_t row = 0; row < index->cell_rows[index->cell_of[node]]; row++)
         if (leaf_at(place)->rows[row][lane_at(place)] != value_of(&index->layout.rows[row], node))
             return false;
     return true;
@@ -493,8 +510,15 @@ struct node_index *node_index_build(struct cluster *cluster, const struct index_
     bool ok = index->cell_of && array_extend(&index->places, 0, slots, sizeof *index->places);
     if (ok)
         memcpy(index->cell_of, cells->cell_of, slots * sizeof *index->cell_of);
-    for (uint32_t cell = 0; ok && cell < cells->count; cell++)
+    for (uint32_t cell = 0; ok && cell < cells->count; cell++) {
+        size_t rows = layout->count,
+               key_rows = 1U + (index->usage_rows[1] > index->size_rows[1] ? index->usage_rows[1]
+                                                                           : index->size_rows[1]);
+        while (rows > key_rows && !layout->rows[rows - 1].capacity[cells->members[cell]])
+            rows--;
+        index->cell_rows[cell] = (uint8_t)rows;
         ok = (index->roots[cell] = page_create(index, 0, (uint8_t)cell)) != NULL;
+    }
     if (ok && insert_changed_nodes(cluster, index) && repair_stale_pages(index))
         return index;
     node_index_free(index);

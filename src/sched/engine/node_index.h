@@ -18,7 +18,8 @@ enum {
     CACHE_LINE = 64,
 };
 
-/* What the index records about each node. */
+/* What the index records about each node. The nodes of a cell must agree on whether the capacity of
+ * a row is 0. */
 struct index_layout {
     size_t count;
     struct row_source {
@@ -29,6 +30,9 @@ struct index_layout {
         } kind;
         const int64_t *capacity, *used;
     } rows[MAX_INDEX_ROWS];
+    /* Which of two fractions in use matters more to the scores: from -1 for only the lower one, to
+     * 1 for only the higher one. It affects only the order of the nodes. */
+    float lean;
 };
 
 /* A page of a tree. The entries of a leaf are nodes, and the entries of an inner page are pages. An
@@ -64,6 +68,8 @@ struct node_index {
     uint32_t cell_count;
     node_id members[MAX_CELLS]; /* one node of each cell */
     struct index_page *roots[MAX_CELLS];
+    /* How many rows each cell keeps up to date. It has none of the resources of the later rows. */
+    uint8_t cell_rows[MAX_CELLS];
     /* A row's twin is another fraction of the same capacity, or else the row itself. `below_twin`
      * has a bit for each row whose value has been below its twin's on some node. */
     uint8_t twins[MAX_INDEX_ROWS];
@@ -114,13 +120,19 @@ __attribute__((always_inline)) static inline void amounts_prefetch(const struct 
         __builtin_prefetch(&index->columns[i][node]);
 }
 
-/* Prefetches the entries of a page at `level`. gcc drops the call unless it is inlined. */
+/* Prefetches the first `rows` rows of a page at `level`, and what a search reads with them. gcc
+ * drops the call unless it is inlined. */
 __attribute__((always_inline)) static inline void
-page_prefetch(const struct node_index *index, const struct index_page *page, unsigned level)
+page_prefetch(const struct node_index *index, struct index_page *page, unsigned level, size_t rows)
 {
-    size_t bytes = sizeof *page + (level ? 2 : 1) * index->layout.count * sizeof *page->rows;
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+    for (size_t at = 0; at < sizeof *page + rows * sizeof *page->rows; at += CACHE_LINE)
         __builtin_prefetch((const char *)page + at);
+    if (!level)
+        return;
+    for (size_t at = 0; at < rows * sizeof *page->rows; at += CACHE_LINE)
+        __builtin_prefetch((const char *)(page->rows + index->layout.count) + at);
+    for (size_t lane = 0; lane < INDEX_FANOUT; lane += CACHE_LINE / sizeof(void *))
+        __builtin_prefetch(&page_children(index, page)->pages[lane]);
 }
 
 #endif

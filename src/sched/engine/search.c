@@ -300,8 +300,7 @@ bool search_best(struct cluster *cluster, struct task_class *class, node_id *out
     struct cache *cache = &cluster->cache;
     const struct search_thresholds *thresholds = &cache->search_thresholds;
     uint64_t limit = (uint64_t)thresholds->max_cost_in_scans * cluster->node_count;
-    if (!class->is_bounded || class->search_debt / 2 > limit ||
-        cluster->node_count < thresholds->min_nodes)
+    if (!class->is_bounded || cluster->node_count < thresholds->min_nodes)
         return false;
     struct search *s = cache->search = cache->search ? cache->search : search_create(cluster);
     if (!s)

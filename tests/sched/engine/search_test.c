@@ -83,7 +83,11 @@ static void run(uint64_t seed)
             thin_out(&rc, roll ? 10 : 90);
         } else if (roll < 20) {
             random_cluster_collect(&rc);
-        } else if (roll < 40) {
+        } else if (roll < 30) {
+            /* The specs so far may have used up the cells. */
+            search_free(rc.cluster->cache.search);
+            rc.cluster->cache.search = NULL;
+        } else if (roll < 50) {
             rc.specs[spec] = random_spec(&rc, rc.specs[spec]->profile);
         }
         for (uint32_t left = chance(&rc.seed, 20) ? 100 : 2; left && place(&rc, spec);)
@@ -99,7 +103,7 @@ TEST(a_search_finds_what_a_full_scan_finds)
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu searches\n", searches);
-    assert_true(searches > 150 * seeds);
+    assert_true(searches > 300 * seeds);
 }
 
 int main(void)

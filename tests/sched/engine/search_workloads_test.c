@@ -146,7 +146,6 @@ static bool place(struct world *w, const struct task_def *def)
     node_id found, scanned;
     must_succeed(task_add(cluster, def, &id));
     must_succeed(task_class_of(cluster, id, &class));
-    class->search_debt = 0;
     if (cluster->holders.count || !search_best(cluster, class, &found))
         must_succeed(choose_node(cluster, id, &found));
     else
