@@ -276,6 +276,19 @@ size_t read_ahead_take(struct read_ahead *ahead, char *out, size_t count)
     return done;
 }
 
+/* Fetches the next object's tree from the core that built it, while this one is being read. A tree
+ * lies after its object, and is about as large as the one before. */
+static void prefetch_next(const struct parsed_object *object)
+{
+    enum {
+        LINE_BYTES = 64,
+        MOST_BYTES = 8192
+    };
+    uintptr_t next = (uintptr_t)object->next, size = next - (uintptr_t)object;
+    for (size_t i = 0; next && i < size && i < MOST_BYTES; i += LINE_BYTES)
+        __builtin_prefetch((const char *)object->next + i);
+}
+
 const struct parsed_object *read_ahead_find(struct read_ahead *ahead, uint64_t offset)
 {
     struct block *block =
@@ -284,7 +297,10 @@ const struct parsed_object *read_ahead_find(struct read_ahead *ahead, uint64_t o
         return NULL;
     while (block->objects && block->objects->offset < offset)
         block->objects = block->objects->next;
-    return block->objects && block->objects->offset == offset ? block->objects : NULL;
+    if (!block->objects || block->objects->offset != offset)
+        return NULL;
+    prefetch_next(block->objects);
+    return block->objects;
 }
 
 uint64_t read_ahead_progress(const struct read_ahead *ahead)

@@ -3,10 +3,13 @@
 
 #include "base/output/progress.h"
 #include "base/util/clock.h"
+#include "base/util/huge_pages.h"
 #include "cli/offline/offline_answer.h"
 #include "kube/frontend/frontend.h"
 #include "nomad/frontend/frontend.h"
 #include "whatif/frontend/load.h"
+
+#include <sys/stat.h>
 
 /* The first is the default. */
 static const struct frontend_ops *const frontends[] = {&kube_frontend_ops, &nomad_frontend_ops,
@@ -58,12 +61,24 @@ static uint64_t accepted_doubts(const struct options *options)
     return accepted;
 }
 
+/* Returns the size of the dump's files, which the loaded cluster seldom exceeds. */
+static uint64_t dump_bytes(const struct options *options)
+{
+    uint64_t bytes = 0;
+    struct stat file;
+    EACH_IN (i, &options->clusters)
+        if (stat(options->clusters.at[i], &file) == 0)
+            bytes += (uint64_t)file.st_size;
+    return bytes;
+}
+
 int offline_run(const struct options *options, int (*answer)(struct offline *, stow_error *),
                 stow_error *err)
 {
     double start = clock_seconds();
     if (check_paths(options, err) != STOW_OK)
         return EXIT_BAD_INPUT;
+    huge_pages_reserve(dump_bytes(options));
     struct frontend_request request = {
         .clusters = options->clusters,
         .proposals = options->proposals,

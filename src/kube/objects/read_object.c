@@ -95,6 +95,7 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
 {
     struct object *object = must(calloc(1, kind_info(kind)->size));
     *object = read_metadata(r, doc, kind, namespace, proposed);
+    store_prefetch(&kube_of(r)->store, kind, object->key);
     if (proposed && kind_runs_pods(kind)) {
         r->is_strict = true;
         field_expect_only(r, doc, "apiVersion kind metadata spec status");

@@ -25,6 +25,13 @@ struct object *store_take(struct store *store, enum kind kind, const char *key)
     return object;
 }
 
+void store_prefetch(const struct store *store, enum kind kind, const char *key)
+{
+    const struct map *by_key = &store->kinds[kind].by_key;
+    if (by_key->count)
+        __builtin_prefetch(&by_key->slots[map_home(by_key, MAP_KEY(key))]);
+}
+
 void store_remove(struct store *store, enum kind kind, const char *key)
 {
     free(store_take(store, kind, key));

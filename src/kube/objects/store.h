@@ -34,6 +34,8 @@ struct object *store_take(struct store *store, enum kind kind, const char *key);
 void store_remove(struct store *store, enum kind kind, const char *key);
 /* Returns NULL if there is no such object. */
 void *store_get(const struct store *store, enum kind kind, const char *key);
+/* Says that the key will soon be looked up, so that the lookup need not wait for memory. */
+void store_prefetch(const struct store *store, enum kind kind, const char *key);
 /* Returns a kind's objects sorted by key, so that nothing depends on the order of the input. The
  * list is valid until an object of that kind is added or removed. */
 const struct object_list *store_list(struct store *store, enum kind kind);
