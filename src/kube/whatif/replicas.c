@@ -345,7 +345,7 @@ static int64_t count_replicas(struct simulation *sim, const struct scalable_work
         run_state_may_fail_to_start(&ks->run.state, pod) ||
         !claims_are_alike(kube, scalable, volumes))
         return COUNT_UNKNOWN;
-    int64_t count = copies_count(kube->cluster, first, most);
+    int64_t count = copies_count(kube->cluster, first, most, true);
     for (int64_t serial = 1; volumes && serial <= count && serial < most; serial++)
         if (!gets_new_claims(kube, scalable, volumes, serial))
             return COUNT_UNKNOWN;

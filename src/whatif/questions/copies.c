@@ -20,7 +20,6 @@ struct filter_limit {
     const struct filter *filter;
     struct copy_limit limit; /* its `counter` is NULL unless that counts the copies */
     int64_t use;             /* for a request, how much of the resource each copy takes */
-    int64_t total;           /* the counter's total while the task is bound */
     bool is_by_domain;       /* the limit is shared by the nodes of a domain */
 };
 
@@ -45,41 +44,36 @@ static int64_t least(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-static bool counts_on(const struct counter *counter, node_id node)
+bool counter_matches_task(struct cluster *cluster, const struct counter *counter, task_id task)
+{
+    const struct counter_list *all = counters_of_group(cluster, task_at(cluster, task)->group);
+    EACH_IN (i, all)
+        if (all->at[i] == counter)
+            return true;
+    return false;
+}
+
+bool counter_covers_node(const struct counter *counter, node_id node)
 {
     return counter_domain(counter, node) != NO_DOMAIN && bits_has(counter->scope, node);
 }
 
-static bool describe_limit(const struct cluster *cluster, struct filter_limit *l)
+/* Finds how each filter limits the copies of a pending task. Returns false if that is not known. */
+static bool find_limits(struct copies *c, const struct task_class *class, task_id task,
+                        bool has_own_volumes)
 {
-    const struct filter *f = l->filter;
-    l->limit = (struct copy_limit){0};
-    return f->is_set || f->is_request ||
-           (f->limit_copies && f->limit_copies(f, cluster, &l->limit));
-}
-
-/* Unbinds the task, and finds how each filter limits its copies. Returns false if that is not
- * known. A counter counts the copies if it loses one as the task is unbound. */
-static bool find_limits(struct copies *c, const struct task_class *class, task_id task)
-{
-    node_id node = task_at(c->cluster, task)->node;
     for (size_t i = 0; i < c->limit_count; i++) {
         const struct filter *f = &class->filters[i];
         struct filter_limit *l = &c->limits[i];
         l->filter = f;
-        describe_limit(c->cluster, l);
-        l->total = l->limit.counter ? l->limit.counter->total : 0;
         if (f->is_request)
             l->use = task_amount(c->cluster, task, ((const struct resource *)f->subject)->number);
-    }
-    must_succeed(task_unbind(c->cluster, task));
-    EACH_OF (struct filter_limit, l, c->limits, c->limit_count) {
-        if (!describe_limit(c->cluster, l))
+        else if (!f->is_set && !(f->limit_copies && f->limit_copies(f, c->cluster, &l->limit)))
+            return false;
+        if (!has_own_volumes && (l->limit.on_node || f->assign))
             return false;
         const struct counter *counter = l->limit.counter;
-        if (counter && !counts_on(counter, node))
-            return false;
-        if (!counter || counter->total == l->total) {
+        if (!counter || !counter_matches_task(c->cluster, counter, task)) {
             l->limit.counter = NULL;
             continue;
         }
@@ -103,7 +97,7 @@ static int64_t room_on_node(const struct copies *c, node_id node)
     EACH_OF (const struct filter_limit, l, c->limits, c->limit_count) {
         const struct counter *counter = l->limit.counter;
         const struct resource *r = l->filter->subject;
-        if (counter && !counts_on(counter, node))
+        if (counter && !counter_covers_node(counter, node))
             return COUNT_UNKNOWN;
         if (counter && !l->is_by_domain)
             copies = least(copies, l->limit.most - counter_at_node(counter, node));
@@ -204,7 +198,7 @@ static bool may_overflow(const struct cluster *cluster, const struct amount *amo
     return false;
 }
 
-int64_t copies_count(struct cluster *cluster, task_id task, int64_t most)
+int64_t copies_count(struct cluster *cluster, task_id task, int64_t most, bool has_own_volumes)
 {
     struct task_class *class;
     must_succeed(task_class_of(cluster, task, &class));
@@ -214,7 +208,8 @@ int64_t copies_count(struct cluster *cluster, task_id task, int64_t most)
     struct copies c = {cluster, most, must_array(class->filter_count, struct filter_limit),
                        class->filter_count};
     struct transaction transaction = transaction_begin(cluster);
-    int64_t count = find_limits(&c, class, task) ? scan(&c) : COUNT_UNKNOWN;
+    must_succeed(task_unbind(cluster, task));
+    int64_t count = find_limits(&c, class, task, has_own_volumes) ? scan(&c) : COUNT_UNKNOWN;
     must_succeed(cache_status(cluster));
     transaction_rollback(cluster, transaction);
     free(c.limits);

@@ -2,6 +2,7 @@
  * nodes and the requests of the tasks. */
 #include "whatif/questions/order_proofs.h"
 
+#include "whatif/questions/copies.h"
 #include "whatif/questions/feasibility.h"
 
 #include <math.h>
@@ -89,6 +90,49 @@ bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outco
     return is_certain;
 }
 
+/* Returns whether the run added just the outcome's tasks and took none away, and those are copies
+ * of one task that starts on any node. A copy that may preempt gives up its hold when it fits
+ * nowhere, so no hold outlasts the run in any order. If some copies are left out, all must be
+ * required, or it would matter which. */
+static bool is_run_of_copies(const struct cluster *cluster, struct trial trial,
+                             const struct outcome *outcome)
+{
+    if (!outcome->placed.count || outcome->competitors || outcome->departures ||
+        outcome->node_limited || cluster->arrivals - trial.arrivals != outcome_tasks(outcome))
+        return false;
+    const struct replica_group *group = task_at(cluster, outcome->placed.at[0])->group;
+    for (size_t i = 0; i < outcome_tasks(outcome); i++) {
+        task_id id = i < outcome->placed.count ? outcome->placed.at[i]
+                                               : outcome->unplaced.at[i - outcome->placed.count].id;
+        if (id == NO_TASK || task_at(cluster, id)->group != group || task_at(cluster, id)->owner)
+            return false;
+    }
+    EACH_IN (i, &outcome->unplaced)
+        if (!outcome->unplaced.at[i].is_required)
+            return false;
+    return group->spec->may_preempt;
+}
+
+/* Nothing is preempted until as many copies as fit have been placed. Without a relative filter,
+ * every order has then filled each node alike, so preemption fails as it did in this one. */
+bool run_places_as_many_in_any_order(struct simulation *sim, struct trial trial,
+                                     const struct outcome *outcome)
+{
+    struct cluster *cluster = sim->cluster;
+    if (cluster->node_count <= FEW_NODES || !is_run_of_copies(cluster, trial, outcome))
+        return false;
+    task_id first = outcome->placed.at[0];
+    if (outcome->unplaced.count && simulation_task_class(sim, first)->has_relative_filter &&
+        task_spec(cluster, first)->priority > cluster->lowest_priority)
+        return false;
+    struct trial unbinding = trial_begin(sim);
+    for (size_t i = 1; i < outcome->placed.count; i++)
+        must_succeed(task_unbind(cluster, outcome->placed.at[i]));
+    int64_t count = copies_count(cluster, first, (int64_t)outcome_tasks(outcome), false);
+    trial_undo(sim, unbinding);
+    return count == (int64_t)outcome->placed.count;
+}
+
 /* Returns the i-th of the placed and then the unplaced tasks, or NO_TASK if it is unplaced and not
  * required. */
 static task_id required_task_at(const struct outcome *outcome, size_t i)
@@ -130,8 +174,50 @@ static bool lacks_slots(struct simulation *sim, task_id task, int64_t count, boo
     return count > 0;
 }
 
-/* Returns whether lacks_slots() is true of the required tasks that share a spec with some unplaced
- * task. */
+/* Returns how many domains of the counter have an enabled node that the class's static filters
+ * allow, or SIZE_MAX if the counter does not cover one of those nodes. */
+static size_t count_allowed_domains(struct cluster *cluster, const struct task_class *class,
+                                    const struct counter *counter)
+{
+    uint64_t *seen = must_array(counter->topology->domains.count / 64 + 1, uint64_t);
+    size_t count = 0;
+    bool covers_all = true;
+    for (node_id block = 0; covers_all && block < cluster->block_count; block++) {
+        EACH_BIT (lane,
+                  statically_allowed_nodes(cluster, class, block) & ~cluster->disabled[block]) {
+            node_id node = block * BLOCK_NODES + (node_id)lane;
+            covers_all &= counter_covers_node(counter, node);
+            count += !bits_has(seen, counter_domain(counter, node));
+            bits_add(seen, counter_domain(counter, node));
+        }
+    }
+    free(seen);
+    return covers_all ? count : SIZE_MAX;
+}
+
+/* Returns whether more copies of the task are required than their domains could hold when empty,
+ * as when they repel each other and outnumber the nodes. */
+static bool lacks_domains(struct simulation *sim, const struct outcome *outcome, task_id task)
+{
+    struct cluster *cluster = sim->cluster;
+    const struct task_class *class = simulation_task_class(sim, task);
+    wide copies = 0;
+    EACH_REQUIRED (other, outcome) {
+        copies += task_at(cluster, other)->group == task_at(cluster, task)->group;
+    }
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        struct copy_limit limit = {0};
+        if (f->limit_copies && f->limit_copies(f, cluster, &limit) && limit.counter &&
+            !limit.is_above_lowest && limit.most > 0 && copies > limit.most &&
+            counter_matches_task(cluster, limit.counter, task) &&
+            copies > (wide)limit.most * count_allowed_domains(cluster, class, limit.counter))
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether lacks_slots() or lacks_domains() is true of the required tasks that share a spec
+ * with some unplaced task. */
 static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *outcome,
                                  bool empties_nodes)
 {
@@ -147,7 +233,8 @@ static bool any_spec_lacks_slots(struct simulation *sim, const struct outcome *o
             task == NO_TASK ? NULL : must_slot(&counts, task_spec(sim->cluster, task));
         if (!slot || !slot->number)
             continue;
-        lacks = lacks_slots(sim, task, slot->number, empties_nodes);
+        lacks = lacks_slots(sim, task, slot->number, empties_nodes) ||
+                lacks_domains(sim, outcome, task);
         slot->number = 0;
         tried++;
     }

@@ -8,6 +8,10 @@
 
 /* Returns true if every order would also have placed the tasks that this outcome placed. */
 bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outcome);
+/* Returns true if the run that began with `trial` was one of identical tasks, of which every order
+ * would have placed as many. */
+bool run_places_as_many_in_any_order(struct simulation *sim, struct trial trial,
+                                     const struct outcome *outcome);
 /* Returns whether an unplaced task of the trial did get a node, but cannot start there. It might
  * start on another node, so outcome_always_fails() does not apply. */
 bool outcome_has_start_failure(const struct simulation *sim, struct trial trial,

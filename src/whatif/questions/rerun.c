@@ -313,7 +313,8 @@ static bool run_and_compare(struct simulation *sim, size_t *rerun, struct outcom
     r.fails = count && run_fails(sim, out);
     r.unplaced = out->unplaced.count;
     if (count &&
-        (r.fails ? run_always_fails(sim, r.first, out) : outcome_always_succeeds(sim, out)))
+        ((r.fails ? run_always_fails(sim, r.first, out) : outcome_always_succeeds(sim, out)) ||
+         run_places_as_many_in_any_order(sim, r.first, out)))
         count = 0;
     size_t found = find_other_result(&r, count, start - first_start);
     outcome_free(&r.outcome);

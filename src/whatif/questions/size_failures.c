@@ -156,8 +156,10 @@ static size_t simulate_candidate(struct sizer *s, size_t enough)
                                 .uncertain = must_array(words, uint64_t),
                                 .failed = must_array(words, uint64_t)};
     s->max_tasks = unproven.tasks > s->max_tasks ? unproven.tasks : s->max_tasks;
-    unproven.includes_run = s->checks_reruns && s->outcome.placed.count &&
-                            (groups.count || !outcome_always_succeeds(sim, &s->outcome));
+    unproven.includes_run =
+        s->checks_reruns && s->outcome.placed.count &&
+        (groups.count || !(outcome_always_succeeds(sim, &s->outcome) ||
+                           run_places_as_many_in_any_order(sim, run_trial, &s->outcome)));
     count += unproven.unplaced = count_unplaced(s);
     if (s->stuck)
         stuck_specs_add(s->stuck, sim, &s->outcome);

@@ -36,7 +36,7 @@ static int64_t count_one_by_one(struct random_cluster *rc, const struct task_def
     return count;
 }
 
-/* Copies of one spec would share their volumes, so those are left to the tests of `headroom`. */
+/* These copies share their volumes. test_shortcuts.py covers those that have their own. */
 TEST(the_count_is_that_of_placing_in_any_order)
 {
     size_t counted[2][2] = {0}; /* by whether a filter is relative, and whether `most` fit */
@@ -47,14 +47,10 @@ TEST(the_count_is_that_of_placing_in_any_order)
             assert_int_equal(node_put(rc.cluster, random_node(&rc, i), NULL), STOW_OK);
         for (int step = 0; step < STEPS; step++) {
             struct task_def def = random_task(&rc, draw(&rc.seed, RANDOM_SPECS));
-            if (spec_clause(def.spec, CLAUSE_ATTACHMENTS) ||
-                spec_clause(def.spec, CLAUSE_UNBOUND_CLAIMS)) {
-                place(rc.cluster, &def);
-                continue;
-            }
             int64_t most = 1 + draw(&rc.seed, 150), wanted = count_one_by_one(&rc, &def, most);
             task_id task = place(rc.cluster, &def);
-            int64_t count = task == NO_TASK ? COUNT_UNKNOWN : copies_count(rc.cluster, task, most);
+            int64_t count =
+                task == NO_TASK ? COUNT_UNKNOWN : copies_count(rc.cluster, task, most, false);
             if (count == COUNT_UNKNOWN)
                 continue;
             if (count != wanted)
