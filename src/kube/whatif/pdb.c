@@ -156,6 +156,45 @@ const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *po
     return pdb == &several_pdbs ? NULL : pdb;
 }
 
+bool pdb_is_simple(struct pdb_set *pdbs, const struct pod *pod, uint32_t *number)
+{
+    const struct pdb_state *pdb = pdbs->count ? pdb_of(pdbs, pod) : NULL;
+    if (pdb == &several_pdbs)
+        return false;
+    *number = pdb ? (uint32_t)(pdb - pdbs->at) + 1 : 0;
+    return !pdb || !list_has(pdb->budget->disrupted, pod->object.key);
+}
+
+const char *pdb_charge(struct pdb_set *pdbs, struct kube *kube, struct pdb_state *pdb, node_id node,
+                       bool *is_contended)
+{
+    if (pdb->blocked_reason)
+        return atom_format(kube->atoms, "the disruption budget %s allows no eviction: %s",
+                           pdb->budget->object.key, pdb->blocked_reason);
+    bool has_other_node = pdb->removal_serial == pdbs->removal_serial &&
+                          (pdb->has_many_nodes || pdb->last_node != node);
+    if (pdb->allowed <= 0 && pdb->allowed_if_ready > 0) {
+        UNDO_SAVE(&kube->undo_log, *pdb);
+        pdb->allowed_if_ready--;
+        pdb->allowed++;
+        pdbs->relies_on_unready = pdb;
+    }
+    if (pdb->allowed <= 0) {
+        *is_contended |= has_other_node;
+        if (!pdb->used_up_text)
+            pdb->used_up_text =
+                atom_format(kube->atoms, "the disruption budget %s allows no more evictions",
+                            pdb->budget->object.key);
+        return pdb->used_up_text;
+    }
+    UNDO_SAVE(&kube->undo_log, *pdb);
+    pdb->allowed--;
+    pdb->removal_serial = pdbs->removal_serial;
+    pdb->last_node = node;
+    pdb->has_many_nodes = has_other_node;
+    return NULL;
+}
+
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,
                                 struct pdb_state **charged, bool *is_contended)
 {
@@ -173,30 +212,9 @@ const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const s
     *charged = NULL;
     if (list_has(pdb->budget->disrupted, pod->object.key))
         return NULL;
-    if (pdb->blocked_reason)
-        return atom_format(kube->atoms, "the disruption budget %s allows no eviction: %s",
-                           pdb->budget->object.key, pdb->blocked_reason);
-    node_id node = pod_node_id(kube, pod);
-    bool has_other_node = pdb->removal_serial == pdbs->removal_serial &&
-                          (pdb->has_many_nodes || pdb->last_node != node);
-    if (pdb->allowed <= 0 && pdb->allowed_if_ready > 0) {
-        UNDO_SAVE(&kube->undo_log, *pdb);
-        pdb->allowed_if_ready--;
-        pdb->allowed++;
-        pdbs->relies_on_unready = pdb;
-    }
-    if (pdb->allowed <= 0) {
-        *is_contended |= has_other_node;
-        return atom_format(kube->atoms, "the disruption budget %s allows no more evictions",
-                           pdb->budget->object.key);
-    }
-    UNDO_SAVE(&kube->undo_log, *pdb);
-    pdb->allowed--;
-    pdb->removal_serial = pdbs->removal_serial;
-    pdb->last_node = node;
-    pdb->has_many_nodes = has_other_node;
-    *charged = pdb;
-    return NULL;
+    const char *refusal = pdb_charge(pdbs, kube, pdb, pod_node_id(kube, pod), is_contended);
+    *charged = refusal ? NULL : pdb;
+    return refusal;
 }
 
 void pdb_set_free(struct pdb_set *pdbs)

@@ -16,6 +16,7 @@ struct pdb_state {
     /* It has enough healthy pods, so an unready pod may be evicted freely. */
     bool is_healthy;
     const char *blocked_reason; /* why it allows no eviction whatever runs, or NULL */
+    const char *used_up_text;   /* a cache of the refusal when it allows no more */
     /* The last removal that charged an eviction to it, the node of that eviction, and whether that
      * removal also charged evictions from other nodes. */
     uint64_t removal_serial;
@@ -39,6 +40,12 @@ struct pdb_set {
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
 /* Returns the PDB that the eviction of a bound pod is sure to count for, or NULL. */
 const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *pod);
+/* Returns whether a ready pod's eviction needs only pdb_charge(), if any PDB selects it. `*number`
+ * is then that PDB's index plus one, or 0. Every pdb_set_build() gives a PDB the same index. */
+bool pdb_is_simple(struct pdb_set *pdbs, const struct pod *pod, uint32_t *number);
+/* Charges the eviction of a ready pod from `node`, or returns why that is refused. */
+const char *pdb_charge(struct pdb_set *pdbs, struct kube *kube, struct pdb_state *pdb, node_id node,
+                       bool *is_contended);
 /* Returns why a bound pod may not be evicted. If it may be, this charges the eviction, returns
  * NULL, and sets `*charged` to the PDB that its replacement will count for, or to NULL. */
 const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const struct pod *pod,

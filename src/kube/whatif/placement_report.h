@@ -48,6 +48,9 @@ struct replacement {
     const char *refusal;   /* why it would not be created, or NULL */
     struct pdb_state *pdb; /* the PDB that regains an eviction once this pod starts, or NULL */
     bool was_unready;      /* the pod that it replaces was not ready */
+    /* `pod` is a plain pod (plain_pods.h) that replaces itself, and this is its task. */
+    bool is_in_place;
+    task_id task;
 };
 
 struct replacement_list {

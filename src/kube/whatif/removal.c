@@ -7,6 +7,7 @@
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
+#include "sched/engine/renew.h"
 #include "whatif/questions/feasibility.h"
 
 /* Returns whether removing a node could let this unplaced pod be scheduled. A pod that leaves frees
@@ -114,8 +115,21 @@ static bool is_replaced_only_when_gone(struct kube *kube, const struct pod *pod)
     return pod->object.owner_kind == KIND_STATEFUL_SET || (job && job->replaces_only_failed);
 }
 
+static const struct plain_pod *plain_pod_of(struct simulation *sim, task_id task)
+{
+    return plain_pods_find(&kube_sim_of(sim)->plain_pods, sim->cluster, task);
+}
+
+static struct pdb_state *pdb_of_plain(struct kube_sim *ks, const struct plain_pod *plain)
+{
+    return plain->pdb ? &ks->pdbs.at[plain->pdb - 1] : NULL;
+}
+
 struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum removal_mode how)
 {
+    const struct plain_pod *plain = how == DRAINED ? plain_pod_of(sim, id) : NULL;
+    if (plain)
+        return (struct task_impact){IMPACT_REPLACED, plain->warnings};
     const struct task *task = task_at(sim->cluster, id);
     const struct pod *pod = kube_pod_of_task(kube_sim_of(sim)->kube, id);
     if (task->terminating || task->traits & TRAIT_PINNED)
@@ -142,6 +156,14 @@ struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum remov
 static const char *permit_eviction(struct simulation *sim, task_id task, bool *is_contended)
 {
     struct kube_sim *ks = kube_sim_of(sim);
+    const struct plain_pod *plain = plain_pod_of(sim, task);
+    if (plain) {
+        struct pdb_state *pdb = pdb_of_plain(ks, plain);
+        node_id node = task_at(sim->cluster, task)->node;
+        const char *refusal = pdb ? pdb_charge(&ks->pdbs, ks->kube, pdb, node, is_contended) : NULL;
+        ks->last_charged = refusal ? NULL : pdb;
+        return refusal;
+    }
     const struct pod *pod = kube_pod_of_task(ks->kube, task);
     struct task_impact impact = kube_impact_on(sim, task, DRAINED);
     const char *why_stuck = pod->node ? pod_why_stuck_terminating(ks->kube, pod) : NULL;
@@ -159,8 +181,13 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
 static struct task_budget budget_of(struct simulation *sim, task_id task)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    const struct pdb_state *pdb = pdb_to_charge(&ks->pdbs, kube_pod_of_task(ks->kube, task));
-    if (!pdb || kube_impact_on(sim, task, DRAINED).kind > IMPACT_LOST)
+    if (kube_impact_on(sim, task, DRAINED).kind > IMPACT_LOST)
+        return (struct task_budget){0};
+    const struct plain_pod *plain = plain_pod_of(sim, task);
+    const struct pdb_state *pdb = plain
+                                      ? pdb_of_plain(ks, plain)
+                                      : pdb_to_charge(&ks->pdbs, kube_pod_of_task(ks->kube, task));
+    if (!pdb)
         return (struct task_budget){0};
     return (struct task_budget){(uint32_t)(pdb - ks->pdbs.at) + 1,
                                 pdb->allowed > 0 ? (uint32_t)pdb->allowed : 0};
@@ -282,6 +309,55 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     ks->last_charged = NULL;
 }
 
+/* Returns whether the quotas would admit a copy of the pod in its place. If so, their usage ends as
+ * it began. */
+static bool quotas_admit_again(struct kube *kube, const struct pod *pod)
+{
+    size_t mark = undo_log_begin(&kube->undo_log);
+    quota_release_pod(kube, pod);
+    bool admits = !quota_admit_pod(kube, pod);
+    undo_log_rollback(&kube->undo_log, mark);
+    return admits;
+}
+
+static bool renew(struct simulation *sim, task_id task)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct task_impact impact = kube_impact_on(sim, task, DRAINED);
+    if (impact.kind == IMPACT_REPLACED && !plain_pod_of(sim, task))
+        plain_pods_learn(&ks->plain_pods, &ks->run.state, &ks->pdbs, task, impact.warnings);
+    const struct plain_pod *plain = plain_pod_of(sim, task);
+    struct pod *pod = kube_pod_of_task(ks->kube, task);
+    if (!plain || (plain->has_quota && !quotas_admit_again(ks->kube, pod)))
+        return false;
+    must_succeed(task_renew(sim->cluster, task));
+    must_succeed(plan_add(&ks->run.state.plan, task));
+    must_push(&ks->replacements,
+              (struct replacement){pod, .pdb = ks->last_charged, .is_in_place = true, task});
+    ks->last_charged = NULL;
+    return true;
+}
+
+/* Adds a replacement to the outcome, and returns whether it runs. A plain pod has no volumes, so
+ * only an unreachable node could keep it from starting. */
+static bool add_to_outcome(struct kube_sim *ks, const struct replacement *replacement,
+                           struct outcome *out)
+{
+    if (replacement->is_in_place && !ks->kube->build->has_unreachable_node &&
+        task_at(ks->sim.cluster, replacement->task)->node != NO_NODE) {
+        must_push(&out->placed, replacement->task);
+        return true;
+    }
+    struct pod renewed;
+    if (replacement->is_in_place) {
+        renewed = *replacement->pod;
+        renewed.node = NULL; /* or it would be taken for a victim of preemption */
+    }
+    size_t placed = out->placed.count;
+    kube_sim_add_to_outcome(ks, replacement->is_in_place ? &renewed : replacement->pod, true, out);
+    return out->placed.count > placed;
+}
+
 /* A replacement that can start gives back the eviction that its disruption budget was charged
  * for. */
 static void place_replacements(struct simulation *sim, struct outcome *out)
@@ -293,9 +369,7 @@ static void place_replacements(struct simulation *sim, struct outcome *out)
     out->competitors = ks->retried_count;
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
-        kube_sim_add_to_outcome(ks, replacement->pod, true, out);
-        if (replacement->pdb && pod_node_id(ks->kube, replacement->pod) != NO_NODE &&
-            !run_state_why_cannot_start(&ks->run.state, replacement->pod)) {
+        if (add_to_outcome(ks, replacement, out) && replacement->pdb) {
             int64_t *credit = replacement->was_unready ? &replacement->pdb->allowed_if_ready
                                                        : &replacement->pdb->allowed;
             UNDO_SAVE(sim->undo_log, *credit);
@@ -314,6 +388,7 @@ const struct removal_ops kube_removal_ops = {
     .permit_eviction = permit_eviction,
     .budget_of = budget_of,
     .displace = displace,
+    .renew = renew,
     .place_replacements = place_replacements,
     .warning_texts =
         {

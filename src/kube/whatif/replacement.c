@@ -9,6 +9,22 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 
+struct pod replacement_copy(const struct kube *kube, const struct pod *pod)
+{
+    struct pod fresh = {pod->object,
+                        pod->spec,
+                        pod->labels,
+                        .started = INT64_MAX,
+                        .engine.task = NO_TASK,
+                        .is_mirror = pod->is_mirror,
+                        .origin.source = pod->origin.source,
+                        .origin.controller_selector = pod->origin.controller_selector,
+                        .origin.claim_stem = pod->origin.claim_stem};
+    fresh.object.proposed = true;
+    fresh.object.created = kube->cluster->now;
+    return fresh;
+}
+
 /* Returns whether the template has requests or constraints that the pod's own spec lacks. The
  * reverse is no sign of a change, since webhooks add to a pod. */
 static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,

@@ -5,6 +5,8 @@
 #include "kube/admission/admission.h"
 #include "kube/whatif/run_state.h"
 
+/* Returns a new pod like `pod`, which has no node and is not in the engine. */
+struct pod replacement_copy(const struct kube *kube, const struct pod *pod);
 /* Returns the next pod's spec after admission, or why admission rejects it. It does not check
  * quotas. */
 const struct admission_result *replacement_admit(struct run_state *state, const struct pod *pod);

@@ -6,17 +6,7 @@
 
 struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod)
 {
-    struct pod fresh = {pod->object,
-                        pod->spec,
-                        pod->labels,
-                        .started = INT64_MAX,
-                        .engine.task = NO_TASK,
-                        .is_mirror = pod->is_mirror,
-                        .origin.source = pod->origin.source,
-                        .origin.controller_selector = pod->origin.controller_selector,
-                        .origin.claim_stem = pod->origin.claim_stem};
-    fresh.object.proposed = true;
-    fresh.object.created = ks->kube->cluster->now;
+    struct pod fresh = replacement_copy(ks->kube, pod);
     return undo_log_copy(&ks->kube->undo_log, &fresh, sizeof fresh);
 }
 

@@ -45,6 +45,7 @@ static void release(struct simulation *sim)
     vec_free(&ks->awaiting_finalizers);
     vec_free(&ks->stuck);
     vec_free(&ks->replacements);
+    vec_free(&ks->plain_pods);
     vec_free(&ks->daemons);
     vec_free(&ks->targets);
     free(ks);

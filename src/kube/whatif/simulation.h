@@ -14,6 +14,7 @@
  *   rollout.h           one controller's steps
  *   run_state.h         what the rollouts share
  *   replacement.h       the pod that a controller would create next
+ *   plain_pods.h        the pods that a drain can move without copying them
  *   pdb.h               PodDisruptionBudgets
  *   attachments.h       volumes that keep a bound pod from starting
  *   doubts.h            what the input leaves open about a pod
@@ -25,6 +26,7 @@
 
 #include "kube/whatif/pdb.h"
 #include "kube/whatif/placement_report.h"
+#include "kube/whatif/plain_pods.h"
 #include "whatif/questions/simulation.h"
 
 /* What a DaemonSet would run on a new node. */
@@ -53,6 +55,7 @@ struct kube_sim {
     /* The new pods of the last removal. */
     struct replacement_list replacements;
     struct pdb_set pdbs;
+    struct plain_pods plain_pods;
     /* The PDB that permitted the eviction in progress, or NULL. */
     struct pdb_state *last_charged;
     /* Working space for placing a replica through its queue. */

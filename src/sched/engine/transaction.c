@@ -47,6 +47,11 @@ static void revert(struct cluster *cluster, const struct undo *entry)
     case UNDO_HOLD:
         apply_hold(cluster, entry->task, entry->node, entry->number, entry->atom);
         break;
+    case UNDO_ARRIVAL:
+    case UNDO_CREATED:
+    case UNDO_STARTED:
+        apply_age(cluster, entry);
+        break;
     case UNDO_BUDGET:
         apply_budget(cluster, entry->atom, entry->number);
         break;

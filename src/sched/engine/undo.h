@@ -20,11 +20,14 @@ struct undo {
         UNDO_UNBIND,
         UNDO_HOLD,
         UNDO_BUDGET,
+        UNDO_ARRIVAL,
+        UNDO_CREATED,
+        UNDO_STARTED,
     } kind;
     task_id task;
     node_id node;
     const void *atom; /* the old definition, the old grants or the budget's name */
-    int64_t number;   /* the old expiry or budget, or whether the node was disabled */
+    int64_t number; /* the old expiry, budget, arrival or time, or whether the node was disabled */
 };
 
 /* A grant, and the number of bound tasks that have it. */
@@ -53,6 +56,8 @@ void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
                 LIST(struct grant) node_grants);
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed);
+/* Sets the arrival number or the time that the entry names. */
+void apply_age(struct cluster *cluster, const struct undo *entry);
 void apply_removed(struct cluster *cluster, task_id id, bool removed);
 /* Frees the slot of a removed task. */
 void apply_release(struct cluster *cluster, task_id id);

@@ -7,17 +7,20 @@
 
 #include <math.h>
 
+/* A task that may run on more than this fraction of the nodes says nothing about pools. */
+#define MAX_POOL_SHARE 0.75
+
 enum {
-    POOL_DIVISOR = 4, /* a pool has at most the cluster's nodes divided by this */
-    /* If no node is at fault, the last nodes are blamed: their number divided by this. */
-    CUT_DIVISOR = 32,
+    /* With at least this many nodes for each unplaced task, all the tasks blame their own nodes.
+     * Few nodes are lost by that, and the tasks may need more than room. */
+    NODES_PER_RARE_FAILURE = 32
 };
 
-/* A task that a drain left unplaced. */
+/* A task that a drain did not move. */
 struct shortage {
     const char *name;
     int64_t rank; /* the largest task has the lowest */
-    /* Both are NULL if the task was never created, or cannot start. */
+    /* Both are NULL if the task lacks something other than room. */
     const struct spec *spec;
     const uint64_t *allowed; /* the nodes that pass its static filters */
 };
@@ -52,12 +55,17 @@ static void raise_to(uint64_t *number, uint64_t least)
     *number = *number < least ? least : *number;
 }
 
+void blame_merge_pools(const struct cluster *cluster, struct blame *to, const struct blame *from)
+{
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
+        raise_to(&to->pools[node], from->pools[node]);
+}
+
 void blame_merge(const struct cluster *cluster, struct blame *to, const struct blame *from)
 {
     for (node_id block = 0; block < cluster->block_count; block++)
         to->nodes[block] |= from->nodes[block];
-    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
-        raise_to(&to->pools[node], from->pools[node]);
+    blame_merge_pools(cluster, to, from);
 }
 
 void blame_free(struct blame *blame)
@@ -79,7 +87,7 @@ static const uint64_t *allowed_nodes(struct simulation *sim, task_id task, struc
     size_t count = 0;
     for (node_id block = 0; block < cluster->block_count; block++)
         count += bits_count(allowed[block] = statically_allowed_nodes(cluster, class, block));
-    bool is_pool = count <= cluster->node_count / POOL_DIVISOR;
+    bool is_pool = (double)count <= MAX_POOL_SHARE * cluster->node_count;
     uint64_t number = 0; /* the pool's size, and then its first node */
     for (node_id block = 0; is_pool && block < cluster->block_count; block++) {
         EACH_BIT (lane, allowed[block]) {
@@ -97,19 +105,33 @@ static int by_rank(const void *left, const void *right)
     return a->rank != b->rank ? ORDER(a->rank, b->rank) : strcmp(a->name, b->name);
 }
 
-static void list_shortages(struct drainer *d, struct shortages *all, uint64_t *pools)
+static void add_shortage(struct simulation *sim, const char *name, task_id task,
+                         struct shortages *all, uint64_t *pools)
 {
-    const struct cluster *cluster = d->sim->cluster;
     const struct perturbation largest_first = {.order = ORDER_LARGEST_FIRST};
-    EACH_OF (const struct unplaced_task, task, d->outcome.unplaced.at, d->outcome.unplaced.count) {
-        struct shortage shortage = {task->task};
-        if (task->id != NO_TASK) {
-            shortage.spec = task_spec(cluster, task->id);
-            shortage.rank = perturbation_rank(cluster, &largest_first, NULL, shortage.spec, 0);
-            shortage.allowed = allowed_nodes(d->sim, task->id, all, pools);
-        }
-        must_push(all, shortage);
+    struct shortage shortage = {name};
+    if (task != NO_TASK) {
+        shortage.spec = task_spec(sim->cluster, task);
+        shortage.rank = perturbation_rank(sim->cluster, &largest_first, NULL, shortage.spec, 0);
+        shortage.allowed = allowed_nodes(sim, task, all, pools);
     }
+    must_push(all, shortage);
+}
+
+/* Call this while the drain is in effect. A task that has not left its node usually waits for a
+ * disruption budget that an unplaced replica holds, and would be unplaced too. If all tasks were
+ * placed, it is blocked for good. */
+static void list_shortages(struct drainer *d, const struct node_list *nodes, struct shortages *all,
+                           uint64_t *pools)
+{
+    struct simulation *sim = d->sim;
+    EACH_IN (i, &d->outcome.unplaced)
+        add_shortage(sim, d->outcome.unplaced.at[i].task, d->outcome.unplaced.at[i].id, all, pools);
+    EACH_IN (i, nodes)
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i])
+            if (sim->ops->removal->impact_on(sim, task, DRAINED).kind != IMPACT_PINNED)
+                add_shortage(sim, sim->ops->task_name(sim, task),
+                             d->outcome.unplaced.count ? task : NO_TASK, all, pools);
     vec_sort(all, by_rank);
 }
 
@@ -193,6 +215,15 @@ static void blame_contention(struct simulation *sim, const struct node_list *nod
     vec_free(&rest);
 }
 
+/* Blames the nodes with a task whose replacement may be sent back to them. */
+static void blame_returning(struct simulation *sim, const struct node_list *nodes, uint64_t *blamed)
+{
+    EACH_IN (i, nodes)
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i])
+            if (sim->ops->removal->impact_on(sim, task, DRAINED).warnings & BIT(WARNING_MAY_RETURN))
+                bits_add(blamed, nodes->at[i]);
+}
+
 static bool blames_any(const struct node_list *nodes, const uint64_t *blamed)
 {
     EACH_IN (i, nodes)
@@ -210,26 +241,18 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
         trial_keep(sim);
         return true;
     }
-    bool is_exact = d->is_exact;
-    d->is_exact = false;
-    if (is_exact) { /* an exact drain leaves no outcome to look at */
-        trial_undo(sim, trial);
-        trial = trial_begin(sim);
-        drainer_attempt(d, nodes);
-    }
     struct shortages all = {0};
-    list_shortages(d, &all, out->pools);
+    list_shortages(d, nodes, &all, out->pools);
     trial_undo(sim, trial);
     if (all.count)
-        blame_shortages(sim, nodes, &all, room, out->nodes);
+        blame_shortages(sim, nodes, &all,
+                        all.count * NODES_PER_RARE_FAILURE <= nodes->count ? 0 : room, out->nodes);
     else if (nodes->count > 1 && d->plans_waves && d->was_contended)
         blame_contention(sim, nodes, out->nodes);
-    if (nodes->count > 1 && !blames_any(nodes, out->nodes))
-        blame_undrainable(d, nodes, out);
-    size_t cut = blames_any(nodes, out->nodes) ? 0 : 1 + nodes->count / CUT_DIVISOR;
-    for (size_t i = 1; i <= cut && i <= nodes->count; i++)
-        bits_add(out->nodes, nodes->at[nodes->count - i]);
-    d->is_exact = is_exact;
+    if (search_needs_reruns(sim) && !blames_any(nodes, out->nodes))
+        blame_returning(sim, nodes, out->nodes);
+    if (!blames_any(nodes, out->nodes))
+        bits_add(out->nodes, nodes->at[nodes->count - 1]);
     map_free(&all.allowed_by_spec);
     arena_free(&all.arena);
     vec_free(&all);
@@ -238,8 +261,11 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
 
 bool blame_undrainable(struct drainer *d, const struct node_list *nodes, struct blame *out)
 {
+    bool is_exact = d->is_exact;
+    d->is_exact = false;
     EACH_IN (i, nodes)
         if (!drainer_can_drain(d, &(struct node_list){&nodes->at[i], 1}))
             bits_add(out->nodes, nodes->at[i]);
+    d->is_exact = is_exact;
     return blames_any(nodes, out->nodes);
 }

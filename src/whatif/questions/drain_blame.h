@@ -6,7 +6,7 @@
 
 #include "whatif/questions/drainer.h"
 
-/* A pool is the nodes that some unplaced task may run on, if those are a small part of the
+/* A pool is the nodes that some unplaced task may run on, unless those are most of the
  * cluster. */
 struct blame {
     uint64_t *nodes; /* a bit set of the nodes to take out */
@@ -18,6 +18,7 @@ struct blame {
 struct blame blame_create(const struct cluster *cluster);
 void blame_clear(const struct cluster *cluster, struct blame *blame);
 void blame_merge(const struct cluster *cluster, struct blame *to, const struct blame *from);
+void blame_merge_pools(const struct cluster *cluster, struct blame *to, const struct blame *from);
 void blame_free(struct blame *blame);
 
 /* Drains the nodes, and returns whether that works. If so, the drain is left in effect. If not, it

@@ -3,20 +3,41 @@
 
 #include "base/core/bits.h"
 
+#include <math.h>
+
 enum {
     GROWTH_DIVISOR = 4, /* a limit on a pool grows by its size divided by this */
+    /* A pool is tried on its own if it has at most 1/MAX_POOL_PART of a batch's nodes. With at most
+     * 1/SMALL_POOL_PART, it is tried in every order. */
+    MAX_POOL_PART = 2,
+    SMALL_POOL_PART = 8,
 };
 
-/* Each failure multiplies the `room` of drain_or_blame() by this, so that a batch loses few nodes
- * at first, and still needs few tries. */
+/* Each failure multiplies the `room` of drain_or_blame() by this. */
 #define ROOM_DECAY 0.7
+/* A pool that fails loses at least this fraction of its nodes, and twice as much with each further
+ * failure. A batch that only just passes in some orders is likely to fail in another, and each try
+ * moves all its tasks. A node that a wave loses can join the next, so waves afford more. */
+#define FIRST_CUT_OF_WAVE (1.0 / 12)
+#define FIRST_CUT_OF_REMOVAL (1.0 / 128)
+
+/* How many nodes of some kind the next wave may have. */
+struct limit {
+    size_t most;
+    bool has_failed; /* such a node has been blamed since the last wave */
+    bool has_grown;  /* it grew after the last wave */
+    size_t count;    /* how many such nodes the wave has */
+};
 
 /* What the search knows of one pool (see struct blame). The nodes that are in no pool count as one
- * more. A suspect is a node that has been blamed. */
+ * more. */
 struct pool_record {
-    size_t max_suspects; /* the most suspects that the next wave may have */
-    bool has_failed;     /* one of its nodes has been blamed since the last wave */
-    size_t count;        /* a count of some nodes, for one function's use */
+    /* A suspect is a node that has been blamed. Suspects have their own limit, since a few large
+     * tasks may be hard to move while the pool has room for the rest. */
+    struct limit suspects, others;
+    size_t failures; /* since the last wave */
+    /* How many nodes of the batch are in the pool, are blamed, and are to be taken out besides. */
+    size_t nodes, blamed, extra;
 };
 
 /* What is known of draining one node alone. Waves are numbered from 1. */
@@ -28,7 +49,7 @@ struct solo_record {
 struct search {
     struct cluster *cluster;
     struct drain_orders *orders;
-    double first_room;
+    double first_cut;
     struct blame last; /* the result of the last try */
     struct blame ever; /* all the results so far */
     VEC(struct pool_record) pools;
@@ -39,11 +60,11 @@ struct search {
 };
 
 static struct search search_begin(struct cluster *cluster, struct drain_orders *orders,
-                                  double first_room)
+                                  double first_cut)
 {
     return (struct search){cluster,
                            orders,
-                           first_room,
+                           first_cut,
                            blame_create(cluster),
                            blame_create(cluster),
                            .solo = must_array(cluster_slot_count(cluster), struct solo_record)};
@@ -63,21 +84,28 @@ static struct pool_record *pool_of(struct search *s, node_id node)
 {
     struct map_slot *slot = must(map_slot(&s->pool_rows, s->ever.pools[node] + 1));
     if (!slot->number) {
-        must_push(&s->pools, (struct pool_record){SIZE_MAX});
+        must_push(&s->pools, (struct pool_record){{SIZE_MAX}, {SIZE_MAX}});
         slot->number = (int64_t)s->pools.count;
     }
     return &s->pools.at[slot->number - 1];
 }
 
-/* Sets each pool's `count` to how many of the nodes are in it. If `among` is not NULL, only the
- * nodes of that set count. */
-static void count_by_pool(struct search *s, const struct node_list *nodes, const uint64_t *among)
+static struct limit *limit_of(struct search *s, node_id node)
 {
-    EACH_IN (i, &s->pools)
-        s->pools.at[i].count = 0;
-    EACH_IN (i, nodes)
-        if (!among || bits_has(among, nodes->at[i]))
-            pool_of(s, nodes->at[i])->count++;
+    struct pool_record *pool = pool_of(s, node);
+    return bits_has(s->ever.nodes, node) ? &pool->suspects : &pool->others;
+}
+
+/* Sets each pool's `nodes` and `blamed`. */
+static void count_by_pool(struct search *s, const struct node_list *batch)
+{
+    EACH_OF (struct pool_record, pool, s->pools.at, s->pools.count)
+        pool->nodes = pool->blamed = pool->extra = 0;
+    EACH_IN (i, batch) {
+        struct pool_record *pool = pool_of(s, batch->at[i]);
+        pool->nodes++;
+        pool->blamed += bits_has(s->last.nodes, batch->at[i]);
+    }
 }
 
 static void replace_list(struct node_list *nodes, struct node_list others)
@@ -92,31 +120,50 @@ static void take_out(struct node_list *nodes, const struct node_list *some)
     replace_list(nodes, node_list_all_but(nodes, some));
 }
 
-/* Takes out the nodes that the last try blamed, from the last to the first. A pool loses at most
- * half of its nodes, since all of them are blamed when none is left to take their tasks. */
+/* Decides how many nodes a pool that has failed loses. That is at most half, since all of them are
+ * blamed when none is left to take their tasks. */
+static void plan_cut(const struct search *s, struct pool_record *pool)
+{
+    size_t most = pool->nodes > 1 ? pool->nodes / 2 : 1;
+    double cut = fmin(0.5, s->first_cut * pow(2, (double)pool->failures++));
+    size_t least = (size_t)(cut * (double)pool->nodes);
+    pool->blamed = pool->blamed < most ? pool->blamed : most;
+    pool->extra = least > pool->blamed ? least - pool->blamed : 0;
+}
+
+/* Takes out the nodes that the last try blamed, and some others of their pools, from the last to
+ * the first. */
 static void take_out_blamed(struct search *s, struct node_list *batch)
 {
-    blame_merge(s->cluster, &s->ever, &s->last);
-    count_by_pool(s, batch, NULL);
+    blame_merge_pools(s->cluster, &s->ever, &s->last);
+    count_by_pool(s, batch);
     EACH_OF (struct pool_record, pool, s->pools.at, s->pools.count)
-        pool->count = pool->count > 1 ? pool->count / 2 : pool->count;
+        if (pool->blamed)
+            plan_cut(s, pool);
     size_t first = batch->count;
     for (size_t i = batch->count; i-- > 0;) {
-        struct pool_record *pool = pool_of(s, batch->at[i]);
-        bool is_dropped = pool->count && bits_has(s->last.nodes, batch->at[i]);
-        pool->count -= is_dropped;
-        pool->has_failed |= is_dropped;
-        if (!is_dropped)
-            batch->at[--first] = batch->at[i];
+        node_id node = batch->at[i];
+        bool is_blamed = bits_has(s->last.nodes, node);
+        size_t *to_drop = is_blamed ? &pool_of(s, node)->blamed : &pool_of(s, node)->extra;
+        if (!*to_drop) {
+            batch->at[--first] = node;
+            continue;
+        }
+        --*to_drop;
+        if (is_blamed) {
+            limit_of(s, node)->has_failed = true;
+            bits_add(s->ever.nodes, node);
+        }
     }
     batch->count -= first;
     memmove(batch->at, batch->at + first, batch->count * sizeof *batch->at);
 }
 
 /* Tries the batch, and returns whether it works. If not, it takes nodes out. */
-static bool try_batch(struct search *s, struct node_list *batch, double room)
+static bool try_batch(struct search *s, struct node_list *batch, double room, bool in_every_order)
 {
-    if (!batch->count || drain_orders_try(s->orders, batch, room, &s->last))
+    if (!batch->count || (in_every_order ? drain_orders_try : drain_orders_try_hardest)(
+                             s->orders, batch, room, &s->last))
         return true;
     take_out_blamed(s, batch);
     return false;
@@ -130,8 +177,9 @@ static void shrink_pool(struct search *s, struct node_list *batch, uint64_t pool
         if (s->ever.pools[batch->at[i]] == pool)
             must_push(&part, batch->at[i]);
     node_list_add_all(&kept, &part);
-    double room = s->first_room;
-    while (part.count < batch->count && !try_batch(s, &kept, room))
+    double room = 1;
+    while (part.count * MAX_POOL_PART <= batch->count &&
+           !try_batch(s, &kept, room, kept.count * SMALL_POOL_PART <= batch->count))
         room *= ROOM_DECAY;
     take_out(&part, &kept);
     take_out(batch, &part);
@@ -139,15 +187,15 @@ static void shrink_pool(struct search *s, struct node_list *batch, uint64_t pool
     vec_free(&kept);
 }
 
-/* Calls shrink_pool() for each pool that has a node of the batch in the set `among`. */
-static void shrink_pools(struct search *s, struct node_list *batch, const uint64_t *among)
+/* Calls shrink_pool() for the pool of each of the batch's nodes that has one in `among`. */
+static void shrink_pools(struct search *s, struct node_list *batch, const struct blame *among)
 {
     VEC(uint64_t) pools = {0};
-    count_by_pool(s, batch, NULL);
+    count_by_pool(s, batch);
     EACH_OF (const node_id, node, batch->at, batch->count) {
-        if (among[*node] && pool_of(s, *node)->count) {
+        if (among->pools[*node] && pool_of(s, *node)->nodes) {
             must_push(&pools, s->ever.pools[*node]);
-            pool_of(s, *node)->count = 0;
+            pool_of(s, *node)->nodes = 0;
         }
     }
     EACH_IN (i, &pools)
@@ -159,10 +207,10 @@ static void shrink_pools(struct search *s, struct node_list *batch, const uint64
  * can take many tries, so those are made without the rest of the batch. */
 static void shrink(struct search *s, struct node_list *batch)
 {
-    double room = s->first_room;
-    shrink_pools(s, batch, s->ever.pools);
-    while (!try_batch(s, batch, room)) {
-        shrink_pools(s, batch, s->last.pools);
+    double room = 1;
+    shrink_pools(s, batch, &s->ever);
+    while (!try_batch(s, batch, room, true)) {
+        shrink_pools(s, batch, &s->last);
         room *= ROOM_DECAY;
     }
 }
@@ -170,7 +218,7 @@ static void shrink(struct search *s, struct node_list *batch)
 void drain_large_shrink(struct simulation *sim, struct drain_orders *orders,
                         struct node_list *batch)
 {
-    struct search s = search_begin(sim->cluster, orders, 1);
+    struct search s = search_begin(sim->cluster, orders, FIRST_CUT_OF_REMOVAL);
     shrink(&s, batch);
     search_free(&s);
 }
@@ -222,11 +270,16 @@ static bool suspects_pass(struct search *s, const struct node_list *nodes, size_
     return all_pass;
 }
 
+static void clear_counts(struct search *s)
+{
+    EACH_OF (struct pool_record, pool, s->pools.at, s->pools.count)
+        pool->suspects.count = pool->others.count = 0;
+}
+
 static bool takes_node(void *context, node_id node)
 {
-    struct search *s = context;
-    struct pool_record *pool = pool_of(s, node);
-    return !bits_has(s->ever.nodes, node) || pool->count++ < pool->max_suspects;
+    struct limit *limit = limit_of(context, node);
+    return limit->count++ < limit->most;
 }
 
 /* Returns the next wave, which has just worked in every order, or no nodes. */
@@ -234,7 +287,7 @@ static struct node_list choose_wave(struct search *s, const struct node_list *le
 {
     struct node_list chosen = {0}, due = due_nodes(s, left, is_stuck);
     for (size_t spares = 1; due.count; replace_list(&due, due_nodes(s, left, is_stuck))) {
-        count_by_pool(s, &(struct node_list){0}, NULL);
+        clear_counts(s);
         replace_list(&chosen, drain_orders_within_budgets(s->orders, &due, takes_node, s));
         if (!suspects_pass(s, &chosen, SIZE_MAX)) {
             /* The suspects that would take their places may fail too. */
@@ -253,24 +306,35 @@ static struct node_list choose_wave(struct search *s, const struct node_list *le
     return chosen;
 }
 
-/* Limits each pool that has failed to the suspects that it has in this wave, and lets the others
- * grow. */
-static void adjust_limits(struct search *s, const struct node_list *wave)
+/* A limit that has failed becomes what the wave has. One that the wave has reached grows, and
+ * faster if it did so the last time too. */
+static void adjust_limit(struct limit *limit)
 {
-    count_by_pool(s, wave, s->ever.nodes);
+    bool grows = !limit->has_failed && limit->count == limit->most;
+    if (limit->has_failed)
+        limit->most = limit->count ? limit->count : 1;
+    else if (grows)
+        limit->most += 1 + limit->count / (limit->has_grown ? 2 : GROWTH_DIVISOR);
+    limit->has_grown = grows;
+    limit->has_failed = false;
+}
+
+static void learn_from_wave(struct search *s, const struct node_list *wave)
+{
+    clear_counts(s);
+    EACH_IN (i, wave)
+        limit_of(s, wave->at[i])->count++;
     EACH_OF (struct pool_record, pool, s->pools.at, s->pools.count) {
-        if (pool->has_failed)
-            pool->max_suspects = pool->count ? pool->count : 1;
-        else if (pool->count == pool->max_suspects)
-            pool->max_suspects += 1 + pool->count / GROWTH_DIVISOR;
-        pool->has_failed = false;
+        adjust_limit(&pool->suspects);
+        adjust_limit(&pool->others);
+        pool->failures = 0;
     }
 }
 
 void drain_large_waves(struct simulation *sim, struct drain_orders *orders, struct node_list *left,
                        const struct node_list *suspects, struct node_group_list *waves)
 {
-    struct search s = search_begin(sim->cluster, orders, 1);
+    struct search s = search_begin(sim->cluster, orders, FIRST_CUT_OF_WAVE);
     EACH_IN (i, suspects)
         bits_add(s.ever.nodes, suspects->at[i]);
     for (s.wave = 1; left->count; s.wave++) {
@@ -282,7 +346,7 @@ void drain_large_waves(struct simulation *sim, struct drain_orders *orders, stru
             break;
         }
         drain_orders_keep(orders);
-        adjust_limits(&s, &wave);
+        learn_from_wave(&s, &wave);
         take_out(left, &wave);
         must_push(waves, (struct node_group){NULL, wave});
     }

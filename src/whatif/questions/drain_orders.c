@@ -7,9 +7,6 @@
 
 enum {
     MAX_ORDERS = 1 + MIN_RERUNS,
-    /* These orders fail most often, so the others are asked only once these have passed. In both,
-     * the tasks leave gradually. */
-    HARD_ORDERS = 1 << HARDEST_RERUN | 1 << (HARDEST_RERUN + 2),
 };
 
 enum request_kind {
@@ -73,6 +70,9 @@ struct drain_orders {
     struct order own;
     struct reply received;
     size_t count; /* how many orders have begun; the first has no worker */
+    /* The two orders that have failed most recently. The others are asked only once these have
+     * passed. */
+    size_t hardest, second_hardest;
     struct worker workers[MAX_ORDERS];
     struct budget_table budgets[MAX_ORDERS];
 };
@@ -82,7 +82,7 @@ static void begin_order(struct drain_orders *orders, size_t number)
     const struct drain_orders_def *def = &orders->def;
     struct cluster *cluster = orders->sim->cluster;
     struct order *order = &orders->own;
-    order->drainer = (struct drainer){orders->sim, def->plans_waves, number};
+    order->drainer = (struct drainer){orders->sim, def->plans_waves, number, .is_exact = !number};
     order->listed = must_array(cluster_slot_count(cluster), struct node);
     order->reply.blame = blame_create(cluster);
     order->is_skipped =
@@ -112,10 +112,7 @@ static bool try_together(struct order *order, const struct node_list *nodes, dou
     node_list_add_all(&order->drained, nodes);
     order->definitions = nodes_definitions(d->sim->cluster, nodes);
     order->trial = trial_begin(d->sim);
-    d->is_exact = !d->order;
-    bool works = drain_or_blame(d, nodes, room, &order->reply.blame);
-    d->is_exact = false;
-    return works;
+    return drain_or_blame(d, nodes, room, &order->reply.blame);
 }
 
 /* Lists the protected tasks of those nodes that have changed. A new task goes to the head of its
@@ -186,6 +183,8 @@ static void serve(void *context, struct worker *parent)
         worker_receive(parent, &request, sizeof request);
         worker_receive_vec(parent, &nodes);
         answer(&orders->own, request, &nodes);
+        if (request.kind == KEEP)
+            trial_forget_all(orders->sim);
         send_reply(orders->sim->cluster, parent, &orders->own.reply);
     }
 }
@@ -221,8 +220,11 @@ static bool ask(struct drain_orders *orders, uint64_t which, struct request requ
             answer(&orders->own, request, nodes);
         works &= reply->works;
         record_budgets(&orders->budgets[i], reply);
-        if (!reply->works)
-            blame_merge(orders->sim->cluster, out, &reply->blame);
+        if (reply->works)
+            continue;
+        blame_merge(orders->sim->cluster, out, &reply->blame);
+        orders->second_hardest = i == orders->hardest ? orders->second_hardest : orders->hardest;
+        orders->hardest = i;
     }
     return works;
 }
@@ -236,7 +238,7 @@ static void stop_workers(struct drain_orders *orders)
 struct drain_orders *drain_orders_begin(struct simulation *sim, struct drain_orders_def def)
 {
     struct drain_orders *orders = must_new(struct drain_orders);
-    *orders = (struct drain_orders){sim, def, trial_begin(sim)};
+    *orders = (struct drain_orders){sim, def, trial_begin(sim), .hardest = HARDEST_RERUN};
     for (orders->count = 1; orders->count <= def.reruns; orders->count++) {
         if (worker_start(&orders->workers[orders->count], serve, orders))
             continue;
@@ -279,13 +281,23 @@ void drain_orders_end(struct drain_orders *orders)
     free(orders);
 }
 
+static uint64_t hard_orders(const struct drain_orders *orders)
+{
+    return BIT(orders->hardest) | BIT(orders->second_hardest);
+}
+
+bool drain_orders_try_hardest(struct drain_orders *orders, const struct node_list *nodes,
+                              double room, struct blame *out)
+{
+    blame_clear(orders->sim->cluster, out);
+    return ask(orders, hard_orders(orders), (struct request){TRY_TOGETHER, room}, nodes, out);
+}
+
 bool drain_orders_try(struct drain_orders *orders, const struct node_list *nodes, double room,
                       struct blame *out)
 {
-    struct request request = {TRY_TOGETHER, room};
-    blame_clear(orders->sim->cluster, out);
-    return ask(orders, HARD_ORDERS, request, nodes, out) &&
-           ask(orders, ~(uint64_t)HARD_ORDERS, request, nodes, out);
+    return drain_orders_try_hardest(orders, nodes, room, out) &&
+           ask(orders, ~hard_orders(orders), (struct request){TRY_TOGETHER, room}, nodes, out);
 }
 
 void drain_orders_keep(struct drain_orders *orders)
@@ -296,14 +308,8 @@ void drain_orders_keep(struct drain_orders *orders)
 void drain_orders_try_each(struct drain_orders *orders, const struct node_list *nodes,
                            struct blame *out)
 {
-    struct node_list rest = {0};
     blame_clear(orders->sim->cluster, out);
-    ask(orders, HARD_ORDERS, (struct request){TRY_EACH}, nodes, out);
-    EACH_IN (i, nodes)
-        if (!bits_has(out->nodes, nodes->at[i]))
-            must_push(&rest, nodes->at[i]);
-    ask(orders, ~(uint64_t)HARD_ORDERS, (struct request){TRY_EACH}, &rest, out);
-    vec_free(&rest);
+    ask(orders, hard_orders(orders), (struct request){TRY_EACH}, nodes, out);
 }
 
 /* Returns whether the node would wait for a budget that the chosen nodes use. A node that alone

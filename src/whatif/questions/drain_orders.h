@@ -28,9 +28,12 @@ void drain_orders_end(struct drain_orders *orders);
  * undone unless drain_orders_keep() is the next call. `out` is overwritten. */
 bool drain_orders_try(struct drain_orders *orders, const struct node_list *nodes, double room,
                       struct blame *out);
+/* Does the same in only the orders that are most likely to fail. The drain cannot be kept. */
+bool drain_orders_try_hardest(struct drain_orders *orders, const struct node_list *nodes,
+                              double room, struct blame *out);
 /* Keeps the drain that has just worked, and brings its nodes back empty. */
 void drain_orders_keep(struct drain_orders *orders);
-/* Calls blame_undrainable() in each order. `out` is overwritten. */
+/* Calls blame_undrainable() in those orders. `out` is overwritten. */
 void drain_orders_try_each(struct drain_orders *orders, const struct node_list *nodes,
                            struct blame *out);
 

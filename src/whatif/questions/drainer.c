@@ -11,7 +11,8 @@ static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
     struct notes_mark notes = notes_mark(sim->notes);
     bool skipped = sim->skips_reruns, needs_reruns = search_needs_reruns(sim);
     sim->skips_reruns = true;
-    struct removal_result result = removal_simulate_batch(sim, nodes);
+    struct removal_result result = removal_simulate_batch(sim, nodes, &d->outcome);
+    d->was_contended = result.is_contended;
     sim->skips_reruns = skipped;
     notes_rewind(sim->notes, sim->atoms, notes);
     bool works = result.view.verdict != VERDICT_NO && !(d->plans_waves && result.is_contended) &&

@@ -10,7 +10,7 @@ struct drainer {
     bool plans_waves; /* a drain fails if two of its nodes compete for a disruption budget */
     size_t order;     /* the number of a rerun, or 0 for the default order */
     bool is_exact;    /* the drains are simulated exactly as the answer will simulate them */
-    /* What the last drain did, unless it was exact. */
+    /* What the last drain did. */
     struct outcome outcome;
     bool was_contended;
 };

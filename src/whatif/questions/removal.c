@@ -44,6 +44,7 @@ struct removal {
     bool marks_nodes; /* the nodes are tainted or deleted, not just disabled */
     struct outcome *outcome;
     struct removal_result *report; /* where to report on each task, or NULL */
+    bool stays; /* the removal stays in effect for the answer, so it may be described */
     size_t rerun;
     bool has_competitors;
 
@@ -127,6 +128,7 @@ static bool evict_permitted(struct removal *r, size_t batch)
 {
     struct simulation *sim = r->sim;
     size_t refused = 0, evicted = 0;
+    bool may_renew = r->how == DRAINED && !r->report && !r->stays && sim->ops->removal->renew;
     EACH_IN (i, &r->remaining) {
         struct evictee evictee = r->remaining.at[i];
         if (task_at(sim->cluster, evictee.task)->node != evictee.node)
@@ -139,7 +141,8 @@ static bool evict_permitted(struct removal *r, size_t batch)
             r->remaining.at[refused++] = evictee;
             continue;
         }
-        sim->ops->removal->displace(sim, evictee.task, r->how);
+        if (!may_renew || !sim->ops->removal->renew(sim, evictee.task))
+            sim->ops->removal->displace(sim, evictee.task, r->how);
         r->unreplaced += evictee.is_lost;
         evicted++;
         if (batch && evicted % batch == 0 && i + 1 < r->remaining.count)
@@ -403,6 +406,7 @@ static struct removal_result simulate(struct removal *r, enum precision precisio
         trial_undo(sim, trial);
         return out;
     }
+    r->stays = true;
     if (!is_applied)
         perform(r, precision == SAMPLED);
     trial_keep(sim);
@@ -425,10 +429,14 @@ struct removal_result removal_simulate(struct simulation *sim, const struct node
     return simulate_one((struct removal){sim, nodes, how}, EXACT);
 }
 
-struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes)
+struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes,
+                                             struct outcome *out)
 {
     bool is_large = nodes_count_tasks(sim->cluster, nodes) > MANY_TASKS;
-    return simulate_one((struct removal){sim, nodes, DRAINED}, is_large ? SAMPLED : EXACT);
+    struct removal r = {sim, nodes, DRAINED, .outcome = out};
+    struct removal_result result = simulate(&r, is_large ? SAMPLED : EXACT);
+    vec_free(&r.remaining);
+    return result;
 }
 
 struct removal_result removal_simulate_and_undo(struct simulation *sim,

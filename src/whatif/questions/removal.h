@@ -49,8 +49,9 @@ struct removal_result_list {
 struct removal_result removal_simulate(struct simulation *sim, const struct node_list *nodes,
                                        enum removal_mode how);
 /* Does the same for a drain. With more than MANY_TASKS, each task chooses among a sample of the
- * nodes that it fits. */
-struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes);
+ * nodes that it fits. `out` gets the outcome of the drain that is in effect. */
+struct removal_result removal_simulate_batch(struct simulation *sim, const struct node_list *nodes,
+                                             struct outcome *out);
 /* Does the same, and undoes the removal. This function and removal_count_failures() first make a
  * quick attempt, in which the nodes are only disabled and each task chooses among a sample of
  * nodes. If that leaves a task unplaced or evicts one, the removal is repeated exactly. */

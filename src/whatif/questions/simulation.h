@@ -226,6 +226,10 @@ struct removal_ops {
     struct task_budget (*budget_of)(struct simulation *sim, task_id task);
     /* Takes a task off its node, and creates its replacement if it would get one. */
     void (*displace)(struct simulation *sim, task_id task, enum removal_mode how);
+    /* Optional. Does what `displace` does in a drain, but the task serves as its own replacement,
+     * which is much faster. Returns false, and does nothing, if the replacement would differ. The
+     * removal cannot be described afterwards. */
+    bool (*renew)(struct simulation *sim, task_id task);
     /* Schedules the waiting replacements. The outcome covers the whole removal so far. */
     void (*place_replacements)(struct simulation *sim, struct outcome *out);
     /* The text of each warning, which is printed after the task's name. */

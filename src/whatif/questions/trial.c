@@ -20,3 +20,9 @@ void trial_keep(struct simulation *sim)
     transaction_commit(sim->cluster);
     undo_log_commit(sim->undo_log);
 }
+
+void trial_forget_all(struct simulation *sim)
+{
+    sim->cluster->undo.count = 0;
+    sim->undo_log->entries.count = sim->undo_log->saved.count = 0;
+}

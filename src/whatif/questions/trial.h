@@ -28,5 +28,8 @@ struct trial trial_begin(struct simulation *sim);
 void trial_undo(struct simulation *sim, struct trial trial);
 /* Ends the innermost trial and keeps its changes. An outer trial can still undo them. */
 void trial_keep(struct simulation *sim);
+/* Keeps all changes so far for good, and reuses the memory that could undo them. No open trial can
+ * be ended afterwards, so only a process that exits without cleaning up may call this. */
+void trial_forget_all(struct simulation *sim);
 
 #endif

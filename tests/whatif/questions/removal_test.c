@@ -1,0 +1,215 @@
+/* Compares the shortcuts of `drain` and `lose` with the obvious way: every case and every order
+ * simulated in full, one after another, with a new pod for each replacement. */
+#include "base/core/bits.h"
+#include "base/core/mix.h"
+#include "random_dump.h"
+#include "support.h"
+#include "whatif/questions/drain_plan.h"
+#include "whatif/questions/drainer.h"
+#include "whatif/questions/removal_each.h"
+#include "whatif/questions/removal_order.h"
+
+enum {
+    LARGE = 160 /* enough nodes for drain_large.h */
+};
+
+/* Makes the simulation copy every pod that it replaces. */
+static void never_renew(struct simulation *sim)
+{
+    static struct simulation_ops ops;
+    static struct removal_ops removal;
+    removal = *sim->ops->removal;
+    removal.renew = NULL;
+    ops = *sim->ops;
+    ops.removal = &removal;
+    sim->ops = &ops;
+}
+
+static uint64_t mix_text(uint64_t hash, const char *text)
+{
+    for (; text && *text; text++)
+        hash = mix(hash, (unsigned char)*text);
+    return mix(hash, 0);
+}
+
+static uint64_t hash_outcome(struct simulation *sim, const struct outcome *outcome)
+{
+    uint64_t hash = mix(outcome->departures, outcome->node_limited);
+    EACH_OF (const task_id, task, outcome->placed.at, outcome->placed.count)
+        hash = mix(mix_text(hash, sim->ops->task_name(sim, *task)),
+                   task_at(sim->cluster, *task)->node);
+    EACH_IN (i, &outcome->unplaced)
+        hash = mix_text(hash, outcome->unplaced.at[i].task);
+    return hash;
+}
+
+/* Drains random nodes in each order, and returns a hash of all the results. */
+static uint64_t hash_drains(uint64_t seed, bool renews, size_t *victims)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 40, 60 + 5 * (uint32_t)(seed % 6));
+    struct simulation *sim = dump.sim;
+    struct drainer d = {sim};
+    uint64_t hash = 0;
+    if (!renews)
+        never_renew(sim);
+    drainer_begin(&d, 0, 0);
+    for (size_t i = 0; i < 45; i++) {
+        struct node_list nodes = {0};
+        EACH_NODE (node, sim->cluster) {
+            if (chance(&seed, 15))
+                must_push(&nodes, node);
+        }
+        struct trial trial = trial_begin(sim);
+        struct removal_counts counts =
+            removal_count_failures(sim, &nodes, DRAINED, i % (1 + MIN_RERUNS), &d.outcome);
+        hash =
+            mix(mix(hash, hash_outcome(sim, &d.outcome)),
+                4 * counts.failures + 2 * (size_t)counts.is_contended + counts.is_always_blocked);
+        *victims += d.outcome.departures;
+        trial_undo(sim, trial);
+        vec_free(&nodes);
+    }
+    outcome_free(&d.outcome);
+    random_dump_close(&dump);
+    return hash;
+}
+
+TEST(renewing_a_task_equals_replacing_its_pod)
+{
+    size_t victims = 0;
+    for (uint64_t seed = 0; seed < 12; seed++)
+        if (hash_drains(seed, true, &victims) != hash_drains(seed, false, &victims))
+            fail_msg("seed %d", (int)seed);
+    assert_true(victims > 100);
+}
+
+/* Returns how many nodes the plan drains, after making it from the start in each order. */
+static size_t check_plan(uint64_t seed, uint32_t fill, bool as_waves)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, LARGE, fill);
+    struct simulation *sim = dump.sim;
+    struct node_list all = {0};
+    assert_int_equal(nodes_select(sim, NULL, 0, NULL, &all, NULL), STOW_OK);
+    assert_int_equal(rerun_count(sim, nodes_count_tasks(sim->cluster, &all), RERUNS_FOR_SEARCH),
+                     MIN_RERUNS);
+    struct drain_plan plan = drain_plan_search(sim, &all, as_waves);
+    for (size_t order = 0; order <= MIN_RERUNS; order++) {
+        struct drainer d = {sim, as_waves, order, .is_exact = !order};
+        struct trial trial = trial_begin(sim);
+        drainer_begin(&d, order, 0);
+        EACH_IN (i, &plan.batches)
+            if (!drainer_drain_and_restore(&d, &plan.batches.at[i].nodes))
+                fail_msg("seed %d: batch %zu fails in order %zu", (int)seed, i, order);
+        run_undo(sim, trial);
+        outcome_free(&d.outcome);
+    }
+    size_t drained = 0;
+    EACH_IN (i, &plan.batches)
+        drained += plan.batches.at[i].nodes.count;
+    assert_true(!as_waves || drained + plan.left_out.count == all.count);
+    drain_plan_free(&plan);
+    vec_free(&all);
+    random_dump_close(&dump);
+    return drained;
+}
+
+TEST(large_plans_work_in_every_order)
+{
+    for (uint64_t seed = 0; seed < 2; seed++) {
+        assert_true(check_plan(seed, 65 + 10 * (uint32_t)seed, true) > LARGE * 3 / 4);
+        assert_true(check_plan(seed, 55, false) > LARGE / 5);
+    }
+}
+
+/* Returns the groups that fail after some run, by simulating each of them after each. */
+static uint64_t *find_failures(struct simulation *sim, const struct node_group_list *groups,
+                               enum removal_mode how)
+{
+    uint64_t *failed = must_array(groups->count / 64 + 1, uint64_t);
+    struct outcome outcome = {0};
+    for (size_t rerun = 0; rerun <= MIN_RERUNS; rerun++) {
+        struct trial run = trial_begin(sim);
+        run_in_order(sim, rerun, &outcome);
+        uint64_t *tried = removal_groups_to_check(sim->cluster, &outcome, groups);
+        sim->ops->removal->prepare(sim, how);
+        EACH_IN (i, groups) {
+            struct trial trial = trial_begin(sim);
+            struct removal_counts counts =
+                bits_has(tried, i)
+                    ? removal_count_failures(sim, &groups->at[i].nodes, how, rerun, &outcome)
+                    : (struct removal_counts){0};
+            if (counts.failures || counts.lost)
+                bits_add(failed, i);
+            removal_undo_case(sim, trial);
+        }
+        run_undo(sim, run);
+        free(tried);
+    }
+    outcome_free(&outcome);
+    return failed;
+}
+
+static uint64_t hash_result(const struct removal_result *result)
+{
+    const struct plan_view *view = &result->view;
+    uint64_t hash = mix(2 * view->verdict + view->is_order_dependent, result->displaced);
+    EACH_IN (i, &view->placed)
+        hash = mix_text(mix_text(hash, view->placed.at[i].task), view->placed.at[i].node);
+    EACH_IN (i, &view->unplaced)
+        hash = mix_text(hash, view->unplaced.at[i].refusal.message);
+    EACH_IN (i, &result->warnings)
+        hash = mix_text(mix_text(hash, result->warnings.at[i].task), result->warnings.at[i].node);
+    return mix_text(hash, result->nodes[0]);
+}
+
+/* The sweep's cases are compared in reverse, since none may depend on those before it. */
+static void check_sweep(uint64_t seed, enum removal_mode how)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 120, 88);
+    struct simulation *sim = dump.sim;
+    struct node_group_list groups = nodes_group(sim, (struct node_grouping){NULL});
+    struct removal_order_check check = removal_check_orders(sim, &groups, how);
+    uint64_t *failed = find_failures(sim, &groups, how);
+    assert_memory_equal(check.failed, failed, (groups.count / 64 + 1) * sizeof *failed);
+    struct outcome outcome = {0};
+    run_in_order(sim, 0, &outcome);
+    sim->ops->removal->prepare(sim, how);
+    struct removal_result_list results = removal_simulate_each(sim, &groups, how);
+    size_t passed = 0;
+    for (size_t i = groups.count; i-- > 0;) {
+        struct trial trial = trial_begin(sim);
+        struct removal_result alone = removal_simulate_and_undo(sim, &groups.at[i].nodes, how);
+        removal_undo_case(sim, trial);
+        if (hash_result(&alone) != hash_result(&results.at[i]))
+            fail_msg("seed %d: %s", (int)seed, groups.at[i].name);
+        passed += alone.view.verdict == VERDICT_YES;
+        removal_result_free(&alone);
+    }
+    assert_in_range(passed, 1, groups.count - 1);
+    assert_false(removal_each_passes(sim, &groups, how));
+    removal_result_list_free(&results);
+    outcome_free(&outcome);
+    free(failed);
+    free(check.failed);
+    node_group_list_free(&groups);
+    random_dump_close(&dump);
+}
+
+TEST(a_sweep_equals_its_cases)
+{
+    check_sweep(1, UNREACHABLE);
+    check_sweep(2, DELETED);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(renewing_a_task_equals_replacing_its_pod),
+        cmocka_unit_test(large_plans_work_in_every_order),
+        cmocka_unit_test(a_sweep_equals_its_cases),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
