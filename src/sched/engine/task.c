@@ -241,8 +241,12 @@ void task_set_started(struct cluster *cluster, task_id id, int64_t time)
 {
     struct task *task = &cluster->tasks.at[id];
     task->started = time;
-    if (task->node != NO_NODE) /* the start time affects the order of victims */
-        journal_add(&cluster->journal, task->node);
+    if (task->node == NO_NODE)
+        return;
+    /* The start time affects the order of victims. A rollback keeps the time, and the bookmark
+     * makes it keep the journal's entry too. */
+    journal_add(&cluster->journal, task->node);
+    journal_bookmark(&cluster->journal);
 }
 
 static void drop_hold(struct cluster *cluster, task_id id, struct node *node)

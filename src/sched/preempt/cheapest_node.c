@@ -16,6 +16,7 @@
 
 #include "base/core/error.h"
 #include "sched/engine/workspace.h"
+#include "sched/preempt/by_priority.h"
 #include "sched/preempt/priority_cost.h"
 
 enum {
@@ -41,10 +42,11 @@ struct cost_block {
     /* The nodes whose result came from victims_find(), and so depends on the relative filters, and
      * those of them whose result depends on a disruption budget. */
     uint64_t counted, budgeted;
-    uint64_t allowed; /* nodes that pass the relative fixed filters, if `has_allowed` */
+    uint64_t unbounded; /* untried nodes that the floor does not cover yet */
+    uint64_t allowed;   /* nodes that pass the relative fixed filters, if `has_allowed` */
     bool has_allowed, has_floor;
     struct node_cost cheapest; /* of the nodes that have a cost */
-    struct node_cost floor;    /* no untried node comes before this */
+    struct node_cost floor;    /* no other untried node comes before this */
 };
 
 struct cost_cache {
@@ -127,10 +129,15 @@ static stow_status store_cost(struct node_search *s, node_id node)
 static inline bool comes_before(const struct eviction_cost *cost, node_id node,
                                 const struct node_cost *other)
 {
-    for (size_t i = 0; other->node != NO_NODE && i < COUNT_OF(cost->entries); i++)
-        if (cost->entries[i] != other->cost.entries[i])
-            return cost->entries[i] < other->cost.entries[i];
-    return node < other->node;
+    if (other->node == NO_NODE)
+        return true;
+    /* This has no branch, since which entry decides is hard to predict. */
+    bool is_before = node < other->node;
+#pragma GCC unroll 6
+    for (size_t i = COUNT_OF(cost->entries); i--;)
+        is_before = (cost->entries[i] < other->cost.entries[i]) |
+                    ((cost->entries[i] == other->cost.entries[i]) & is_before);
+    return is_before;
 }
 
 static inline void keep_first(struct node_cost *kept, const struct eviction_cost *cost,
@@ -243,14 +250,18 @@ static void keep_cheapest(const struct cost_cache *cache, node_id index, uint64_
 static stow_status bound_nodes(struct node_search *s, node_id index, uint64_t lanes,
                                struct eviction_cost *bounds)
 {
-    TRY(evictable_update(s->demand->index, s->cluster, index, lanes, s->max_priority));
-    s->cache->blocks[index].untried &=
-        ~lanes | priority_cost_bounds(s->demand, index, lanes, bounds);
+    /* Victims of a higher priority cannot beat a best node that violates no budget. */
+    const int64_t *best = s->best.cost.entries;
+    int64_t needed = s->best.node != NO_NODE && !best[COST_BROKEN_BUDGETS] ? best[COST_TOP_PRIORITY]
+                                                                           : s->max_priority;
+    uint64_t bounded = lanes;
+    TRY(priority_cost_bounds(s->demand, index, needed, &bounded, bounds));
+    s->cache->blocks[index].untried &= ~lanes | bounded;
     return STOW_OK;
 }
 
-/* Forgets what is known of a block's stale nodes, and lowers its floor to cover them. */
-static stow_status catch_up(struct node_search *s, node_id index)
+/* Forgets what is known of a block's stale nodes. */
+static void catch_up(struct node_search *s, node_id index)
 {
     struct cost_block *block = &s->cache->blocks[index];
     uint64_t stale = block->stale;
@@ -265,16 +276,19 @@ static stow_status catch_up(struct node_search *s, node_id index)
         block->cheapest.node = NO_NODE;
         keep_cheapest(s->cache, index, block->has_cost, &block->cheapest);
     }
-    if (!open || !block->has_floor)
-        return STOW_OK;
-    block->has_floor = false;
-    if (bits_count(open) > MAX_CHANGES_TO_BOUND)
-        return STOW_OK;
+    block->unbounded = (block->unbounded & ~stale) | open;
+    block->has_floor &= bits_count(block->unbounded) <= MAX_CHANGES_TO_BOUND;
+}
+
+/* Lowers a block's floor to cover the nodes that have changed. */
+static stow_status lower_floor(struct node_search *s, node_id index)
+{
+    struct cost_block *block = &s->cache->blocks[index];
     struct eviction_cost bounds[BLOCK_NODES];
-    TRY(bound_nodes(s, index, open, bounds));
-    EACH_BIT (lane, open & block->untried)
+    TRY(bound_nodes(s, index, block->unbounded, bounds));
+    EACH_BIT (lane, block->unbounded & block->untried)
         keep_first(&block->floor, &bounds[lane], index * BLOCK_NODES + (node_id)lane);
-    block->has_floor = true;
+    block->unbounded = 0;
     return STOW_OK;
 }
 
@@ -282,10 +296,11 @@ static stow_status catch_up(struct node_search *s, node_id index)
 static stow_status try_node(struct node_search *s, node_id node, bool by_amounts, bool is_allowed)
 {
     struct cost_block *block = &s->cache->blocks[node / BLOCK_NODES];
-    bool found;
-    if (by_amounts) {
-        TRY(priority_cost_find(s->demand, node, &s->cache->checks, &found));
-    } else {
+    enum priority_result result = PRIORITY_UNKNOWN;
+    if (by_amounts)
+        TRY(priority_cost_find(s->demand, node, &s->cache->checks, &result));
+    bool found = result == PRIORITY_FOUND;
+    if (result == PRIORITY_UNKNOWN) {
         enum victim_outcome outcome;
         TRY(victims_find(s->victims, node, &outcome));
         found = outcome == VICTIMS_FOUND;
@@ -314,18 +329,24 @@ static stow_status try_promising_nodes(struct node_search *s, node_id index)
     uint64_t amounts_decide = priority_amounts_decide(s->demand, index, block->untried);
     block->has_floor = false;
     block->floor.node = NO_NODE;
+    uint64_t forbidden = 0;
     EACH_BIT (lane, block->untried) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
-        if (comes_before(&bounds[lane], node, &s->best)) {
-            bool by_amounts = amounts_decide & BIT(lane) && priority_cost_serves(s->demand, node);
-            /* A forbidden node cannot win, but trying it raises the floor. */
-            if (allowed & BIT(lane) || (by_amounts && s->best.node != NO_NODE)) {
-                TRY(try_node(s, node, by_amounts, allowed & BIT(lane)));
-                continue;
-            }
-        }
-        keep_first(&block->floor, &bounds[lane], node);
+        bool by_amounts = amounts_decide & BIT(lane);
+        /* In this loop the floor never beats the best, so one comparison settles most nodes. */
+        if (!comes_before(&bounds[lane], node, &block->floor))
+            continue;
+        if (!comes_before(&bounds[lane], node, &s->best))
+            block->floor = (struct node_cost){bounds[lane], node};
+        /* A forbidden node cannot win, but trying it raises the floor. */
+        else if (allowed & BIT(lane) || (by_amounts && s->best.node != NO_NODE))
+            TRY(try_node(s, node, by_amounts, allowed & BIT(lane)));
+        else
+            forbidden |= BIT(lane);
     }
+    EACH_BIT (lane, forbidden)
+        keep_first(&block->floor, &bounds[lane], index * BLOCK_NODES + (node_id)lane);
+    block->unbounded = 0;
     block->has_floor = true;
     return STOW_OK;
 }
@@ -383,7 +404,7 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
     for (node_id index = 0; index < s->cluster->block_count; index++) {
         const struct cost_block *block = &s->cache->blocks[index];
         if (block->stale)
-            TRY(catch_up(s, index));
+            catch_up(s, index);
         if (!beats_best(s, &block->cheapest))
             continue;
         uint64_t allowed = allowed_lanes(s, index);
@@ -394,6 +415,8 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
     }
     for (node_id index = 0; index < s->cluster->block_count; index++) {
         const struct cost_block *block = &s->cache->blocks[index];
+        if (block->has_floor && block->unbounded)
+            TRY(lower_floor(s, index));
         if (block->untried && (!block->has_floor || beats_best(s, &block->floor)))
             TRY(s->demand ? try_promising_nodes(s, index) : try_all_nodes(s, index));
     }
@@ -416,10 +439,9 @@ static stow_status search_and_confirm(struct node_search *s, node_id *node,
         if (s->cache->blocks[index].counted & BIT(*node)) {
             TRY(victims_find(s->victims, *node, outcome));
         } else {
-            bool found;
-            TRY(evictable_update(s->demand->index, s->cluster, index, BIT(*node), s->max_priority));
-            TRY(priority_cost_find(s->demand, *node, NULL, &found));
-            *outcome = found ? VICTIMS_FOUND : VICTIMS_NONE;
+            enum priority_result result;
+            TRY(priority_cost_find(s->demand, *node, NULL, &result));
+            *outcome = result == PRIORITY_FOUND ? VICTIMS_FOUND : VICTIMS_NONE;
         }
         if (*outcome == VICTIMS_FOUND &&
             memcmp(&s->victims->cost, cached_cost(s->cache, *node), sizeof s->victims->cost) == 0)

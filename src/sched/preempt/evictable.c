@@ -4,13 +4,20 @@
 #include "base/core/error.h"
 #include "sched/preempt/candidates.h"
 
+enum {
+    /* A reader of fewer nodes of a block is not worth filling an empty index for. */
+    MIN_LANES_TO_FILL = 8
+};
+
 static void evictable_free(struct cache_table *table)
 {
     struct evictable *index = (struct evictable *)table;
     for (size_t node = 0; index->nodes && node < index->node_slots; node++)
         free(index->nodes[node].tasks);
     free(index->nodes);
+    free(index->indexed_up_to);
     free(index->levels);
+    map_free(&index->unindexed_budgets);
     free(index);
 }
 
@@ -22,7 +29,8 @@ static struct evictable *evictable_create(struct cluster *cluster)
     index->table.release = evictable_free;
     index->node_slots = cluster_slot_count(cluster);
     index->nodes = calloc(index->node_slots, sizeof *index->nodes);
-    if (!index->nodes) {
+    index->indexed_up_to = calloc(index->node_slots, sizeof *index->indexed_up_to);
+    if (!index->nodes || !index->indexed_up_to) {
         evictable_free(&index->table);
         return NULL;
     }
@@ -44,12 +52,12 @@ static bool add_resources(struct evictable *index, const struct task_class *clas
     return index->resource_count > before;
 }
 
-/* Empties the index, and sizes its levels for its resources. */
-static bool reset(struct evictable *index)
+/* Frees the tasks and the levels, and sizes the levels for the resources. */
+static bool resize(struct evictable *index)
 {
     for (size_t node = 0; node < index->node_slots; node++) {
         free(index->nodes[node].tasks);
-        index->nodes[node] = (struct evictable_node){INT64_MIN};
+        index->nodes[node] = (struct evictable_node){0};
     }
     struct priority_level *level;
     index->level_bytes = sizeof *level + index->resource_count * sizeof *level->amounts;
@@ -64,15 +72,17 @@ struct evictable *evictable_get(struct cluster *cluster, const struct task_class
     if (!index && !(index = evictable_create(cluster)))
         return NULL;
     struct journal *journal = &cluster->journal;
-    if (add_resources(index, class) || !index->levels) {
-        if (!reset(index))
-            return NULL;
-    } else if (!journal_reaches(journal, index->position)) {
+    bool needs_resize = add_resources(index, class) || !index->levels;
+    if (needs_resize && !resize(index))
+        return NULL;
+    if (needs_resize || !journal_reaches(journal, index->position)) {
         for (size_t node = 0; node < index->node_slots; node++)
-            index->nodes[node].max_priority = INT64_MIN;
+            index->indexed_up_to[node] = INT64_MIN;
+        map_free(&index->unindexed_budgets);
+        index->is_empty = true;
     } else {
         for (uint64_t at = index->position; at < journal->head; at++)
-            index->nodes[journal_node(journal, at)].max_priority = INT64_MIN;
+            index->indexed_up_to[journal_node(journal, at)] = INT64_MIN;
     }
     index->position = journal_bookmark(journal);
     /* The index grows with the tasks and not with the classes, so it is not charged to the budget.
@@ -109,13 +119,28 @@ static inline void add_amounts(const struct evictable *index, const struct amoun
             row[index->slot_of[amounts[i].resource]] += amounts[i].value;
 }
 
-/* Fills in the amounts and the levels of a node whose tasks are sorted. */
-static void summarize(struct evictable *index, const struct cluster *cluster, node_id node)
+static inline void add_to_level(struct level_amounts *level, int64_t amount, int64_t started)
+{
+    int64_t largest = level->largest, smaller = amount < largest ? amount : largest;
+    level->sum += amount;
+    level->second_largest = smaller > level->second_largest ? smaller : level->second_largest;
+    level->largest_started = amount > largest ? started : level->largest_started;
+    level->largest = amount > largest ? amount : largest;
+}
+
+/* Sorts a node's listed tasks, which are all that it has up to `max_priority`, and fills in their
+ * amounts and the node's levels. */
+static void summarize(struct evictable *index, const struct cluster *cluster, node_id node,
+                      int64_t max_priority)
 {
     struct evictable_node *indexed = &index->nodes[node];
-    size_t width = index->resource_count;
+    size_t width = index->resource_count, levels = 0;
     struct priority_level *level = NULL;
-    memset(indexed->amounts, 0, indexed->task_count * width * sizeof *indexed->amounts);
+    if (indexed->task_count) {
+        sort_tasks(indexed->tasks, indexed->task_count);
+        indexed->amounts = (void *)(indexed->tasks + indexed->task_count);
+        memset(indexed->amounts, 0, indexed->task_count * width * sizeof *indexed->amounts);
+    }
     for (size_t i = 0; i < indexed->task_count; i++) {
         struct evictable_task *entry = &indexed->tasks[i];
         const struct replica_group *group = entry->group;
@@ -128,10 +153,9 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
         add_amounts(index, group->spec->charges, row);
         EACH (g, grants)
             add_amounts(index, grants[g]->charges, row);
-        if (!level ||
-            (level->priority != entry->priority && indexed->level_count < MAX_PRIORITY_LEVELS)) {
+        if (!level || (level->priority != entry->priority && levels < MAX_PRIORITY_LEVELS)) {
             const struct priority_level *below = level;
-            level = evictable_level(index, node, indexed->level_count++);
+            level = evictable_level(index, node, levels++);
             if (below)
                 memcpy(level, below, index->level_bytes);
             else
@@ -139,38 +163,50 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
             level->priority = entry->priority;
             level->latest_start = entry->started;
         }
-        for (size_t slot = 0; slot < width; slot++) {
-            int64_t largest = level->amounts[slot].largest;
-            level->amounts[slot].sum += row[slot];
-            level->amounts[slot].largest = row[slot] > largest ? row[slot] : largest;
-        }
+        for (size_t slot = 0; slot < width; slot++)
+            add_to_level(&level->amounts[slot], row[slot], entry->started);
     }
+    if (levels < MAX_PRIORITY_LEVELS)
+        evictable_level(index, node, levels)->priority = INT64_MAX;
+    index->indexed_up_to[node] = max_priority;
 }
 
-/* Empties a node's entry, and makes room in it for all of the node's tasks. */
-static bool clear_node(struct evictable *index, const struct cluster *cluster, node_id node)
+/* Empties a node's entry, and makes room in it for `count` tasks. */
+static bool clear_node(struct evictable *index, node_id node, uint32_t count)
 {
     struct evictable_node *indexed = &index->nodes[node];
-    uint32_t most = cluster->nodes[node].task_count;
-    /* Most of these tasks are still on the node, and its list would lead to them one by one. */
-    for (size_t i = 0; i < indexed->task_count; i++) {
-        __builtin_prefetch(&task_at(cluster, indexed->tasks[i].task)->group);
-        __builtin_prefetch(&task_at(cluster, indexed->tasks[i].task)->on_node);
-    }
-    indexed->task_count = indexed->level_count = 0;
+    index->indexed_up_to[node] = indexed->disruptions_up_to = INT64_MIN;
+    indexed->task_count = 0;
     indexed->has_overlapping_budgets = false;
-    indexed->disruptions_up_to = INT64_MIN;
-    if (indexed->capacity >= most)
+    if (indexed->capacity >= count)
         return true;
-    size_t capacity = (size_t)most + 2;
-    void *memory = malloc(
-        capacity * (sizeof *indexed->tasks + index->resource_count * sizeof *indexed->amounts));
+    void *memory =
+        malloc(count * (sizeof *indexed->tasks + index->resource_count * sizeof *indexed->amounts));
     if (!memory)
         return false;
     free(indexed->tasks);
     indexed->tasks = memory;
-    indexed->capacity = (uint32_t)capacity;
+    indexed->capacity = count;
     return true;
+}
+
+static inline void list_task(struct evictable_node *indexed, const struct cluster *cluster,
+                             task_id id, int64_t priority)
+{
+    const struct task *task = task_at(cluster, id);
+    indexed->tasks[indexed->task_count++] =
+        (struct evictable_task){priority,
+                                task->started,
+                                task->arrival,
+                                {task->group},
+                                id,
+                                .has_grants = task->grants != NULL};
+}
+
+static inline void prefetch_task(const struct cluster *cluster, task_id id)
+{
+    __builtin_prefetch(&task_at(cluster, id)->group);
+    __builtin_prefetch(&task_at(cluster, id)->on_node);
 }
 
 /* Lists all the tasks of some nodes, without their priorities. It walks the nodes' lists side by
@@ -183,40 +219,49 @@ static void list_tasks(struct evictable *index, const struct cluster *cluster, n
         next[lane] = cluster->nodes[first + lane].first_task;
     while (lanes) {
         EACH_BIT (lane, lanes) {
-            struct evictable_node *indexed = &index->nodes[first + lane];
             if (next[lane] == NO_TASK) {
                 lanes &= ~BIT(lane);
                 continue;
             }
             const struct task *task = task_at(cluster, next[lane]);
-            indexed->tasks[indexed->task_count++] =
-                (struct evictable_task){.started = task->started,
-                                        .arrival = task->arrival,
-                                        .group = task->group,
-                                        .task = next[lane],
-                                        .has_grants = task->grants != NULL};
+            list_task(&index->nodes[first + lane], cluster, next[lane], 0);
             __builtin_prefetch(&task->group->spec);
-            if ((next[lane] = task->on_node.next) != NO_TASK) {
-                __builtin_prefetch(&task_at(cluster, next[lane])->group);
-                __builtin_prefetch(&task_at(cluster, next[lane])->on_node);
-            }
+            if ((next[lane] = task->on_node.next) != NO_TASK)
+                prefetch_task(cluster, next[lane]);
         }
     }
 }
 
-/* Drops a node's listed tasks that are above `max_priority`. */
-static void keep_candidates(struct evictable_node *indexed, int64_t max_priority)
+static stow_status note_unindexed(struct evictable *index, const struct replica_group *group)
+{
+    EACH (i, group->budgets)
+        if (!map_slot(&index->unindexed_budgets, MAP_KEY(group->budgets[i])))
+            return STOW_ENOMEM;
+    return STOW_OK;
+}
+
+/* Drops a node's listed tasks that are above `max_priority`. Writes the highest priority up to
+ * which the node then has all its tasks. */
+static stow_status keep_candidates(struct evictable *index, struct evictable_node *indexed,
+                                   int64_t max_priority, int64_t *complete_up_to)
 {
     uint32_t kept = 0;
+    int64_t next_priority = INT64_MAX;
     for (size_t i = 0; i < indexed->task_count; i++) {
         const struct replica_group *group = indexed->tasks[i].group;
+        if (group->spec->priority > max_priority) {
+            TRY(note_unindexed(index, group));
+            if (next_priority > group->spec->priority)
+                next_priority = group->spec->priority;
+            continue;
+        }
         __builtin_prefetch(group->spec->requests);
-        __builtin_prefetch(group->budgets);
         indexed->tasks[kept] = indexed->tasks[i];
-        indexed->tasks[kept].priority = group->spec->priority;
-        kept += group->spec->priority <= max_priority;
+        indexed->tasks[kept++].priority = group->spec->priority;
     }
     indexed->task_count = kept;
+    *complete_up_to = next_priority - 1;
+    return STOW_OK;
 }
 
 /* Indexing mostly waits for memory, on the way from a task to its group, its spec and its requests.
@@ -226,37 +271,97 @@ static stow_status index_nodes(struct evictable *index, const struct cluster *cl
 {
     struct evictable_node *nodes = index->nodes + first;
     EACH_BIT (lane, lanes) {
-        nodes[lane].max_priority = INT64_MIN;
-        if (!clear_node(index, cluster, first + (node_id)lane))
+        /* Most of these tasks are still on the node, and its list would lead to them one by one. */
+        for (size_t i = 0; i < nodes[lane].task_count; i++)
+            prefetch_task(cluster, nodes[lane].tasks[i].task);
+        if (!clear_node(index, first + (node_id)lane, cluster->nodes[first + lane].task_count))
             return STOW_ENOMEM;
     }
     list_tasks(index, cluster, first, lanes);
     EACH_BIT (lane, lanes) {
         for (size_t i = 0; i < nodes[lane].task_count; i++) {
-            __builtin_prefetch(&nodes[lane].tasks[i].group->spec->requests);
+            __builtin_prefetch(nodes[lane].tasks[i].group->budgets);
             __builtin_prefetch(&nodes[lane].tasks[i].group->spec->priority);
         }
     }
+    int64_t complete_up_to[BLOCK_NODES];
     EACH_BIT (lane, lanes)
-        keep_candidates(&nodes[lane], max_priority);
-    EACH_BIT (lane, lanes) {
-        nodes[lane].max_priority = max_priority;
-        if (!nodes[lane].task_count)
+        TRY(keep_candidates(index, &nodes[lane], max_priority, &complete_up_to[lane]));
+    EACH_BIT (lane, lanes)
+        summarize(index, cluster, first + (node_id)lane, complete_up_to[lane]);
+    return STOW_OK;
+}
+
+/* The replica groups that have bound tasks of the lowest priority. */
+struct lowest_groups {
+    const struct replica_group **at;
+    size_t count, capacity;
+    int64_t next_priority; /* the lowest of all other bound tasks */
+};
+
+static stow_status find_lowest_groups(struct evictable *index, const struct cluster *cluster,
+                                      struct lowest_groups *out)
+{
+    const struct replica_group *group;
+    for (size_t cursor = 0; (group = map_next_pointer(&cluster->groups.by_key, &cursor));) {
+        if (group->first_bound == NO_TASK)
             continue;
-        nodes[lane].amounts = (void *)(nodes[lane].tasks + nodes[lane].task_count);
-        sort_tasks(nodes[lane].tasks, nodes[lane].task_count);
-        summarize(index, cluster, first + (node_id)lane);
+        int64_t priority = group->spec->priority;
+        if (priority == cluster->lowest_priority) {
+            if (!vec_push(out, group))
+                return STOW_ENOMEM;
+            continue;
+        }
+        out->next_priority = priority < out->next_priority ? priority : out->next_priority;
+        TRY(note_unindexed(index, group));
     }
     return STOW_OK;
+}
+
+/* Fills an empty index from some groups. A group's tasks lie close together in memory, so this is
+ * many times faster than following each node's list. */
+static stow_status index_groups(struct evictable *index, const struct cluster *cluster,
+                                const struct lowest_groups *groups, uint32_t *counts)
+{
+    EACH_IN (i, groups)
+        for (task_id id = groups->at[i]->first_bound; id != NO_TASK;
+             id = task_at(cluster, id)->in_group.next)
+            counts[task_at(cluster, id)->node]++;
+    for (node_id node = 0; node < index->node_slots; node++)
+        if (!clear_node(index, node, counts[node]))
+            return STOW_ENOMEM;
+    EACH_IN (i, groups)
+        for (task_id id = groups->at[i]->first_bound; id != NO_TASK;
+             id = task_at(cluster, id)->in_group.next)
+            list_task(&index->nodes[task_at(cluster, id)->node], cluster, id,
+                      cluster->lowest_priority);
+    for (node_id node = 0; node < index->node_slots; node++)
+        summarize(index, cluster, node, groups->next_priority - 1);
+    return STOW_OK;
+}
+
+static stow_status index_lowest_priority(struct evictable *index, const struct cluster *cluster)
+{
+    struct lowest_groups groups = {.next_priority = INT64_MAX};
+    uint32_t *counts = calloc(index->node_slots, sizeof *counts);
+    stow_status status = counts ? find_lowest_groups(index, cluster, &groups) : STOW_ENOMEM;
+    if (status == STOW_OK)
+        status = index_groups(index, cluster, &groups, counts);
+    index->is_empty = status != STOW_OK;
+    free(counts);
+    vec_free(&groups);
+    return status;
 }
 
 stow_status evictable_update(struct evictable *index, const struct cluster *cluster, node_id block,
                              uint64_t lanes, int64_t max_priority)
 {
+    if (index->is_empty && bits_count(lanes) >= MIN_LANES_TO_FILL)
+        TRY(index_lowest_priority(index, cluster));
     node_id first = block * BLOCK_NODES;
     uint64_t outdated = 0;
     EACH_BIT (lane, lanes)
-        outdated |= (uint64_t)(index->nodes[first + lane].max_priority < max_priority) << lane;
+        outdated |= (uint64_t)(index->indexed_up_to[first + lane] < max_priority) << lane;
     return outdated ? index_nodes(index, cluster, first, outdated, max_priority) : STOW_OK;
 }
 
@@ -264,7 +369,7 @@ bool evictable_sum(const struct evictable *index, node_id node, int64_t max_prio
 {
     const struct evictable_node *indexed = &index->nodes[node];
     size_t width = index->resource_count, levels = 0;
-    while (levels < indexed->level_count &&
+    while (levels < MAX_PRIORITY_LEVELS &&
            evictable_level(index, node, levels)->priority <= max_priority)
         levels++;
     bool is_exact = levels && levels < MAX_PRIORITY_LEVELS;

@@ -2,7 +2,10 @@
  *
  * For each node it has the tasks in the order of eviction, with their amounts, and the sums of
  * those amounts by priority. The journal shows which nodes have changed. A node is indexed again
- * only when it is next read, and only up to the priority that the reader may evict. */
+ * only when it is next read, and only up to the priority that the reader needs.
+ *
+ * Most victims have the cluster's lowest priority. So an empty index is first filled with only
+ * those tasks, for all nodes at once, and a node gets the rest when a reader needs them. */
 #ifndef SCHED_PREEMPT_EVICTABLE_H
 #define SCHED_PREEMPT_EVICTABLE_H
 
@@ -31,20 +34,22 @@ struct evictable_task {
     bool has_grants : 1;
 };
 
+/* How much of one resource some tasks use. */
+struct level_amounts {
+    int64_t sum, largest, second_largest;
+    int64_t largest_started; /* when the task that uses the most has started */
+};
+
 /* A summary of a node's tasks of one priority and all lower priorities. A node's last possible
  * level also includes the indexed tasks of all higher priorities in its `amounts`. */
 struct priority_level {
-    int64_t priority;
-    int64_t latest_start; /* among the tasks of exactly this priority */
-    struct {
-        int64_t sum, largest;
-    } amounts[]; /* by slot */
+    int64_t priority;               /* INT64_MAX if the node has no such level, nor any later one */
+    int64_t latest_start;           /* among the tasks of exactly this priority */
+    struct level_amounts amounts[]; /* by slot */
 };
 
 struct evictable_node {
-    /* Every task up to this priority is indexed. It is INT64_MIN if the node has changed. */
-    int64_t max_priority;
-    uint32_t task_count, capacity, level_count;
+    uint32_t task_count, capacity;
     bool has_overlapping_budgets; /* some task has more than one */
     struct evictable_task *tasks; /* the least important first */
     int64_t *amounts;             /* for each task, by slot; in the same allocation as `tasks` */
@@ -57,6 +62,12 @@ struct evictable {
     size_t node_slots, resource_count, level_bytes;
     uint8_t slot_of[MAX_RESOURCES];
     struct evictable_node *nodes;
+    /* For each node, the priority up to which all its tasks are indexed. It is INT64_MIN if the
+     * node has changed. */
+    int64_t *indexed_up_to;
+    bool is_empty;
+    /* The set of budgets of the tasks that indexing has left out. */
+    struct map unindexed_budgets;
     /* The lowest level of every node, then the second of every node, and so on. Most readers need
      * only the lowest, so they read memory in order. */
     char *levels;

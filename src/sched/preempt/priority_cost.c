@@ -46,6 +46,116 @@ uint64_t priority_amounts_decide(const struct priority_demand *demand, node_id b
     return lanes;
 }
 
+/* Returns at least how many amounts of at most `largest` it takes to reach `missing`. Both are
+ * above 0. It seldom takes a branch, because the outcome would be hard to predict. */
+static inline int64_t fewest_victims(int64_t missing, int64_t largest)
+{
+    return missing / 3 <= largest ? 1 + (missing > largest) + (missing - largest > largest)
+                                  : (missing - 1) / largest + 1;
+}
+
+/* What it takes to cover a node's shortage with the tasks of one level. */
+struct cover {
+    int64_t fewest_victims;
+    int64_t latest_start; /* of a victim that is enough alone */
+};
+
+/* Returns the lanes whose shortage all the tasks of a level would cover, and tightens their
+ * `covers`. `is_short` has the lanes that lack each request. */
+static uint64_t cover_shortages(const struct priority_demand *demand, node_id first, size_t level,
+                                uint64_t lanes, const uint64_t *is_short, struct cover *covers)
+{
+    const struct evictable *index = demand->index;
+    for (size_t i = 0; i < demand->request_count; i++) {
+        struct indexed_request request = demand->requests[i];
+        const int64_t *capacity = request.resource->capacity, *used = request.resource->used;
+        EACH_BIT (lane, lanes & is_short[i]) {
+            node_id node = first + (node_id)lane;
+            const struct level_amounts *amounts =
+                &evictable_level(index, node, level)->amounts[request.slot];
+            int64_t missing = used[node] - (capacity[node] - request.amount);
+            bool is_covered = missing <= amounts->sum;
+            int64_t count = fewest_victims(missing, is_covered ? amounts->largest : missing);
+            int64_t start =
+                missing > amounts->second_largest ? amounts->largest_started : INT64_MAX;
+            struct cover *cover = &covers[lane];
+            cover->fewest_victims = count > cover->fewest_victims ? count : cover->fewest_victims;
+            cover->latest_start = start < cover->latest_start ? start : cover->latest_start;
+            lanes &= ~((uint64_t)!is_covered << lane);
+        }
+    }
+    return lanes;
+}
+
+/* Writes the lanes that lack each request. Returns the lanes whose capacity no request exceeds. */
+static uint64_t find_short_lanes(const struct priority_demand *demand, node_id first,
+                                 uint64_t lanes, uint64_t *is_short)
+{
+    static const int64_t unused[BLOCK_NODES];
+    const struct kernels *kernels = demand->search->cluster->kernels;
+    for (size_t i = 0; i < demand->request_count; i++) {
+        const struct resource *resource = demand->requests[i].resource;
+        struct usage_columns usage = {resource->capacity + first, resource->used + first,
+                                      demand->requests[i].amount};
+        is_short[i] = lanes & ~kernels->fit(&usage, BLOCK_NODES);
+        usage.used = unused;
+        if (is_short[i])
+            lanes &= kernels->fit(&usage, BLOCK_NODES);
+    }
+    return lanes;
+}
+
+/* Whatever the filters, holds and budgets, the victims must cover the shortage. So the top victim
+ * has at least the priority of the first level that covers it. A higher priority costs more. With
+ * exactly that priority, the victims all belong to that level, so there are at least
+ * fewest_victims() of them, none has a lower priority than the node's lowest, and the top one has
+ * started no later than the level's latest. If only the largest task would be enough alone, a
+ * single victim is that task. */
+stow_status priority_cost_bounds(const struct priority_demand *demand, node_id block,
+                                 int64_t needed, uint64_t *lanes,
+                                 struct eviction_cost bounds[BLOCK_NODES])
+{
+    const struct evictable *index = demand->index;
+    node_id first = block * BLOCK_NODES;
+    uint64_t is_short[MAX_INDEXED_RESOURCES], bounded = 0;
+    uint64_t open = find_short_lanes(demand, first, *lanes, is_short), possible = open;
+    TRY(evictable_update(demand->index, demand->search->cluster, block, open, needed));
+    for (size_t level = 0; open && level < MAX_PRIORITY_LEVELS; level++) {
+        struct cover covers[BLOCK_NODES];
+        EACH_BIT (lane, open) {
+            const struct priority_level *top = evictable_level(index, first + (node_id)lane, level);
+            open &= ~((uint64_t)(top->priority > demand->max_priority) << lane);
+            covers[lane].fewest_victims = 1;
+            covers[lane].latest_start = INT64_MAX;
+        }
+        uint64_t covered = cover_shortages(demand, first, level, open, is_short, covers);
+        EACH_BIT (lane, covered) {
+            const struct priority_level *top = evictable_level(index, first + (node_id)lane, level);
+            int64_t lowest = evictable_level(index, first + (node_id)lane, 0)->priority;
+            int64_t count = covers[lane].fewest_victims, start = covers[lane].latest_start;
+            by_priority_cost(0, top->priority, top->priority + (count - 1) * lowest, count,
+                             count == 1 && start < top->latest_start ? start : top->latest_start,
+                             &bounds[lane]);
+            /* With a priority this low, more victims could have a lower sum. */
+            if (lowest < -PRIORITY_OFFSET)
+                bounds[lane].entries[COST_PRIORITY_SUM] = INT64_MIN;
+        }
+        bounded |= covered;
+        open &= ~covered;
+    }
+    /* The tasks that are not indexed might cover the other shortages. */
+    EACH_BIT (lane, possible & ~bounded) {
+        int64_t indexed_up_to = index->indexed_up_to[first + lane];
+        if (indexed_up_to < demand->max_priority) {
+            bounds[lane] = (struct eviction_cost){
+                {[COST_TOP_PRIORITY] = indexed_up_to + 1, [COST_PRIORITY_SUM] = INT64_MIN}};
+            bounded |= BIT(lane);
+        }
+    }
+    *lanes = bounded;
+    return STOW_OK;
+}
+
 /* The resources of which a node has too little free. Evictions only add to the others. */
 struct shortage {
     size_t count;
@@ -69,62 +179,6 @@ static inline bool find_shortage(const struct priority_demand *demand, node_id n
     }
     out->count = count;
     return true;
-}
-
-/* Returns at least how many of a level's tasks it takes to cover the shortage, or 0 if all of them
- * together do not. */
-static inline int64_t fewest_victims(const struct priority_level *level,
-                                     const struct shortage *shortage)
-{
-    int64_t fewest = 1;
-    for (size_t i = 0; i < shortage->count; i++) {
-        int64_t missing = shortage->missing[i];
-        int64_t largest = level->amounts[shortage->slots[i]].largest;
-        if (level->amounts[shortage->slots[i]].sum < missing)
-            return 0;
-        int64_t count = missing <= largest ? 1 : (missing - 1) / largest + 1;
-        fewest = count > fewest ? count : fewest;
-    }
-    return fewest;
-}
-
-/* Whatever the filters, holds and budgets, the victims must cover the shortage. So the top victim
- * has at least the priority of the first level that covers it. A higher priority costs more. With
- * exactly that priority, the victims all belong to that level, so there are at least
- * fewest_victims() of them, none has a lower priority than the node's lowest, and the top one has
- * started no later than the level's latest. */
-static inline bool bound_node(const struct priority_demand *demand, node_id node,
-                              struct eviction_cost *out)
-{
-    const struct evictable *index = demand->index;
-    struct shortage shortage;
-    if (!find_shortage(demand, node, &shortage))
-        return false;
-    for (size_t i = 0; i < index->nodes[node].level_count; i++) {
-        const struct priority_level *level = evictable_level(index, node, i);
-        if (level->priority > demand->max_priority)
-            break;
-        int64_t count = fewest_victims(level, &shortage);
-        if (!count)
-            continue;
-        int64_t lowest = evictable_level(index, node, 0)->priority;
-        by_priority_cost(0, level->priority, level->priority + (count - 1) * lowest, count,
-                         level->latest_start, out);
-        /* With a priority this low, more victims could have a lower sum. */
-        if (lowest < -PRIORITY_OFFSET)
-            out->entries[COST_PRIORITY_SUM] = INT64_MIN;
-        return true;
-    }
-    return false;
-}
-
-uint64_t priority_cost_bounds(const struct priority_demand *demand, node_id block, uint64_t lanes,
-                              struct eviction_cost bounds[BLOCK_NODES])
-{
-    EACH_BIT (lane, lanes)
-        if (!bound_node(demand, block * BLOCK_NODES + (node_id)lane, &bounds[lane]))
-            lanes &= ~BIT(lane);
-    return lanes;
 }
 
 /* Sets `disruptions` of the node's candidates. In order of importance, each uses up one. */
@@ -193,18 +247,20 @@ static void list_victims(struct victim_search *search, struct evictable_node *in
 
 /* A dry run (dry_run.h) takes all candidates off, and reprieves them in a fixed order. This takes
  * them off in the reverse of that order, and stops once the shortage is covered. The dry run would
- * reprieve all the others, since those that it has not yet reached would cover the shortage. */
-stow_status priority_cost_find(const struct priority_demand *demand, node_id node,
-                               struct budget_checks *checks, bool *found)
+ * reprieve all the others, since those that it has not yet reached would cover the shortage.
+ *
+ * The result is PRIORITY_UNKNOWN too if it depends on candidates that are not indexed. */
+static stow_status find_among_indexed(const struct priority_demand *demand, node_id node,
+                                      struct shortage shortage, struct budget_checks *checks,
+                                      enum priority_result *out)
 {
     struct victim_search *search = demand->search;
     struct evictable_node *indexed = &demand->index->nodes[node];
     size_t width = demand->index->resource_count;
     size_t ends[2] = {0, 0}; /* how far the tasks were taken, by `breaks_budget` */
-    struct shortage shortage;
-    search->victims.count = 0;
-    search->has_budgets = *found = false;
-    if (!find_shortage(demand, node, &shortage) || !shortage.count)
+    bool is_partial = demand->index->indexed_up_to[node] < demand->max_priority;
+    *out = PRIORITY_UNKNOWN;
+    if (indexed->has_overlapping_budgets)
         return STOW_OK;
     bool is_covered = false;
     for (int breaks = 0; breaks <= 1 && !is_covered; breaks++) {
@@ -212,13 +268,20 @@ stow_status priority_cost_find(const struct priority_demand *demand, node_id nod
         for (; !is_covered && i < indexed->task_count &&
                indexed->tasks[i].priority <= demand->max_priority;
              i++) {
-            if (!breaks && indexed->tasks[i].budget)
+            const char *budget = breaks ? NULL : indexed->tasks[i].budget;
+            if (budget && is_partial &&
+                map_find(&demand->index->unindexed_budgets, MAP_KEY(budget)))
+                return STOW_OK;
+            if (budget)
                 TRY(check_budget(demand, node, &indexed->tasks[i], checks));
             if (indexed->tasks[i].breaks_budget == breaks)
                 is_covered = take(&shortage, indexed->amounts + i * width);
         }
+        if (is_partial && !is_covered)
+            return STOW_OK;
         ends[breaks] = i;
     }
+    *out = is_covered ? PRIORITY_FOUND : PRIORITY_NOT_FOUND;
     if (!is_covered)
         return STOW_OK;
     if (!vec_reserve(&search->victims, ends[0]))
@@ -228,6 +291,24 @@ stow_status priority_cost_find(const struct priority_demand *demand, node_id nod
             if (indexed->tasks[i].breaks_budget == breaks)
                 indexed->tasks[i].is_victim = !reprieve(&shortage, indexed->amounts + i * width);
     list_victims(search, indexed, ends[0]);
-    *found = true;
     return STOW_OK;
+}
+
+stow_status priority_cost_find(const struct priority_demand *demand, node_id node,
+                               struct budget_checks *checks, enum priority_result *out)
+{
+    struct evictable *index = demand->index;
+    struct shortage shortage;
+    demand->search->victims.count = 0;
+    *out = PRIORITY_NOT_FOUND;
+    if (!find_shortage(demand, node, &shortage) || !shortage.count)
+        return STOW_OK;
+    if (index->indexed_up_to[node] != INT64_MIN) {
+        TRY(find_among_indexed(demand, node, shortage, checks, out));
+        if (*out != PRIORITY_UNKNOWN)
+            return STOW_OK;
+    }
+    TRY(evictable_update(index, demand->search->cluster, node / BLOCK_NODES, BIT(node),
+                         demand->max_priority));
+    return find_among_indexed(demand, node, shortage, checks, out);
 }

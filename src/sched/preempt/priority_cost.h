@@ -58,23 +58,23 @@ static inline bool filter_is_fixed(const struct filter *filter, int64_t max_prio
 uint64_t priority_amounts_decide(const struct priority_demand *demand, node_id block,
                                  uint64_t lanes);
 
-/* The next two functions need evictable_update() to have covered the nodes. */
+/* Writes, for each of `*lanes`, a cost that no victims on that node are cheaper than. Removes the
+ * lanes where evictions cannot free enough. A bound is tight only if its top priority is at most
+ * `needed`. */
+stow_status priority_cost_bounds(const struct priority_demand *demand, node_id block,
+                                 int64_t needed, uint64_t *lanes,
+                                 struct eviction_cost bounds[BLOCK_NODES]);
 
-/* Writes, for each lane, a cost that no victims on that node are cheaper than. Returns the lanes
- * that have such a bound. On the others, evictions cannot free enough. */
-uint64_t priority_cost_bounds(const struct priority_demand *demand, node_id block, uint64_t lanes,
-                              struct eviction_cost bounds[BLOCK_NODES]);
+enum priority_result {
+    PRIORITY_FOUND,
+    PRIORITY_NOT_FOUND,
+    PRIORITY_UNKNOWN, /* some task on the node has several budgets; call victims_find() */
+};
 
-/* Returns whether priority_cost_find() can serve an updated node where amounts decide. */
-static inline bool priority_cost_serves(const struct priority_demand *demand, node_id node)
-{
-    return !demand->index->nodes[node].has_overlapping_budgets;
-}
-
-/* Works like victims_find(), assuming that the fixed filters pass, but only tells whether it has
- * found victims. Of a victim it sets only what the cost depends on. The result stays the same while
- * the node does, and while the checks that it adds to `checks` hold. `checks` may be NULL. */
+/* Works like victims_find() on a node where amounts decide, assuming that the fixed filters pass.
+ * Of a victim it sets only what the cost depends on. The result stays the same while the node does,
+ * and while the checks that it adds to `checks` hold. `checks` may be NULL. */
 stow_status priority_cost_find(const struct priority_demand *demand, node_id node,
-                               struct budget_checks *checks, bool *found);
+                               struct budget_checks *checks, enum priority_result *out);
 
 #endif

@@ -21,7 +21,8 @@ struct scenario {
     struct random_cluster rc;
     uint64_t seed;
     size_t step;
-    /* Each app has its own priorities, so that some counters have no task that can be evicted. */
+    /* Each app has its own priorities, so that some counters have no task that can be evicted.
+     * Each spec also has its own budget. */
     bool is_tiered;
     int64_t extra[EXTRA_RESOURCES]; /* more resources than the index has slots for */
 };
@@ -75,6 +76,11 @@ static void put_node(struct scenario *s, uint32_t number)
                        NULL) == STOW_OK);
 }
 
+static const char *budget_of_spec(struct scenario *s, uint32_t spec)
+{
+    return atom_format(&s->rc.cluster->atoms, "spec-%u", spec);
+}
+
 static task_id new_task(struct scenario *s, uint32_t spec)
 {
     struct random_cluster *rc = &s->rc;
@@ -85,7 +91,9 @@ static task_id new_task(struct scenario *s, uint32_t spec)
     if (s->seed % 4 >= 2)
         def.started = draw(&rc->seed, 1000);
     const char *second = random_budget(rc);
-    if (def.budgets && def.budgets[0] != second && chance(&rc->seed, 10))
+    if (def.budgets && s->is_tiered)
+        def.budgets = list_of_one(atoms, budget_of_spec(s, spec));
+    else if (def.budgets && def.budgets[0] != second && chance(&rc->seed, 10))
         def.budgets = list_join(atoms, def.budgets, list_of_one(atoms, second));
     task_id id;
     EXPECT(s, task_add(rc->cluster, &def, &id) == STOW_OK);
@@ -98,9 +106,14 @@ static void fill_node(struct scenario *s, node_id node)
     struct cluster *cluster = s->rc.cluster;
     const struct resource *cpu = cluster->resources.at[s->rc.cpu],
                           *slots = cluster->resources.at[s->rc.slots];
-    while (slots->used[node] < slots->capacity[node] && cpu->used[node] + 600 < cpu->capacity[node])
-        EXPECT(s, task_bind(cluster, new_task(s, draw(&s->rc.seed, RANDOM_SPECS)), node, NULL) ==
-                      STOW_OK);
+    struct atoms *atoms = &cluster->atoms;
+    const struct amount *charges = amounts_make(atoms, &(struct amount){s->rc.cpu, 200}, 1);
+    LIST(struct grant) grants = list_of_one(atoms, ATOM(atoms, struct grant, .charges = charges));
+    while (slots->used[node] < slots->capacity[node] &&
+           cpu->used[node] + 600 < cpu->capacity[node]) {
+        task_id id = new_task(s, draw(&s->rc.seed, RANDOM_SPECS));
+        EXPECT(s, task_bind(cluster, id, node, chance(&s->rc.seed, 10) ? grants : NULL) == STOW_OK);
+    }
 }
 
 /* Evicts every candidate of each node in turn, to see why the node would still reject the task. */
@@ -208,7 +221,7 @@ static void take_step(struct scenario *s)
     } else if (roll < 75 && first != NO_TASK) {
         task_set_started(cluster, first, draw(&rc->seed, 2000));
     } else if (roll < 90) {
-        const char *budget = random_budget(rc);
+        const char *budget = s->is_tiered ? budget_of_spec(s, spec) : random_budget(rc);
         EXPECT(s, budget_set(cluster, budget, draw(&rc->seed, 4)) == STOW_OK);
     } else if (roll < 98) {
         EXPECT(s, node_set_disabled(cluster, node, !bits_has(cluster->disabled, node)) == STOW_OK);
@@ -228,6 +241,8 @@ static void run_scenario(uint64_t seed)
         must_succeed(
             cluster_resource(cluster, atom_format(&cluster->atoms, "extra-%zu", i), &s.extra[i]));
     make_specs(&s);
+    for (uint32_t i = 0; i < RANDOM_SPECS; i++)
+        must_succeed(budget_set(cluster, budget_of_spec(&s, i), draw(&s.rc.seed, 3)));
     cluster_allow_disabling_nodes(cluster, REASON_CORDONED);
     for (uint32_t i = 0; i < s.rc.node_names; i++) {
         put_node(&s, i);
@@ -260,10 +275,84 @@ TEST(preemption_agrees_with_the_reference)
                 seen.unindexed > 20 && seen.failed > 100);
 }
 
+/* Returns a spec that asks only for CPU. */
+static const struct spec *plain_spec(struct scenario *s, int64_t priority, int64_t cpu)
+{
+    struct atoms *atoms = &s->rc.cluster->atoms;
+    return spec_make(atoms, &(struct spec_draft){.profile = s->rc.specs[0]->profile,
+                                                 .requests = amounts_make(
+                                                     atoms, &(struct amount){s->rc.cpu, cpu}, 1),
+                                                 .priority = priority,
+                                                 .may_preempt = true});
+}
+
+/* Hundreds of tasks on one node take the passes of the sorts that few tasks skip. With overlapping
+ * budgets, the dry run does not use the index. */
+TEST(a_crowded_node_agrees_with_the_reference)
+{
+    for (uint64_t seed = 1; seed <= 2; seed++) {
+        struct scenario s = {random_cluster_create(seed, kernels_choose(NULL), 1), seed,
+                             .is_tiered = seed % 2};
+        struct cluster *cluster = s.rc.cluster;
+        struct node_def def = {atom_text(&cluster->atoms, "node")};
+        def.capacity = amounts_make(&cluster->atoms, &(struct amount){s.rc.cpu, 1200}, 1);
+        must_succeed(node_put(cluster, ATOM_OF(&cluster->atoms, struct node_def, &def), NULL));
+        for (uint32_t i = 0; i < RANDOM_SPECS; i++)
+            s.rc.specs[i] = plain_spec(&s, i, i < RANDOM_SPECS - 1 ? 1 + i % 3 : 150);
+        while (cluster->resources.at[s.rc.cpu]->used[0] < 1200) {
+            task_id id = new_task(&s, draw(&s.rc.seed, RANDOM_SPECS - 1));
+            task_set_started(cluster, id, draw(&s.rc.seed, 100));
+            must_succeed(task_bind(cluster, id, 0, NULL));
+        }
+        for (; s.step < 5; s.step++)
+            preempt(&s, RANDOM_SPECS - 1);
+        cluster_free(cluster);
+    }
+}
+
+/* The node is first rejected for its resources, which evictions can change, and only then for the
+ * task's volume. */
+TEST(no_victim_is_chosen_where_a_later_filter_rejects_the_node)
+{
+    struct scenario s = {random_cluster_create(1, kernels_choose(NULL), 1), 1};
+    struct cluster *cluster = s.rc.cluster;
+    struct atoms *atoms = &cluster->atoms;
+    struct node_def def = {atom_text(atoms, "node")};
+    def.capacity = amounts_make(atoms, &(struct amount){s.rc.cpu, 1000}, 1);
+    must_succeed(node_put(cluster, ATOM_OF(atoms, struct node_def, &def), NULL));
+    s.rc.specs[0] = plain_spec(&s, 0, 1000);
+    must_succeed(task_bind(cluster, new_task(&s, 0), 0, NULL));
+
+    struct spec_draft draft = {.profile = s.rc.specs[0]->profile,
+                               .requests = s.rc.specs[0]->requests,
+                               .priority = 1,
+                               .may_preempt = true};
+    matcher elsewhere =
+        matcher_of(atoms, require_value(atoms, atom_text(atoms, "zone"), atom_text(atoms, "far")));
+    draft.clauses[CLAUSE_VOLUME_AFFINITY] = list_of_one(
+        atoms, ATOM(atoms, struct node_constraint, elsewhere, NULL, REASON_VOLUME_AFFINITY));
+    s.rc.specs[1] = spec_make(atoms, &draft);
+    task_id task = new_task(&s, 1);
+    struct decision decision = {0};
+    must_succeed(preempt_find(cluster, task, &decision));
+    assert_int_equal(decision.node, NO_NODE);
+
+    struct task_class *class;
+    must_succeed(task_class_of(cluster, task, &class));
+    struct victim_search search = {cluster, class, task};
+    enum victim_outcome outcome;
+    must_succeed(victims_find(&search, 0, &outcome));
+    assert_int_equal(outcome, VICTIMS_NOT_ENOUGH);
+    victim_search_free(&search);
+    cluster_free(cluster);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(preemption_agrees_with_the_reference),
+        cmocka_unit_test(a_crowded_node_agrees_with_the_reference),
+        cmocka_unit_test(no_victim_is_chosen_where_a_later_filter_rejects_the_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
