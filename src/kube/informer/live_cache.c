@@ -292,6 +292,23 @@ static bool is_unchanged(const struct object *old, const struct object *fresh)
            memcmp(old + 1, fresh + 1, kind_info(old->kind)->size - sizeof *old) == 0;
 }
 
+/* Handles a node's update if it only lists other images, as after each pull. Images affect only
+ * scores, so no waiting pod needs another look. */
+static bool update_images(struct live_cache *cache, struct object *old, const struct object *fresh)
+{
+    if (old->kind != KIND_NODE)
+        return false;
+    struct kube_node *node = (struct kube_node *)old;
+    LIST(struct image) old_images = node->images;
+    node->images = ((const struct kube_node *)fresh)->images;
+    if (!is_unchanged(old, fresh)) {
+        node->images = old_images;
+        return false;
+    }
+    live_cache_sync_node(cache, old->key);
+    return true;
+}
+
 uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct doc *doc,
                           bool deleted)
 {
@@ -315,7 +332,7 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
     } else if (deleted || !is_kept) {
         free(fresh);
         replace(cache, old, NULL);
-    } else if (old && is_unchanged(old, fresh)) {
+    } else if (old && (is_unchanged(old, fresh) || update_images(cache, old, fresh))) {
         old->version = version;
         old->awaits_relist = false;
         free(fresh);

@@ -99,6 +99,7 @@ static void limit_many_values(struct preparation *p, selector job, const struct 
     qsort(made.values, count, sizeof *made.values, by_address);
     *counts = made;
     reads_everything(p);
+    reads_node_definitions(p);
     add_filter(p, (struct filter){filter_by_any_value, counts, STOW_AURORA_VETO_LIMIT,
                                   limit->attribute, limit->max_tasks, .relative = true});
 }

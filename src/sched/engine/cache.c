@@ -1,15 +1,30 @@
-/* Implements the cache's keys, and its list of large tables in order of last use. */
+/* Implements the cache's entries, and its list of large tables in order of last use. */
 #include "sched/engine/cache.h"
 
-struct cache_key {
-    const void *subject;
-    const void *creator;
-};
-ATOM_LAYOUT(struct cache_key, LINKS(subject), POINTERS(creator));
+#include "base/core/mix.h"
 
-const void *cache_key(struct atoms *atoms, const void *creator, const void *subject)
+struct entry {
+    struct cache_key key;
+    void *object;
+    struct entry *same_hash;
+};
+
+void **cache_entry(struct cache *cache, struct cache_key key)
 {
-    return ATOM(atoms, struct cache_key, subject, creator);
+    uint64_t hash = mix(mix(MAP_KEY(key.creator), MAP_KEY(key.subjects[0])),
+                        mix(MAP_KEY(key.subjects[1]), MAP_KEY(key.subjects[2])));
+    struct map_slot *slot = map_slot(&cache->entries, hash | 1);
+    if (!slot)
+        return NULL;
+    for (struct entry *entry = slot->pointer; entry; entry = entry->same_hash)
+        if (memcmp(&entry->key, &key, sizeof key) == 0)
+            return &entry->object;
+    struct entry *entry = arena_take(&cache->arena, sizeof *entry);
+    if (!entry)
+        return NULL;
+    *entry = (struct entry){key, NULL, slot->pointer};
+    slot->pointer = entry;
+    return &entry->object;
 }
 
 bool cache_is_over_budget(const struct cache *cache)

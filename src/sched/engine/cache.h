@@ -1,9 +1,9 @@
 /* Holds all data that is derived from a cluster and can be thrown away: task classes, node sets,
  * counters, rankings and the node index. No result depends on what is cached.
  *
- * Small objects share an arena. They are all freed together, when a node changes or when they
- * exceed half of `budget_bytes`. The large per-node tables of task classes may use all of
- * `budget_bytes`, and the least recently used table is freed first. */
+ * Small objects share an arena. They are all freed together when they exceed half of
+ * `budget_bytes`. The large per-node tables of task classes may use all of `budget_bytes`, and the
+ * least recently used table is freed first. cache_update.h says what a change to a node does. */
 #ifndef SCHED_ENGINE_CACHE_H
 #define SCHED_ENGINE_CACHE_H
 
@@ -40,7 +40,15 @@ struct cache {
      * been cleared. */
     bool is_invalid;
     struct arena arena;
-    struct map entries; /* atom -> any cached object */
+    struct map entries; /* see cache_entry() */
+    /* The lists of what must be updated when a node's labels change. */
+    struct cached_set *newest_set;
+    struct cached_values *newest_values;
+    struct domain_scope *newest_scope;
+    bool reads_node_definitions; /* some plugin has called reads_node_definitions() */
+    /* The number of node changes so far, and its value when all classes last became out of date. */
+    uint64_t node_updates, classes_outdated_at;
+    size_t unused_updates; /* objects that have been updated since a class was last asked for */
     struct selector_index counters;
     struct counter *newest_counter;
     size_t counter_bytes;
@@ -53,14 +61,21 @@ struct cache {
     struct search_thresholds search_thresholds;
 };
 
-/* Returns a key for `entries`. `creator` is any address that is unique to the caller, so that
- * different callers can cache different things about one subject. */
-const void *cache_key(struct atoms *atoms, const void *creator, const void *subject);
+/* Identifies a cached object. `creator` is any address that is unique to the caller, so that
+ * different callers can cache different things about the same subjects. */
+struct cache_key {
+    const void *creator;
+    const void *subjects[3];
+};
+
+/* Returns where the object with this key is kept, which holds NULL at first. The address is valid
+ * until the cache is cleared. Returns NULL when memory runs out. */
+void **cache_entry(struct cache *cache, struct cache_key key);
 
 bool cache_is_over_budget(const struct cache *cache);
 /* Frees everything but the node index, which is slow to build and refers to no atom. */
 void cache_clear(struct cache *cache);
-/* Frees everything, as is needed when a node changes. The cache can be used again. */
+/* Frees everything. The cache can be used again. */
 void cache_free(struct cache *cache);
 
 /* Takes ownership of `table`, and stores a pointer to it at `owner`. */

@@ -14,6 +14,10 @@ void cache_clear(struct cache *cache)
     map_free(&cache->entries);
     arena_free(&cache->arena);
     cache->workspace = NULL;
+    cache->newest_set = NULL;
+    cache->newest_values = NULL;
+    cache->reads_node_definitions = false;
+    cache->unused_updates = 0;
     cache->is_invalid = false;
     cache->clears++;
     cache->generation++;

@@ -22,12 +22,15 @@
  *   image_index.h     the nodes that have each container image
  * Data that is derived from the state:
  *   cache.h           owns this data, and limits its memory
- *   nodeset.h         the nodes that match a selector
+ *   cache_update.h    keeps it right when a node changes
+ *   nodeset.h         the nodes that match a selector; see also sparse_nodeset.h
+ *   node_values.h     a number for each node, such as the weight of the preferences that it meets
  *   counter.h         the number of matching tasks in each topology domain
  *   task_class.h      the filters and scores of tasks that schedule alike; built by prepare.h
  * Choosing a node:
  *   plugin.h          how to write a filter or a score
- *   choose.h          the entry point, and the full scan of all nodes
+ *   choose.h          the entry point
+ *   scan.h            filters and scores whole blocks of nodes
  *   ranking.h         keeps the best nodes of a task class between choices, with bucket_key.h
  *   search.h          finds the best node of a large cluster, with search_buckets.h and frontier.h
  *   node_index.h      the trees that are searched, with cells.h, index_query.h and index_kernels.h
@@ -167,7 +170,8 @@ struct cluster {
     struct map hold_expiries, next_holders, held_grants; /* keyed by the holder's id plus one */
     struct map grants;                                   /* claim or item -> struct grant_use */
     struct map budgets;                                  /* name -> evictions still allowed */
-    /* These grow with each change, so that a cache can tell that it is out of date. */
+    /* These grow with each change, so that a cache can tell that it is out of date. A change to
+     * only a node's images does not count. */
     uint64_t budget_changes, grant_changes, node_changes;
 
     VEC(struct undo) undo;
@@ -262,7 +266,7 @@ stow_status node_remove(struct cluster *cluster, node_id node);
 node_id node_find(const struct cluster *cluster, const char *name);
 /* Enables node_set_disabled(). A disabled node rejects every task, with this reason code. */
 void cluster_allow_disabling_nodes(struct cluster *cluster, int64_t reason);
-/* Takes a node out of service, or puts it back. Unlike adding a taint, this keeps the cache. */
+/* Takes a node out of service, or puts it back. This is cheaper than adding a taint. */
 stow_status node_set_disabled(struct cluster *cluster, node_id node, bool is_disabled);
 /* Marks what is cached about a node as out of date, after a change that the engine cannot see. */
 static inline void node_touch(struct cluster *cluster, node_id node)

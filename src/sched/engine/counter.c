@@ -105,35 +105,87 @@ int32_t counter_next(const struct counter *counter, size_t *cursor, uint32_t *do
     return slot ? (int32_t)slot->number : 0;
 }
 
-/* Returns how many domains have a node in the counter's scope, or -1 when memory runs out. */
-static int64_t domains_in_scope(struct cluster *cluster, const struct counter *counter)
+/* The domains of a topology that have a node in some scope. The counters that track their lowest
+ * count over those domains share it. */
+struct domain_scope {
+    struct domain_scope *older;
+    const struct topology *topology;
+    const uint64_t *nodes;
+    VEC(uint32_t) node_counts; /* by domain; the entry at NO_DOMAIN is not used */
+    uint32_t domain_count;
+    struct counter *first_counter;
+};
+
+static bool scope_reserve(struct domain_scope *scope)
 {
-    const struct topology *topology = counter->topology;
-    if (counter->scope == cluster->present)
-        return topology->lone_domains + topology->shared_domains;
-    const void *key = cache_key(&cluster->atoms, counter->scope, topology->key);
-    const struct map_slot *known = map_find(&cluster->cache.entries, MAP_KEY(key));
-    if (known)
-        return known->number;
-    uint8_t *seen = key ? calloc(topology->domains.count, 1) : NULL;
-    if (!seen)
-        return -1;
-    for (size_t block = 0; block < cluster->block_count; block++)
-        EACH_BIT (i, counter->scope[block])
-            seen[topology->domain_of[block * BLOCK_NODES + i]] = 1;
-    int64_t count = 0;
-    for (size_t domain = NO_DOMAIN + 1; domain < topology->domains.count; domain++)
-        count += seen[domain];
-    free(seen);
-    struct map_slot *slot = map_slot(&cluster->cache.entries, MAP_KEY(key));
-    return slot ? slot->number = count : -1;
+    while (scope->node_counts.count < scope->topology->domains.count)
+        if (!vec_push(&scope->node_counts, 0))
+            return false;
+    return true;
 }
 
-static bool count_domains(struct cluster *cluster, struct counter *counter)
+static struct domain_scope *scope_get(struct cluster *cluster, const struct counter *counter)
 {
-    int64_t count = domains_in_scope(cluster, counter);
-    counter->domain_count = (uint32_t)count;
-    return count >= 0 && vec_push(&counter->histogram, counter->domain_count);
+    static const char creator;
+    struct cache *cache = &cluster->cache;
+    const struct topology *topology = counter->topology;
+    void **entry = cache_entry(cache, (struct cache_key){&creator, {topology, counter->scope}});
+    if (!entry || *entry)
+        return entry ? *entry : NULL;
+    struct domain_scope *scope = arena_array(&cache->arena, 1, sizeof *scope);
+    if (!scope)
+        return NULL;
+    *scope = (struct domain_scope){NULL, topology, counter->scope};
+    if (!scope_reserve(scope)) {
+        vec_free(&scope->node_counts);
+        return NULL;
+    }
+    uint32_t *counts = scope->node_counts.at;
+    for (size_t block = 0; scope->nodes != cluster->present && block < cluster->block_count;
+         block++)
+        EACH_BIT (i, scope->nodes[block])
+            counts[topology->domain_of[block * BLOCK_NODES + i]]++;
+    for (size_t domain = NO_DOMAIN + 1; domain < topology->domains.count; domain++) {
+        if (scope->nodes == cluster->present)
+            counts[domain] = topology->domains.at[domain].node_count;
+        scope->domain_count += counts[domain] > 0;
+    }
+    cache->counter_bytes += scope->node_counts.capacity * sizeof *counts;
+    scope->older = cache->newest_scope;
+    return *entry = cache->newest_scope = scope;
+}
+
+static bool join_scope(struct cluster *cluster, struct counter *counter)
+{
+    struct domain_scope *scope = scope_get(cluster, counter);
+    if (!scope || !vec_push(&counter->histogram, scope->domain_count))
+        return false;
+    counter->domain_count = scope->domain_count;
+    counter->next_in_scope = scope->first_counter;
+    scope->first_counter = counter;
+    return true;
+}
+
+/* Adds (+1) or removes (-1) a node that has no counted tasks. */
+static void scope_update(struct cache *cache, struct domain_scope *scope, node_id node, int sign)
+{
+    uint32_t domain = scope->topology->domain_of[node];
+    if (domain == NO_DOMAIN || !bits_has(scope->nodes, node) || cache->is_invalid)
+        return;
+    cache->is_invalid = !scope_reserve(scope);
+    if (cache->is_invalid || (scope->node_counts.at[domain] += (uint32_t)sign) != (sign > 0))
+        return;
+    scope->domain_count += (uint32_t)sign;
+    for (struct counter *counter = scope->first_counter; counter;
+         counter = counter->next_in_scope) {
+        counter->domain_count = scope->domain_count;
+        counter->histogram.at[0] += (uint32_t)sign;
+        counter->min_count = 0;
+        while (counter->domain_count && !counter->histogram.at[counter->min_count])
+            counter->min_count++;
+        counter->changes++;
+        cache->unused_updates++;
+    }
 }
 
 struct initial_count {
@@ -157,13 +209,13 @@ static void count_group(const struct replica_group *group, void *context)
 
 const struct counter *counter_get(struct cluster *cluster, struct counter_def def)
 {
-    static const char creator;
+    static const char creators[2];
     struct cache *cache = &cluster->cache;
-    const void *key =
-        cache_key(&cluster->atoms, &creator, ATOM_OF(&cluster->atoms, struct counter_def, &def));
-    if (cluster->atoms.failed)
+    void **entry = cache_entry(cache, (struct cache_key){&creators[def.tracks_min],
+                                                         {def.selector, def.topology, def.scope}});
+    if (!entry || cluster->atoms.failed)
         return NULL;
-    struct counter *counter = map_get(&cache->entries, key);
+    struct counter *counter = *entry;
     if (counter || !(counter = arena_array(&cache->arena, 1, sizeof *counter)))
         return counter;
     counter->older = cache->newest_counter;
@@ -173,14 +225,15 @@ const struct counter *counter_get(struct cluster *cluster, struct counter_def de
     counter->topology = topology_get(cluster, def.topology);
     counter->scope = nodeset_of_all(cluster, def.scope);
     if (!counter->topology || !counter->scope ||
-        (counter->tracks_min && !count_domains(cluster, counter)))
+        (counter->tracks_min && !join_scope(cluster, counter)))
         return NULL;
+    ((struct topology *)counter->topology)->is_counted = true;
     replica_groups_visit(&cluster->groups, def.selector, count_group,
                          &(struct initial_count){cluster, counter});
-    bool ok = !cache->is_invalid && selector_index_add(&cache->counters, def.selector, counter) &&
-              map_put(&cache->entries, key, counter);
-    cache->is_invalid |= !ok; /* only some groups know of the counter */
-    return ok ? counter : NULL;
+    if (!cache->is_invalid && selector_index_add(&cache->counters, def.selector, counter))
+        return *entry = counter;
+    cache->is_invalid = true; /* only some groups know of the counter */
+    return NULL;
 }
 
 const struct counter *counter_of_tasks_with_term(struct cluster *cluster,
@@ -225,6 +278,17 @@ void counters_update(struct cluster *cluster, struct replica_group *group, node_
         add(&cluster->cache, counters->at[i], group, node, sign);
 }
 
+void counters_update_node(struct cluster *cluster, node_id node, int sign)
+{
+    struct cache *cache = &cluster->cache;
+    for (struct domain_scope *scope = cache->newest_scope; scope && sign > 0; scope = scope->older)
+        scope_update(cache, scope, node, sign);
+    EACH_TASK_ON (id, cluster, node)
+        counters_update(cluster, task_at(cluster, id)->group, node, sign);
+    for (struct domain_scope *scope = cache->newest_scope; scope && sign < 0; scope = scope->older)
+        scope_update(cache, scope, node, sign);
+}
+
 void counters_free(struct cache *cache)
 {
     for (struct counter *counter = cache->newest_counter; counter; counter = counter->older) {
@@ -233,6 +297,8 @@ void counters_free(struct cache *cache)
         sparse_nodeset_free(&counter->lone_nodes);
         vec_free(&counter->histogram);
     }
+    for (; cache->newest_scope; cache->newest_scope = cache->newest_scope->older)
+        vec_free(&cache->newest_scope->node_counts);
     selector_index_free(&cache->counters);
     cache->newest_counter = NULL;
     cache->counter_bytes = 0;

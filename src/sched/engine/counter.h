@@ -15,9 +15,8 @@ struct counter_def {
     selector selector;
     const char *topology;
     const matcher *scope; /* only tasks on nodes that meet all of these matchers count */
-    int64_t tracks_min;
+    bool tracks_min;
 };
-ATOM_LAYOUT(struct counter_def, LINKS(selector, topology, scope), NUMBERS(tracks_min));
 
 struct counter {
     const struct topology *topology;
@@ -39,6 +38,7 @@ struct counter {
     uint32_t domain_count;
     int32_t min_count;
     VEC(uint32_t) histogram;
+    struct counter *next_in_scope; /* the next such counter with the same topology and scope */
 
     /* The next counter in the cache's list. */
     struct counter *older;
@@ -79,6 +79,9 @@ int32_t counter_next(const struct counter *counter, size_t *cursor, uint32_t *do
 const struct counter_list *counters_of_group(struct cluster *cluster, struct replica_group *group);
 /* Updates all counters after a task of the group was bound (+1) or unbound (-1). */
 void counters_update(struct cluster *cluster, struct replica_group *group, node_id node, int sign);
+/* Takes a node and its tasks out of all counters (-1) before its labels change, or puts them back
+ * (+1) once the topologies and node sets have been updated. */
+void counters_update_node(struct cluster *cluster, node_id node, int sign);
 void counters_free(struct cache *cache);
 
 #endif

@@ -64,14 +64,16 @@ const struct image_index *image_index_get(struct cluster *cluster)
     return cluster->images;
 }
 
-void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images)
+bool image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images)
 {
     const struct node_def *def = cluster->nodes[node].def;
     if (!cluster->images || old_images == (def ? def->images : NULL))
-        return;
+        return true;
     remove_images(cluster, node, old_images);
-    if (!add_images(cluster->images, node, def))
-        image_index_free(cluster); /* a rollback cannot fail, so rebuild on next use */
+    if (add_images(cluster->images, node, def))
+        return true;
+    image_index_free(cluster); /* a rollback cannot fail, so rebuild on next use */
+    return false;
 }
 
 void image_index_free(struct cluster *cluster)

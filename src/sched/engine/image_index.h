@@ -19,11 +19,13 @@ struct image_index {
     struct map by_name; /* name -> struct image_nodes */
 };
 
-/* Returns the index, or NULL when memory runs out. The pointer is valid until a node changes. */
+/* Returns the index, or NULL when memory runs out. It and its entries last at least as long as
+ * the cache. */
 const struct image_index *image_index_get(struct cluster *cluster);
 
-/* Updates the index, if there is one, after a node's definition has changed. */
-void image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images);
+/* Updates the index, if there is one, after a node's definition has changed. When memory runs out,
+ * it frees the index and returns false. */
+bool image_index_update_node(struct cluster *cluster, node_id node, LIST(struct image) old_images);
 void image_index_free(struct cluster *cluster);
 
 #endif

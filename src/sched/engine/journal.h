@@ -15,6 +15,9 @@ struct journal {
     uint64_t high_mark; /* the furthest that `head` has been, since a rollback can move it back */
     /* The position of the latest bookmark. */
     uint64_t read_up_to;
+    /* The position of the latest scan (scan.h). It is no bookmark: a rollback drops entries before
+     * it all the same, and then sets it to UINT64_MAX. */
+    uint64_t scanned_up_to;
     node_id nodes[JOURNAL_LENGTH];
 };
 
@@ -58,8 +61,11 @@ static inline uint64_t journal_bookmark(struct journal *journal)
  * reader has already seen some of those entries, all of them are kept. */
 static inline void journal_cancel(struct journal *journal, uint64_t position)
 {
-    if (journal->read_up_to <= position)
-        journal->head = position;
+    if (journal->read_up_to > position)
+        return;
+    journal->head = position;
+    if (journal->scanned_up_to > position)
+        journal->scanned_up_to = UINT64_MAX;
 }
 
 #endif

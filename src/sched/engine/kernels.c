@@ -157,13 +157,13 @@ static unsigned best(const double *scores, uint64_t members, double to_beat)
     return (unsigned)__builtin_ctzll(or_lanes(at_top) & members);
 }
 
-static uint64_t above(const double *scores, double to_beat)
+static uint64_t at_least(const double *scores, double least)
 {
-    u64_vector bits = first_lane_bits(), found = {0};
+    uint64_t found = 0;
 #pragma GCC unroll 32
-    for (size_t v = 0; v < MAX_VECTORS; v++, bits <<= VECTOR_LANES)
-        found |= bits & (u64_vector)(load_f64(scores + v * VECTOR_LANES) > to_beat);
-    return or_lanes(found);
+    for (unsigned i = 0; i < 64; i += VECTOR_LANES)
+        found |= sign_bits((i64_vector)(load_f64(scores + i) >= least)) << i;
+    return found;
 }
 
 static uint64_t equal(const uint32_t *values, uint32_t wanted)
@@ -208,5 +208,5 @@ static uint32_t highest_mean(double *sums, double *terms, double *second, uint32
 
 extern const struct index_kernels INDEX_KERNELS;
 extern const struct kernels KERNELS;
-const struct kernels KERNELS = {KERNELS_NAME, fit,   allocation, balance,      packing,
-                                best,         above, equal,      highest_mean, &INDEX_KERNELS};
+const struct kernels KERNELS = {KERNELS_NAME, fit,      allocation, balance,      packing,
+                                best,         at_least, equal,      highest_mean, &INDEX_KERNELS};

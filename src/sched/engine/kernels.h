@@ -47,8 +47,8 @@ struct kernels {
     /* Returns the first lane of `members` that has the highest score in a block, or NO_LANE if that
      * score is not above `to_beat`. */
     unsigned (*best)(const double *scores, uint64_t members, double to_beat);
-    /* Returns the lanes of a block whose scores are above `to_beat`. */
-    uint64_t (*above)(const double *scores, double to_beat);
+    /* Returns the lanes of a block whose scores are at least `least`. */
+    uint64_t (*at_least)(const double *scores, double least);
     /* Returns the lanes of a block that have the value `wanted`. */
     uint64_t (*equal)(const uint32_t *values, uint32_t wanted);
 

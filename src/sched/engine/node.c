@@ -1,11 +1,10 @@
 /* Adds, replaces and removes nodes, and manages the resource columns.
  *
- * Nodes change far less often than tasks, so any change to a node clears the cache, and cached data
- * never has to handle one. Only the topologies and the image index are updated in place. */
+ * A change to a node updates the topologies, the image index and the cache in place. */
 #include "base/core/bits.h"
 #include "base/core/error.h"
+#include "sched/engine/cache_update.h"
 #include "sched/engine/image_index.h"
-#include "sched/engine/topology.h"
 #include "sched/engine/undo.h"
 
 #include <assert.h>
@@ -74,7 +73,7 @@ static stow_status add_block(struct cluster *cluster)
 {
     if (cluster_slot_count(cluster) == MAX_NODES)
         return STOW_ERANGE;
-    cache_free(&cluster->cache); /* the cache points into the columns, which may move */
+    cache_free(&cluster->cache); /* its arrays have an entry for each slot */
     if (cluster->block_count == cluster->block_capacity) {
         uint32_t capacity = cluster->block_capacity, new_capacity = capacity + capacity / 2 + 1;
         if (!array_extend(&cluster->nodes, capacity, new_capacity,
@@ -139,15 +138,21 @@ static void fill_slot(struct cluster *cluster, node_id node, const struct node_d
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def)
 {
     const struct node_def *old = cluster->nodes[node].def;
-    cache_free(&cluster->cache);
+    enum node_change change = !old || !def || old->labels != def->labels ? CHANGE_OF_LABELS
+                              : old->capacity != def->capacity           ? CHANGE_OF_CAPACITY
+                                                                         : CHANGE_OF_IMAGES;
+    cache_before_node_change(cluster, node, change);
     if (old)
         clear_slot(cluster, node, old);
     if (def)
         fill_slot(cluster, node, def);
     cluster->nodes[node].def = def;
-    cluster->node_changes++;
-    topologies_update_node(cluster, node);
-    image_index_update_node(cluster, node, old ? old->images : NULL);
+    cluster->node_changes += change != CHANGE_OF_IMAGES;
+    enum topology_change topologies =
+        change == CHANGE_OF_LABELS ? topologies_update_node(cluster, node) : TOPOLOGY_KEEPS_SHAPE;
+    if (!image_index_update_node(cluster, node, old ? old->images : NULL))
+        cache_clear(&cluster->cache);
+    cache_after_node_change(cluster, node, change, topologies);
     journal_add(&cluster->journal, node);
 }
 

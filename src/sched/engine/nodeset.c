@@ -98,11 +98,25 @@ bool nodeset_compute(struct cluster *cluster, matcher wanted, uint64_t *out)
     return ok;
 }
 
-static const uint64_t *cache_set(struct cluster *cluster, const void *key, const uint64_t *set)
+struct cached_set {
+    struct cached_set *older;
+    /* The set has the nodes that meet `wanted` and all of `matchers`. */
+    matcher wanted;
+    const matcher *matchers;
+    bool stands_for_all; /* nodeset_of() returns `cluster->present` in its place */
+    uint64_t nodes[];
+};
+
+static struct cached_set *set_create(struct cluster *cluster)
 {
-    if (memcmp(set, cluster->present, cluster->block_count * sizeof *set) == 0)
-        set = cluster->present;
-    return map_put(&cluster->cache.entries, key, set) ? set : NULL;
+    return arena_array(&cluster->cache.arena, 1,
+                       sizeof(struct cached_set) + cluster->block_count * sizeof(uint64_t));
+}
+
+static void keep_set(struct cache *cache, struct cached_set *set, void **entry)
+{
+    set->older = cache->newest_set;
+    *entry = cache->newest_set = set;
 }
 
 const uint64_t *nodeset_of(struct cluster *cluster, matcher wanted)
@@ -110,32 +124,56 @@ const uint64_t *nodeset_of(struct cluster *cluster, matcher wanted)
     static const char creator;
     if (!wanted)
         return cluster->present;
-    const void *key = cache_key(&cluster->atoms, &creator, wanted);
-    const uint64_t *known = map_get(&cluster->cache.entries, key);
-    if (known || cluster->atoms.failed)
-        return known;
-    uint64_t *set = arena_array(&cluster->cache.arena, cluster->block_count, sizeof *set);
-    return set && nodeset_compute(cluster, wanted, set) ? cache_set(cluster, key, set) : NULL;
+    void **entry = cache_entry(&cluster->cache, (struct cache_key){&creator, {wanted}});
+    if (!entry || cluster->atoms.failed)
+        return NULL;
+    struct cached_set *set = *entry;
+    if (!set) {
+        if (!(set = set_create(cluster)) || !nodeset_compute(cluster, wanted, set->nodes))
+            return NULL;
+        set->wanted = wanted;
+        set->stands_for_all =
+            memcmp(set->nodes, cluster->present, cluster->block_count * sizeof *set->nodes) == 0;
+        keep_set(&cluster->cache, set, entry);
+    }
+    return set->stands_for_all ? cluster->present : set->nodes;
 }
 
 const uint64_t *nodeset_of_all(struct cluster *cluster, const matcher *matchers)
 {
     static const char creator;
-    if (list_count(matchers) <= 1)
-        return nodeset_of(cluster, matchers ? matchers[0] : NULL);
-    const void *key = cache_key(&cluster->atoms, &creator, matchers);
-    const uint64_t *known = map_get(&cluster->cache.entries, key);
-    if (known || cluster->atoms.failed)
-        return known;
-    uint64_t *set = arena_array(&cluster->cache.arena, cluster->block_count, sizeof *set);
-    if (!set)
+    if (!matchers)
+        return cluster->present;
+    void **entry = cache_entry(&cluster->cache, (struct cache_key){&creator, {matchers}});
+    if (!entry || cluster->atoms.failed)
         return NULL;
+    struct cached_set *set = *entry;
+    if (set || !(set = set_create(cluster)))
+        return set ? set->nodes : NULL;
     EACH (i, matchers) {
         const uint64_t *part = nodeset_of(cluster, matchers[i]);
         if (!part)
             return NULL;
         for (size_t w = 0; w < cluster->block_count; w++)
-            set[w] = i ? set[w] & part[w] : part[w];
+            set->nodes[w] = i ? set->nodes[w] & part[w] : part[w];
     }
-    return cache_set(cluster, key, set);
+    set->matchers = matchers;
+    keep_set(&cluster->cache, set, entry);
+    return set->nodes;
+}
+
+bool nodesets_update_node(struct cluster *cluster, node_id node)
+{
+    const struct node_def *def = cluster->nodes[node].def;
+    bool holds = true;
+    for (struct cached_set *set = cluster->cache.newest_set; set; set = set->older) {
+        bool is_member = def && matcher_matches(set->wanted, def->labels);
+        EACH (i, set->matchers)
+            is_member = is_member && matcher_matches(set->matchers[i], def->labels);
+        (is_member ? bits_add : bits_remove)(set->nodes, node);
+        if (def && !is_member && set->stands_for_all)
+            holds = set->stands_for_all = false;
+        cluster->cache.unused_updates++;
+    }
+    return holds;
 }

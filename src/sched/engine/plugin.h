@@ -43,12 +43,16 @@
  *    all declared inputs form a bucket, and the callback may be shown only the node of each bucket
  *    that has the best local score.
  *
+ * A task class outlives changes to nodes. What the prepare_*() functions return is kept up to date,
+ * but a `prepare` that reads the nodes in any other way must call reads_node_definitions().
+ *
  * Callbacks must not change the cluster, allocate memory or fail, but `assign` may make atoms. */
 #ifndef SCHED_ENGINE_PLUGIN_H
 #define SCHED_ENGINE_PLUGIN_H
 
 #include "base/core/bits.h"
 #include "sched/engine/counter.h"
+#include "sched/engine/node_values.h"
 
 /* Up to BLOCK_NODES nodes that a callback handles in one call. A node's position in the block is
  * its lane, and a set of lanes is a 64-bit mask. Use block_node() to get the node in a lane.
@@ -239,16 +243,13 @@ struct score {
     /* A hint that a local score takes many times as long as a SIMD kernel, so that the engine works
      * harder to reuse its results. */
     bool is_slow;
+    /* Optional, if `prepare` read the nodes' images: returns whether it would still give every node
+     * the same score. It is asked after nodes have changed. */
+    bool (*is_current)(const struct score *score, const struct cluster *cluster);
     double constant;
     const void *state;
     double weight;                      /* set by the engine, from the profile */
     const struct plugin_config *config; /* set by the engine */
-};
-
-/* A number for each node that depends only on the node's definition. See prepare_values(). */
-struct node_values {
-    int32_t *of; /* indexed by node; NULL if all values are 0 */
-    int32_t lowest, highest;
 };
 
 /* What a plugin's `prepare` function is given.
@@ -285,16 +286,14 @@ const struct counter *prepare_counter(struct preparation *p, struct counter_def 
  * allocate. */
 const void *prepare_checked(struct preparation *p, const void *made);
 
-/* Adds each node's value to `values`, which starts as zeros. Returns false when memory runs out. */
-typedef bool values_filler(struct cluster *cluster, const void *subject, int32_t *values);
-/* Returns a number for each node. `fill` computes the numbers once for each `subject`, which is an
- * atom, and all task classes then share them. */
+/* Returns a number for each node. `source` computes the numbers once for each `subject`, and all
+ * task classes then share them. */
 const struct node_values *prepare_values(struct preparation *p, const void *subject,
-                                         values_filler *fill);
+                                         const struct values_source *source);
 
 /* Returns state that all task classes share for this plugin and its settings, until the cache is
  * cleared. `fill` initializes the state from zeroed memory, and returns false when memory runs
- * out. */
+ * out. It may read anything about the nodes, as after reads_node_definitions(). */
 void *prepare_shared(struct preparation *p, size_t size,
                      bool (*fill)(struct preparation *p, void *state));
 
@@ -314,6 +313,9 @@ void reads_counter(struct preparation *p, const struct counter *counter);
 /* Declares that a filter reads something that the functions above cannot describe. The task class
  * then needs a full scan of the nodes for every choice. */
 void reads_everything(struct preparation *p);
+/* Declares that `prepare` itself has read the nodes' labels or capacity. Any change to those then
+ * clears the whole cache. */
+void reads_node_definitions(struct preparation *p);
 
 /* Returns how many domains of `topology` have a feasible node that is in the set `among`. Nodes
  * that lack the topology's key count as one more domain. */

@@ -37,38 +37,25 @@ const struct counter *prepare_counter(struct preparation *p, struct counter_def 
 }
 
 const struct node_values *prepare_values(struct preparation *p, const void *subject,
-                                         values_filler *fill)
+                                         const struct values_source *source)
 {
-    struct cluster *cluster = p->cluster;
-    const void *key = cache_key(&cluster->atoms, p->config->plugin, subject);
-    if (cluster->atoms.failed)
-        return NULL;
-    struct node_values *values = map_get(&cluster->cache.entries, key);
-    if (values)
-        return values;
-    values = prepare_array(p, 1, sizeof *values);
-    int32_t *of = prepare_array(p, cluster_slot_count(cluster), sizeof *of);
-    if (!values || !of || !fill(cluster, subject, of))
-        return prepare_checked(p, NULL);
-    int32_t lowest = 0, highest = 0;
-    for (node_id node = 0, end = cluster_slot_count(cluster); node < end; node++) {
-        lowest = of[node] < lowest ? of[node] : lowest;
-        highest = of[node] > highest ? of[node] : highest;
-    }
-    *values = (struct node_values){lowest || highest ? of : NULL, lowest, highest};
-    return prepare_checked(p, map_put(&cluster->cache.entries, key, values) ? values : NULL);
+    return prepare_checked(
+        p, p->cluster->atoms.failed ? NULL : node_values_get(p->cluster, source, subject));
 }
 
 void *prepare_shared(struct preparation *p, size_t size,
                      bool (*fill)(struct preparation *p, void *state))
 {
-    struct map *entries = &p->cluster->cache.entries;
-    const void *key = cache_key(&p->cluster->atoms, p->config->plugin, p->config->settings);
-    void *state = key ? map_get(entries, key) : NULL;
-    if (state || !key || !(state = prepare_array(p, 1, size)))
-        return state;
-    return prepare_checked(p, fill(p, state) && map_put(entries, key, state) ? state : NULL) ? state
-                                                                                             : NULL;
+    void **entry = cache_entry(&p->cluster->cache,
+                               (struct cache_key){p->config->plugin, {p->config->settings}});
+    reads_node_definitions(p);
+    if (entry && !*entry) {
+        void *state = prepare_array(p, 1, size);
+        *entry = state && fill(p, state) ? state : NULL;
+    }
+    void *state = entry ? *entry : NULL;
+    prepare_checked(p, state);
+    return state;
 }
 
 /* Returns the lanes of the block whose nodes are in the set. */
@@ -161,6 +148,11 @@ void reads_counter(struct preparation *p, const struct counter *counter)
 void reads_everything(struct preparation *p)
 {
     p->draft->class.reads_everything = true;
+}
+
+void reads_node_definitions(struct preparation *p)
+{
+    p->cluster->cache.reads_node_definitions = true;
 }
 
 static void *copy_to_cache(struct preparation *p, const void *items, size_t count, size_t item_size)

@@ -181,7 +181,10 @@ static bool rescore(struct ranking *ranking, const struct task_class *class, con
     struct node_block block = {ranking->cluster, nodes, 0, count};
     double scores[BLOCK_NODES];
     uint64_t keys[BLOCK_NODES];
-    uint64_t feasible = task_class_filter(class, LOCAL_FILTERS, &block, bits_first(count));
+    uint64_t present = 0;
+    for (size_t lane = 0; lane < count; lane++)
+        present |= (uint64_t)bits_has(ranking->cluster->present, nodes[lane]) << lane;
+    uint64_t feasible = task_class_filter(class, LOCAL_FILTERS, &block, present);
     if (feasible) {
         task_class_score(class, &block, scores);
         if (!key_layout_apply(&ranking->layout, &block, keys))

@@ -11,11 +11,6 @@ enum {
     MIN_RELATIVE_SAMPLE = 100
 };
 
-/* The most that is added at random to break a tie. It is far below any real difference between
- * scores, and far above the rounding error of a total. It is also within the scan's margin, so a
- * node that the scan leaves out could not have won. */
-#define TIE_BREAK (SCAN_TIE_MARGIN / 4)
-
 /* Keeps a random `wanted` of the candidates. */
 static void keep_random(struct workspace *workspace, size_t wanted, uint64_t draw)
 {
@@ -41,14 +36,13 @@ node_id sample_best(struct cluster *cluster, const struct task_class *class, uin
                         : perturbation->sample_size;
     node_id block_index = (node_id)(draw % cluster->block_count);
     struct scan scan;
-    scan_begin(&scan, cluster, class, wanted < BLOCK_NODES ? KEEP_ALL : KEEP_TIES);
+    scan_begin(&scan, cluster, class, wanted < BLOCK_NODES ? KEEP_ALL : KEEP_TIES,
+               perturbation->tie_seed ? ~draw : 0);
     for (uint32_t left = cluster->block_count; left && scan.feasible_count < wanted; left--) {
         block_index = block_index + 1 < cluster->block_count ? block_index + 1 : 0;
         scan_block(&scan, block_index);
     }
     if (wanted < BLOCK_NODES && workspace->count > wanted)
         keep_random(workspace, wanted, draw);
-    for (size_t i = 0; perturbation->tie_seed && i < workspace->count; i++)
-        workspace->totals[i] += TIE_BREAK * mix_as_fraction(mix(~draw, workspace->nodes[i]));
     return workspace_best_node(cluster, class, 0);
 }

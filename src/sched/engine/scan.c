@@ -2,11 +2,24 @@
  * fits no bucket becomes a candidate by itself, which is always right and only slower. */
 #include "sched/engine/scan.h"
 
+#include "base/core/mix.h"
 #include "sched/engine/workspace.h"
 
 #include <math.h>
 
 #define NO_CANDIDATE SIZE_MAX
+
+/* The most that is added at random to break a tie. It is far below any real difference between
+ * scores, and far above the rounding error of a total. */
+#define TIE_BREAK 0x1p-24
+/* Adding the relative scores may round two totals this close to the same number. */
+#define ROUNDING 0x1p-30
+
+enum {
+    /* Beyond this, storing every score slows a scan, so it is done only for a class that repeats.
+     */
+    MAX_BLOCKS_IN_CPU_CACHE = 256
+};
 
 static bool add_part(struct scan *scan, struct scan_part part)
 {
@@ -40,13 +53,35 @@ static bool add_input(struct scan *scan, const struct node_input *input)
                     (struct scan_part){.column = topology->domain_of, .only_zero_matters = true});
 }
 
-void scan_begin(struct scan *scan, struct cluster *cluster, const struct task_class *class,
-                enum scan_keeps keeps)
+/* Forgets the local results that are for another class, or for blocks that have changed. */
+static void forget_outdated(struct cluster *cluster, const struct task_class *class)
 {
+    struct workspace *workspace = cluster->cache.workspace;
+    struct journal *journal = &cluster->journal;
+    uint64_t from = journal->scanned_up_to;
+    if (workspace->scanned_class != class || from > journal->head ||
+        journal->head - from > cluster->block_count || !journal_reaches(journal, from))
+        memset(workspace->scanned_blocks, 0,
+               cluster->block_count * sizeof *workspace->scanned_blocks);
+    else
+        for (; from < journal->head; from++)
+            workspace->scanned_blocks[journal_node(journal, from) / BLOCK_NODES] =
+                (struct scanned_block){0};
+    workspace->scanned_class = class;
+    journal->scanned_up_to = journal->head;
+}
+
+void scan_begin(struct scan *scan, struct cluster *cluster, const struct task_class *class,
+                enum scan_keeps keeps, uint64_t tie_seed)
+{
+    scan->stores_scores = cluster->block_count <= MAX_BLOCKS_IN_CPU_CACHE ||
+                          cluster->cache.workspace->scanned_class == class;
+    forget_outdated(cluster, class);
     cluster->cache.workspace->count = 0;
     scan->cluster = cluster;
     scan->class = class;
     scan->keeps = keeps;
+    scan->tie_seed = tie_seed;
     scan->feasible_count = scan->part_count = scan->counted_count = scan->bucket_count = 0;
     scan->max_buckets = keeps == KEEP_ALL ? 0 : MAX_SCAN_BUCKETS;
     for (size_t i = 0; scan->max_buckets && i < class->input_count; i++)
@@ -84,31 +119,41 @@ static void add_bucket(struct scan *scan, const struct node_block *block, size_t
     }
     bucket->passes =
         !needs_filters || task_class_filter(scan->class, RELATIVE_FILTERS, block, BIT(lane));
-    bucket->to_beat = -INFINITY;
+    bucket->top = -INFINITY;
     bucket->candidate = NO_CANDIDATE;
 }
 
+static double with_tie_break(const struct scan *scan, node_id node, double score)
+{
+    return scan->tie_seed ? score + TIE_BREAK * mix_as_fraction(mix(scan->tie_seed, node)) : score;
+}
+
+/* Adds those of a bucket's nodes in one block that could still win to the workspace. */
 static void keep_best(const struct scan *scan, struct scan_bucket *bucket, node_id first,
                       uint64_t members, const double *scores)
 {
     const struct kernels *kernels = scan->cluster->kernels;
     struct workspace *workspace = scan->cluster->cache.workspace;
-    unsigned best = kernels->best(scores, members, bucket->to_beat);
-    uint64_t kept = 0;
-    if (best != NO_LANE && scan->keeps == KEEP_BEST) {
-        bucket->to_beat = scores[best];
-        kept = BIT(best);
-    } else if (best != NO_LANE) {
-        /* The second term keeps the margin from being rounded away under a huge score. */
-        double to_beat = scores[best] - (SCAN_TIE_MARGIN + fabs(scores[best]) * 0x1p-48);
-        bucket->to_beat = to_beat > bucket->to_beat ? to_beat : bucket->to_beat;
-        kept = members & kernels->above(scores, bucket->to_beat);
+    size_t before = workspace->count;
+    bool keeps_ties = scan->keeps == KEEP_TIES;
+    uint64_t contenders =
+        members & kernels->at_least(scores, bucket->top - (keeps_ties ? 2 * TIE_BREAK : 0));
+    if (contenders & (contenders - 1)) {
+        unsigned best = kernels->best(scores, contenders, -INFINITY);
+        contenders &=
+            keeps_ties ? kernels->at_least(scores, scores[best] - 2 * TIE_BREAK) : BIT(best);
+    }
+    EACH_BIT (lane, contenders) {
+        double total = with_tie_break(scan, first + (node_id)lane, scores[lane]);
+        if (keeps_ties ? total < bucket->top - ROUNDING : total <= bucket->top)
+            continue;
+        bucket->top = total > bucket->top ? total : bucket->top;
+        workspace_add(workspace, first + (node_id)lane, 1, total);
     }
     if (bucket->candidate == NO_CANDIDATE)
-        bucket->candidate = workspace->count;
-    EACH_BIT (lane, kept)
-        workspace_add(workspace, first + (node_id)lane, 1, scores[lane]);
-    workspace->bucket_sizes[bucket->candidate] += bits_count(members & ~kept);
+        bucket->candidate = before;
+    workspace->bucket_sizes[bucket->candidate] +=
+        bits_count(members) - (uint32_t)(workspace->count - before);
 }
 
 void scan_block(struct scan *scan, node_id block_index)
@@ -118,8 +163,14 @@ void scan_block(struct scan *scan, node_id block_index)
     struct workspace *workspace = cluster->cache.workspace;
     struct node_block block = {cluster, NULL, block_index * BLOCK_NODES, BLOCK_NODES};
     bool defers_filters = class->has_relative_filter && !class->reads_everything;
-    uint64_t open = cluster->present[block_index] & ~workspace->blocked[block_index];
-    open = task_class_filter(class, defers_filters ? LOCAL_FILTERS : ALL_FILTERS, &block, open);
+    struct scanned_block *known = &workspace->scanned_blocks[block_index];
+    if (!known->has_passing)
+        known->passing =
+            task_class_filter(class, LOCAL_FILTERS, &block, cluster->present[block_index]);
+    known->has_passing = true;
+    uint64_t open = known->passing & ~workspace->blocked[block_index];
+    if (class->reads_everything)
+        open = task_class_filter(class, RELATIVE_FILTERS, &block, open);
     if (!open)
         return;
 
@@ -144,19 +195,23 @@ void scan_block(struct scan *scan, node_id block_index)
         return;
 
     scan->feasible_count += bits_count(feasible);
-    _Alignas(64) double scores[BLOCK_NODES];
-    task_class_score(class, &block, scores);
+    _Alignas(64) double buffer[BLOCK_NODES];
+    double *scores = scan->stores_scores ? workspace->scanned_scores + block.first : buffer;
+    if (!known->has_scores)
+        task_class_score(class, &block, scores);
+    known->has_scores = scan->stores_scores;
     for (size_t i = 0; i < used; i++)
         if (members[i])
             keep_best(scan, &scan->buckets[i], block.first, members[i], scores);
     EACH_BIT (lane, singles)
-        workspace_add(workspace, block.first + (node_id)lane, 1, scores[lane]);
+        workspace_add(workspace, block.first + (node_id)lane, 1,
+                      with_tie_break(scan, block.first + (node_id)lane, scores[lane]));
 }
 
 void scan_all_nodes(struct cluster *cluster, const struct task_class *class)
 {
     struct scan scan;
-    scan_begin(&scan, cluster, class, KEEP_BEST);
+    scan_begin(&scan, cluster, class, KEEP_BEST, 0);
     for (node_id block_index = 0; block_index < cluster->block_count; block_index++)
         scan_block(&scan, block_index);
 }

@@ -114,6 +114,18 @@ static inline uint64_t or_lanes(u64_vector value)
 #endif
 }
 
+/* Returns the sign of each lane as one bit. */
+static inline uint64_t sign_bits(i64_vector value)
+{
+#if VECTOR_LANES == 8
+    return _mm512_movepi64_mask((__m512i)value);
+#elif VECTOR_LANES == 4
+    return (uint64_t)_mm256_movemask_pd((__m256d)value);
+#else
+    return (uint64_t)value[0] >> 63 | (uint64_t)value[1] >> 63 << 1;
+#endif
+}
+
 /* Compares 2 * VECTOR_LANES values, and returns a bit for each that equals `wanted`. */
 static inline uint64_t equal_lanes(const uint32_t *values, uint32_t wanted)
 {

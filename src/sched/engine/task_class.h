@@ -29,6 +29,9 @@ struct task_class {
     bool reads_everything;
     bool is_bounded;  /* every local score has an upper bound, as the search needs */
     bool reads_tasks; /* some filter reads more about bound tasks than their amounts */
+    /* The cache's `node_updates` when the class was last known to be current. */
+    uint64_t checked_at;
+    bool is_outdated;
 
     /* The remaining members help to decide how to find a node quickly. They never affect the
      * result. */

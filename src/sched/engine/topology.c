@@ -1,6 +1,8 @@
 /* Builds topologies, and moves a node between domains when its labels change. */
 #include "sched/engine/topology.h"
 
+#include "base/core/bits.h"
+
 static inline void resize_domain(struct topology *topology, uint32_t domain, node_id node, int sign)
 {
     struct domain *entry = &topology->domains.at[domain];
@@ -149,16 +151,38 @@ bool topologies_extend(struct cluster *cluster, uint32_t new_block_capacity)
     return true;
 }
 
-void topologies_update_node(struct cluster *cluster, node_id node)
+/* Packs the facts that TOPOLOGY_CHANGES_SHAPE is about. */
+static unsigned shape_of(const struct topology *topology)
 {
-    const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
-        if (!update_node(slot->pointer, node, cluster->nodes[node].def)) {
+    unsigned shape = (topology->by_value.count ? 1U : 0) | (topology->has_many_values ? 2U : 0);
+    if (topology->is_counted && topology->lone_domains)
+        shape |= 4;
+    if (topology->is_counted && topology->shared_domains)
+        shape |= bits_needed(topology->domains.count) << 3;
+    return shape;
+}
+
+enum topology_change topologies_update_node(struct cluster *cluster, node_id node)
+{
+    bool changes_shape = false, breaks_counters = false;
+    struct topology *topology;
+    for (size_t cursor = 0; (topology = map_next_pointer(&cluster->topologies, &cursor));) {
+        unsigned shape = shape_of(topology);
+        uint32_t old = topology->domain_of[node];
+        if (!update_node(topology, node, cluster->nodes[node].def)) {
             /* This may be a rollback, which cannot fail. Topologies are rebuilt on next use. */
             topologies_free(cluster);
-            return;
+            return TOPOLOGY_BREAKS_COUNTERS;
         }
+        uint32_t domain = topology->domain_of[node];
+        changes_shape |= shape != shape_of(topology);
+        breaks_counters |= topology->is_counted && domain != old &&
+                           (topology->domains.at[old].node_count == 1 ||
+                            topology->domains.at[domain].node_count == 2);
     }
+    return breaks_counters ? TOPOLOGY_BREAKS_COUNTERS
+           : changes_shape ? TOPOLOGY_CHANGES_SHAPE
+                           : TOPOLOGY_KEEPS_SHAPE;
 }
 
 void topologies_free(struct cluster *cluster)

@@ -30,16 +30,29 @@ struct topology {
     uint32_t first_unused;
     uint32_t lone_domains, shared_domains; /* how many have exactly one node, and more than one */
     bool has_many_values;                  /* some node has had several values for the key */
+    bool is_counted;                       /* a counter has used this topology */
+};
+
+/* What a change to a node's labels means for those who have read a topology, mildest first. */
+enum topology_change {
+    TOPOLOGY_KEEPS_SHAPE,
+    /* A topology got its first domain, lost its last, or got a node with several values. Or one
+     * that is counted did so for its lone or its shared domains, or needs more bits for a domain's
+     * id. */
+    TOPOLOGY_CHANGES_SHAPE,
+    /* A counted domain went from one node to two or back, or memory ran out and all topologies were
+     * freed. */
+    TOPOLOGY_BREAKS_COUNTERS,
 };
 
 /* Returns the topology of `key`, or NULL when memory runs out. A NULL key gives a single domain of
- * all nodes. The pointer is valid until a node changes. */
+ * all nodes. The pointer is valid until a node changes, or for as long as the cache lasts. */
 const struct topology *topology_get(struct cluster *cluster, const char *key);
 
 /* Grows all topologies to hold more blocks of nodes. Returns false when memory runs out. */
 bool topologies_extend(struct cluster *cluster, uint32_t new_block_capacity);
 /* Updates all topologies after a node's definition has changed. */
-void topologies_update_node(struct cluster *cluster, node_id node);
+enum topology_change topologies_update_node(struct cluster *cluster, node_id node);
 void topologies_free(struct cluster *cluster);
 
 #endif

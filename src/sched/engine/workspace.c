@@ -21,9 +21,14 @@ stow_status workspace_ensure(struct cluster *cluster)
     workspace->score_counts = arena_take(arena, slots * sizeof *workspace->score_counts);
     workspace->blocked = arena_array(arena, cluster->block_count, sizeof *workspace->blocked);
     workspace->seen = arena_array(arena, slots + 1, sizeof *workspace->seen);
-    if (!workspace->nodes || !workspace->bucket_sizes || !workspace->totals ||
-        !workspace->scratch || !workspace->means || !workspace->score_counts ||
-        !workspace->blocked || !workspace->seen)
+    workspace->scanned_blocks =
+        arena_array(arena, cluster->block_count, sizeof *workspace->scanned_blocks);
+    /* These are aligned, so that no vector straddles two cache lines. */
+    char *scores = arena_take(arena, slots * sizeof *workspace->scanned_scores + 64);
+    workspace->scanned_scores = scores ? (void *)(scores + -(uintptr_t)scores % 64) : NULL;
+    if (!workspace->scanned_blocks || !workspace->scanned_scores || !workspace->nodes ||
+        !workspace->bucket_sizes || !workspace->totals || !workspace->scratch ||
+        !workspace->means || !workspace->score_counts || !workspace->blocked || !workspace->seen)
         return STOW_ENOMEM;
     cluster->cache.workspace = workspace;
     cluster->cache.workspace_bytes = arena->bytes - before;

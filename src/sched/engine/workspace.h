@@ -17,6 +17,14 @@ struct workspace {
     /* The set of nodes where holds keep out the task being placed. It is empty between choices. */
     uint64_t *blocked;
     uint8_t *seen; /* indexed by domain; all zero between uses */
+
+    /* The local results of the class that was scanned last, since replicas often come in a row. */
+    const struct task_class *scanned_class;
+    struct scanned_block {
+        uint64_t passing; /* the lanes that pass the local filters */
+        bool has_passing, has_scores;
+    } * scanned_blocks;
+    double *scanned_scores; /* indexed by node */
 };
 
 /* Creates the workspace in the cache, unless it exists. */

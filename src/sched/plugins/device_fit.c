@@ -154,6 +154,7 @@ static void prepare(struct preparation *p)
     struct devices *devices = prepare_array(p, 1, sizeof *devices);
     if (!devices)
         return;
+    reads_node_definitions(p);
     *devices = devices_find(p->cluster, p->config->settings);
     add_device_fit(p, (struct device_scorer){devices});
 }

@@ -4,6 +4,8 @@
 #include "sched/engine/nodeset.h"
 #include "sched/plugins/clauses.h"
 
+#include <string.h>
+
 struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings)
 {
     struct resource *const *all = cluster->resources.at;
@@ -55,7 +57,10 @@ const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *s
     EACH (i, constraints)
         list_add(atoms, constraints[i]->nodes);
     const matcher *all = list_end(atoms, begin);
-    return atoms->failed ? NULL : nodeset_of_all(cluster, all);
+    const uint64_t *nodes = atoms->failed ? NULL : nodeset_of_all(cluster, all);
+    return nodes && memcmp(nodes, cluster->present, cluster->block_count * sizeof *nodes) == 0
+               ? cluster->present
+               : nodes;
 }
 
 /* While holds are applied, a device may be more than full. A fraction that has no grant counts as

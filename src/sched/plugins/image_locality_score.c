@@ -7,8 +7,13 @@
 #define MIN_THRESHOLD (23 * MIB)
 #define MAX_THRESHOLD_PER_CONTAINER (1000 * MIB)
 
+enum {
+    MAX_COMPARED_IMAGES = 6
+};
+
 /* The task's images that some nodes have and others lack, and what the remaining ones add up to. */
 struct weighted_images {
+    LIST(char) names;
     int64_t most;       /* the sum of bytes that gives a score of 100 */
     int64_t everywhere; /* the sum for the images that every node has */
     int64_t highest;    /* the sum for all images */
@@ -30,6 +35,7 @@ static int64_t score_of(const struct weighted_images *images, int64_t bytes)
 static void weigh_images(const struct cluster *cluster, LIST(char) names,
                          struct weighted_images *out)
 {
+    out->names = names;
     out->most = MAX_THRESHOLD_PER_CONTAINER * (int64_t)list_count(names);
     EACH (i, names) {
         const struct image_nodes *nodes = map_get(&cluster->images->by_name, names[i]);
@@ -72,6 +78,47 @@ static void score_nodes(const struct score *score, const struct node_block *bloc
     score_lanes(score, block, 0, bits_first(block->lanes), images->everywhere, totals);
 }
 
+static bool is_constant(const struct weighted_images *images)
+{
+    return score_of(images, images->highest) == score_of(images, images->everywhere);
+}
+
+/* Returns the score of a node that has the images whose bits are set in `combination`. */
+static int64_t score_with(const struct weighted_images *images, uint64_t combination)
+{
+    int64_t bytes = images->everywhere;
+    EACH_BIT (i, combination)
+        bytes += images->at[i].bytes;
+    return score_of(images, bytes);
+}
+
+/* One more node with an image changes the image's weight, but seldom any rounded score. Nodes that
+ * gained or lost an image are in the journal, and are scored from the image index. */
+static bool is_current(const struct score *score, const struct cluster *cluster)
+{
+    const struct weighted_images *old = score->state;
+    union {
+        struct weighted_images images;
+        char room[sizeof(struct weighted_images) +
+                  MAX_COMPARED_IMAGES * sizeof(struct weighted_image)];
+    } buffer = {0};
+    struct weighted_images *now = &buffer.images;
+    if (list_count(old->names) > MAX_COMPARED_IMAGES)
+        return false;
+    weigh_images(cluster, old->names, now);
+    if (is_constant(old))
+        return is_constant(now) && score_with(now, 0) == score_with(old, 0);
+    if (now->count != old->count)
+        return false;
+    for (size_t i = 0; i < old->count; i++)
+        if (now->at[i].nodes != old->at[i].nodes)
+            return false;
+    for (uint64_t combination = 0; combination < BIT(old->count); combination++)
+        if (score_with(now, combination) != score_with(old, combination))
+            return false;
+    return true;
+}
+
 static void prepare(struct preparation *p)
 {
     LIST(char) names = p->clause;
@@ -81,11 +128,14 @@ static void prepare(struct preparation *p)
         return;
     weigh_images(p->cluster, names, images);
     int64_t highest = score_of(images, images->highest);
-    if (highest == score_of(images, images->everywhere))
-        add_score(p, (struct score){.constant = (double)highest});
+    if (is_constant(images))
+        add_score(p, (struct score){
+                         .is_current = is_current, .constant = (double)highest, .state = images});
     else
-        add_score(
-            p, (struct score){.local = score_nodes, .highest = (double)highest, .state = images});
+        add_score(p, (struct score){.local = score_nodes,
+                                    .is_current = is_current,
+                                    .highest = (double)highest,
+                                    .state = images});
 }
 
 const struct plugin image_locality_score_plugin = {prepare};

@@ -8,6 +8,7 @@ static void prepare(struct preparation *p)
     static const enum reason reasons[LOAD_KINDS] = {REASON_CPU_LOAD, REASON_MEMORY_LOAD};
     const struct load_settings *settings = p->config->settings;
     const struct cluster *cluster = p->cluster;
+    reads_node_definitions(p);
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         const int64_t *measured = cluster->resources.at[settings->metrics[kind].measured]->capacity;
         int64_t most = settings->metrics[kind].threshold + 1;

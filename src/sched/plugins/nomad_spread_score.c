@@ -104,6 +104,7 @@ static void index_targets(struct preparation *p, struct prepared_spread *prepare
 {
     const struct topology *topology = prepared->counter->topology;
     LIST(struct domain_target) targets = prepared->spread->targets;
+    reads_node_definitions(p);
     prepared->target_of = prepare_array(p, topology->domains.count, sizeof *prepared->target_of);
     prepared->domain_of = prepare_array(p, list_count(targets), sizeof *prepared->domain_of);
     prepared->scores = prepare_array(p, list_count(targets) + 1, sizeof *prepared->scores);

@@ -19,7 +19,18 @@ static bool fill(struct cluster *cluster, const void *subject, int32_t *values)
     return true;
 }
 
+static int32_t value_of(const void *subject, label_list labels)
+{
+    LIST(struct preference) preferences = subject;
+    int32_t sum = 0;
+    EACH (i, preferences)
+        if (selector_matches(preferences[i]->nodes, labels))
+            sum += (int32_t)preferences[i]->weight;
+    return sum;
+}
+
 const struct node_values *preference_weights(struct preparation *p)
 {
-    return prepare_values(p, p->clause, fill);
+    static const struct values_source source = {fill, value_of};
+    return prepare_values(p, p->clause, &source);
 }

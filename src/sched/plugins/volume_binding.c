@@ -175,11 +175,12 @@ static const struct cursor_link **index_volumes(struct preparation *p,
                                                 LIST(struct free_volume_set) sets)
 {
     struct cluster *cluster = p->cluster;
-    const void *key = cache_key(&cluster->atoms, &volume_binding_plugin, sets);
-    const struct cursor_link **sets_at = map_get(&cluster->cache.entries, key);
-    if (sets_at || !key)
-        return sets_at;
-    sets_at = prepare_array(p, cluster_slot_count(cluster), sizeof(struct cursor_link *));
+    void **entry = cache_entry(&cluster->cache, (struct cache_key){&volume_binding_plugin, {sets}});
+    if (!entry || *entry)
+        return entry ? *entry : NULL;
+    reads_node_definitions(p);
+    const struct cursor_link **sets_at =
+        prepare_array(p, cluster_slot_count(cluster), sizeof(struct cursor_link *));
     uint64_t *usable_on = prepare_array(p, cluster->block_count, sizeof *usable_on);
     EACH (i, sets) {
         struct volume_cursor *cursor = prepare_array(p, 1, sizeof *cursor);
@@ -197,7 +198,7 @@ static const struct cursor_link **index_volumes(struct preparation *p,
             }
         }
     }
-    return map_put(&cluster->cache.entries, key, sets_at) ? sets_at : NULL;
+    return *entry = sets_at;
 }
 
 static void prepare(struct preparation *p)

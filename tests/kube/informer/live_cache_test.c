@@ -68,8 +68,11 @@ static void add_body(struct fixture *t, enum kind kind, struct text *out)
     if (kind == KIND_POD)
         add_pod_spec(t, out);
     else if (kind == KIND_NODE)
-        text_add(out, "status: {allocatable: {cpu: %u, pods: 9}}, spec: {unschedulable: %s}",
-                 2 + 2 * a, c ? "false" : "true");
+        text_add(
+            out,
+            "status: {allocatable: {cpu: %u, pods: 9}, images: [%s]}, spec: {unschedulable: %s}",
+            2 + 2 * a, b ? "{names: [\"a:latest\"], sizeBytes: 900000000}" : "",
+            c ? "false" : "true");
     else if (kind == KIND_SERVICE)
         text_add(out, "spec: {selector: {app: a%u}}", b);
     else if (kind == KIND_DISRUPTION_BUDGET)

@@ -142,10 +142,15 @@ static void change_task(struct history *h)
         place(h, id);
 }
 
-/* Adds a node, replaces a node's labels and size, or removes a node. */
+/* Changes one part of a node, or adds, replaces or removes a node. */
 static void change_node(struct history *h)
 {
     struct cluster *cluster = h->rc.cluster;
+    if (chance(&h->rc.seed, 60)) {
+        const struct node_def *old = cluster->nodes[some_node(h)].def;
+        EXPECT(h, node_put(cluster, random_node_update(&h->rc, old), NULL) == STOW_OK);
+        return;
+    }
     if (chance(&h->rc.seed, 70) || cluster->node_count == 1) {
         const struct node_def *def = random_node(&h->rc, draw(&h->rc.seed, h->rc.node_names));
         EXPECT(h, node_put(cluster, def, NULL) == STOW_OK);
@@ -257,6 +262,54 @@ TEST(a_ranking_survives_falling_behind)
     cluster_free(cluster);
 }
 
+static struct task_class *class_of(struct history *h, task_id id)
+{
+    struct task_class *class;
+    EXPECT(h, task_class_of(h->rc.cluster, id, &class) == STOW_OK);
+    return class;
+}
+
+/* Changes nodes between all choices, with so few specs that what is cached is always used again. */
+TEST(the_cache_follows_every_kind_of_node_change)
+{
+    static const uint32_t sizes[] = {3, 8, 24, 90};
+    size_t changes = 0, kept_classes = 0, kept_rankings = 0;
+    for (uint64_t seed = 1; seed <= 160; seed++) {
+        struct history h = {
+            random_cluster_create(seed, kernels_choose(NULL), sizes[seed % COUNT_OF(sizes)]), seed};
+        struct cluster *cluster = h.rc.cluster;
+        if (seed % 3 == 0)
+            random_cluster_force_search(&h.rc);
+        for (uint32_t i = 0; i < h.rc.node_names - h.rc.node_names / 3; i++)
+            EXPECT(&h, node_put(cluster, random_node(&h.rc, i), NULL) == STOW_OK);
+        for (; h.step < 100; h.step++) {
+            task_id id = new_task(&h, draw(&h.rc.seed, 3));
+            const struct task_class *before = class_of(&h, id);
+            uint64_t clears = cluster->cache.clears;
+            if (chance(&h.rc.seed, 10) && h.depth < MAX_DEPTH) {
+                h.digests[h.depth] = state_digest(cluster);
+                h.transactions[h.depth++] = transaction_begin(cluster);
+            }
+            change_node(&h);
+            bool is_kept = class_of(&h, id) == before && clears == cluster->cache.clears;
+            changes++;
+            kept_classes += is_kept;
+            kept_rankings += is_kept && before->ranking;
+            check_scorecard(&h, id);
+            place(&h, id);
+            change_task(&h);
+            if (h.depth && chance(&h.rc.seed, 20))
+                end_transaction(&h);
+        }
+        while (h.depth)
+            end_transaction(&h);
+        cluster_free(cluster);
+    }
+    print_message("%zu changes kept %zu classes and %zu rankings\n", changes, kept_classes,
+                  kept_rankings);
+    assert_true(kept_classes > changes / 2 && kept_rankings > 100);
+}
+
 TEST(a_plan_overfills_nothing_and_leaves_nothing_that_fits)
 {
     for (uint64_t seed = 1; seed <= 60; seed++) {
@@ -292,6 +345,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(histories_agree_with_the_reference_for_all_kernels),
         cmocka_unit_test(a_ranking_survives_falling_behind),
+        cmocka_unit_test(the_cache_follows_every_kind_of_node_change),
         cmocka_unit_test(a_plan_overfills_nothing_and_leaves_nothing_that_fits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

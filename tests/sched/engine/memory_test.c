@@ -15,7 +15,7 @@ enum {
 /* The inputs are made beforehand, because random_cluster.c does not handle running out of
  * memory. */
 struct script {
-    const struct node_def *nodes[3];
+    const struct node_def *nodes[6];
     struct task_def tasks[NEW_TASKS];
     const char *budget;
 };
@@ -34,7 +34,8 @@ static struct random_cluster set_up(uint64_t seed, struct script *script)
         must_succeed(task_bind(rc.cluster, id, i % NODES, NULL));
     }
     for (uint32_t i = 0; i < COUNT_OF(script->nodes); i++)
-        script->nodes[i] = random_node(&rc, NODES - 2 + i);
+        script->nodes[i] = i < 3 ? random_node_update(&rc, rc.cluster->nodes[i].def)
+                                 : random_node(&rc, NODES - 5 + i);
     for (uint32_t i = 0; i < NEW_TASKS; i++)
         script->tasks[i] = random_task(&rc, (i / 2 + (uint32_t)seed) % RANDOM_SPECS);
     script->budget = random_budget(&rc);

@@ -72,6 +72,38 @@ const struct node_def *random_node(struct random_cluster *rc, uint32_t number)
     return ATOM_OF(atoms, struct node_def, &def);
 }
 
+/* Returns `labels` with the values of `key` replaced by those in `from`. */
+static label_list with_key_from(struct atoms *atoms, label_list labels, label_list from,
+                                const char *key)
+{
+    size_t begin = list_begin(atoms);
+    EACH (i, labels)
+        if (labels[i]->key != key)
+            list_add(atoms, labels[i]);
+    EACH (i, from)
+        if (from[i]->key == key)
+            list_add(atoms, from[i]);
+    return list_end(atoms, begin);
+}
+
+const struct node_def *random_node_update(struct random_cluster *rc, const struct node_def *old)
+{
+    struct atoms *atoms = &rc->cluster->atoms;
+    const struct node_def *other = random_node(rc, (uint32_t)strtoul(old->name + 5, NULL, 10));
+    const char *keys[] = {atom_private(atoms, KEY_TAINTS), atom_private(atoms, KEY_ATTACH_LIMITS),
+                          atom_text(atoms, "zone"),        atom_text(atoms, "disk"),
+                          atom_text(atoms, "host"),        atom_text(atoms, "rack")};
+    struct node_def def = *old;
+    uint32_t part = draw(&rc->seed, COUNT_OF(keys) + 3);
+    if (part < COUNT_OF(keys))
+        def.labels = with_key_from(atoms, old->labels, other->labels, keys[part]);
+    else if (part == COUNT_OF(keys))
+        def.capacity = other->capacity;
+    else
+        def.images = other->images;
+    return ATOM_OF(atoms, struct node_def, &def);
+}
+
 static const struct requirement *requirement(struct random_cluster *rc, const char *key,
                                              uint32_t values)
 {
@@ -151,7 +183,7 @@ static const struct unbound_claim *claim(struct random_cluster *rc)
     struct atoms *atoms = &rc->cluster->atoms;
     struct unbound_claim claim = {.name = numbered(rc, "claim", 6)};
     size_t sets = list_begin(atoms);
-    for (uint32_t zone = 0; zone < 3; zone++) {
+    for (uint32_t zone = chance(&rc->seed, 50) ? 0 : 3; zone < 3; zone++) {
         size_t volumes = list_begin(atoms);
         for (int64_t size = 1; size <= 2; size++)
             list_add(atoms, ATOM(atoms, struct free_volume,
@@ -216,7 +248,11 @@ const struct spec *random_spec(struct random_cluster *rc, const struct profile *
         draft.clauses[CLAUSE_PREFERENCES] =
             list_of_one(atoms, ATOM(atoms, struct preference, preferred, 1 + draw(seed, 100)));
     }
-    draft.clauses[CLAUSE_IMAGES] = list_of_one(atoms, numbered(rc, "image", 6));
+    size_t images = list_begin(atoms);
+    do
+        list_add(atoms, numbered(rc, "image", 6));
+    while (chance(seed, 30));
+    draft.clauses[CLAUSE_IMAGES] = list_end(atoms, images);
     add_rare_clauses(rc, &draft);
     return spec_make(atoms, &draft);
 }

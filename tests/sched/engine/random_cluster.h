@@ -30,6 +30,9 @@ void random_cluster_force_search(struct random_cluster *rc);
 void random_cluster_collect(struct random_cluster *rc);
 
 const struct node_def *random_node(struct random_cluster *rc, uint32_t number);
+/* Returns a node's definition with one part drawn again: its images, its capacity, its taints or
+ * one label. */
+const struct node_def *random_node_update(struct random_cluster *rc, const struct node_def *old);
 const struct spec *random_spec(struct random_cluster *rc, const struct profile *profile);
 struct task_def random_task(struct random_cluster *rc, uint32_t spec);
 const char *random_budget(struct random_cluster *rc);
