@@ -63,7 +63,7 @@ static bool note_use(const struct cluster *cluster, struct task_class *class)
     class->last_used_at = cluster->journal.head;
     class->search_debt =
         is_used_often && class->search_debt > ranking_cost ? class->search_debt - ranking_cost : 0;
-    class->close_uses = is_used_often ? class->close_uses : 0;
+    class->close_scans = is_used_often ? class->close_scans : 0;
     return is_used_often;
 }
 
@@ -78,7 +78,7 @@ static node_id best_node(struct cluster *cluster, struct task_class *class,
     if (!prefers_ranking && search_best(cluster, class, &found))
         return found;
     prefers_ranking |=
-        is_used_often && (class->has_slow_score || ++class->close_uses >= SCANS_BEFORE_RANKING);
+        is_used_often && (class->has_slow_score || ++class->close_scans >= SCANS_BEFORE_RANKING);
     if (!prefers_ranking || class->reads_everything || class->too_many_buckets ||
         !ranking_find_candidates(cluster, class, blocked->at, blocked->count))
         scan_all_nodes(cluster, class);
@@ -119,7 +119,7 @@ stow_status choose_expect_many(struct cluster *cluster, task_id task)
     TRY(task_class_of(cluster, task, &class));
     class->was_used = true;
     class->last_used_at = cluster->journal.head;
-    class->close_uses = SCANS_BEFORE_RANKING;
+    class->close_scans = SCANS_BEFORE_RANKING;
     return STOW_OK;
 }
 

@@ -1,24 +1,15 @@
-/* Implements each tree of the node index as a B-tree whose keys lie along a Z-order curve of
- * resource usage.
+/* Implements each tree of the node index as a B-tree whose keys (index_key.h) lie along a Z-order
+ * curve of resource usage.
  *
  * An entry stays in its lane until its page splits. Pages are never merged, and a page is freed
  * only when it is empty. That is enough because similar nodes tend to fill up together, so a sparse
  * page soon empties. */
 #include "sched/engine/node_index.h"
 
-#include "base/core/mix.h"
-
-#include <math.h>
-
-#define SMALL_GAP 0.03F
+#include "sched/engine/index_key.h"
 
 enum {
     INSERT_BATCH = 16, /* nodes that move together, so that their cache misses overlap */
-    /* The low bits of a float that keys ignore, so that node sizes within an eighth of each other
-     * share a part of the curve. */
-    IGNORED_SIZE_BITS = 20,
-    FRACTION_STEPS = 4095,
-    SIZE_SHIFT = 48, /* where the size begins in a key */
     /* Stale pages are repaired once there are this many, while they are still in the CPU's
      * cache. */
     MAX_STALE_PAGES = 256,
@@ -106,43 +97,9 @@ static inline struct index_page *leaf_at(char *place)
     return (struct index_page *)(void *)(place - lane_at(place));
 }
 
-/* Converts a fraction to 12 bits with a 0 bit before each, so that two such values interleave. */
-static inline uint64_t spread_bits(float fraction)
+static inline size_t rows_of(const struct node_index *index, node_id node)
 {
-    uint64_t bits = (uint32_t)(fraction * FRACTION_STEPS);
-    bits = (bits | bits << 8) & 0x00ff00ff;
-    bits = (bits | bits << 4) & 0x0f0f0f0f;
-    bits = (bits | bits << 2) & 0x33333333;
-    return (bits | bits << 1) & 0x55555555;
-}
-
-/* Returns a node's position on the curve, given the fractions in use of two resources. Scores
- * depend mostly on one mix of the two, and on their difference mainly where that is small. So the
- * curve takes fine steps along the mix and coarse steps along the difference, and the nodes that
- * compete for a task share few leaves. */
-static inline uint64_t curve_of(float lean, float a, float b)
-{
-    float gap = fabsf(a - b), small_gap = gap < SMALL_GAP ? gap : SMALL_GAP;
-    return (uint64_t)(a > b) << 23 | spread_bits((a + b + lean * gap) / 2) |
-           spread_bits(small_gap / 4 + (gap - small_gap) / 32) >> 1;
-}
-
-/* Returns a node's key, given its values at intervals of `stride`. From the highest bits down, it
- * has a hash of the node's size, its position on the curve, and its id. */
-static inline uint64_t key_of(const struct node_index *index, node_id node, const char *values,
-                              size_t stride)
-{
-    uint64_t size = 0;
-    float fractions[2];
-    for (size_t i = 0; i < 2; i++) {
-        uint32_t inverse_bits;
-        memcpy(&inverse_bits, values + index->size_rows[i] * stride, sizeof inverse_bits);
-        memcpy(&fractions[i], values + index->usage_rows[i] * stride, sizeof *fractions);
-        size = size << 12 | (inverse_bits + (1U << (IGNORED_SIZE_BITS - 1))) >> IGNORED_SIZE_BITS;
-        fractions[i] = fractions[i] < 1 ? fractions[i] : 1;
-    }
-    return mix(1, size) >> (SIZE_SHIFT + 1) << SIZE_SHIFT |
-           curve_of(index->layout.lean, fractions[0], fractions[1]) << 24 | node;
+    return index->cell_rows[index->cell_of[node]];
 }
 
 static inline float value_of(const struct row_source *row, node_id node)
@@ -155,7 +112,7 @@ static inline float value_of(const struct row_source *row, node_id node)
 
 static void make_entry(struct node_index *index, node_id node, struct entry *out)
 {
-    size_t rows = index->cell_rows[index->cell_of[node]];
+    size_t rows = rows_of(index, node);
     memset(out->values, 0, sizeof out->values);
     for (size_t row = 0; row < rows; row++)
         out->values[row] = value_of(&index->layout.rows[row], node);
@@ -163,7 +120,7 @@ static void make_entry(struct node_index *index, node_id node, struct entry *out
     for (size_t row = 0; row < rows; row++)
         below_twin |= (uint32_t)(out->values[row] < out->values[index->twins[row]]) << row;
     index->below_twin |= below_twin;
-    out->key = key_of(index, node, (const char *)out->values, sizeof(float));
+    out->key = index_key(index, node, (const char *)out->values, sizeof(float));
 }
 
 static inline bool mark_stale(struct node_index *index, struct index_page *page)
@@ -247,8 +204,8 @@ static uint64_t move_upper_nodes(struct node_index *index, struct index_page *le
     uint64_t keys[INDEX_FANOUT], sorted[INDEX_FANOUT];
     for (size_t lane = 0; lane < INDEX_FANOUT; lane++) {
         __builtin_prefetch(&index->places[leaf->first[lane]]);
-        keys[lane] = key_of(index, leaf->first[lane],
-                            (const char *)leaf->rows + lane * sizeof(float), sizeof(index_row));
+        keys[lane] = index_key(index, leaf->first[lane],
+                               (const char *)leaf->rows + lane * sizeof(float), sizeof(index_row));
     }
     index->kernels->sort(keys, sorted);
     size_t cut = split_position(sorted);
@@ -412,7 +369,7 @@ static bool insert_nodes(const struct cluster *cluster, struct node_index *index
     for (size_t i = 0; i < count; i++) {
         make_entry(index, nodes[i], &entries[i]);
         if (index->places[nodes[i]])
-            __builtin_prefetch(leaf_at(index->places[nodes[i]]));
+            page_prefetch(index, leaf_at(index->places[nodes[i]]), 0, rows_of(index, nodes[i]));
     }
     for (unsigned level = height; level; level--) {
         for (size_t i = 0; i < count; i++) {
@@ -420,7 +377,7 @@ static bool insert_nodes(const struct cluster *cluster, struct node_index *index
                 continue;
             pages[i] = child_for(index, pages[i], entries[i].key);
             if (level == 1)
-                page_prefetch(index, pages[i], 0, index->cell_rows[index->cell_of[nodes[i]]]);
+                page_prefetch(index, pages[i], 0, rows_of(index, nodes[i]));
             for (size_t at = 0; level == 2 && at < offsetof(struct index_children, pages);
                  at += CACHE_LINE)
                 __builtin_prefetch((const char *)page_children(index, pages[i]) + at);
@@ -440,16 +397,32 @@ static bool insert_nodes(const struct cluster *cluster, struct node_index *index
     return index->stale.count < MAX_STALE_PAGES || repair_stale_pages(index);
 }
 
-static bool is_up_to_date(const struct cluster *cluster, const struct node_index *index,
-                          node_id node)
+/* Returns the nodes of one block whose entries are missing or out of date. It takes one row at a
+ * time, so that the cache misses on the leaves overlap. */
+static uint64_t changed_nodes(const struct cluster *cluster, const struct node_index *index,
+                              node_id block)
 {
-    char *place = index->places[node];
-    if (!place || bits_has(cluster->disabled, node))
-        return !place && bits_has(cluster->disabled, node);
-    for (size_t row = 0; row < index->cell_rows[index->cell_of[node]]; row++)
-        if (leaf_at(place)->rows[row][lane_at(place)] != value_of(&index->layout.rows[row], node))
-            return false;
-    return true;
+    node_id first = block * BLOCK_NODES;
+    uint64_t stored = 0, enabled = cluster->present[block] & ~cluster->disabled[block];
+    for (size_t lane = 0; lane < BLOCK_NODES; lane++)
+        stored |= (uint64_t)(index->places[first + lane] != NULL) << lane;
+    uint64_t changed = stored ^ enabled;
+    for (size_t row = 0; row < index->layout.count; row++) {
+        if (index->layout.rows[row].kind == ROW_INVERSE)
+            continue;
+        float values[BLOCK_NODES];
+        EACH_BIT (lane, stored) {
+            char *place = index->places[first + lane];
+            values[lane] = leaf_at(place)->rows[row][lane_at(place)];
+        }
+        EACH_BIT (lane, stored) {
+            node_id node = first + (node_id)lane;
+            if (row < rows_of(index, node) &&
+                values[lane] != value_of(&index->layout.rows[row], node))
+                changed |= BIT(lane);
+        }
+    }
+    return changed;
 }
 
 static bool insert_changed_nodes(const struct cluster *cluster, struct node_index *index)
@@ -457,9 +430,9 @@ static bool insert_changed_nodes(const struct cluster *cluster, struct node_inde
     node_id nodes[INSERT_BATCH];
     size_t count = 0;
     for (node_id block = 0; block < cluster->block_count; block++) {
-        EACH_BIT (lane, cluster->present[block]) {
+        EACH_BIT (lane, changed_nodes(cluster, index, block)) {
             nodes[count] = block * BLOCK_NODES + (node_id)lane;
-            if (is_up_to_date(cluster, index, nodes[count]) || ++count < INSERT_BATCH)
+            if (++count < INSERT_BATCH)
                 continue;
             if (!insert_nodes(cluster, index, nodes, count))
                 return false;
@@ -494,6 +467,16 @@ static void study_layout(struct node_index *index)
     index->usage_rows[1] = index->usage_rows[usages == 2];
 }
 
+/* Returns how many rows a node's cell needs, for its resources and for its keys. */
+static uint8_t rows_to_keep(const struct node_index *index, node_id member)
+{
+    size_t rows = index->layout.count;
+    while (rows - 1 > index->usage_rows[1] && rows - 1 > index->size_rows[1] &&
+           !index->layout.rows[rows - 1].capacity[member])
+        rows--;
+    return (uint8_t)rows;
+}
+
 struct node_index *node_index_build(struct cluster *cluster, const struct index_layout *layout,
                                     const struct cells *cells)
 {
@@ -511,12 +494,7 @@ struct node_index *node_index_build(struct cluster *cluster, const struct index_
     if (ok)
         memcpy(index->cell_of, cells->cell_of, slots * sizeof *index->cell_of);
     for (uint32_t cell = 0; ok && cell < cells->count; cell++) {
-        size_t rows = layout->count,
-               key_rows = 1U + (index->usage_rows[1] > index->size_rows[1] ? index->usage_rows[1]
-                                                                           : index->size_rows[1]);
-        while (rows > key_rows && !layout->rows[rows - 1].capacity[cells->members[cell]])
-            rows--;
-        index->cell_rows[cell] = (uint8_t)rows;
+        index->cell_rows[cell] = rows_to_keep(index, cells->members[cell]);
         ok = (index->roots[cell] = page_create(index, 0, (uint8_t)cell)) != NULL;
     }
     if (ok && insert_changed_nodes(cluster, index) && repair_stale_pages(index))

@@ -242,7 +242,7 @@ void search_buckets_resume(struct search_buckets *b)
             add_node(b, ranks[i], keys[i]);
     }
     journal_bookmark(journal);
-    for (size_t i = 0; (may_park(b) || b->parked.count) && i < b->count; i++)
+    for (size_t i = 0; may_park(b) && i < b->count; i++)
         forget_best(b, &b->at[i]);
     if (b->parked.count)
         unpark(b);

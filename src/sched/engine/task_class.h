@@ -37,7 +37,7 @@ struct task_class {
      * result. */
     bool was_used, too_many_buckets;
     uint64_t last_used_at; /* a position in the journal */
-    uint64_t close_uses;   /* how many choices in a row came soon after the previous one */
+    uint64_t close_scans;  /* how many scans there have been since the last long pause */
     uint64_t search_debt;  /* how much more recent searches cost than a ranking would have */
     struct cache_table *ranking, *eviction_costs;
 };

@@ -23,6 +23,7 @@ struct world {
     const struct profile *profile;
     struct task_def workloads[WORKLOADS];
     uint32_t workloads_made;
+    bool scores_less; /* some workloads are scored by less CPU than they request */
 };
 
 static size_t choices, searches;
@@ -93,6 +94,13 @@ static void add_rules(struct world *w, selector own, struct spec_draft *draft)
     if (chance(seed, 15))
         draft->clauses[CLAUSE_PREFERENCES] = list_of_one(
             atoms, ATOM(atoms, struct preference, with_label(w, numbered(w, "zone", 1)), 10));
+    if (chance(seed, 25)) {
+        /* This rejects nodes that have tasks of other workloads, which the index cannot count. */
+        selector other = with_label(w, numbered(w, "port", 1));
+        draft->clauses[CLAUSE_PORTS] =
+            list_of_one(atoms, ATOM(atoms, struct task_conflict, other,
+                                    atom_private(atoms, KEY_NAME), REASON_PORT));
+    }
     if (chance(seed, 25))
         draft->clauses[CLAUSE_IMAGES] = list_of_one(atoms, atom_text(atoms, "base"));
 }
@@ -108,7 +116,8 @@ static struct task_def make_workload(struct world *w)
                                 {w->memory, memory},
                                 {w->slots, 1},
                                 {w->gpu, pool >= GPU_POOL && chance(seed, 30)}};
-    struct amount scored[] = {{w->memory, memory}, {w->scored_cpu, cpu ? cpu : 100}};
+    int64_t scored_cpu = !cpu ? 100 : w->scores_less && chance(seed, 30) ? cpu / 2 : cpu;
+    struct amount scored[] = {{w->memory, memory}, {w->scored_cpu, scored_cpu}};
     struct spec_draft draft = {w->profile, amounts_make(atoms, requests, COUNT_OF(requests)),
                                .charges = amounts_make(atoms, &scored[1], 1)};
     draft.clauses[CLAUSE_SCORED_REQUESTS] = amounts_make(atoms, scored, COUNT_OF(scored));
@@ -117,6 +126,8 @@ static struct task_def make_workload(struct world *w)
             list_of_one(atoms, ATOM(atoms, struct node_constraint,
                                     list_of_one(atoms, with_label(w, numbered(w, "pool", pool))),
                                     NULL, REASON_NODE_MATCH));
+    if (chance(seed, 15))
+        draft.extra_labels = list_of_one(atoms, numbered(w, "port", 1));
     add_rules(w, with_label(w, app), &draft);
     return (struct task_def){app->value, spec_make(atoms, &draft), list_of_one(atoms, app)};
 }
@@ -135,6 +146,11 @@ static const struct profile *make_profile(struct world *w, bool scores_gpus)
     row->settings =
         ATOM(atoms, struct allocation_settings, atom_array(atoms, resources, scores_gpus ? 3 : 2),
              .strategy = LEAST_ALLOCATED);
+    const void *balanced[] = {ATOM(atoms, struct scored_resource, w->gpu, w->gpu, 1),
+                              ATOM(atoms, struct scored_resource, w->cpu, w->cpu, 1), resources[1]};
+    if (scores_gpus && chance(&w->seed, 60))
+        profile_row_of(&table, &balanced_allocation_score_plugin)->settings = ATOM(
+            atoms, struct allocation_settings, atom_array(atoms, balanced, 2 + draw(&w->seed, 2)));
     return profile_make(atoms, &table);
 }
 
@@ -192,6 +208,7 @@ static void run(uint64_t seed)
     int64_t *const numbers[] = {&w.cpu, &w.memory, &w.slots, &w.gpu, &w.scored_cpu};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         must_succeed(cluster_resource(w.cluster, atom_text(w.atoms, names[i]), numbers[i]));
+    w.scores_less = seed % 5 == 0;
     w.profile = make_profile(&w, seed % 3 == 0);
     uint32_t nodes = seed % 8 ? 300 : 6000;
     for (uint32_t i = 0; i < nodes; i++)
