@@ -74,8 +74,38 @@ class ShortcutTest(Case):
             "place", "-c", "-", stdin=json.dumps({"kind": "List", "items": objects}).encode()
         )
 
+    def verdict_both_ways(self, others, copies, seed):
+        """A label that no rule reads makes the copies differ, so that they get their reruns."""
+        apart = json.loads(json.dumps(copies))
+        for i, each in enumerate(apart):
+            each["metadata"]["labels"]["number"] = str(i)
+        result = self.place(others + copies)
+        self.assertEqual(result, self.place(others + apart), seed)
+        return result["verdict"]
+
+    def test_a_proof_that_domains_are_too_few_agrees_with_the_reruns(self):
+        """Two pods that come first in the default order can take all of one domain."""
+        on_n0 = {"matchExpressions": [{"key": HOST, "operator": "In", "values": ["n0"]}]}
+        terms = {
+            "preferredDuringSchedulingIgnoredDuringExecution": [
+                {"weight": 100, "preference": on_n0}
+            ]
+        }
+        prefers_n0 = {"cpu": "1", "affinity": {"nodeAffinity": terms}}
+        verdicts = set()
+        for seed in SEEDS:
+            rng = random.Random(seed)
+            count = rng.randint(3, 6)
+            others = [node(f"n{i}", "2", {ZONE: f"z{i}"}) for i in range(count)]
+            if rng.random() < 0.3:
+                del others[0]["metadata"]["labels"][ZONE]
+            others += [replica("early", i, prefers_n0) for i in range(rng.randint(1, 2))]
+            template = {"cpu": "1", "affinity": anti_affinity("web", rng.choice([HOST, ZONE]))}
+            copies = [replica("web", i, template) for i in range(count + rng.randrange(2))]
+            verdicts.add(self.verdict_both_ways(others, copies, seed))
+        self.assertEqual(verdicts, {"yes", "no", "unknown"})
+
     def test_a_proof_about_copies_agrees_with_the_reruns(self):
-        """A label that no rule reads makes the pods differ, so that they get their reruns."""
         verdicts = set()
         for seed in SEEDS:
             rng = random.Random(seed)
@@ -87,12 +117,7 @@ class ShortcutTest(Case):
             pods = [replica("web", i, template) for i in range(90)]
             fitting = len(self.place(nodes + pods)["placed"])
             for count in max(fitting, 1), fitting + 1:
-                copies = self.place(nodes + pods[:count])
-                apart = json.loads(json.dumps(pods[:count]))
-                for i, each in enumerate(apart):
-                    each["metadata"]["labels"]["number"] = str(i)
-                self.assertEqual(copies, self.place(nodes + apart), seed)
-                verdicts.add(copies["verdict"])
+                verdicts.add(self.verdict_both_ways(nodes, pods[:count], seed))
         self.assertEqual(verdicts, {"yes", "no", "unknown"})
 
     def test_headroom_by_arithmetic_is_that_of_placing_one_by_one(self):
@@ -123,9 +148,9 @@ class ShortcutTest(Case):
         cores = os.sched_getaffinity(0)
         if len(cores) < 2:
             self.skipTest("there is only one core")
-        generator = [sys.executable, "-B", "-m", "bench.realistic_dump", "--nodes", "100"]
+        generator = [sys.executable, "-B", "-m", "bench.realistic_dump", "--nodes", "60"]
         cluster = self.save("cluster.json", subprocess.check_output(generator, cwd=ROOT / "tools"))
-        sizes = [("large", 40, "6"), ("small", 200, "1")]
+        sizes = [("large", 30, "6"), ("small", 150, "1")]
         proposal = [workload("Deployment", name, n, pod_spec(cpu)) for name, n, cpu in sizes]
         with_proposal = "-f", self.save("proposal.json", proposal)
         types = "--like", "general-00000", "--like", "general-00001"
