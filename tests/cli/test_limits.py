@@ -1,31 +1,27 @@
-"""Tests that input beyond each limit of docs/limits.md is refused, in bounded memory and CPU time.
+"""Tests that input beyond each limit of docs/limits.md is refused, and that long lists within the
+limits are answered, both in bounded memory and CPU time.
 """
 
 import gzip
+import json
 import subprocess
 
 from support import IS_SANITIZED, PROGRAM, ROOT, Case, batch, nomad
-from support.kube import node, pod, workload
+from support.kube import REQUIRED, anti_affinity, claim_spec, make, node, pod, pod_spec, workload
 
 JOBS = "submit,run,gpu,count\n"
+
+
+def run_capped(words, megabytes):
+    caps = "" if IS_SANITIZED else f"ulimit -t 10 -v {megabytes * 1000};"
+    command = ["bash", "-c", caps + 'exec "$@"', "bash", PROGRAM, *words]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "examples")
 
 
 class LimitsTest(Case):
     def assert_refused(self, cause, content, *words, megabytes=100):
         """Asserts that the command refuses `content`, whose path becomes its last argument."""
-        caps = f"ulimit -t 10 -v {megabytes * 1000};"
-        if IS_SANITIZED:
-            caps = ""
-        command = [
-            "bash",
-            "-c",
-            caps + 'exec "$@"',
-            "bash",
-            PROGRAM,
-            *words,
-            self.save("input", content),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "examples")
+        done = run_capped([*words, self.save("input", content)], megabytes)
         with self.subTest(cause):
             self.assertEqual((done.returncode, done.stdout[:200]), (2, ""), done.stderr)
             self.assertIn(cause, done.stderr)
@@ -54,6 +50,15 @@ class LimitsTest(Case):
         self.assert_refused(
             "more than 1000000 pods", workload("Deployment", "big", 2000000000), *place, "-f"
         )
+        templates = [{"metadata": {"name": "data"}, "spec": claim_spec()}]
+        ephemeral = [{"name": "v", "ephemeral": {"volumeClaimTemplate": {"spec": claim_spec()}}}]
+        for numbered in (
+            workload("StatefulSet", "big", 500001),
+            workload("StatefulSet", "big", 250001, volumeClaimTemplates=templates),
+            workload("Deployment", "big", 250001, pod_spec(volumes=ephemeral)),
+            workload("Job", "big", parallelism=500001, completionMode="Indexed"),
+        ):
+            self.assert_refused("more than 500000 numbered pods and claims", numbered, *place, "-f")
         scored = {
             "type": "LeastAllocated",
             "resources": [{"name": name} for name in list(many)[:17]],
@@ -118,3 +123,83 @@ class LimitsTest(Case):
         )
         self.assert_refused("200000", scenario("kubernetes", nodes=200001, pods=1), "bench")
         self.assert_refused("4000000", scenario("scale", nodes=4000001), "bench")
+
+
+def keys(count):
+    return {f"k{i}": "v" for i in range(count)}
+
+
+class LongListsTest(Case):
+    """Each list is so long that quadratic work would exceed the caps of `run_capped`."""
+
+    def answer(self, cluster, *words):
+        dump = json.dumps({"kind": "List", "items": cluster}) if type(cluster) is list else cluster
+        done = run_capped([*words, "-c", self.save("dump.json", dump), "-o", "json"], 1000)
+        self.assertIn(done.returncode, (0, 1, 3), done.stderr)
+        return json.loads(done.stdout)
+
+    def nodes_chosen(self, cluster, *words):
+        return [entry["node"] for entry in self.answer(cluster, "place", *words)["placed"]]
+
+    def assert_kept_apart(self, old, new):
+        """Asserts that the new pod may go only to the node that the old pod is not on."""
+        old["spec"]["nodeName"] = "a"
+        result = self.answer([node("a", "64"), node("b", "1"), old, new], "why", "new")
+        self.assertEqual([row["node"] for row in result["nodes"] if row["feasible"]], ["b"])
+
+    def test_a_selector_with_many_keys(self):
+        labels = keys(200000)
+        service = make("Service", "s", "default", spec={"selector": labels})
+        cluster = [node("a"), service, pod("p", labels=labels, nodeName="a")]
+        self.assertEqual(self.answer(cluster, "top")["total"]["requested"]["pods"], 1)
+
+    def test_many_host_ports(self):
+        pods = [pod("old"), pod("new")]
+        for each, ports in zip(pods, (range(1, 20001), range(20000, 40000))):
+            each["spec"]["containers"][0]["ports"] = [{"hostPort": port} for port in ports]
+        self.assert_kept_apart(*pods)
+
+    def test_many_label_keys(self):
+        labels = {"app": "x", **keys(20000)}
+        term = anti_affinity("x", matchLabelKeys=list(labels))
+        self.assert_kept_apart(pod("old", labels=labels), pod("new", labels=labels, affinity=term))
+
+    def test_many_attachments_of_one_volume(self):
+        spec = {"attacher": "d", "nodeName": "a", "source": {"persistentVolumeName": "v"}}
+        attachments = [make("VolumeAttachment", f"a{i}", spec=spec) for i in range(20000)]
+        self.assertEqual(self.nodes_chosen([node("a"), pod("new"), *attachments]), ["a"])
+
+    def test_a_long_node_selector_with_many_terms(self):
+        wanted = keys(12000)
+        terms = [
+            {"matchExpressions": [{"key": f"t{i}", "operator": "Exists"}]} for i in range(12000)
+        ]
+        affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+        nodes = [
+            node("only-selected", "64", wanted),
+            node("only-in-a-term", "64", {"t7": ""}),
+            node("both", "1", {**wanted, "t7": ""}),
+        ]
+        new = pod("new", nodeSelector=wanted, affinity=affinity)
+        self.assertEqual(self.nodes_chosen([*nodes, new]), ["both"])
+
+    def test_many_containers_that_name_their_own_resources(self):
+        containers = [
+            {"name": f"c{i}", "resources": {"limits": {"cpu": "1m", f"a.b/r{i}": "1"}}}
+            for i in range(20000)
+        ]
+        crowded = make("Pod", "p", "default", spec={"nodeName": "a", "containers": containers})
+        self.assertEqual(
+            self.answer([node("a"), crowded], "top")["total"]["requested"]["cpu"], 20000
+        )
+
+    def test_scaling_down_a_stateful_set_that_asks_for_billions(self):
+        proposal = self.save("set.json", workload("StatefulSet", "db", 1))
+        cluster = [node("a"), workload("StatefulSet", "db", 2000000000)]
+        self.assertEqual(self.nodes_chosen(cluster, "-f", proposal), ["a"])
+
+    def test_many_distinct_properties_of_a_nomad_group(self):
+        rules = [nomad.rule(f"${{meta.k{i}}}", "distinct_property", "1") for i in range(12000)]
+        job = self.save("job.json", {"Job": nomad.job("j", nomad.group(Constraints=rules))})
+        state = {"Nodes": [nomad.node("a"), nomad.node("b", meta=keys(12000))], "Allocs": []}
+        self.assertEqual(self.nodes_chosen(json.dumps(state), "-f", job), ["b"])

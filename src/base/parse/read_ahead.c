@@ -300,6 +300,8 @@ const struct parsed_object *read_ahead_find(struct read_ahead *ahead, uint64_t o
     if (!block->objects || block->objects->offset != offset)
         return NULL;
     prefetch_next(block->objects);
+    /* The reader goes on at the object's end. */
+    __builtin_prefetch(block->bytes + (offset - block->offset) + block->objects->length);
     return block->objects;
 }
 

@@ -7,14 +7,19 @@
 #include <time.h>
 
 /* Reads `count` digits and then one of `followers`, if any are given. */
-static bool take_digits(const char **text, int count, const char *followers, int64_t *out)
+static inline bool take_digits(const char **text, int count, const char *followers, int64_t *out)
 {
     for (*out = 0; count--; ++*text) {
         if (**text < '0' || **text > '9')
             return false;
         *out = *out * 10 + (**text - '0');
     }
-    return !followers || (**text && strchr(followers, *(*text)++));
+    if (!followers)
+        return true;
+    while (*followers && *followers != **text)
+        followers++;
+    *text += *followers != '\0';
+    return *followers != '\0';
 }
 
 bool time_parse(const char *text, int64_t *out)

@@ -8,43 +8,55 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* clang-format off */
+#define DEFAULT(key, value) {key, sizeof(key) - 1, value}
+/* clang-format on */
+
 /* The fields that the API server or a controller fills in, with their default values. */
 static const struct {
-    const char *key, *value; /* a NULL value matches any value */
+    const char *key;
+    size_t key_length;
+    const char *value; /* NULL matches any value */
 } server_defaults[] = {
-    {"creationTimestamp", NULL},
-    {"pod-template-hash", NULL},
-    {RESTARTED_AT, NULL}, /* compared separately, since `kubectl apply` keeps it */
-    {"controller-uid", NULL},
-    {"job-name", NULL},
-    {"batch.kubernetes.io/controller-uid", NULL},
-    {"batch.kubernetes.io/job-name", NULL},
-    {"terminationMessagePath", "/dev/termination-log"},
-    {"terminationMessagePolicy", "File"},
-    {"dnsPolicy", "ClusterFirst"},
-    {"schedulerName", "default-scheduler"},
-    {"terminationGracePeriodSeconds", "30"},
-    {"protocol", "TCP"},
-    {"scheme", "HTTP"},
-    {"path", "/"},
-    {"apiVersion", "v1"},
-    {"divisor", "0"},
-    {"timeoutSeconds", "1"},
-    {"periodSeconds", "10"},
-    {"successThreshold", "1"},
-    {"failureThreshold", "3"},
-    {"initialDelaySeconds", "0"},
-    {"defaultMode", "420"},
-    {"defaultMode", "0644"},
-    {"expirationSeconds", "3600"},
-    {"volumeMode", "Filesystem"},
-    {"readOnly", "false"},
-    {"hostNetwork", "false"},
-    {"hostPID", "false"},
-    {"hostIPC", "false"},
-    {"stdin", "false"},
-    {"tty", "false"},
+    DEFAULT("creationTimestamp", NULL),
+    DEFAULT("pod-template-hash", NULL),
+    DEFAULT(RESTARTED_AT, NULL), /* compared separately, since `kubectl apply` keeps it */
+    DEFAULT("controller-uid", NULL),
+    DEFAULT("job-name", NULL),
+    DEFAULT("batch.kubernetes.io/controller-uid", NULL),
+    DEFAULT("batch.kubernetes.io/job-name", NULL),
+    DEFAULT("terminationMessagePath", "/dev/termination-log"),
+    DEFAULT("terminationMessagePolicy", "File"),
+    DEFAULT("dnsPolicy", "ClusterFirst"),
+    DEFAULT("schedulerName", "default-scheduler"),
+    DEFAULT("terminationGracePeriodSeconds", "30"),
+    DEFAULT("protocol", "TCP"),
+    DEFAULT("scheme", "HTTP"),
+    DEFAULT("path", "/"),
+    DEFAULT("apiVersion", "v1"),
+    DEFAULT("divisor", "0"),
+    DEFAULT("timeoutSeconds", "1"),
+    DEFAULT("periodSeconds", "10"),
+    DEFAULT("successThreshold", "1"),
+    DEFAULT("failureThreshold", "3"),
+    DEFAULT("initialDelaySeconds", "0"),
+    DEFAULT("defaultMode", "420"),
+    DEFAULT("defaultMode", "0644"),
+    DEFAULT("expirationSeconds", "3600"),
+    DEFAULT("volumeMode", "Filesystem"),
+    DEFAULT("readOnly", "false"),
+    DEFAULT("hostNetwork", "false"),
+    DEFAULT("hostPID", "false"),
+    DEFAULT("hostIPC", "false"),
+    DEFAULT("stdin", "false"),
+    DEFAULT("tty", "false"),
 };
+
+/* Every field of every template is compared with several keys, so this compares lengths first. */
+static inline bool has_key(const struct doc *doc, const char *key)
+{
+    return doc->key_length == strlen(key) && memcmp(doc->key, key, strlen(key)) == 0;
+}
 
 static bool is_default_pull_policy(const struct doc *container, const char *policy)
 {
@@ -62,14 +74,15 @@ static bool is_server_default(const struct doc *parent, const struct doc *value)
     /* An empty field is the same as an absent one, but an empty label value is significant. */
     if (value->type == DOC_NULL || !value->length)
         return !text_is_one_of(parent->key, "labels annotations nodeSelector matchLabels");
-    if (text_is(value->key, "imagePullPolicy"))
+    if (has_key(value, "imagePullPolicy"))
         return is_default_pull_policy(parent, value->text);
-    if (text_is(value->key, "restartPolicy"))
-        return text_is(parent->key, "spec") && text_is(value->text, "Always");
-    if (text_is(value->key, "serviceAccount"))
+    if (has_key(value, "restartPolicy"))
+        return has_key(parent, "spec") && text_is(value->text, "Always");
+    if (has_key(value, "serviceAccount"))
         return doc_get(parent, "serviceAccountName") != NULL;
     for (size_t i = 0; i < COUNT_OF(server_defaults); i++)
-        if (*value->key == *server_defaults[i].key && text_is(value->key, server_defaults[i].key) &&
+        if (value->key_length == server_defaults[i].key_length &&
+            text_is(value->key, server_defaults[i].key) &&
             (!server_defaults[i].value || text_is(value->text, server_defaults[i].value)))
             return true;
     return false;
@@ -82,8 +95,9 @@ static uint64_t hash_scalar(const struct doc *parent, const struct doc *value, u
         return XXH3_64bits_withSeed("", 0, path);
     if (value->type == DOC_BOOL)
         number = doc_is_true(value);
-    else if (text_is_one_of(parent->key, "requests limits overhead") ||
-             text_is_one_of(value->key, "sizeLimit divisor"))
+    else if (has_key(parent, "requests") || has_key(parent, "limits") ||
+             has_key(parent, "overhead") || has_key(value, "sizeLimit") ||
+             has_key(value, "divisor"))
         (void)quantity_parse(value->text, &number);
     else if (value->type == DOC_NUMBER)
         number = strtoll(value->text, NULL, 0);
@@ -97,8 +111,8 @@ static bool is_significant_when_empty(const struct doc *container)
 {
     return !container->key ||
            (container->type == DOC_MAP &&
-            text_is_one_of(container->key,
-                           "labelSelector namespaceSelector selector " REQUIRED_AFFINITY));
+            (has_key(container, "labelSelector") || has_key(container, "namespaceSelector") ||
+             has_key(container, "selector") || has_key(container, REQUIRED_AFFINITY)));
 }
 
 /* Returns the sum of the hashes of all scalars, each seeded with its path. A sum ignores the order
@@ -107,7 +121,7 @@ static uint64_t hash_children(const struct doc *parent, uint64_t path)
 {
     uint64_t sum = 0, position = 0;
     for (const struct doc *child = parent->first; child; child = child->next, position++) {
-        const char *key = text_is(child->key, "serviceAccount") ? "serviceAccountName" : child->key;
+        const char *key = has_key(child, "serviceAccount") ? "serviceAccountName" : child->key;
         uint64_t own = key ? XXH3_64bits_withSeed(key, strlen(key), path)
                            : XXH3_64bits_withSeed(&position, sizeof position, path);
         if (child->type >= DOC_LIST)

@@ -30,6 +30,17 @@ static const struct doc_filter *find_field(const struct doc_filter *fields, cons
     return NULL;
 }
 
+/* Most texts are short, and a call to memcmp() would cost more than comparing them. */
+static inline bool texts_are_equal(const char *a, const char *b, size_t length)
+{
+    if (length < 4)
+        return !length ||
+               (a[0] == b[0] && a[length / 2] == b[length / 2] && a[length - 1] == b[length - 1]);
+    if (length > 16 && length <= 32)
+        return memcmp(a, b, 16) == 0 && memcmp(a + length - 16, b + length - 16, 16) == 0;
+    return bytes_equal(a, b, length);
+}
+
 /* Compares two lists or two maps. `except` may be NULL. In a list, it applies to each item. */
 static bool have_equal_children(const struct doc *a, const struct doc *b,
                                 const struct doc_filter *except)
@@ -37,7 +48,7 @@ static bool have_equal_children(const struct doc *a, const struct doc *b,
     bool is_map = a->type == DOC_MAP;
     for (a = a->first, b = b->first; a && b; a = a->next, b = b->next) {
         if (a->type != b->type || a->key_length != b->key_length ||
-            (is_map && !bytes_equal(a->key, b->key, a->key_length)))
+            (is_map && !texts_are_equal(a->key, b->key, a->key_length)))
             return false;
         const struct doc_filter *field = is_map ? find_field(except, a) : NULL;
         if (field && field->drop)
@@ -45,7 +56,7 @@ static bool have_equal_children(const struct doc *a, const struct doc *b,
         const struct doc_filter *inner = !is_map ? except : field ? field->children : NULL;
         if (a->type >= DOC_LIST
                 ? !have_equal_children(a, b, inner)
-                : a->length != b->length || !bytes_equal(a->text, b->text, a->length))
+                : a->length != b->length || !texts_are_equal(a->text, b->text, a->length))
             return false;
     }
     return !a && !b;

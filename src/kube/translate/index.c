@@ -1,6 +1,7 @@
 /* Keeps the indexes in step with the store, one object at a time or all at once. */
 #include "kube/translate/index.h"
 
+#include "base/util/list_map.h"
 #include "kube/translate/translate.h"
 
 /* Adds or removes a selector, limited to the object's namespace. For a Service and for preemption,
@@ -112,13 +113,29 @@ void index_free(struct kube_index *index)
     free(index);
 }
 
+/* Does what index_object() would for every attachment. One volume may be attached to every node, so
+ * each list is made only once. */
+static void index_all_attachments(struct kube *kube)
+{
+    struct list_map by_node = {0}, by_volume = {0};
+    EACH_OBJECT (struct volume_attachment, attachment, &kube->store, KIND_VOLUME_ATTACHMENT) {
+        if (attachment->node)
+            list_map_add(&by_node, attachment->node, attachment->object.key);
+        if (attachment->volume)
+            list_map_add(&by_volume, attachment->volume, attachment->object.key);
+    }
+    list_map_end(&by_node, kube->atoms, &kube->index->attachments_by_node);
+    list_map_end(&by_volume, kube->atoms, &kube->index->attachments_by_volume);
+}
+
 void index_rebuild(struct kube *kube)
 {
     static const enum kind indexed[] = {KIND_SERVICE, KIND_DISRUPTION_BUDGET, KIND_VOLUME,
-                                        KIND_CSI_NODE, KIND_VOLUME_ATTACHMENT};
+                                        KIND_CSI_NODE};
     clear(kube->index);
     index_forget_memos(kube);
     for (size_t i = 0; i < COUNT_OF(indexed); i++)
         EACH_OBJECT (struct object, object, &kube->store, indexed[i])
             index_object(kube, object, true);
+    index_all_attachments(kube);
 }

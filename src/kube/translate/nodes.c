@@ -28,6 +28,14 @@ static LIST(struct attach_limit) limits_with_attached_volumes(struct kube *kube,
     return list_end(atoms, limits);
 }
 
+static bool has_unique_keys(label_list labels)
+{
+    EACH (i, labels)
+        if (list_find(labels, labels[i]->key) != i)
+            return false;
+    return true;
+}
+
 stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
 {
     struct atoms *atoms = kube->atoms;
@@ -53,6 +61,8 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
                                                 limits_with_attached_volumes(kube, csi));
         def.labels = list_join(atoms, def.labels, list_of_one(atoms, limits));
     }
+    /* This spares the engine a search of all the labels for each key that a pod names. */
+    def.has_unique_keys = list_count(def.labels) > SHORT_LIST && has_unique_keys(def.labels);
     if (status == STOW_OK)
         status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);
     must_have_memory(status != STOW_ENOMEM);

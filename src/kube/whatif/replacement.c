@@ -2,6 +2,7 @@
  * controller's template where the dump has one, and runs admission again. */
 #include "kube/whatif/replacement.h"
 
+#include "base/util/list_map.h"
 #include "kube/admission/quota.h"
 #include "kube/admission/vertical_autoscaler.h"
 #include "kube/admission/webhooks.h"
@@ -109,14 +110,12 @@ static LIST(char) unready_pods_of(struct run_state *state, const char *set)
 {
     struct kube *kube = state->kube;
     if (!must_slot(&state->unready_pods, kube)->number++) {
-        EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-            if (pod->object.owner_kind != KIND_STATEFUL_SET || pod->finished ||
-                (pod->node && !pod->unready))
-                continue;
-            struct map_slot *slot = must_slot(&state->unready_pods, pod->object.owner);
-            slot->constant =
-                list_join(kube->atoms, slot->constant, list_of_one(kube->atoms, pod->object.key));
-        }
+        struct list_map unready = {0};
+        EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
+            if (pod->object.owner_kind == KIND_STATEFUL_SET && !pod->finished &&
+                (!pod->node || pod->unready))
+                list_map_add(&unready, pod->object.owner, pod->object.key);
+        list_map_end(&unready, kube->atoms, &state->unready_pods);
     }
     return map_get(&state->unready_pods, set);
 }

@@ -40,14 +40,14 @@ static bool limit_copies(const struct filter *filter, const struct cluster *clus
 static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) terms)
 {
     /* A bound task counts only if it matches all the terms. */
-    selector all = NULL;
-    size_t count = 0;
+    size_t begin = list_begin(&p->cluster->atoms), count = 0;
     EACH (i, terms) {
         if (terms[i]->kind == TERM_REQUIRED_AFFINITY) {
-            all = list_join(&p->cluster->atoms, all, terms[i]->selector);
+            list_add_all(&p->cluster->atoms, terms[i]->selector);
             count++;
         }
     }
+    selector all = list_end(&p->cluster->atoms, begin);
     struct required_terms *required =
         count ? prepare_array(p, 1, sizeof *required + count * sizeof(struct counter *)) : NULL;
     if (!required)

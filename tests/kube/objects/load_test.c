@@ -1,4 +1,5 @@
-/* Tests the fast paths of loading: reading a pod after its replicas, and sorting the store. */
+/* Tests the fast paths of loading: reading a pod after its replicas, sorting the store, and adding
+ * up containers. */
 #include "kube/objects/load.h"
 #include "kube/translate/build.h"
 #include "support.h"
@@ -119,10 +120,46 @@ TEST(objects_are_listed_by_key_whatever_their_order)
     atoms_free(&atoms);
 }
 
+/* Adds the containers up one by one, as Kubernetes does. */
+static quantities total_in_order(struct atoms *atoms, LIST(struct container) containers)
+{
+    quantities running = NULL, peak = NULL;
+    EACH (i, containers) {
+        quantities with_it = quantities_merge(atoms, running, containers[i]->requests, ADD_UP);
+        if (containers[i]->role == INIT_CONTAINER)
+            peak = quantities_merge(atoms, peak, with_it, KEEP_GREATER);
+        else
+            running = with_it;
+    }
+    return quantities_merge(atoms, peak, running, KEEP_GREATER);
+}
+
+TEST(containers_add_up_by_halves_as_they_do_in_order)
+{
+    struct atoms atoms = {0};
+    for (uint64_t seed = 1, round = 0; round < 2000; round++) {
+        for (uint32_t count = draw(&seed, 10); count; count--) {
+            size_t begin = list_begin(&atoms);
+            for (int name = 0; name < 3; name++)
+                if (chance(&seed, 50))
+                    list_add(&atoms, quantity_make(&atoms, atom_format(&atoms, "r%d", name),
+                                                   draw(&seed, 50)));
+            struct container container = {.requests = list_end(&atoms, begin)};
+            container.role = draw(&seed, 3);
+            list_add(&atoms, container_make(&atoms, &container));
+        }
+        LIST(struct container) containers = list_end(&atoms, 0);
+        assert_ptr_equal(containers_total(&atoms, containers, false, NULL),
+                         total_in_order(&atoms, containers));
+    }
+    atoms_free(&atoms);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pod_after_its_replicas_is_read_as_it_is_alone),
+        cmocka_unit_test(containers_add_up_by_halves_as_they_do_in_order),
         cmocka_unit_test(objects_are_listed_by_key_whatever_their_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

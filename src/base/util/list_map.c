@@ -1,0 +1,30 @@
+/* Implements list_map.h with a vector for each key. */
+#include "base/util/list_map.h"
+
+#include "base/util/must.h"
+
+struct items {
+    const void **at;
+    size_t count, capacity;
+};
+
+void list_map_add(struct list_map *lists, const void *key, const void *item)
+{
+    struct map_slot *slot = must_slot(&lists->items_by_key, key);
+    if (!slot->pointer)
+        slot->pointer = must_new(struct items);
+    must_push((struct items *)slot->pointer, item);
+}
+
+void list_map_end(struct list_map *lists, struct atoms *atoms, struct map *out)
+{
+    const struct map_slot *slot;
+    for (size_t cursor = 0; (slot = map_next(&lists->items_by_key, &cursor));) {
+        struct items *items = slot->pointer;
+        must_have_memory(
+            map_put(out, map_key_pointer(slot), atom_array(atoms, items->at, items->count)));
+        vec_free(items);
+        free(items);
+    }
+    map_free(&lists->items_by_key);
+}

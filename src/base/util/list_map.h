@@ -1,0 +1,17 @@
+/* Builds a map from keys to lists of atoms, from items that come in any order. A list cannot grow,
+ * so making a longer one for each item would take quadratic time and memory. */
+#ifndef BASE_UTIL_LIST_MAP_H
+#define BASE_UTIL_LIST_MAP_H
+
+#include "base/core/atom.h"
+
+/* The lists so far. A zeroed struct has none. */
+struct list_map {
+    struct map items_by_key;
+};
+
+void list_map_add(struct list_map *lists, const void *key, const void *item);
+/* Puts each key's list into `out`, with its items in the order of adding, and frees `lists`. */
+void list_map_end(struct list_map *lists, struct atoms *atoms, struct map *out);
+
+#endif
