@@ -1,65 +1,22 @@
 /* A branch-and-bound search over node blocks. It rules nodes out in this order:
  *
- *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time.
- *  2. The costs that are cached give a first best node.
+ *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time. So
+ *     does the check that the node is large enough.
+ *  2. The costs that are cached (cost_cache.h) give a first best node.
  *  3. A block is skipped if its floor, a lower bound on its other costs, cannot beat the best.
  *  4. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
  *     bounds.
- *  5. The remaining nodes get a dry run.
- *
- * Each task class caches the floors, and the costs from its dry runs. The journal shows which are
- * out of date, so the next replica searches little but the nodes that have changed.
- *
- * A relative filter, such as a zone spread, changes its results with every replica. If it is fixed,
- * it only allows or forbids a node, so floors and costs leave it out and stay valid. */
+ *  5. The remaining nodes get a dry run. */
 #include "sched/preempt/cheapest_node.h"
 
 #include "base/core/error.h"
 #include "sched/engine/workspace.h"
 #include "sched/preempt/by_priority.h"
-#include "sched/preempt/priority_cost.h"
+#include "sched/preempt/cost_cache.h"
 
 enum {
     /* If more nodes of a block have changed, its floor is dropped and not lowered for each. */
     MAX_CHANGES_TO_BOUND = 16,
-    /* Budget checks of nodes that have since changed pile up while no budget changes. At this many
-     * for each node, the cache starts again. */
-    MAX_CHECKS_PER_NODE = 8,
-};
-
-/* A node with its cost, or with a lower bound on that cost. */
-struct node_cost {
-    struct eviction_cost cost;
-    node_id node; /* NO_NODE counts as an infinite cost */
-};
-
-/* The cached state of one node block. Each set has one bit for each node. Eviction does not work on
- * a node that is in none of the first three. */
-struct cost_block {
-    uint64_t stale;    /* nodes that have changed */
-    uint64_t untried;  /* nodes that pass the local fixed filters, and have had no dry run */
-    uint64_t has_cost; /* nodes where the dry run has worked */
-    /* The nodes whose result came from victims_find(), and so depends on the relative filters, and
-     * those of them whose result depends on a disruption budget. */
-    uint64_t counted, budgeted;
-    uint64_t unbounded; /* untried nodes that the floor does not cover yet */
-    uint64_t allowed;   /* nodes that pass the relative fixed filters, if `has_allowed` */
-    bool has_allowed, has_floor;
-    struct node_cost cheapest; /* of the nodes that have a cost */
-    struct node_cost floor;    /* no other untried node comes before this */
-};
-
-struct cost_cache {
-    struct cache_table table;
-    uint64_t position; /* how far the journal has been read */
-    uint64_t budget_changes, counter_changes, strategy_serial;
-    size_t fixed_filters;
-    /* Few nodes get a dry run, so the costs are packed. `cost_of` is indexed by node, and has a
-     * position in `costs` plus one, or 0. */
-    uint32_t *cost_of;
-    VEC(struct eviction_cost) costs;
-    struct budget_checks checks; /* what the results of priority_cost_find() depend on */
-    struct cost_block blocks[];
 };
 
 /* The state of one search. */
@@ -72,58 +29,6 @@ struct node_search {
     bool has_relative_fixed_filter;
     struct node_cost best;
 };
-
-static void cost_cache_free(struct cache_table *table)
-{
-    struct cost_cache *cache = (struct cost_cache *)table;
-    free(cache->cost_of);
-    vec_free(&cache->costs);
-    vec_free(&cache->checks);
-    free(cache);
-}
-
-static struct cost_cache *cost_cache_create(struct cluster *cluster, struct task_class *class)
-{
-    struct cost_cache *cache =
-        calloc(1, sizeof *cache + cluster->block_count * sizeof *cache->blocks);
-    if (!cache)
-        return NULL;
-    cache->table.release = cost_cache_free;
-    for (size_t i = 0; i < cluster->block_count; i++)
-        cache->blocks[i].cheapest.node = NO_NODE;
-    cache->fixed_filters = SIZE_MAX; /* so that every node starts as stale */
-    cache_add_table(&cluster->cache, &cache->table, &class->eviction_costs);
-    return cache;
-}
-
-static size_t cost_cache_bytes(const struct cost_cache *cache, const struct cluster *cluster)
-{
-    return cluster->block_count * sizeof *cache->blocks +
-           (cache->cost_of ? cluster_slot_count(cluster) * sizeof *cache->cost_of : 0) +
-           cache->costs.capacity * sizeof *cache->costs.at +
-           cache->checks.capacity * sizeof *cache->checks.at;
-}
-
-static const struct eviction_cost *cached_cost(const struct cost_cache *cache, node_id node)
-{
-    return &cache->costs.at[cache->cost_of[node] - 1];
-}
-
-static stow_status store_cost(struct node_search *s, node_id node)
-{
-    struct cost_cache *cache = s->cache;
-    if (!cache->cost_of &&
-        !(cache->cost_of = calloc(cluster_slot_count(s->cluster), sizeof *cache->cost_of)))
-        return STOW_ENOMEM;
-    if (!cache->cost_of[node]) {
-        if (!vec_reserve(&cache->costs, cache->costs.count + 1))
-            return STOW_ENOMEM;
-        cache->cost_of[node] = (uint32_t)++cache->costs.count;
-    }
-    cache->costs.at[cache->cost_of[node] - 1] = s->victims->cost;
-    cache->blocks[node / BLOCK_NODES].has_cost |= BIT(node);
-    return STOW_OK;
-}
 
 /* Returns whether a node with this cost is a better choice than `other`. */
 static inline bool comes_before(const struct eviction_cost *cost, node_id node,
@@ -147,72 +52,6 @@ static inline void keep_first(struct node_cost *kept, const struct eviction_cost
         *kept = (struct node_cost){*cost, node};
 }
 
-/* Returns the total of changes to the counters that make one node's fit depend on other nodes. */
-static uint64_t counter_changes(const struct task_class *class)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < class->filter_input_count; i++)
-        sum += class->inputs[i].counter ? class->inputs[i].counter->changes : 0;
-    return sum;
-}
-
-static void mark_node(struct cost_cache *cache, node_id node)
-{
-    cache->blocks[node / BLOCK_NODES].stale |= BIT(node);
-}
-
-/* Marks the nodes whose budget checks no longer hold, and drops the checks of all stale nodes. */
-static void repeat_budget_checks(struct cost_cache *cache, const struct cluster *cluster)
-{
-    size_t kept = 0;
-    EACH_IN (i, &cache->checks) {
-        struct budget_check check = cache->checks.at[i];
-        if (cache->blocks[check.node / BLOCK_NODES].stale & BIT(check.node) ||
-            !budget_check_holds(cluster, check))
-            mark_node(cache, check.node);
-        else
-            cache->checks.at[kept++] = check;
-    }
-    cache->checks.count = kept;
-}
-
-static void mark_stale(struct node_search *s)
-{
-    struct cluster *cluster = s->cluster;
-    struct cost_cache *cache = s->cache;
-    const struct task_class *class = s->victims->class;
-    uint64_t strategy_serial = s->victims->strategy ? s->victims->strategy->serial : 0;
-    /* A filter can stop being fixed but never start, so an equal count means the same filters. */
-    size_t fixed_filters = 0;
-    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
-        fixed_filters += filter_is_fixed(f, s->max_priority);
-        s->has_relative_fixed_filter |= f->relative && filter_is_fixed(f, s->max_priority);
-    }
-    bool all = cache->strategy_serial != strategy_serial || cache->fixed_filters != fixed_filters ||
-               cache->checks.count > (size_t)MAX_CHECKS_PER_NODE * cluster_slot_count(cluster) ||
-               !journal_reaches(&cluster->journal, cache->position);
-    bool budgets = cache->budget_changes != cluster->budget_changes;
-    bool counters = class->reads_everything || cache->counter_changes != counter_changes(class);
-    for (size_t i = 0; (all || budgets || counters) && i < cluster->block_count; i++) {
-        struct cost_block *block = &cache->blocks[i];
-        block->stale |=
-            all ? UINT64_MAX : (budgets ? block->budgeted : 0) | (counters ? block->counted : 0);
-        block->has_allowed &= !all && !counters;
-    }
-    for (uint64_t at = cache->position; !all && at < cluster->journal.head; at++)
-        mark_node(cache, journal_node(&cluster->journal, at));
-    /* The effect of a hold depends on which task asks and when, and its holder may be bound
-     * elsewhere by now. So held nodes are always searched again. */
-    EACH_IN (i, &cluster->holders)
-        mark_node(cache, task_at(cluster, cluster->holders.at[i])->held_node);
-    if (all || budgets)
-        repeat_budget_checks(cache, cluster);
-    cache->position = journal_bookmark(&cluster->journal);
-    cache->budget_changes = cluster->budget_changes;
-    cache->strategy_serial = strategy_serial;
-    cache->fixed_filters = fixed_filters;
-}
-
 /* Returns the lanes that pass the fixed filters of one kind. */
 static uint64_t pass_fixed_filters(const struct node_search *s, node_id index, bool relative,
                                    uint64_t lanes)
@@ -225,9 +64,24 @@ static uint64_t pass_fixed_filters(const struct node_search *s, node_id index, b
     return lanes;
 }
 
+/* Returns the lanes where the requests would fit if the node were empty. */
+static uint64_t large_enough_lanes(const struct node_search *s, node_id index, uint64_t lanes)
+{
+    static const int64_t unused[BLOCK_NODES];
+    const struct task_class *class = s->victims->class;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        if (!lanes || !f->is_request)
+            continue;
+        const int64_t *capacity = ((const struct resource *)f->subject)->capacity;
+        struct usage_columns empty = {capacity + (size_t)index * BLOCK_NODES, unused, f->amount};
+        lanes &= s->cluster->kernels->fit(&empty, BLOCK_NODES);
+    }
+    return lanes;
+}
+
 static uint64_t allowed_lanes(const struct node_search *s, node_id index)
 {
-    struct cost_block *block = &s->cache->blocks[index];
+    struct cost_block *block = s->cache->blocks[index].state;
     if (!s->has_relative_fixed_filter)
         return UINT64_MAX;
     if (!block->has_allowed)
@@ -242,7 +96,7 @@ static void keep_cheapest(const struct cost_cache *cache, node_id index, uint64_
 {
     EACH_BIT (lane, lanes) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
-        keep_first(kept, cached_cost(cache, node), node);
+        keep_first(kept, cost_cache_cost(cache, node), node);
     }
 }
 
@@ -256,34 +110,44 @@ static stow_status bound_nodes(struct node_search *s, node_id index, uint64_t la
                                                                            : s->max_priority;
     uint64_t bounded = lanes;
     TRY(priority_cost_bounds(s->demand, index, needed, &bounded, bounds));
-    s->cache->blocks[index].untried &= ~lanes | bounded;
+    s->cache->blocks[index].state->untried &= ~lanes | bounded;
     return STOW_OK;
 }
 
 /* Forgets what is known of a block's stale nodes. */
-static void catch_up(struct node_search *s, node_id index)
+static stow_status catch_up(struct node_search *s, node_id index)
 {
-    struct cost_block *block = &s->cache->blocks[index];
-    uint64_t stale = block->stale;
+    struct cost_block *block = s->cache->blocks[index].state;
+    uint64_t stale = s->cache->blocks[index].stale;
     uint64_t open = pass_fixed_filters(s, index, false, stale & s->cluster->present[index]);
+    open = large_enough_lanes(s, index, open);
+    if (open && !block) {
+        if (!(block = s->cache->blocks[index].state = calloc(1, sizeof *block)))
+            return STOW_ENOMEM;
+        block->cheapest.node = NO_NODE;
+        s->cache->blocks_in_use++;
+    }
+    s->cache->blocks[index].stale = 0;
+    if (!block)
+        return STOW_OK;
     block->has_allowed &= !open;
     block->untried = (block->untried & ~stale) | open;
     block->has_cost &= ~stale;
     block->budgeted &= ~stale;
     block->counted &= ~stale;
-    block->stale = 0;
     if (block->cheapest.node != NO_NODE && stale & BIT(block->cheapest.node)) {
         block->cheapest.node = NO_NODE;
         keep_cheapest(s->cache, index, block->has_cost, &block->cheapest);
     }
     block->unbounded = (block->unbounded & ~stale) | open;
     block->has_floor &= bits_count(block->unbounded) <= MAX_CHANGES_TO_BOUND;
+    return STOW_OK;
 }
 
 /* Lowers a block's floor to cover the nodes that have changed. */
 static stow_status lower_floor(struct node_search *s, node_id index)
 {
-    struct cost_block *block = &s->cache->blocks[index];
+    struct cost_block *block = s->cache->blocks[index].state;
     struct eviction_cost bounds[BLOCK_NODES];
     TRY(bound_nodes(s, index, block->unbounded, bounds));
     EACH_BIT (lane, block->unbounded & block->untried)
@@ -295,7 +159,7 @@ static stow_status lower_floor(struct node_search *s, node_id index)
 /* Does a dry run on a node, and caches the result. */
 static stow_status try_node(struct node_search *s, node_id node, bool by_amounts, bool is_allowed)
 {
-    struct cost_block *block = &s->cache->blocks[node / BLOCK_NODES];
+    struct cost_block *block = s->cache->blocks[node / BLOCK_NODES].state;
     enum priority_result result = PRIORITY_UNKNOWN;
     if (by_amounts)
         TRY(priority_cost_find(s->demand, node, &s->cache->checks, &result));
@@ -308,7 +172,7 @@ static stow_status try_node(struct node_search *s, node_id node, bool by_amounts
         block->budgeted |= s->victims->has_budgets ? BIT(node) : 0;
     }
     if (found) {
-        TRY(store_cost(s, node));
+        TRY(cost_cache_store(s->cache, node, &s->victims->cost));
         keep_first(&block->cheapest, &s->victims->cost, node);
         if (is_allowed)
             keep_first(&s->best, &s->victims->cost, node);
@@ -320,7 +184,7 @@ static stow_status try_node(struct node_search *s, node_id node, bool by_amounts
 /* Tries the block's untried nodes whose bounds beat the best so far, and computes its floor. */
 static stow_status try_promising_nodes(struct node_search *s, node_id index)
 {
-    struct cost_block *block = &s->cache->blocks[index];
+    struct cost_block *block = s->cache->blocks[index].state;
     uint64_t allowed = allowed_lanes(s, index);
     if (!(allowed & block->untried))
         return STOW_OK;
@@ -373,7 +237,7 @@ __attribute__((always_inline)) static inline void prefetch_tasks(const struct cl
 
 static stow_status try_all_nodes(struct node_search *s, node_id index)
 {
-    uint64_t lanes = s->cache->blocks[index].untried;
+    uint64_t lanes = s->cache->blocks[index].state->untried;
     prefetch_tasks(s->cluster, index, lanes);
     EACH_BIT (lane, lanes)
         TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false, true));
@@ -390,9 +254,10 @@ static node_id best_scored_node(const struct node_search *s)
     struct workspace *work = s->cluster->cache.workspace;
     work->count = 0;
     for (node_id index = 0; index < s->cluster->block_count; index++) {
-        EACH_BIT (lane, s->cache->blocks[index].has_cost) {
+        const struct cost_block *block = s->cache->blocks[index].state;
+        EACH_BIT (lane, block ? block->has_cost : 0) {
             node_id node = index * BLOCK_NODES + (node_id)lane;
-            workspace_add(work, node, 1, cost_as_score(cached_cost(s->cache, node)));
+            workspace_add(work, node, 1, cost_as_score(cost_cache_cost(s->cache, node)));
         }
     }
     return workspace_best_node(s->cluster, s->victims->class, 1);
@@ -402,10 +267,10 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
 {
     s->best.node = NO_NODE;
     for (node_id index = 0; index < s->cluster->block_count; index++) {
-        const struct cost_block *block = &s->cache->blocks[index];
-        if (block->stale)
-            catch_up(s, index);
-        if (!beats_best(s, &block->cheapest))
+        if (s->cache->blocks[index].stale)
+            TRY(catch_up(s, index));
+        const struct cost_block *block = s->cache->blocks[index].state;
+        if (!block || !beats_best(s, &block->cheapest))
             continue;
         uint64_t allowed = allowed_lanes(s, index);
         if (allowed & BIT(block->cheapest.node))
@@ -414,7 +279,9 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
             keep_cheapest(s->cache, index, block->has_cost & allowed, &s->best);
     }
     for (node_id index = 0; index < s->cluster->block_count; index++) {
-        const struct cost_block *block = &s->cache->blocks[index];
+        const struct cost_block *block = s->cache->blocks[index].state;
+        if (!block)
+            continue;
         if (block->has_floor && block->unbounded)
             TRY(lower_floor(s, index));
         if (block->untried && (!block->has_floor || beats_best(s, &block->floor)))
@@ -430,21 +297,21 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
 static stow_status search_and_confirm(struct node_search *s, node_id *node,
                                       enum victim_outcome *outcome)
 {
-    for (;; mark_node(s->cache, *node)) {
+    for (;; cost_cache_mark(s->cache, *node)) {
         *outcome = VICTIMS_NONE;
         TRY(search_blocks(s, node));
         if (*node == NO_NODE)
             return STOW_OK;
         node_id index = *node / BLOCK_NODES;
-        if (s->cache->blocks[index].counted & BIT(*node)) {
+        if (s->cache->blocks[index].state->counted & BIT(*node)) {
             TRY(victims_find(s->victims, *node, outcome));
         } else {
             enum priority_result result;
             TRY(priority_cost_find(s->demand, *node, NULL, &result));
             *outcome = result == PRIORITY_FOUND ? VICTIMS_FOUND : VICTIMS_NONE;
         }
-        if (*outcome == VICTIMS_FOUND &&
-            memcmp(&s->victims->cost, cached_cost(s->cache, *node), sizeof s->victims->cost) == 0)
+        if (*outcome == VICTIMS_FOUND && memcmp(&s->victims->cost, cost_cache_cost(s->cache, *node),
+                                                sizeof s->victims->cost) == 0)
             return STOW_OK;
     }
 }
@@ -460,13 +327,11 @@ stow_status cheapest_node_find(struct victim_search *search, struct task_class *
         s.demand = &demand;
         s.max_priority = demand.max_priority;
     }
-    s.cache = (struct cost_cache *)class->eviction_costs;
-    if (!s.cache && !(s.cache = cost_cache_create(cluster, class)))
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        s.has_relative_fixed_filter |= f->relative && filter_is_fixed(f, s.max_priority);
+    if (!(s.cache = cost_cache_open(class, search, s.max_priority)))
         return STOW_ENOMEM;
-    mark_stale(&s);
     stow_status status = search_and_confirm(&s, node, outcome);
-    /* The dry runs changed the counters but also restored them, so those changes do not count. */
-    s.cache->counter_changes = counter_changes(class);
-    cache_touch_table(&cluster->cache, &s.cache->table, cost_cache_bytes(s.cache, cluster));
+    cost_cache_close(s.cache, search);
     return status;
 }

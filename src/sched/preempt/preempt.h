@@ -3,7 +3,8 @@
  * may be evicted.
  *
  *   preempt        the entry points; tally.c explains why preemption does not help
- *   cheapest_node  choosing among all nodes, with bounds and a cache of costs
+ *   cheapest_node  choosing among all nodes, by branch and bound
+ *   cost_cache     what a task class remembers between those choices
  *   victims        the interface for choosing the victims on one node: a victim strategy
  *   by_priority    kube-scheduler's strategy, which is the default
  *   priority_cost  that strategy's bounds, and its dry runs on amounts alone

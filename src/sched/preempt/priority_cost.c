@@ -87,22 +87,16 @@ static uint64_t cover_shortages(const struct priority_demand *demand, node_id fi
     return lanes;
 }
 
-/* Writes the lanes that lack each request. Returns the lanes whose capacity no request exceeds. */
-static uint64_t find_short_lanes(const struct priority_demand *demand, node_id first,
-                                 uint64_t lanes, uint64_t *is_short)
+/* Writes the lanes that lack each request. */
+static void find_short_lanes(const struct priority_demand *demand, node_id first,
+                             uint64_t *is_short)
 {
-    static const int64_t unused[BLOCK_NODES];
-    const struct kernels *kernels = demand->search->cluster->kernels;
     for (size_t i = 0; i < demand->request_count; i++) {
         const struct resource *resource = demand->requests[i].resource;
         struct usage_columns usage = {resource->capacity + first, resource->used + first,
                                       demand->requests[i].amount};
-        is_short[i] = lanes & ~kernels->fit(&usage, BLOCK_NODES);
-        usage.used = unused;
-        if (is_short[i])
-            lanes &= kernels->fit(&usage, BLOCK_NODES);
+        is_short[i] = ~demand->search->cluster->kernels->fit(&usage, BLOCK_NODES);
     }
-    return lanes;
 }
 
 /* Whatever the filters, holds and budgets, the victims must cover the shortage. So the top victim
@@ -117,8 +111,8 @@ stow_status priority_cost_bounds(const struct priority_demand *demand, node_id b
 {
     const struct evictable *index = demand->index;
     node_id first = block * BLOCK_NODES;
-    uint64_t is_short[MAX_INDEXED_RESOURCES], bounded = 0;
-    uint64_t open = find_short_lanes(demand, first, *lanes, is_short), possible = open;
+    uint64_t is_short[MAX_INDEXED_RESOURCES], open = *lanes, bounded = 0;
+    find_short_lanes(demand, first, is_short);
     TRY(evictable_update(demand->index, demand->search->cluster, block, open, needed));
     for (size_t level = 0; open && level < MAX_PRIORITY_LEVELS; level++) {
         struct cover covers[BLOCK_NODES];
@@ -144,7 +138,7 @@ stow_status priority_cost_bounds(const struct priority_demand *demand, node_id b
         open &= ~covered;
     }
     /* The tasks that are not indexed might cover the other shortages. */
-    EACH_BIT (lane, possible & ~bounded) {
+    EACH_BIT (lane, *lanes & ~bounded) {
         int64_t indexed_up_to = index->indexed_up_to[first + lane];
         if (indexed_up_to < demand->max_priority) {
             bounds[lane] = (struct eviction_cost){
@@ -163,22 +157,18 @@ struct shortage {
     int64_t missing[MAX_INDEXED_RESOURCES];
 };
 
-/* Returns false if a request exceeds the node's capacity. */
-static inline bool find_shortage(const struct priority_demand *demand, node_id node,
+static inline void find_shortage(const struct priority_demand *demand, node_id node,
                                  struct shortage *out)
 {
     size_t count = 0;
     for (size_t i = 0; i < demand->request_count; i++) {
         const struct indexed_request *request = &demand->requests[i];
         int64_t room = request->resource->capacity[node] - request->amount;
-        if (room < 0)
-            return false;
         out->slots[count] = request->slot;
         out->missing[count] = request->resource->used[node] - room;
         count += out->missing[count] > 0;
     }
     out->count = count;
-    return true;
 }
 
 /* Sets `disruptions` of the node's candidates. In order of importance, each uses up one. */
@@ -301,7 +291,8 @@ stow_status priority_cost_find(const struct priority_demand *demand, node_id nod
     struct shortage shortage;
     demand->search->victims.count = 0;
     *out = PRIORITY_NOT_FOUND;
-    if (!find_shortage(demand, node, &shortage) || !shortage.count)
+    find_shortage(demand, node, &shortage);
+    if (!shortage.count)
         return STOW_OK;
     if (index->indexed_up_to[node] != INT64_MIN) {
         TRY(find_among_indexed(demand, node, shortage, checks, out));

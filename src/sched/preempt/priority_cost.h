@@ -58,6 +58,8 @@ static inline bool filter_is_fixed(const struct filter *filter, int64_t max_prio
 uint64_t priority_amounts_decide(const struct priority_demand *demand, node_id block,
                                  uint64_t lanes);
 
+/* The functions below need nodes whose capacity no request exceeds. */
+
 /* Writes, for each of `*lanes`, a cost that no victims on that node are cheaper than. Removes the
  * lanes where evictions cannot free enough. A bound is tight only if its top priority is at most
  * `needed`. */
