@@ -8,10 +8,17 @@
 
 static struct pdb_state several_pdbs; /* what pdb_of() returns if more than one PDB selects a pod */
 
-#define EACH_PDB_OF(pdb, pdbs, pod)                                                                \
-    for (struct pdb_state *pdb = map_get(&(pdbs)->by_namespace, (pod)->object.namespace); pdb;     \
-         (pdb) = (pdb)->next)                                                                      \
-        if (selector_matches((pdb)->budget->pods, (pod)->labels))
+static void add_match(void *pdb, void *pdbs)
+{
+    must_push(&((struct pdb_set *)pdbs)->matches, pdb);
+}
+
+/* Lists the PDBs that select the pod in `matches`. */
+static void find_matches(struct pdb_set *pdbs, const struct pod *pod)
+{
+    pdbs->matches.count = 0;
+    selector_index_visit(&pdbs->by_selector, pod->labels, add_match, pdbs);
+}
 
 static bool is_same_count(struct count_or_percent a, struct count_or_percent b)
 {
@@ -27,19 +34,14 @@ static bool has_same_spec(const struct disruption_budget *a, const struct disrup
 
 /* Adds a PDB. A proposed PDB replaces the dump's PDB of the same name, unless their specs are
  * equal. */
-static void add(struct pdb_set *pdbs, const struct disruption_budget *budget)
+static void add(struct pdb_set *pdbs, struct map *by_key, const struct disruption_budget *budget)
 {
-    struct map_slot *first = must_slot(&pdbs->by_namespace, budget->object.namespace);
-    struct pdb_state *pdb = first->pointer;
-    while (pdb && pdb->budget->object.key != budget->object.key)
-        pdb = pdb->next;
+    struct map_slot *known = must_slot(by_key, budget->object.key);
+    struct pdb_state *pdb = known->pointer;
     if (pdb && has_same_spec(pdb->budget, budget))
         return;
-    if (!pdb) {
-        pdb = &pdbs->at[pdbs->count++];
-        pdb->next = first->pointer;
-        first->pointer = pdb;
-    }
+    if (!pdb)
+        pdb = known->pointer = &pdbs->at[pdbs->count++];
     pdb->budget = budget;
     pdb->blocked_reason =
         budget->is_stale ? "its controller has not brought its status up to date" : NULL;
@@ -106,22 +108,28 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
     *pdbs = (struct pdb_set){must_array(lists[0]->count + lists[1]->count, struct pdb_state)};
     struct pod_counts *counts = must_array(lists[0]->count + lists[1]->count, struct pod_counts);
     bool any_is_stale = kube->proposal.is_given;
-    struct map seen = {0};
+    struct map seen = {0}, by_key = {0};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         EACH_IN (i, lists[l])
-            add(pdbs, (const struct disruption_budget *)lists[l]->at[i]);
-    EACH_IN (i, pdbs)
-        any_is_stale |= counts[i].is_stale = !pdbs->at[i].budget->has_status;
-    EACH_IN (i, &run->state.stopped)
-        EACH_PDB_OF (pdb, pdbs, run->state.stopped.at[i])
-            counts[pdb - pdbs->at].is_stale = true;
+            add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
+    EACH_OF (struct pdb_state, pdb, pdbs->at, pdbs->count) {
+        any_is_stale |= counts[pdb - pdbs->at].is_stale = !pdb->budget->has_status;
+        must_have_memory(selector_index_add(&pdbs->by_selector, pdb->budget->pods, pdb));
+    }
+    EACH_IN (i, &run->state.stopped) {
+        find_matches(pdbs, run->state.stopped.at[i]);
+        EACH_IN (m, &pdbs->matches)
+            counts[pdbs->matches.at[m] - pdbs->at].is_stale = true;
+    }
     for (task_id id = 0; any_is_stale && id < kube->cluster->tasks.count; id++) {
         const struct task *task = task_at(kube->cluster, id);
         const struct pod *pod =
             task->group && !task->removed && !task->terminating ? kube_pod_of_task(kube, id) : NULL;
         if (!pod)
             continue;
-        EACH_PDB_OF (pdb, pdbs, pod) {
+        find_matches(pdbs, pod);
+        EACH_IN (m, &pdbs->matches) {
+            const struct pdb_state *pdb = pdbs->matches.at[m];
             struct pod_counts *count = &counts[pdb - pdbs->at];
             count->expected += scale_of(kube, pod, pdb, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
@@ -134,6 +142,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
         if (counts[i].is_stale)
             recount(&pdbs->at[i], counts[i]);
     map_free(&seen);
+    map_free(&by_key);
     free(counts);
 }
 
@@ -142,9 +151,10 @@ static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
     const struct map_slot *known = map_find(&pdbs->by_labels, MAP_KEY(pod->labels));
     if (known)
         return known->pointer;
-    struct pdb_state *found = NULL;
-    EACH_PDB_OF (pdb, pdbs, pod)
-        found = found ? &several_pdbs : pdb;
+    find_matches(pdbs, pod);
+    struct pdb_state *found = pdbs->matches.count > 1 ? &several_pdbs
+                              : pdbs->matches.count   ? pdbs->matches.at[0]
+                                                      : NULL;
     return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
 }
 
@@ -220,6 +230,7 @@ const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const s
 void pdb_set_free(struct pdb_set *pdbs)
 {
     free(pdbs->at);
-    map_free(&pdbs->by_namespace);
+    selector_index_free(&pdbs->by_selector);
+    vec_free(&pdbs->matches);
     map_free(&pdbs->by_labels);
 }

@@ -7,7 +7,6 @@
 /* What one PDB allows at this point of the simulation. */
 struct pdb_state {
     const struct disruption_budget *budget;
-    struct pdb_state *next; /* the next PDB in its namespace */
     /* How many more evictions it allows. */
     int64_t allowed;
     /* How many more it would allow if the replacements of unready pods become ready. It starts
@@ -28,9 +27,10 @@ struct pdb_state {
 struct pdb_set {
     struct pdb_state *at;
     size_t count;
-    struct map by_namespace; /* a namespace -> its first PDB */
-    struct map by_labels;    /* a cache: a pod's labels -> the PDB that selects the pod */
-    uint64_t removal_serial; /* goes up by one for each removal */
+    struct selector_index by_selector; /* each selector includes its namespace */
+    VEC(struct pdb_state *) matches;   /* working space */
+    struct map by_labels;              /* a cache: a pod's labels -> the PDB that selects the pod */
+    uint64_t removal_serial;           /* goes up by one for each removal */
     /* A PDB whose `allowed_if_ready` this removal used, or NULL. */
     const struct pdb_state *relies_on_unready;
 };

@@ -7,10 +7,11 @@
 #include "kube/whatif/pdb.h"
 
 struct plain_pod {
-    const char *name; /* the task that this record describes; NULL until it is worked out */
+    const char *name; /* the task that this record describes; NULL if there is none */
     uint32_t pdb;     /* the index of its PDB in a pdb_set plus one, or 0 */
     uint8_t warnings; /* what a drain warns of; see struct task_impact */
-    bool is_plain, has_quota;
+    bool is_plain : 1, has_quota : 1, knows_if_plain : 1;
+    bool is_replaced_alike : 1, knows_if_alike : 1;
 };
 
 /* The records of the dump's running pods, by task id. A zeroed struct is empty. */
@@ -30,5 +31,7 @@ static inline const struct plain_pod *plain_pods_find(const struct plain_pods *p
 /* Works out the record of a task, once. A drain must replace the task, with these warnings. */
 void plain_pods_learn(struct plain_pods *pods, struct run_state *state, struct pdb_set *pdbs,
                       task_id task, unsigned warnings);
+/* See struct removal_ops. Unlike a plain pod, such a pod need not be in the dump, or be ready. */
+bool plain_pods_is_replaced_alike(struct plain_pods *pods, struct run_state *state, task_id task);
 
 #endif

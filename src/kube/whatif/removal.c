@@ -34,11 +34,26 @@ static void add_finished_pods(struct kube *kube)
     }
 }
 
+/* Returns whether the scheduler would send any pod to a node whose kubelet does not answer. */
+static bool has_untainted_dead_node(struct kube *kube)
+{
+    if (!kube->build->has_unreachable_node)
+        return false;
+    const struct taint *taint = kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule");
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
+        if (node->is_unreachable &&
+            !list_has(labels_value(node->labels, kube->names.taints), taint))
+            return true;
+    return false;
+}
+
 static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
 
+    ks->knows_taint_spreads = false;
+    ks->has_untainted_dead_node = has_untainted_dead_node(ks->kube);
     ks->retried_count = 0;
     EACH_IN (i, &ks->stuck) {
         struct pod *pod = ks->stuck.at[i];
@@ -81,6 +96,21 @@ static bool spreads_by_taints(const struct pod *pod)
         if (spreads[i]->is_hard && spreads[i]->honors_taints)
             return true;
     return false;
+}
+
+/* Returns whether spreads_by_taints() is true of any pod that the run has left in the engine. */
+static bool any_victim_may_spread_by_taints(struct kube_sim *ks)
+{
+    const struct cluster *cluster = ks->sim.cluster;
+    for (task_id id = 0; !ks->knows_taint_spreads && id < cluster->tasks.count; id++) {
+        const struct task *task = task_at(cluster, id);
+        const struct pod *pod = task->group && !(task->traits & TRAIT_PLACEHOLDER)
+                                    ? kube_pod_of_task(ks->kube, id)
+                                    : NULL;
+        ks->has_taint_spreads |= pod && pod->engine.translation && spreads_by_taints(pod);
+    }
+    ks->knows_taint_spreads = true;
+    return ks->has_taint_spreads;
 }
 
 static bool needs_marked_nodes(struct simulation *sim)
@@ -151,6 +181,13 @@ struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum remov
         tolerates(pod, how == DRAINED ? TAINT_UNSCHEDULABLE : TAINT_UNREACHABLE, "NoSchedule"))
         warnings |= BIT(WARNING_MAY_RETURN);
     return (struct task_impact){IMPACT_REPLACED, (unsigned)warnings};
+}
+
+static bool is_replaced_alike(struct simulation *sim, task_id task)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    return !ks->has_untainted_dead_node &&
+           plain_pods_is_replaced_alike(&ks->plain_pods, &ks->run.state, task);
 }
 
 static const char *permit_eviction(struct simulation *sim, task_id task, bool *is_contended)
@@ -360,11 +397,14 @@ static bool add_to_outcome(struct kube_sim *ks, const struct replacement *replac
 
 /* A replacement that can start gives back the eviction that its disruption budget was charged
  * for. */
-static void place_replacements(struct simulation *sim, struct outcome *out)
+static void place_replacements(struct simulation *sim, bool may_stop, struct outcome *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     outcome_clear(out);
-    if (!kube_sim_check(ks, kube_run_schedule(&ks->run)))
+    ks->run.state.plan.stops_at_eviction = may_stop && !any_victim_may_spread_by_taints(ks);
+    stow_status status = kube_run_schedule(&ks->run);
+    ks->run.state.plan.stops_at_eviction = false;
+    if (!kube_sim_check(ks, status))
         return;
     out->competitors = ks->retried_count;
     EACH_IN (i, &ks->replacements) {
@@ -385,6 +425,7 @@ const struct removal_ops kube_removal_ops = {
     .mark_node = mark_node,
     .needs_marked_nodes = needs_marked_nodes,
     .impact_on = kube_impact_on,
+    .is_replaced_alike = is_replaced_alike,
     .permit_eviction = permit_eviction,
     .budget_of = budget_of,
     .displace = displace,

@@ -64,8 +64,9 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
         how == DRAINED ? NULL : obstacle_after_loss(ns->nomad, alloc, group, how == DELETED);
 }
 
-static void place_replacements(struct simulation *sim, struct outcome *out)
+static void place_replacements(struct simulation *sim, bool may_stop, struct outcome *out)
 {
+    (void)may_stop;
     nomad_plan_evaluate_waiting(&nomad_sim_of(sim)->plan);
     nomad_sim_tally(nomad_sim_of(sim), out);
 }

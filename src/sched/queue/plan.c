@@ -49,6 +49,8 @@ stow_status plan_run(struct plan *plan)
         do {
             TRY(scheduling_cycle_run(&plan->cycle));
             TRY(record_cycle(plan));
+            if (plan->stops_at_eviction && plan->evictions.count)
+                return STOW_OK;
             again |= plan->cycle.changed && plan->tree->parked.count;
         } while (plan->cycle.attempt.job);
     }

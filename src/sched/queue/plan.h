@@ -19,6 +19,7 @@ struct plan {
     VEC(struct eviction) evictions;
     VEC(uint64_t) placed; /* a bit set of the tasks that this plan has bound */
     struct scheduling_cycle cycle;
+    bool stops_at_eviction; /* plan_run() returns as soon as there is an eviction */
 };
 
 /* Adds a pending task to its job's pending queue. */

@@ -44,7 +44,8 @@ struct removal {
     bool marks_nodes; /* the nodes are tainted or deleted, not just disabled */
     struct outcome *outcome;
     struct removal_result *report; /* where to report on each task, or NULL */
-    bool stays; /* the removal stays in effect for the answer, so it may be described */
+    bool stops_at_eviction; /* a quick attempt that evicts will be repeated, so it may stop there */
+    bool stays;             /* the removal stays in effect for the answer, so it may be described */
     size_t rerun;
     bool has_competitors;
 
@@ -146,7 +147,7 @@ static bool evict_permitted(struct removal *r, size_t batch)
         r->unreplaced += evictee.is_lost;
         evicted++;
         if (batch && evicted % batch == 0 && i + 1 < r->remaining.count)
-            sim->ops->removal->place_replacements(sim, r->outcome);
+            sim->ops->removal->place_replacements(sim, false, r->outcome);
     }
     r->remaining.count = refused;
     return evicted;
@@ -211,12 +212,28 @@ static bool perform(struct removal *r, bool takes_sample)
     r->rounds = evict_permitted(r, batch);
     for (size_t i = 0; r->marks_nodes && r->how == DELETED && i < r->nodes->count; i++)
         must_succeed(node_remove(cluster, r->nodes->at[i]));
-    sim->ops->removal->place_replacements(sim, r->outcome);
+    sim->ops->removal->place_replacements(sim, r->stops_at_eviction, r->outcome);
     for (; evict_permitted(r, 0); r->rounds++)
-        sim->ops->removal->place_replacements(sim, r->outcome);
+        sim->ops->removal->place_replacements(sim, false, r->outcome);
     cluster->perturbation = (struct perturbation){0};
     r->has_competitors = r->outcome->competitors;
     return !count_failures(r);
+}
+
+/* Returns whether perform_in_trial() would repeat a quick attempt that evicts, in the same way
+ * however that attempt ends. All the replacements of a loss exist before the first is placed. */
+static bool repeats_if_it_evicts(struct removal *r)
+{
+    struct simulation *sim = r->sim;
+    if (r->how == DRAINED || r->rerun || sim->cluster->node_count <= QUICK_SAMPLE_SIZE)
+        return false;
+    if (r->report || r->how != DELETED || !sim->ops->removal->mark_node)
+        return r->report;
+    size_t replaced = 0;
+    for (size_t i = 0; i < r->nodes->count && replaced <= MANY_TASKS; i++)
+        EACH_TASK_ON (task, sim->cluster, r->nodes->at[i])
+            replaced += sim->ops->removal->impact_on(sim, task, r->how).kind == IMPACT_REPLACED;
+    return replaced > MANY_TASKS;
 }
 
 /* Makes the removal in a new trial, which it leaves open in `*trial`. A quick attempt that fails or
@@ -228,7 +245,10 @@ static void perform_in_trial(struct removal *r, enum precision precision, struct
     bool can_mark = sim->ops->removal->mark_node != NULL, takes_sample = precision == SAMPLED;
     r->marks_nodes = can_mark && precision != QUICK;
     if (precision == QUICK) {
-        if (perform(r, true) && !r->outcome->departures)
+        r->stops_at_eviction = repeats_if_it_evicts(r);
+        bool succeeds = perform(r, true);
+        r->stops_at_eviction = false;
+        if (succeeds && !r->outcome->departures)
             return;
         /* The reason that a task is unplaced may depend on a node's taints. But tainting a node
          * clears the engine's cache, so only a small cluster is tainted just for the message. */
@@ -444,6 +464,12 @@ struct removal_result removal_simulate_and_undo(struct simulation *sim,
                                                 enum removal_mode how)
 {
     return simulate_one((struct removal){sim, nodes, how}, QUICK);
+}
+
+void removal_undo_case(struct simulation *sim, struct trial trial)
+{
+    trial_undo(sim, trial);
+    sim->cluster->arrivals = trial.arrivals;
 }
 
 void removal_result_free(struct removal_result *result)

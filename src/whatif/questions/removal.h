@@ -75,6 +75,10 @@ struct removal_counts removal_count_failures(struct simulation *sim, const struc
                                              enum removal_mode how, size_t rerun,
                                              struct outcome *out);
 
+/* Undoes a trial that holds a removal, and also resets the count of arrivals, which the shuffles of
+ * the next removal depend on. That is safe because a removal first empties the pending queues. */
+void removal_undo_case(struct simulation *sim, struct trial trial);
+
 void removal_result_free(struct removal_result *result);
 void removal_result_list_free(struct removal_result_list *list);
 

@@ -2,6 +2,7 @@
 #include "whatif/questions/removal_each.h"
 
 #include "whatif/questions/cases.h"
+#include "whatif/questions/removal_proof.h"
 
 #define SECONDS_PER_MOVE 4e-6
 
@@ -9,15 +10,10 @@ struct sweep {
     struct simulation *sim;
     const struct node_group_list *groups;
     enum removal_mode how;
+    struct removal_prover prover;
     struct removal_result_list results;
     bool all_pass;
 };
-
-void removal_undo_case(struct simulation *sim, struct trial trial)
-{
-    trial_undo(sim, trial);
-    sim->cluster->arrivals = trial.arrivals;
-}
 
 /* Guesses how long it takes to remove one of the groups. */
 static double expected_seconds(const struct cluster *cluster, const struct node_group_list *groups)
@@ -30,11 +26,15 @@ static double expected_seconds(const struct cluster *cluster, const struct node_
 
 static void simulate_group(void *context, size_t group, void *result)
 {
-    const struct sweep *s = context;
-    struct trial trial = trial_begin(s->sim);
-    *(struct removal_result *)result =
-        removal_simulate_and_undo(s->sim, &s->groups->at[group].nodes, s->how);
-    removal_undo_case(s->sim, trial);
+    struct sweep *s = context;
+    struct simulation *sim = s->sim;
+    const struct node_list *nodes = &s->groups->at[group].nodes;
+    bool skipped = sim->skips_reruns;
+    sim->skips_reruns = skipped || removal_always_succeeds(&s->prover, nodes);
+    struct trial trial = trial_begin(sim);
+    *(struct removal_result *)result = removal_simulate_and_undo(sim, nodes, s->how);
+    removal_undo_case(sim, trial);
+    sim->skips_reruns = skipped;
 }
 
 static void transfer_task_notes(struct transfer *t, struct task_note_list *notes)
@@ -69,7 +69,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  const struct node_group_list *groups,
                                                  enum removal_mode how)
 {
-    struct sweep s = {sim, groups, how};
+    struct sweep s = {sim, groups, how, removal_prover_begin(sim, how)};
     cases_run(sim, &(struct parallel_cases){
                        .count = groups->count,
                        .context = &s,
@@ -79,6 +79,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                        .accept = accept_result,
                        .expected_seconds = expected_seconds(sim->cluster, groups),
                    });
+    removal_prover_free(&s.prover);
     return s.results;
 }
 
@@ -99,11 +100,12 @@ static bool accept_verdict(void *context, size_t group, void *passes)
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how)
 {
-    struct sweep s = {sim, groups, how, .all_pass = true};
+    struct sweep s = {sim, groups, how, removal_prover_begin(sim, how), .all_pass = true};
     cases_run(sim, &(struct parallel_cases){.count = groups->count,
                                             .context = &s,
                                             .result_size = sizeof(bool),
                                             .run = judge_group,
                                             .accept = accept_verdict});
+    removal_prover_free(&s.prover);
     return s.all_pass;
 }

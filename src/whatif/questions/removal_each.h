@@ -14,8 +14,4 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how);
 
-/* Undoes a trial that holds a removal, and also resets the count of arrivals, which the shuffles of
- * the next removal depend on. That is safe because a removal first empties the pending queues. */
-void removal_undo_case(struct simulation *sim, struct trial trial);
-
 #endif

@@ -5,7 +5,7 @@
 #include "base/core/bits.h"
 #include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
-#include "whatif/questions/removal_each.h"
+#include "whatif/questions/removal_proof.h"
 
 enum {
     /* Up to this many groups are all tried after each run. */
@@ -135,6 +135,7 @@ static void try_groups(struct order_check *check, void *context)
     c->used = used;
     c->to_simulate.count = 0;
     sim->ops->removal->prepare(sim, c->how);
+    struct removal_prover prover = removal_prover_begin(sim, c->how);
     for (size_t i = 0; i < c->groups->count && !is_done(c); i++) {
         const struct node_list *nodes = &c->groups->at[i].nodes;
         bool has_failed = bits_has(c->out.failed, i);
@@ -142,6 +143,8 @@ static void try_groups(struct order_check *check, void *context)
             continue;
         if (loses_a_task(sim, nodes, c->how))
             record(c, i, (struct group_result){true, is_untouched(c, nodes)});
+        else if (removal_always_succeeds(&prover, nodes))
+            continue;
         else if (has_failed)
             record(c, i, simulate_group(c, i));
         else
@@ -154,6 +157,7 @@ static void try_groups(struct order_check *check, void *context)
                                             .accept = accept_case});
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
+    removal_prover_free(&prover);
     free(used);
     free(tried);
 }

@@ -20,6 +20,7 @@
  *   removal.h        draining or losing nodes
  *   removal_order.h  whether a removal depends on the order of the run before it
  *   removal_each.h   removing each of many groups of nodes on its own
+ *   removal_proof.h  a proof that a loss of nodes succeeds in every order
  *   drain_plan.h     which nodes can be drained together: waves and consolidation; drainer.h and
  *                    the other drain_*.h are private to that search
  *   size.h           how many nodes to add; sizer.h is private to that search
@@ -217,6 +218,9 @@ struct removal_ops {
     bool (*needs_marked_nodes)(struct simulation *sim);
     /* Returns what the removal of a task's node would do to the task. */
     struct task_impact (*impact_on)(struct simulation *sim, task_id task, enum removal_mode how);
+    /* Optional. Returns whether a task that is replaced is sure to get a replacement that schedules
+     * as it does, on its own, and can start on any node that it gets. */
+    bool (*is_replaced_alike)(struct simulation *sim, task_id task);
     /* Charges an eviction to its disruption budget and returns NULL, or returns why the eviction is
      * refused. Sets `*is_contended` if another node of this removal has used the budget up. If this
      * is NULL, every eviction is allowed. */
@@ -230,8 +234,10 @@ struct removal_ops {
      * which is much faster. Returns false, and does nothing, if the replacement would differ. The
      * removal cannot be described afterwards. */
     bool (*renew)(struct simulation *sim, task_id task);
-    /* Schedules the waiting replacements. The outcome covers the whole removal so far. */
-    void (*place_replacements)(struct simulation *sim, struct outcome *out);
+    /* Schedules the waiting replacements. The outcome covers the whole removal so far. With
+     * `may_stop`, the frontend may stop at the first preemption, provided that needs_marked_nodes()
+     * still returns what it would at the end. */
+    void (*place_replacements)(struct simulation *sim, bool may_stop, struct outcome *out);
     /* The text of each warning, which is printed after the task's name. */
     const char *warning_texts[WARNING_COUNT];
 };

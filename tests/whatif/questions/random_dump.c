@@ -51,7 +51,7 @@ static void write_workload(struct writer *w, uint32_t app)
     static const uint32_t sizes[] = {100, 200, 200, 300, 500, 500, 800, 2000};
     bool is_small = chance(&w->seed, 100 / SMALL_POOL_EVERY);
     const char *kind = chance(&w->seed, 6) ? "StatefulSet" : "ReplicaSet";
-    const char *namespace = chance(&w->seed, 20) ? "limited" : "default";
+    const char *namespace = chance(&w->seed, 6) ? "limited" : "default";
     uint32_t cpu = sizes[draw(&w->seed, COUNT_OF(sizes))], count = 1 + draw(&w->seed, 9);
     uint32_t priority = draw(&w->seed, 3), constraint = draw(&w->seed, 8), ready = 0;
     for (uint32_t i = 0; i < count; i++) {

@@ -8,18 +8,29 @@
 #include "whatif/questions/drainer.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
+#include "whatif/questions/removal_proof.h"
 
 enum {
     LARGE = 160 /* enough nodes for drain_large.h */
 };
 
-/* Makes the simulation copy every pod that it replaces. */
-static void never_renew(struct simulation *sim)
+static void (*place_replacements)(struct simulation *sim, bool may_stop, struct outcome *out);
+
+static void place_to_the_end(struct simulation *sim, bool may_stop, struct outcome *out)
+{
+    (void)may_stop;
+    place_replacements(sim, false, out);
+}
+
+/* Makes the simulation copy every pod that it replaces, and finish every attempt. */
+static void take_no_shortcuts(struct simulation *sim)
 {
     static struct simulation_ops ops;
     static struct removal_ops removal;
     removal = *sim->ops->removal;
     removal.renew = NULL;
+    place_replacements = removal.place_replacements;
+    removal.place_replacements = place_to_the_end;
     ops = *sim->ops;
     ops.removal = &removal;
     sim->ops = &ops;
@@ -52,7 +63,7 @@ static uint64_t hash_drains(uint64_t seed, bool renews, size_t *victims)
     struct drainer d = {sim};
     uint64_t hash = 0;
     if (!renews)
-        never_renew(sim);
+        take_no_shortcuts(sim);
     drainer_begin(&d, 0, 0);
     for (size_t i = 0; i < 45; i++) {
         struct node_list nodes = {0};
@@ -179,6 +190,8 @@ static void check_sweep(uint64_t seed, enum removal_mode how)
     sim->ops->removal->prepare(sim, how);
     struct removal_result_list results = removal_simulate_each(sim, &groups, how);
     size_t passed = 0;
+    assert_false(removal_each_passes(sim, &groups, how));
+    take_no_shortcuts(sim);
     for (size_t i = groups.count; i-- > 0;) {
         struct trial trial = trial_begin(sim);
         struct removal_result alone = removal_simulate_and_undo(sim, &groups.at[i].nodes, how);
@@ -189,7 +202,6 @@ static void check_sweep(uint64_t seed, enum removal_mode how)
         removal_result_free(&alone);
     }
     assert_in_range(passed, 1, groups.count - 1);
-    assert_false(removal_each_passes(sim, &groups, how));
     removal_result_list_free(&results);
     outcome_free(&outcome);
     free(failed);
@@ -204,12 +216,52 @@ TEST(a_sweep_equals_its_cases)
     check_sweep(2, DELETED);
 }
 
+/* Returns for how many nodes there is a proof. Each of those must succeed in every order. */
+static size_t check_proofs(uint64_t seed, enum removal_mode how)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 90 + 20 * (uint32_t)(seed % 3), 50 + 4 * (uint32_t)seed);
+    struct simulation *sim = dump.sim;
+    struct outcome outcome = {0};
+    run_in_order(sim, 0, &outcome);
+    sim->ops->removal->prepare(sim, how);
+    struct removal_prover prover = removal_prover_begin(sim, how);
+    size_t proven = 0;
+    EACH_NODE (node, sim->cluster) {
+        struct node_list nodes = {&node, 1};
+        if (!removal_always_succeeds(&prover, &nodes))
+            continue;
+        proven++;
+        for (size_t rerun = 0; rerun <= MIN_RERUNS; rerun++) {
+            struct trial trial = trial_begin(sim);
+            struct removal_counts counts =
+                removal_count_failures(sim, &nodes, how, rerun, &outcome);
+            if (counts.failures || counts.lost || outcome.departures)
+                fail_msg("seed %d: node %u fails in order %zu", (int)seed, node, rerun);
+            removal_undo_case(sim, trial);
+        }
+    }
+    removal_prover_free(&prover);
+    outcome_free(&outcome);
+    random_dump_close(&dump);
+    return proven;
+}
+
+TEST(a_proven_loss_succeeds_in_every_order)
+{
+    size_t proven = 0;
+    for (uint64_t seed = 0; seed < 12; seed++)
+        proven += check_proofs(seed, seed % 2 ? DELETED : UNREACHABLE);
+    assert_true(proven > 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(renewing_a_task_equals_replacing_its_pod),
         cmocka_unit_test(large_plans_work_in_every_order),
         cmocka_unit_test(a_sweep_equals_its_cases),
+        cmocka_unit_test(a_proven_loss_succeeds_in_every_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
