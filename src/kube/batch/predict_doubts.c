@@ -245,12 +245,13 @@ static const char *check_own_placeholders(struct batch_state *b, const struct at
     return NULL;
 }
 
-static bool is_ahead(const struct task *a, const struct task *b)
+static bool is_ahead(const struct cluster *cluster, const struct task *a, const struct task *b)
 {
     int64_t own = a->group->spec->priority, other = b->group->spec->priority;
-    return own != other               ? own > other
-           : a->created != b->created ? a->created < b->created
-                                      : strcmp(a->name, b->name) < 0;
+    return own != other ? own > other
+           : task_created(cluster, a) != task_created(cluster, b)
+               ? task_created(cluster, a) < task_created(cluster, b)
+               : strcmp(a->name, b->name) < 0;
 }
 
 /* After backing off from an application, YuniKorn starts again with the same pods. */
@@ -263,7 +264,7 @@ static const char *check_backoff(struct batch_state *b, const struct attempt *a)
     EACH_MEMBER (id, a->job) {
         node_id node;
         if (!pending_contains(a->tree, id) ||
-            !is_ahead(task_at(cluster, id), task_at(cluster, a->placed.at[0].task)))
+            !is_ahead(cluster, task_at(cluster, id), task_at(cluster, a->placed.at[0].task)))
             continue;
         must_succeed(choose_node(cluster, id, &node));
         if (node == NO_NODE && !--left)

@@ -106,7 +106,7 @@ static stow_status reserve_node(struct batch_state *b, task_id task)
  * newest pod's creation time, and every pod has surely waited long enough since then. */
 static bool has_waited(const struct kube *kube, task_id task)
 {
-    int64_t created = task_at(kube->cluster, task)->created;
+    int64_t created = task_queueing(kube->cluster, task).created;
     return created &&
            (!kube->input.has_now || created + RESERVATION_DELAY_SECONDS <= kube->cluster->now);
 }

@@ -179,7 +179,7 @@ static bool goes_before(struct scheduler *s, struct job *job, const struct queue
         return true;
     int64_t priority = next_active->pod->spec->priority;
     return first->priority != priority ? first->priority > priority
-                                       : task_at(s->kube->cluster, first->task)->created <=
+                                       : task_queueing(s->kube->cluster, first->task).created <=
                                              next_active->pod->object.created;
 }
 

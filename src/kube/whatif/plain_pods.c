@@ -35,7 +35,8 @@ static bool is_plain(struct run_state *state, const struct pod *pod)
            !pod->object.terminating && !pod_why_stuck_terminating(state->kube, pod) &&
            gets_the_same_spec(state, pod, &def) && def.budgets == task->group->budgets &&
            def.time_limit == task->group->time_limit && def.traits == task->traits &&
-           def.precedence == task->precedence && def.replaceable;
+           def.precedence == task_queueing(state->kube->cluster, pod->engine.task).precedence &&
+           def.replaceable;
 }
 
 /* Returns the record of a pod that is bound in the dump, or else NULL. Only such a pod keeps its

@@ -40,6 +40,7 @@ void cluster_free(struct cluster *cluster)
         free(slot->pointer);
     vec_free(&cluster->resources);
     vec_free(&cluster->tasks);
+    vec_free(&cluster->queueing);
     vec_free(&cluster->holders);
     map_free(&cluster->hold_expiries);
     map_free(&cluster->next_holders);

@@ -107,7 +107,7 @@ struct task {
     struct replica_group *group; /* NULL in a vacant slot */
     LIST(struct grant) grants;
     struct task_owner *owner;
-    int64_t started, created, precedence;
+    int64_t started;
     uint64_t arrival : 56; /* grows with each task added, and breaks ties between tasks */
     uint8_t traits : 5;
     bool terminating : 1, replaceable : 1;
@@ -116,6 +116,12 @@ struct task {
      * NO_NODE. */
     node_id node, held_node;
     struct task_links on_node, in_group; /* valid while the task is bound */
+};
+
+/* What only queues read about a task. It is apart from struct task, so that it takes no memory if
+ * no task has an owner or a creation time. See task_queueing(). */
+struct task_queueing {
+    int64_t created, precedence;
     struct task_links of_owner;
 };
 
@@ -159,6 +165,7 @@ struct cluster {
     struct image_index *images;
 
     VEC(struct task) tasks;
+    VEC(struct task_queueing) queueing; /* indexed by task; all zero past its end */
     task_id first_vacant_task;
     /* The number of tasks that have ever been added. */
     uint64_t arrivals;
@@ -188,12 +195,22 @@ struct cluster {
 /* Loops over an owner's tasks, including the tasks that an open transaction has removed. */
 #define EACH_TASK_OF(id, cluster, owner)                                                           \
     for (task_id id = (owner)->first_task; (id) != NO_TASK;                                        \
-         (id) = (cluster)->tasks.at[id].of_owner.next)
+         (id) = (cluster)->queueing.at[id].of_owner.next)
 
 /* Returns a task. The pointer is valid until the next task_add(). */
 static inline const struct task *task_at(const struct cluster *cluster, task_id id)
 {
     return &cluster->tasks.at[id];
+}
+
+static inline struct task_queueing task_queueing(const struct cluster *cluster, task_id id)
+{
+    return id < cluster->queueing.count ? cluster->queueing.at[id] : (struct task_queueing){0};
+}
+
+static inline int64_t task_created(const struct cluster *cluster, const struct task *task)
+{
+    return task_queueing(cluster, (task_id)(task - cluster->tasks.at)).created;
 }
 
 static inline const struct spec *task_spec(const struct cluster *cluster, task_id id)

@@ -12,7 +12,8 @@ void apply_age(struct cluster *cluster, const struct undo *entry)
     if (entry->kind == UNDO_ARRIVAL)
         task->arrival = (uint64_t)entry->number & (UINT64_MAX >> 8);
     else
-        *(entry->kind == UNDO_CREATED ? &task->created : &task->started) = entry->number;
+        *(entry->kind == UNDO_CREATED ? &cluster->queueing.at[entry->task].created
+                                      : &task->started) = entry->number;
 }
 
 static void set_age(struct cluster *cluster, struct undo change, int64_t old)
@@ -28,12 +29,13 @@ stow_status task_renew(struct cluster *cluster, task_id id)
 {
     const struct task *task = task_at(cluster, id);
     assert(!task->owner && !cluster->perturbation.order);
-    if (!undo_reserve(cluster, 4))
+    if (!undo_reserve(cluster, 4) || !reserve_queueing(cluster, id))
         return STOW_ENOMEM;
     TRY(task_unbind(cluster, id));
     set_age(cluster, (struct undo){UNDO_ARRIVAL, id, .number = (int64_t)cluster->arrivals++},
             (int64_t)task->arrival);
-    set_age(cluster, (struct undo){UNDO_CREATED, id, .number = cluster->now}, task->created);
+    set_age(cluster, (struct undo){UNDO_CREATED, id, .number = cluster->now},
+            task_created(cluster, task));
     set_age(cluster, (struct undo){UNDO_STARTED, id, .number = INT64_MAX}, task->started);
     return STOW_OK;
 }

@@ -238,6 +238,11 @@ static bool index_covers_query(const struct search *s)
 static bool begin(struct search *s, struct cluster *cluster, const struct task_class *class)
 {
     s->buckets.class = NULL;
+    /* Making cells costs a few scans, and is wasted if a node changes before the index is built. */
+    if (!s->index && s->index_misses < cluster->cache.search_thresholds.scans_before_index / 4) {
+        s->index_misses++;
+        return false;
+    }
     bool has_few_exceptions =
         2 * LISTED_NODE_COST * search_buckets_exceptions(class) <= s->cost_limit;
     if ((class->has_relative_score && !has_few_exceptions) ||

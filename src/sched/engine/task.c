@@ -11,10 +11,12 @@
 /* These select one of the three linked lists that a task can be in. */
 #define ON_NODE offsetof(struct task, on_node)
 #define IN_GROUP offsetof(struct task, in_group)
-#define OF_OWNER offsetof(struct task, of_owner)
+#define OF_OWNER SIZE_MAX /* its links are in struct task_queueing */
 
 static struct task_links *links_of(struct cluster *cluster, task_id id, size_t list)
 {
+    if (list == OF_OWNER)
+        return &cluster->queueing.at[id].of_owner;
     return (struct task_links *)(void *)((char *)&cluster->tasks.at[id] + list);
 }
 
@@ -44,18 +46,35 @@ static void notify_owner(const struct cluster *cluster, const struct task *task,
         cluster->on_owned_task(task, state, sign);
 }
 
+bool reserve_queueing(struct cluster *cluster, task_id id)
+{
+    if (!vec_reserve(&cluster->queueing, (size_t)id + 1))
+        return false;
+    while (cluster->queueing.count <= id)
+        vec_put(&cluster->queueing, (struct task_queueing){0});
+    return true;
+}
+
 stow_status task_add(struct cluster *cluster, const struct task_def *def, task_id *out)
 {
     bool reuse = cluster->first_vacant_task != NO_TASK;
     if (!reuse && cluster->tasks.count == NO_TASK)
         return STOW_ERANGE;
+    task_id id = reuse ? cluster->first_vacant_task : (task_id)cluster->tasks.count;
+    struct task_queueing queueing = {def->created, cluster->perturbation.order
+                                                       ? perturbation_precedence(cluster, def)
+                                                       : def->precedence};
     if (!undo_reserve(cluster, 1) ||
+        ((def->owner || queueing.created || queueing.precedence) &&
+         !reserve_queueing(cluster, id)) ||
         (!reuse && !vec_reserve(&cluster->tasks, cluster->tasks.count + 1)))
         return STOW_ENOMEM;
     struct replica_group *group = replica_group_join(&cluster->groups, &cluster->atoms, def);
     if (!group)
         return STOW_ENOMEM;
-    task_id id = reuse ? cluster->first_vacant_task : (task_id)cluster->tasks.count++;
+    cluster->tasks.count += !reuse;
+    if (id < cluster->queueing.count)
+        cluster->queueing.at[id] = queueing;
     if (reuse)
         cluster->first_vacant_task = cluster->tasks.at[id].on_node.next;
     cluster->tasks.at[id] = (struct task){
@@ -63,9 +82,6 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .group = group,
         .owner = def->owner,
         .started = def->started,
-        .created = def->created,
-        .precedence =
-            cluster->perturbation.order ? perturbation_precedence(cluster, def) : def->precedence,
         .traits = def->traits & 31U,
         .arrival = cluster->arrivals++ & (UINT64_MAX >> 8),
         .node = NO_NODE,

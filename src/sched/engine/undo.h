@@ -49,6 +49,10 @@ static inline void undo_record(struct cluster *cluster, struct undo entry)
         vec_put(&cluster->undo, entry);
 }
 
+/* Makes sure that the task has an entry in the cluster's `queueing`. Returns false when memory runs
+ * out. */
+bool reserve_queueing(struct cluster *cluster, task_id id);
+
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def);
 void apply_disabled(struct cluster *cluster, node_id node, bool is_disabled);
 void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants);

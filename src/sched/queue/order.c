@@ -144,7 +144,7 @@ static bool refresh_job(struct job *job)
     entity->precedence = job->tree->policy.shortest_job_first ? pending_precedence(job) : 0;
     entity->age = job->def.created;
     if (first && job == &job->tree->default_job)
-        entity->age = task_at(job->tree->cluster, first->task)->created;
+        entity->age = task_queueing(job->tree->cluster, first->task).created;
     entity->share = entity_dominant_share(job->tree, entity);
     /* A partly bound gang wastes what it has until it gets the rest. */
     entity->is_urgent = job->staying && job_is_forming(job);

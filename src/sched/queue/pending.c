@@ -13,7 +13,8 @@
 struct pending_task pending_task_of(const struct cluster *cluster, task_id task)
 {
     const struct task *at = task_at(cluster, task);
-    struct pending_task pending = {at->group->spec->priority, at->precedence, at->arrival, task};
+    struct pending_task pending = {at->group->spec->priority,
+                                   task_queueing(cluster, task).precedence, at->arrival, task};
     if (cluster->perturbation.shuffle_seed) {
         pending.priority = cluster->perturbation.ignores_priority ? 0 : pending.priority;
         pending.precedence = (int64_t)(mix(~cluster->perturbation.shuffle_seed, at->arrival) >> 1);

@@ -11,7 +11,7 @@ static stow_status keep_at_most(struct role *role, size_t kept, size_t *count)
     *count = 0;
     for (task_id id = role->owner.first_task, next; id != NO_TASK; id = next) {
         const struct task *task = task_at(cluster, id);
-        next = task->of_owner.next;
+        next = task_queueing(cluster, id).of_owner.next;
         if (!task_is_placeholder(task) || task->removed)
             continue;
         if (*count < kept)

@@ -430,9 +430,9 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
     p->reclaim_depths = may_use_fairness && policy->reclaims ? find_reclaim_depths(job, spec) : 0;
     p->dominant = dominant_resource(cluster, spec->requests);
     *may_succeed = p->by_priority || p->by_share || p->reclaim_depths;
-    int64_t since = preempting->created               ? preempting->created
-                    : task_is_placeholder(preempting) ? job->def.created
-                                                      : 0;
+    int64_t since = task_created(cluster, preempting);
+    if (!since && task_is_placeholder(preempting))
+        since = job->def.created;
     if (*may_succeed && since && since + queue->def.preempt_delay > cluster->now &&
         queue->def.preempt_delay) {
         queue_tree_wake_by(tree, since + queue->def.preempt_delay);

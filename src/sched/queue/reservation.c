@@ -56,7 +56,7 @@ static struct reservation seniority_of(const struct attempt *a)
     const struct cluster *cluster = a->tree->cluster;
     struct reservation own = {a->members.at[0].priority, 0, cluster->now, a->members.at[0].arrival};
     for (size_t i = 0; i < a->members.count && (!i || i < a->job->def.min_members); i++) {
-        int64_t created = task_at(cluster, a->members.at[i].task)->created;
+        int64_t created = task_queueing(cluster, a->members.at[i].task).created;
         own.created = created > own.created ? created : own.created;
     }
     return own;

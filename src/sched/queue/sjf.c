@@ -62,8 +62,9 @@ void sjf_mark_atoms(const struct queue_tree *tree)
 
 static bool is_aged(const struct queue_tree *tree, const struct task *task)
 {
-    return task->created && (double)(tree->cluster->now - task->created) >
-                                aged_after * (double)tree->longest_time_limit;
+    return task_created(tree->cluster, task) &&
+           (double)(tree->cluster->now - task_created(tree->cluster, task)) >
+               aged_after * (double)tree->longest_time_limit;
 }
 
 int64_t sjf_precedence(const struct queue_tree *tree, task_id task)
@@ -71,7 +72,7 @@ int64_t sjf_precedence(const struct queue_tree *tree, task_id task)
     const struct task *waiting = task_at(tree->cluster, task);
     const struct time_limit *time_limit = waiting->group->time_limit;
     if (is_aged(tree, waiting))
-        return INT64_MIN / 2 + waiting->created;
+        return INT64_MIN / 2 + task_created(tree->cluster, waiting);
     if (!time_limit)
         return NEVER;
     double log_ratio =
@@ -83,6 +84,7 @@ int64_t sjf_due_at(const struct queue_tree *tree, task_id task)
 {
     const struct task *waiting = task_at(tree->cluster, task);
     return tree->policy.shortest_job_first && is_aged(tree, waiting)
-               ? waiting->created + (int64_t)(due_after * (double)tree->longest_time_limit)
+               ? task_created(tree->cluster, waiting) +
+                     (int64_t)(due_after * (double)tree->longest_time_limit)
                : tree->cluster->now;
 }

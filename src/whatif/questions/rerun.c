@@ -240,7 +240,7 @@ static bool new_tasks_are_in_the_way(struct simulation *sim, const struct outcom
     size_t count = 0;
     EACH_IN (i, &outcome->placed) {
         const struct task *task = task_at(sim->cluster, outcome->placed.at[i]);
-        if (task->created || task->node == NO_NODE)
+        if (task_created(sim->cluster, task) || task->node == NO_NODE)
             continue;
         must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
         count++;
