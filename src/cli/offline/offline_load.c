@@ -11,6 +11,15 @@
 
 #include <sys/stat.h>
 
+/* GCC and clang announce AddressSanitizer, which includes the leak checker, in different ways. */
+#if defined(__SANITIZE_ADDRESS__)
+#define CHECKS_LEAKS true
+#elif defined(__has_feature)
+#define CHECKS_LEAKS __has_feature(address_sanitizer)
+#else
+#define CHECKS_LEAKS false
+#endif
+
 /* The first is the default. */
 static const struct frontend_ops *const frontends[] = {&kube_frontend_ops, &nomad_frontend_ops,
                                                        NULL};
@@ -97,9 +106,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         .kernels = options->kernels,
         .progress = progress_begin() ? show_progress : NULL,
     };
-    /* The process ends after the answer, and freeing a large cluster piece by piece would add a
-     * quarter to its time. Leak checkers still find the cluster through this pointer. */
-    static struct frontend *frontend;
+    struct frontend *frontend;
     stow_status status = frontend_load(&frontend, frontends, &request, err);
     progress_end();
     if (status != STOW_OK)
@@ -112,5 +119,9 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
                               .is_wide = options->output == OUTPUT_WIDE,
                               .loaded_at = clock_seconds()};
     offline.load_seconds = offline.loaded_at - start;
-    return offline_answer(&offline, answer, err);
+    int exit_status = offline_answer(&offline, answer, err);
+    /* The process is about to end, and freeing a large cluster would add a quarter to its time. */
+    if (CHECKS_LEAKS)
+        frontend->ops->close(frontend);
+    return exit_status;
 }

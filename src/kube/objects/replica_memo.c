@@ -21,15 +21,6 @@ FIELDS(status, DROP("startTime"), ALL_BUT("conditions", condition));
 FIELDS(own_fields, ALL_BUT("metadata", metadata), ALL_BUT("spec", spec), ALL_BUT("status", status));
 /* clang-format on */
 
-static const struct doc_filter *find_field(const struct doc_filter *fields, const struct doc *entry)
-{
-    for (; fields && fields->key; fields++)
-        if (fields->key_length == entry->key_length &&
-            bytes_equal(fields->key, entry->key, entry->key_length))
-            return fields;
-    return NULL;
-}
-
 /* Most texts are short, and a call to memcmp() would cost more than comparing them. */
 static inline bool texts_are_equal(const char *a, const char *b, size_t length)
 {
@@ -41,22 +32,51 @@ static inline bool texts_are_equal(const char *a, const char *b, size_t length)
     return bytes_equal(a, b, length);
 }
 
-/* Compares two lists or two maps. `except` may be NULL. In a list, it applies to each item. */
-static bool have_equal_children(const struct doc *a, const struct doc *b,
-                                const struct doc_filter *except)
+static const struct doc_filter *find_field(const struct doc_filter *fields, const struct doc *entry)
+{
+    for (; fields->key; fields++)
+        if (fields->key_length == entry->key_length &&
+            texts_are_equal(fields->key, entry->key, entry->key_length))
+            return fields;
+    return NULL;
+}
+
+static inline bool have_equal_key_and_type(const struct doc *a, const struct doc *b)
+{
+    return a->type == b->type && a->key_length == b->key_length &&
+           texts_are_equal(a->key, b->key, a->key_length);
+}
+
+static inline bool have_equal_text(const struct doc *a, const struct doc *b)
+{
+    return a->length == b->length && texts_are_equal(a->text, b->text, a->length);
+}
+
+/* Compares two lists or two maps. */
+static bool have_equal_children(const struct doc *a, const struct doc *b)
+{
+    for (a = a->first, b = b->first; a && b; a = a->next, b = b->next)
+        if (!have_equal_key_and_type(a, b) ||
+            !(a->type >= DOC_LIST ? have_equal_children(a, b) : have_equal_text(a, b)))
+            return false;
+    return !a && !b;
+}
+
+/* Does the same, with exceptions. In a list, they apply to each item. */
+static bool have_equal_children_except(const struct doc *a, const struct doc *b,
+                                       const struct doc_filter *except)
 {
     bool is_map = a->type == DOC_MAP;
     for (a = a->first, b = b->first; a && b; a = a->next, b = b->next) {
-        if (a->type != b->type || a->key_length != b->key_length ||
-            (is_map && !texts_are_equal(a->key, b->key, a->key_length)))
+        if (!have_equal_key_and_type(a, b))
             return false;
         const struct doc_filter *field = is_map ? find_field(except, a) : NULL;
         if (field && field->drop)
             continue;
         const struct doc_filter *inner = !is_map ? except : field ? field->children : NULL;
-        if (a->type >= DOC_LIST
-                ? !have_equal_children(a, b, inner)
-                : a->length != b->length || !texts_are_equal(a->text, b->text, a->length))
+        if (a->type < DOC_LIST ? !have_equal_text(a, b)
+            : inner            ? !have_equal_children_except(a, b, inner)
+                               : !have_equal_children(a, b))
             return false;
     }
     return !a && !b;
@@ -73,14 +93,14 @@ void remembered_pod_set(struct remembered_pod *pod, const struct doc *doc,
 
 bool remembered_pod_has_spec_of(const struct remembered_pod *pod, const struct doc *doc)
 {
-    return pod->doc && have_equal_children(pod->doc, doc, own_fields);
+    return pod->doc && have_equal_children_except(pod->doc, doc, own_fields);
 }
 
 bool remembered_pod_has_labels_of(const struct remembered_pod *pod, const struct doc *doc)
 {
     const struct doc *a = doc_get(doc_get(pod->doc, "metadata"), "labels");
     const struct doc *b = doc_get(doc_get(doc, "metadata"), "labels");
-    return a && a->type == DOC_MAP && have_equal_children(a, b, NULL);
+    return a && a->type == DOC_MAP && have_equal_children(a, b);
 }
 
 void replica_memo_free(struct replica_memo *memo)
