@@ -22,13 +22,17 @@
 
 enum {
     /* Each worker fills its own caches, so more would cost much memory and save little time. */
-    MAX_WORKERS = 16
+    MAX_WORKERS = 16,
+    READ_BYTES = 1 << 16,
 };
 
 /* A worker must get this much work to repay its fork and the pages that it copies: a fixed time,
  * and more for each byte of the process. */
 #define MIN_WORKER_SECONDS 0.01
 #define WORKER_SECONDS_PER_BYTE 2e-10
+
+/* A worker collects the results of short cases for this long, to save system calls. */
+#define SEND_SECONDS 0.002
 
 /* Whether this process is a worker, or has workers. */
 static bool is_parallel;
@@ -49,6 +53,7 @@ struct pool {
     size_t worker_count;
     pid_t workers[MAX_WORKERS];       /* 0 once a worker has ended */
     struct pollfd pipes[MAX_WORKERS]; /* the `fd` is then negative */
+    struct text unread[MAX_WORKERS];  /* the start of a result that has not arrived in full */
     struct transfer *arrived;         /* for each case; `is_receiving` is set once it is there */
 };
 
@@ -85,26 +90,16 @@ static size_t count_workers(size_t count, double seconds)
     return worth < 2 ? 0 : (size_t)fmax(0, fmin(worth, memory_limit() / bytes - 1));
 }
 
-static bool write_all(int fd, const char *bytes, size_t size)
+/* Writes and empties a worker's buffer. */
+static void send_all(int fd, struct text *bytes)
 {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(fd, bytes + done, size - done);
+    for (size_t done = 0; done < bytes->count;) {
+        ssize_t count = write(fd, bytes->at + done, bytes->count - done);
         if (count < 0 && errno != EINTR)
-            return false;
+            _exit(EXIT_FAILURE);
         done += count > 0 ? (size_t)count : 0;
     }
-    return true;
-}
-
-static bool read_all(int fd, char *bytes, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = read(fd, bytes + done, size - done);
-        if (count == 0 || (count < 0 && errno != EINTR))
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
+    bytes->count = 0;
 }
 
 static void run_case(const struct pool *pool, size_t index)
@@ -133,18 +128,22 @@ static _Noreturn void work(const struct pool *pool, pid_t parent, bool has_begun
         _exit(EXIT_FAILURE);
     if (!has_begun)
         pool->cases->begin(pool->cases->context);
+    struct text unsent = {0};
+    double sent_at = clock_seconds();
     for (size_t index; (index = atomic_fetch_add(next, 1)) < pool->cases->count;) {
         run_case(pool, index);
-        struct header header = {index};
         struct transfer t = {0};
-        transfer_bytes(&t, &header, sizeof header);
         transfer_result(pool, &t);
-        header.size = t.is_refused ? 0 : t.bytes.count - sizeof header;
-        memcpy(t.bytes.at, &header, sizeof header);
-        if (!write_all(fd, t.bytes.at, sizeof header + header.size))
-            _exit(EXIT_FAILURE);
+        struct header header = {index, t.is_refused ? 0 : t.bytes.count};
+        text_append(&unsent, (const char *)&header, sizeof header);
+        text_append(&unsent, t.bytes.at, header.size);
         transfer_free(&t);
+        if (clock_seconds() - sent_at >= SEND_SECONDS) {
+            send_all(fd, &unsent);
+            sent_at = clock_seconds();
+        }
     }
+    send_all(fd, &unsent);
     _exit(EXIT_SUCCESS);
 }
 
@@ -179,6 +178,7 @@ static int reap(struct pool *pool, size_t worker)
     while (waitpid(pool->workers[worker], &status, 0) < 0 && errno == EINTR)
         continue;
     close(pool->pipes[worker].fd);
+    vec_free(&pool->unread[worker]);
     pool->workers[worker] = 0;
     pool->pipes[worker].fd = -1;
     return status;
@@ -205,17 +205,29 @@ static _Noreturn void fail(struct pool *pool, int status)
     _Exit(2);
 }
 
-/* Reads one result from a worker, and returns false if its pipe has ended. */
-static bool receive(struct pool *pool, int fd)
+/* Reads what a worker has sent, and returns false if its pipe has ended. */
+static bool receive(struct pool *pool, size_t worker)
 {
-    struct header header;
-    if (!read_all(fd, (char *)&header, sizeof header))
-        return false;
-    struct transfer *t = &pool->arrived[header.index];
-    *t = (struct transfer){{must(malloc(header.size + 1)), header.size, header.size + 1},
-                           .atoms = pool->atoms,
-                           .is_refused = !header.size};
-    return t->is_receiving = read_all(fd, t->bytes.at, header.size);
+    struct text *unread = &pool->unread[worker];
+    must_have_memory(vec_reserve(unread, unread->count + READ_BYTES));
+    ssize_t count = read(pool->pipes[worker].fd, unread->at + unread->count, READ_BYTES);
+    if (count <= 0)
+        return count < 0 && errno == EINTR;
+    unread->count += (size_t)count;
+    size_t used = 0;
+    for (struct header header; unread->count - used >= sizeof header;
+         used += sizeof header + header.size) {
+        memcpy(&header, unread->at + used, sizeof header);
+        if (unread->count - used - sizeof header < header.size)
+            break;
+        struct transfer *t = &pool->arrived[header.index];
+        *t = (struct transfer){
+            .is_receiving = true, .atoms = pool->atoms, .is_refused = !header.size};
+        text_append(&t->bytes, unread->at + used + sizeof header, header.size);
+    }
+    if (used)
+        memmove(unread->at, unread->at + used, unread->count -= used);
+    return true;
 }
 
 /* Waits until the result of the next case has arrived. */
@@ -229,8 +241,7 @@ static struct transfer *await_next(struct pool *pool)
         if (ready == 0 || (ready < 0 && errno != EINTR))
             fail(pool, 0);
         for (size_t i = 0; ready > 0 && i < pool->worker_count; i++) {
-            int status =
-                pool->pipes[i].revents && !receive(pool, pool->pipes[i].fd) ? reap(pool, i) : 0;
+            int status = pool->pipes[i].revents && !receive(pool, i) ? reap(pool, i) : 0;
             if (status)
                 fail(pool, status);
         }

@@ -13,6 +13,7 @@
 #include "kube/whatif/replacement.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
+#include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 #include "whatif/questions/copies.h"
 
@@ -324,6 +325,16 @@ static bool claims_are_alike(struct kube *kube, const struct scalable_workload *
     return !volumes || !quota_exists_in(kube, sample->object.namespace);
 }
 
+/* Returns whether more than nodes and their holds may decide where a pod goes. Outside all queues,
+ * that is room that a gang keeps without having nodes, or holds that change with each attempt. */
+static bool may_meet_queue_limit(const struct kube *kube, const struct pod *pod)
+{
+    const struct queue_tree *tree = &kube->queue_tree;
+    return pod_needs_queue_tree(kube, pod) &&
+           (pod->batch.role || (tree->policy.emulation && tree->policy.emulation->prepare) ||
+            (tree->holding.count && !tree->default_job.def.uses_kube_scheduler));
+}
+
 /* The engine's arithmetic holds for replicas that are single pods outside all queues, that start on
  * any node, and that differ only in the names of new claims. */
 static int64_t count_replicas(struct simulation *sim, const struct scalable_workload *scalable,
@@ -341,7 +352,7 @@ static int64_t count_replicas(struct simulation *sim, const struct scalable_work
     struct refusal unused;
     task_id first = add_replica(sim, scalable, 0, &unused);
     const struct pod *pod = first == NO_TASK ? NULL : kube_pod_of_task(kube, first);
-    if (!pod || pod_needs_queue_tree(kube, pod) ||
+    if (!pod || may_meet_queue_limit(kube, pod) ||
         run_state_may_fail_to_start(&ks->run.state, pod) ||
         !claims_are_alike(kube, scalable, volumes))
         return COUNT_UNKNOWN;

@@ -141,8 +141,9 @@ struct copy_limit {
     const struct counter *counter;
     int64_t most;
     bool is_above_lowest;
-    /* Returns how many copies the filter would let onto a node that it passes now. */
-    int64_t (*on_node)(const struct filter *filter, const struct cluster *cluster, node_id node);
+    /* Returns how many copies the filter would let onto a node that it passes now, up to `most`. */
+    int64_t (*on_node)(const struct filter *filter, const struct cluster *cluster, node_id node,
+                       int64_t most);
 };
 
 /* One test that a node must pass. Most filters set only `test`, `state`, `reason` and

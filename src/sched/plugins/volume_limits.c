@@ -42,6 +42,9 @@ static int64_t count_unused(const struct cluster *cluster, const struct filter *
 static int64_t count_attached(const struct cluster *cluster, const struct filter *filter,
                               node_id node, const struct attach_limit *limit)
 {
+    const struct limit_check *check = filter->state;
+    if (!check->uses->used[node])
+        return (int64_t)list_count(limit->already_attached);
     int64_t attached =
         count_unused(cluster, filter, limit->already_attached, cluster->nodes[node].first_task);
     EACH_TASK_ON (id, cluster, node)
@@ -126,20 +129,23 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
 }
 
 static int64_t copies_on_node(const struct filter *filter, const struct cluster *cluster,
-                              node_id node)
+                              node_id node, int64_t most)
 {
     const struct limit_check *check = filter->state;
     LIST(struct attach_limit) limits =
         check->limits->domains.at[check->limits->domain_of[node]].value;
-    int64_t each = (int64_t)list_count(check->wanted->volumes), least = INT64_MAX;
+    int64_t each = (int64_t)list_count(check->wanted->volumes);
     EACH (i, limits) {
-        if (limits[i]->driver != check->wanted->driver || !each)
+        int64_t attached_at_most =
+            check->uses->used[node] + (int64_t)list_count(limits[i]->already_attached);
+        if (limits[i]->driver != check->wanted->driver || !each ||
+            (limits[i]->limit - attached_at_most) / each >= most)
             continue;
         int64_t copies =
             (limits[i]->limit - count_attached(cluster, filter, node, limits[i])) / each;
-        least = copies < least ? copies : least;
+        most = copies < most ? copies : most;
     }
-    return least;
+    return most;
 }
 
 static bool limit_copies(const struct filter *filter, const struct cluster *cluster,

@@ -89,10 +89,12 @@ static bool find_limits(struct copies *c, const struct task_class *class, task_i
     return true;
 }
 
-/* Returns how many copies a node has room for, or COUNT_UNKNOWN if some counter would miss them.
- * The node must pass the filters that have no counter. */
+/* Returns how many copies a node has room for, or COUNT_UNKNOWN if it has a hold or some counter
+ * would miss them. The node must pass the filters that have no counter. */
 static int64_t room_on_node(const struct copies *c, node_id node)
 {
+    if (c->cluster->nodes[node].hold_count)
+        return COUNT_UNKNOWN;
     int64_t copies = c->most;
     EACH_OF (const struct filter_limit, l, c->limits, c->limit_count) {
         const struct counter *counter = l->limit.counter;
@@ -104,9 +106,10 @@ static int64_t room_on_node(const struct copies *c, node_id node)
         if (l->use > 0)
             copies =
                 least(copies, 1 + (r->capacity[node] - r->used[node] - l->filter->amount) / l->use);
-        if (l->limit.on_node)
-            copies = least(copies, l->limit.on_node(l->filter, c->cluster, node));
     }
+    EACH_OF (const struct filter_limit, l, c->limits, c->limit_count)
+        if (l->limit.on_node && copies > 0)
+            copies = l->limit.on_node(l->filter, c->cluster, node, copies);
     return copies > 0 ? copies : 0;
 }
 
@@ -119,27 +122,6 @@ static struct domain_room *domain_of(struct copies *c, node_id node)
         slot->number = (int64_t)c->domains.count;
     }
     return &c->domains.at[slot->number - 1];
-}
-
-/* Adds the room on a block's nodes to their domains. Returns false if some is unknown. */
-static bool add_block(struct copies *c, node_id block)
-{
-    struct node_block nodes = {c->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
-    uint64_t passing = c->cluster->present[block];
-    EACH_OF (const struct filter_limit, l, c->limits, c->limit_count)
-        if (passing && !l->limit.counter)
-            passing = l->filter->test(l->filter, &nodes, passing);
-    /* A domain counts toward the lowest count even if none of its nodes has room. */
-    EACH_BIT (lane, c->spread ? c->spread->counter->scope[block] & ~passing : 0)
-        if (counter_domain(c->spread->counter, block_node(&nodes, lane)) != NO_DOMAIN)
-            domain_of(c, block_node(&nodes, lane));
-    EACH_BIT (lane, passing) {
-        int64_t copies = room_on_node(c, block_node(&nodes, lane));
-        if (copies == COUNT_UNKNOWN)
-            return false;
-        domain_of(c, block_node(&nodes, lane))->copies += copies;
-    }
-    return true;
 }
 
 /* Returns how many copies a domain would get without the spread constraint. */
@@ -174,18 +156,41 @@ static int64_t count_so_far(const struct copies *c)
     return least(count, c->most);
 }
 
+/* Returns the nodes of a block that pass the filters that have no counter. */
+static uint64_t passing_nodes(const struct copies *c, node_id block)
+{
+    struct node_block nodes = {c->cluster, NULL, block * BLOCK_NODES, BLOCK_NODES};
+    uint64_t passing = c->cluster->present[block];
+    EACH_OF (const struct filter_limit, l, c->limits, c->limit_count)
+        if (passing && !l->limit.counter)
+            passing = l->filter->test(l->filter, &nodes, passing);
+    return passing;
+}
+
+/* A node whose room is unknown is taken to have none, which gives a lower bound. */
 static int64_t scan(struct copies *c)
 {
-    for (node_id block = 0, next_check = 0; block < c->cluster->block_count; block++) {
-        if (!add_block(c, block))
-            return COUNT_UNKNOWN;
-        if (block < next_check)
-            continue;
-        if (count_so_far(c) == c->most)
-            return c->most;
-        next_check = block + 1 + (node_id)(c->domains.count / BLOCK_NODES);
+    bool is_exact = true;
+    size_t nodes_since_check = 0;
+    for (node_id block = 0; block < c->cluster->block_count; block++) {
+        uint64_t passing = passing_nodes(c, block);
+        /* A domain counts toward the lowest count even if none of its nodes has room. */
+        EACH_BIT (lane, passing | (c->spread ? c->spread->counter->scope[block] : 0)) {
+            node_id node = block * BLOCK_NODES + (node_id)lane;
+            int64_t copies = passing & BIT(lane) ? room_on_node(c, node) : 0;
+            is_exact &= copies != COUNT_UNKNOWN;
+            if (c->spread ? !counter_covers_node(c->spread->counter, node) : copies <= 0)
+                continue;
+            domain_of(c, node)->copies += copies > 0 ? copies : 0;
+            if (copies <= 0 || ++nodes_since_check < c->domains.count)
+                continue;
+            nodes_since_check = 0;
+            if (count_so_far(c) == c->most)
+                return c->most;
+        }
     }
-    return count_so_far(c);
+    int64_t count = count_so_far(c);
+    return is_exact || count == c->most ? count : COUNT_UNKNOWN;
 }
 
 /* Returns whether binding the copies could overflow an amount that no filter checks. */
@@ -202,7 +207,7 @@ int64_t copies_count(struct cluster *cluster, task_id task, int64_t most, bool h
 {
     struct task_class *class;
     must_succeed(task_class_of(cluster, task, &class));
-    if (cluster->holders.count || may_overflow(cluster, class->spec->requests, most) ||
+    if (may_overflow(cluster, class->spec->requests, most) ||
         may_overflow(cluster, class->spec->charges, most))
         return COUNT_UNKNOWN;
     struct copies c = {cluster, most, must_array(class->filter_count, struct filter_limit),

@@ -47,6 +47,13 @@ TEST(the_count_is_that_of_placing_in_any_order)
             assert_int_equal(node_put(rc.cluster, random_node(&rc, i), NULL), STOW_OK);
         for (int step = 0; step < STEPS; step++) {
             struct task_def def = random_task(&rc, draw(&rc.seed, RANDOM_SPECS));
+            if (seed % 3 == 0 && chance(&rc.seed, 10)) {
+                task_id holder;
+                assert_int_equal(task_add(rc.cluster, &def, &holder), STOW_OK);
+                assert_int_equal(
+                    task_hold(rc.cluster, holder, draw(&rc.seed, rc.node_names), INT64_MAX),
+                    STOW_OK);
+            }
             int64_t most = 1 + draw(&rc.seed, 150), wanted = count_one_by_one(&rc, &def, most);
             task_id task = place(rc.cluster, &def);
             int64_t count =
