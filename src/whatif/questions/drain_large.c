@@ -1,4 +1,5 @@
-/* Implements drain_large.h. */
+/* Implements drain_large.h. A wave begins as all the nodes that the disruption budgets allow,
+ * within the limits that earlier failures have set for each pool, and shrinks until it works. */
 #include "whatif/questions/drain_large.h"
 
 #include "base/core/bits.h"
@@ -11,6 +12,8 @@ enum {
      * 1/SMALL_POOL_PART, it is tried in every order. */
     MAX_POOL_PART = 2,
     SMALL_POOL_PART = 8,
+    /* How many tasks may be moved in each order, in tries to put nodes back into a batch. */
+    MOVES_TO_GROW = 10000,
 };
 
 /* Each failure multiplies the `room` of drain_or_blame() by this. */
@@ -159,13 +162,27 @@ static void take_out_blamed(struct search *s, struct node_list *batch)
     memmove(batch->at, batch->at + first, batch->count * sizeof *batch->at);
 }
 
-/* Tries the batch, and returns whether it works. If not, it takes nodes out. */
+static void record_solo(struct search *s, node_id node, bool fails)
+{
+    struct solo_record *record = &s->solo[node];
+    *(fails ? &record->failed_before : &record->passed_before) = s->wave;
+    record->failures += fails;
+}
+
+/* Tries the batch, and returns whether it works. If not, it takes nodes out. It takes the last node
+ * out only if that has failed alone. */
 static bool try_batch(struct search *s, struct node_list *batch, double room, bool in_every_order)
 {
     if (!batch->count || (in_every_order ? drain_orders_try : drain_orders_try_hardest)(
                              s->orders, batch, room, &s->last))
         return true;
+    node_id first = batch->at[0];
+    bool is_alone = batch->count == 1;
     take_out_blamed(s, batch);
+    if (is_alone)
+        record_solo(s, first, true);
+    else if (!batch->count)
+        must_push(batch, first);
     return false;
 }
 
@@ -215,19 +232,28 @@ static void shrink(struct search *s, struct node_list *batch)
     }
 }
 
+/* Tries to add each of the nodes to the batch, for as long as that is cheap. */
+static void grow(struct search *s, struct node_list *batch, const struct node_list *nodes)
+{
+    size_t moves = 0, per_try = nodes_count_tasks(s->cluster, batch);
+    for (size_t i = 0; i < nodes->count && (moves += per_try) <= MOVES_TO_GROW; i++) {
+        must_push(batch, nodes->at[i]);
+        if (!drain_orders_try(s->orders, batch, 0, &s->last))
+            batch->count--;
+    }
+}
+
 void drain_large_shrink(struct simulation *sim, struct drain_orders *orders,
                         struct node_list *batch)
 {
     struct search s = search_begin(sim->cluster, orders, FIRST_CUT_OF_REMOVAL);
+    struct node_list dropped = {0};
+    node_list_add_all(&dropped, batch);
     shrink(&s, batch);
+    take_out(&dropped, batch);
+    grow(&s, batch, &dropped);
+    vec_free(&dropped);
     search_free(&s);
-}
-
-static void record_solo(struct search *s, node_id node, bool fails)
-{
-    struct solo_record *record = &s->solo[node];
-    *(fails ? &record->failed_before : &record->passed_before) = s->wave;
-    record->failures += fails;
 }
 
 /* Returns the nodes that may be tried for this wave. After each failure of its own, a node sits out
@@ -296,11 +322,9 @@ static struct node_list choose_wave(struct search *s, const struct node_list *le
             chosen.count = 0;
             continue;
         }
-        node_id first = chosen.at[0];
         shrink(s, &chosen);
         if (chosen.count)
             break;
-        record_solo(s, first, true); /* the next attempt must begin with another node */
     }
     vec_free(&due);
     return chosen;

@@ -43,6 +43,16 @@ class QuestionsTest(nomad.Case):
         self.assertEqual(len(answer("drain", "--waves", *self.flags)["waves"]), 2)
         self.assertEqual(len(answer("drain", "--consolidate", *self.flags)["nodes"]), 1)
 
+    def test_a_large_cluster_is_drained_in_waves_and_consolidated(self):
+        """Each node has room for three allocations, and runs two."""
+        names = [f"a{i}" for i in range(240)]
+        running = [(job(f"j{i}", group(count=8)), names[i::60] * 2) for i in range(60)]
+        plan = self.ask(["drain", "--waves"], racked(*names), running)
+        self.assertEqual(plan["verdict"], "yes")
+        self.assertCountEqual([name for wave in plan["waves"] for name in wave["nodes"]], names)
+        self.assertLessEqual(len(plan["waves"]), 5)
+        self.assertEqual(len(answer("drain", "--consolidate", *self.flags)["nodes"]), 80)
+
     def test_lose_tries_each_rack(self):
         apart = job("db", group(count=2, Constraints=[rule("${meta.rack}", "distinct_property")]))
         for label in "rack", "meta.rack", "${meta.rack}":
