@@ -1,19 +1,11 @@
 /* Creates and frees replica groups, and maintains the indexes of their labels and terms. */
 #include "sched/engine/replica_group.h"
 
-#include <string.h>
+#include "base/core/mix.h"
 
 enum {
     MAX_OUTDATED_GROUPS = 32
 };
-
-struct group_key {
-    const struct spec *spec;
-    label_list labels;
-    LIST(char) budgets;
-    const struct time_limit *time_limit;
-};
-ATOM_LAYOUT(struct group_key, LINKS(spec, labels, budgets, time_limit));
 
 static label_list all_labels(const struct replica_groups *groups, struct atoms *atoms,
                              const struct spec *spec, label_list own)
@@ -121,30 +113,29 @@ static void discard(struct replica_groups *groups, struct replica_group *group, 
 {
     while (posted)
         remove_posting(groups, group, --posted);
-    map_remove(&groups->by_key, MAP_KEY(group->key));
-    if (groups->last_joined == group)
-        groups->last_joined = NULL;
+    map_remove(&groups->by_key, group->key);
     vec_free(&group->counters);
     free(group);
 }
 
 static struct replica_group *create(struct replica_groups *groups, struct atoms *atoms,
-                                    const struct group_key *key)
+                                    const struct task_def *def, uint64_t key)
 {
-    label_list labels = all_labels(groups, atoms, key->spec, key->labels);
-    if (atoms_check(atoms) != STOW_OK || !map_reserve(&groups->postings, list_count(labels)))
+    label_list labels = all_labels(groups, atoms, def->spec, def->labels);
+    if (atoms_check(atoms) != STOW_OK || !map_reserve(&groups->postings, list_count(labels)) ||
+        !map_reserve(&groups->by_key, 1))
         return NULL;
     struct replica_group *group =
         malloc(sizeof *group + list_count(labels) * sizeof *group->postings);
-    if (!group || !map_put(&groups->by_key, key, group)) {
-        free(group);
+    if (!group)
         return NULL;
-    }
+    map_slot(&groups->by_key, key)->pointer = group;
     *group = (struct replica_group){.key = key,
-                                    .spec = key->spec,
+                                    .own_labels = def->labels,
+                                    .spec = def->spec,
                                     .labels = labels,
-                                    .budgets = key->budgets,
-                                    .time_limit = key->time_limit,
+                                    .budgets = def->budgets,
+                                    .time_limit = def->time_limit,
                                     .first_bound = NO_TASK};
     EACH (i, labels) {
         if (!add_posting(groups, group, i)) {
@@ -155,18 +146,26 @@ static struct replica_group *create(struct replica_groups *groups, struct atoms 
     return group;
 }
 
+static bool is_group_of(const struct replica_group *group, const struct task_def *def)
+{
+    return group->spec == def->spec && group->own_labels == def->labels &&
+           group->budgets == def->budgets && group->time_limit == def->time_limit;
+}
+
 struct replica_group *replica_group_join(struct replica_groups *groups, struct atoms *atoms,
                                          const struct task_def *def)
 {
-    const struct group_key wanted = {def->spec, def->labels, def->budgets, def->time_limit};
-    struct replica_group *group = groups->last_joined; /* replicas usually come in a row */
-    if (!group || memcmp(group->key, &wanted, sizeof wanted) != 0 || atoms->failed) {
-        const struct group_key *key = ATOM_OF(atoms, struct group_key, &wanted);
-        if (atoms_check(atoms) != STOW_OK)
-            return NULL;
-        group = map_get(&groups->by_key, key);
-        groups->last_joined = group = group ? group : create(groups, atoms, key);
-    }
+    if (atoms_check(atoms) != STOW_OK)
+        return NULL;
+    /* If two hashes collide, the later group takes the next key. It cannot be found once the
+     * earlier group has gone, and then equal tasks merely get a second group. */
+    uint64_t key = mix(mix(MAP_KEY(def->spec), MAP_KEY(def->labels)),
+                       mix(MAP_KEY(def->budgets), MAP_KEY(def->time_limit))) |
+                   1;
+    const struct map_slot *slot;
+    while ((slot = map_find(&groups->by_key, key)) && !is_group_of(slot->pointer, def))
+        key += 2;
+    struct replica_group *group = slot ? slot->pointer : create(groups, atoms, def, key);
     if (group)
         group->task_count++;
     return group;
@@ -218,7 +217,10 @@ void replica_groups_mark(const struct replica_groups *groups)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {
         const struct replica_group *group = slot->pointer;
-        atom_mark(group->key);
+        atom_mark(group->spec);
+        atom_mark(group->own_labels);
+        atom_mark(group->budgets);
+        atom_mark(group->time_limit);
         atom_mark(group->labels);
     }
 }

@@ -23,7 +23,8 @@ struct counter_list {
 };
 
 struct replica_group {
-    const void *key;
+    uint64_t key; /* in `by_key` */
+    label_list own_labels;
     const struct spec *spec;
     /* The task's own labels, the spec's `extra_labels`, and a label under `term_key` for each of
      * the spec's affinity terms. */
@@ -46,13 +47,12 @@ struct replica_group {
 struct replica_groups {
     /* The private label key that lets a selector find the tasks that have an affinity term. */
     const char *term_key;
-    struct map by_key;
+    struct map by_key;           /* a hash of what the group's tasks share -> the group */
     struct map postings;         /* label -> its first struct posting */
     struct selector_index terms; /* the affinity terms of all tasks */
     /* Grows when the classes of all groups become out of date. */
     uint64_t term_changes;
     bool has_classes; /* some group has got its class since `term_changes` last grew */
-    struct replica_group *last_joined;
 };
 
 typedef void group_visitor(const struct replica_group *group, void *context);

@@ -18,7 +18,8 @@
 enum {
     /* Beyond this, storing every score slows a scan, so it is done only for a class that repeats.
      */
-    MAX_BLOCKS_IN_CPU_CACHE = 256
+    MAX_BLOCKS_IN_CPU_CACHE = 256,
+    MAX_PREFETCHED_SLOTS = 128,
 };
 
 static bool add_part(struct scan *scan, struct scan_part part)
@@ -30,6 +31,13 @@ static bool add_part(struct scan *scan, struct scan_part part)
         return false;
     scan->parts[scan->part_count++] = part;
     return true;
+}
+
+/* Among thousands of classes, a counter is seldom still in the processor's cache. */
+static void prefetch_small_map(const struct map *map)
+{
+    for (size_t i = 0; map->capacity <= MAX_PREFETCHED_SLOTS && i < map->capacity; i += 4)
+        __builtin_prefetch(&map->slots[i]);
 }
 
 /* Returns false if buckets are not worth making with this input. */
@@ -47,6 +55,8 @@ static bool add_input(struct scan *scan, const struct node_input *input)
         if (scan->counted_count == MAX_SCAN_INPUTS)
             return false;
         scan->counted[scan->counted_count++] = &input->counter->lone_nodes;
+        prefetch_small_map(&input->counter->lone_nodes.words);
+        prefetch_small_map(&input->counter->sparse);
     }
     return topology->lone_domains == scan->cluster->node_count ||
            add_part(scan,

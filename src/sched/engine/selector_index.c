@@ -2,6 +2,8 @@
  * it. */
 #include "sched/engine/selector_index.h"
 
+#include "base/core/error.h"
+
 #include <string.h>
 
 /* Returns the TEST_IN requirement whose labels have the fewest selectors so far, or NULL if there
@@ -40,11 +42,28 @@ static bool add_under_label(struct selector_index *index, const struct label *la
     return vec_push(list, entry);
 }
 
+static void find_plain_labels(struct selector_entry *entry)
+{
+    size_t count = 0;
+    EACH (i, entry->selector) {
+        const struct requirement *requirement = entry->selector[i];
+        if (requirement->test != TEST_IN || list_count(requirement->labels) != 1)
+            return;
+        if (requirement == entry->anchor)
+            continue;
+        if (count == COUNT_OF(entry->others))
+            return;
+        entry->others[count++] = requirement->labels[0];
+    }
+    entry->is_plain = true;
+}
+
 bool selector_index_add(struct selector_index *index, selector added, void *owner)
 {
     struct selector_entry entry = {added, choose_anchor(index, added), owner};
     if (!entry.anchor)
         return vec_push(&index->unanchored, entry);
+    find_plain_labels(&entry);
     EACH (i, entry.anchor->labels) {
         if (!add_under_label(index, entry.anchor->labels[i], entry)) {
             selector_index_remove(index, added, owner);
@@ -85,6 +104,12 @@ void selector_index_remove(struct selector_index *index, selector removed, const
 
 static bool matches_beyond_anchor(const struct selector_entry *entry, label_list labels, size_t hit)
 {
+    if (entry->is_plain) {
+        for (size_t i = 0; i < COUNT_OF(entry->others) && entry->others[i]; i++)
+            if (!list_has(labels, entry->others[i]))
+                return false;
+        return true;
+    }
     /* If several labels match the anchor, report the selector only for the first of them. */
     if (list_count(entry->anchor->labels) > 1)
         for (size_t i = 0; i < hit; i++)
@@ -104,6 +129,8 @@ void selector_index_visit(const struct selector_index *index, label_list labels,
             visit(index->unanchored.at[i].owner, context);
     if (!index->by_label.count)
         return;
+    EACH (i, labels)
+        __builtin_prefetch(&index->by_label.slots[map_home(&index->by_label, MAP_KEY(labels[i]))]);
     EACH (i, labels) {
         const struct selector_list *list = map_get(&index->by_label, labels[i]);
         for (size_t j = 0; list && j < list->count; j++)

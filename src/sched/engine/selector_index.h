@@ -14,6 +14,10 @@ struct selector_entry {
     const struct requirement *anchor;
     /* The caller's object, which is passed to the visitor. */
     void *owner;
+    /* Most selectors only ask for a few labels. Then `is_plain` is set and `others` has all but the
+     * anchor's, so that matching need not read the selector. */
+    const struct label *others[3];
+    bool is_plain;
 };
 
 struct selector_list {
