@@ -132,13 +132,33 @@ static struct answer_summary summary_of(const struct offline *offline,
                                    count ? (int64_t)list_count(removals->nodes) : 0};
 }
 
-static int drain_in_waves(struct offline *offline, const struct plan_view *proposal,
-                          const struct drain_plan *found, size_t nodes)
+/* The run that a plan builds on. */
+struct first_run {
+    struct offline *offline;
+    struct plan_view *proposal;
+    stow_error *err;
+};
+
+static bool run_and_prepare(void *context)
 {
-    struct wave_results plan = drain_plan_simulate_waves(offline->sim, found);
+    const struct first_run *first = context;
+    struct simulation *sim = first->offline->sim;
+    if (proposal_run(first->offline, first->proposal, first->err) != STOW_OK)
+        return false;
+    sim->ops->removal->prepare(sim, DRAINED);
+    return true;
+}
+
+static int drain_in_waves(struct offline *offline, const struct node_list *nodes,
+                          struct plan_view *proposal, stow_error *err)
+{
+    struct wave_results plan;
+    if (!drain_plan_waves(offline->sim, nodes, run_and_prepare,
+                          &(struct first_run){offline, proposal, err}, &plan))
+        return EXIT_BAD_INPUT;
     offline->summary = summary_of(offline, plan.waves.at, plan.waves.count);
-    int status =
-        offline_stop_clock(offline) ? show_waves(offline, proposal, &plan, nodes) : EXIT_BAD_INPUT;
+    int status = offline_stop_clock(offline) ? show_waves(offline, proposal, &plan, nodes->count)
+                                             : EXIT_BAD_INPUT;
     removal_result_list_free(&plan.waves);
     removal_result_list_free(&plan.stuck);
     return status;
@@ -155,20 +175,16 @@ static int finish_one(struct offline *offline, const struct plan_view *proposal,
     return status;
 }
 
-static int search(struct offline *offline, const struct node_list *nodes,
-                  struct plan_view *proposal, stow_error *err)
+static int consolidate(struct offline *offline, const struct node_list *nodes,
+                       struct plan_view *proposal, stow_error *err)
 {
     struct simulation *sim = offline->sim;
-    struct drain_plan found = drain_plan_search(sim, nodes, offline->options->waves);
+    struct drain_plan found = drain_plan_search(sim, nodes, false);
+    struct node_list removable =
+        found.batches.count ? found.batches.at->nodes : (struct node_list){0};
     int status = EXIT_BAD_INPUT;
-    if (proposal_run(offline, proposal, err) == STOW_OK) {
-        struct node_list removable =
-            found.batches.count ? found.batches.at->nodes : (struct node_list){0};
-        sim->ops->removal->prepare(sim, DRAINED);
-        status = offline->options->waves
-                     ? drain_in_waves(offline, proposal, &found, nodes->count)
-                     : finish_one(offline, proposal, drain_plan_simulate_batch(sim, &removable));
-    }
+    if (run_and_prepare(&(struct first_run){offline, proposal, err}))
+        status = finish_one(offline, proposal, drain_plan_simulate_batch(sim, &removable));
     drain_plan_free(&found);
     return status;
 }
@@ -198,8 +214,9 @@ static int answer_drain(struct offline *offline, stow_error *err)
     int status = EXIT_BAD_INPUT;
     if (nodes_select(offline->sim, options->arguments.at, options->arguments.count,
                      options->selector, &nodes, err) == STOW_OK)
-        status = (options->waves || options->consolidate ? search : drain)(offline, &nodes,
-                                                                           &proposal, err);
+        status = (options->waves         ? drain_in_waves
+                  : options->consolidate ? consolidate
+                                         : drain)(offline, &nodes, &proposal, err);
     plan_view_free(&proposal);
     vec_free(&nodes);
     return status;

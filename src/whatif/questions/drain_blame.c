@@ -261,11 +261,13 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
 
 bool blame_undrainable(struct drainer *d, const struct node_list *nodes, struct blame *out)
 {
+    struct notes_mark notes = notes_mark(d->sim->notes);
     bool is_exact = d->is_exact;
     d->is_exact = false;
     EACH_IN (i, nodes)
         if (!drainer_can_drain(d, &(struct node_list){&nodes->at[i], 1}))
             bits_add(out->nodes, nodes->at[i]);
     d->is_exact = is_exact;
+    notes_rewind(d->sim->notes, d->sim->atoms, notes);
     return blames_any(nodes, out->nodes);
 }

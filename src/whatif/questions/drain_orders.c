@@ -41,6 +41,9 @@ struct order {
     /* The last drain, while it is neither kept nor undone. `definitions` is NULL if there is
      * none. */
     struct trial trial;
+    struct removal_result result;
+    struct removal_result_list *answer; /* see struct drain_orders_def */
+    struct notes_mark notes;            /* the notes before it */
     struct node_list drained;
     const struct node_def **definitions;
     struct node *listed; /* each node as it was when its budgets were last listed */
@@ -85,7 +88,10 @@ static void begin_order(struct drain_orders *orders, size_t number)
     order->drainer = (struct drainer){orders->sim, def->plans_waves, number, .is_exact = !number};
     order->listed = must_array(cluster_slot_count(cluster), struct node);
     order->reply.blame = blame_create(cluster);
+    order->answer = number ? NULL : def->answer;
+    order->drainer.result = order->answer ? &order->result : NULL;
     order->is_skipped =
+        !order->answer &&
         !drainer_begin(&order->drainer, number && def->run_varies ? number : def->answer_run_order,
                        def->answer_run_order);
 }
@@ -100,7 +106,13 @@ static void end_trial(struct order *order, bool keeps)
         trial_keep(sim);
     } else {
         trial_undo(sim, order->trial);
+        notes_rewind(sim->notes, sim->atoms, order->notes);
     }
+    if (keeps && order->answer)
+        must_push(order->answer, order->result);
+    else
+        removal_result_free(&order->result);
+    order->result = (struct removal_result){0};
     free(order->definitions);
     order->definitions = NULL;
 }
@@ -112,6 +124,7 @@ static bool try_together(struct order *order, const struct node_list *nodes, dou
     node_list_add_all(&order->drained, nodes);
     order->definitions = nodes_definitions(d->sim->cluster, nodes);
     order->trial = trial_begin(d->sim);
+    order->notes = notes_mark(d->sim->notes);
     return drain_or_blame(d, nodes, room, &order->reply.blame);
 }
 
@@ -266,7 +279,10 @@ void drain_orders_end(struct drain_orders *orders)
     struct order *own = &orders->own;
     stop_workers(orders);
     end_trial(own, false);
-    run_undo(orders->sim, orders->trial);
+    if (own->answer)
+        trial_keep(orders->sim);
+    else
+        run_undo(orders->sim, orders->trial);
     EACH_OF (struct budget_table, table, orders->budgets, orders->count) {
         for (node_id node = 0; node < cluster_slot_count(orders->sim->cluster); node++)
             vec_free(&table->by_node[node]);

@@ -14,6 +14,9 @@ struct drain_orders_def {
     size_t reruns;           /* how many orders there are besides the default; at most MIN_RERUNS */
     size_t answer_run_order; /* the order in which the answer will place the pending tasks */
     bool run_varies;         /* each rerun of the drains follows the same rerun of the run */
+    /* If this is not NULL, the default order is the answer itself. The caller then makes its run,
+     * after drain_orders_begin(), and the result of each drain that is kept is added here. */
+    struct removal_result_list *answer;
 };
 
 struct drain_orders;
@@ -21,7 +24,7 @@ struct drain_orders;
 /* Makes the run in each order. Call it before the run. Returns NULL, and changes nothing, if the
  * system allows no more processes. */
 struct drain_orders *drain_orders_begin(struct simulation *sim, struct drain_orders_def def);
-/* Undoes everything since drain_orders_begin(). */
+/* Undoes everything since drain_orders_begin(), unless that is the answer. */
 void drain_orders_end(struct drain_orders *orders);
 
 /* Calls drain_or_blame() in each order, and returns whether the drain works in all. The drain is

@@ -36,11 +36,6 @@ struct search {
     bool run_places_tasks;
 };
 
-static int by_id(const void *a, const void *b)
-{
-    return ORDER(*(const node_id *)a, *(const node_id *)b);
-}
-
 /* Returns as many of the candidates as can be drained together. It adds them in their order, in
  * strides that double for as long as they succeed. */
 static struct node_list choose_greedily(struct search *s, const struct node_list *candidates)
@@ -217,14 +212,14 @@ static void tidy(struct drain_plan *plan)
     size_t kept = 0;
     EACH_IN (i, &plan->batches) {
         struct node_group batch = plan->batches.at[i];
-        vec_sort(&batch.nodes, by_id);
+        node_list_sort_by_id(&batch.nodes);
         if (batch.nodes.count)
             plan->batches.at[kept++] = batch;
         else
             vec_free(&batch.nodes);
     }
     plan->batches.count = kept;
-    vec_sort(&plan->left_out, by_id);
+    node_list_sort_by_id(&plan->left_out);
 }
 
 /* Tries to make one more wave, and returns whether it did. The wave's nodes are taken out of
@@ -335,38 +330,52 @@ static struct node_list list_candidates(struct search *s, const struct node_list
     return candidates;
 }
 
-/* Searches with drain_large.h, and returns whether that was possible. */
-static bool search_large(struct search *s, const struct node_list *nodes, struct drain_plan *out)
+/* A search with drain_large.h. */
+struct large_search {
+    struct drain_orders *orders;
+    size_t reruns;
+    struct node_list candidates, suspects;
+};
+
+/* Returns whether the search is large and could begin. See struct drain_orders_def for `answer`. */
+static bool begin_large(struct search *s, const struct node_list *nodes,
+                        struct removal_result_list *answer, struct large_search *out)
 {
     struct simulation *sim = s->sim;
     size_t tasks = nodes_count_tasks(sim->cluster, nodes);
     if (nodes->count <= SMALL_CLUSTER || rerun_count(sim, tasks, RERUNS_FOR_SEARCH) > MIN_RERUNS)
         return false;
-    struct node_list candidates = {0}, suspects = {0};
+    *out = (struct large_search){.reruns = count_reruns(sim, tasks)};
+    struct notes_mark notes = notes_mark(sim->notes);
     struct trial trial = begin_choosing(s);
     if (sim->status == STOW_OK)
-        candidates = list_candidates(s, nodes, &suspects);
+        out->candidates = list_candidates(s, nodes, &out->suspects);
     run_undo(sim, trial);
-    struct drain_orders_def def = {s->drainer.plans_waves, count_reruns(sim, tasks),
-                                   s->answer_run_order, does_run_vary(s, tasks)};
-    struct drain_orders *orders = sim->status == STOW_OK ? drain_orders_begin(sim, def) : NULL;
-    if (!orders) {
-        vec_free(&candidates);
-    } else if (def.plans_waves) {
-        out->left_out = candidates;
-        drain_large_waves(sim, orders, &out->left_out, &suspects, &out->batches);
-    } else {
-        drain_large_shrink(sim, orders, &candidates);
-        must_push(&out->batches, (struct node_group){NULL, candidates});
+    notes_rewind(sim->notes, sim->atoms, notes);
+    struct drain_orders_def def = {s->drainer.plans_waves, out->reruns, s->answer_run_order,
+                                   does_run_vary(s, tasks), answer};
+    out->orders = sim->status == STOW_OK ? drain_orders_begin(sim, def) : NULL;
+    if (!out->orders) {
+        vec_free(&out->candidates);
+        vec_free(&out->suspects);
     }
-    vec_free(&suspects);
-    if (!orders)
-        return false;
-    drain_orders_end(orders);
+    return out->orders != NULL;
+}
+
+static void finish_large(struct search *s, struct large_search *large, struct drain_plan *out)
+{
+    if (s->drainer.plans_waves) {
+        out->left_out = large->candidates;
+        drain_large_waves(s->sim, large->orders, &out->left_out, &large->suspects, &out->batches);
+    } else {
+        drain_large_shrink(s->sim, large->orders, &large->candidates);
+        must_push(&out->batches, (struct node_group){NULL, large->candidates});
+    }
+    vec_free(&large->suspects);
+    drain_orders_end(large->orders);
     /* A plan that leaves out many nodes may be small enough to need more reruns. */
-    if (count_reruns(sim, count_tasks(sim->cluster, out)) > def.reruns)
+    if (count_reruns(s->sim, count_tasks(s->sim->cluster, out)) > large->reruns)
         repair_for_all_reruns(s, out);
-    return true;
 }
 
 static void search_small(struct search *s, const struct node_list *nodes, struct drain_plan *out)
@@ -378,13 +387,21 @@ static void search_small(struct search *s, const struct node_list *nodes, struct
     repair_for_all_reruns(s, out);
 }
 
+static struct search search_for(struct simulation *sim, bool waves)
+{
+    return (struct search){sim, {sim, waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0}};
+}
+
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
                                     bool as_waves)
 {
     struct drain_plan out = {0};
-    struct search s = {sim, {sim, as_waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0}};
+    struct search s = search_for(sim, as_waves);
+    struct large_search large;
     struct notes_mark notes = notes_mark(sim->notes);
-    if (!search_large(&s, nodes, &out))
+    if (begin_large(&s, nodes, NULL, &large))
+        finish_large(&s, &large, &out);
+    else
         search_small(&s, nodes, &out);
     tidy(&out);
     notes_rewind(sim->notes, sim->atoms, notes);
@@ -419,24 +436,49 @@ static void simulate_wave(struct simulation *sim, const struct node_list *wave,
     free(defs);
 }
 
-struct wave_results drain_plan_simulate_waves(struct simulation *sim, const struct drain_plan *plan)
+static void simulate_left_out(struct simulation *sim, const struct drain_plan *plan,
+                              struct wave_results *out)
 {
-    struct wave_results out = {0};
-    EACH_IN (i, &plan->batches)
-        simulate_wave(sim, &plan->batches.at[i].nodes, &out);
     EACH_IN (i, &plan->left_out) {
         struct node_list alone = {&plan->left_out.at[i], 1};
         struct removal_result result = removal_simulate_and_undo(sim, &alone, DRAINED);
         result.name = sim->ops->node_name(sim, plan->left_out.at[i]);
         /* The node was left out because some order fails, perhaps only after the earlier waves. */
         if (result.view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
-            simulate_wave(sim, &alone, &out);
+            simulate_wave(sim, &alone, out);
             removal_result_free(&result);
         } else {
             if (result.view.verdict == VERDICT_YES)
                 view_mark_order_dependent(sim, &result.view);
-            must_push(&out.stuck, result);
+            must_push(&out->stuck, result);
         }
     }
-    return out;
+}
+
+bool drain_plan_waves(struct simulation *sim, const struct node_list *nodes,
+                      bool (*run)(void *context), void *context, struct wave_results *out)
+{
+    struct drain_plan plan = {0};
+    struct search s = search_for(sim, true);
+    struct large_search large;
+    bool has_run;
+    *out = (struct wave_results){0};
+    /* If no plan could need more reruns than the search makes, its waves are final, and the answer
+     * need not simulate them again. */
+    if (count_reruns(sim, 0) == MIN_RERUNS && begin_large(&s, nodes, &out->waves, &large)) {
+        has_run = run(context);
+        large.candidates.count = has_run ? large.candidates.count : 0;
+        finish_large(&s, &large, &plan);
+        tidy(&plan);
+    } else {
+        plan = drain_plan_search(sim, nodes, true);
+        has_run = run(context);
+        for (size_t i = 0; has_run && i < plan.batches.count; i++)
+            simulate_wave(sim, &plan.batches.at[i].nodes, out);
+    }
+    if (has_run)
+        simulate_left_out(sim, &plan, out);
+    outcome_free(&s.drainer.outcome);
+    drain_plan_free(&plan);
+    return has_run;
 }

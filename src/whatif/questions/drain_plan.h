@@ -27,11 +27,14 @@ struct wave_results {
     struct removal_result_list stuck; /* a result for each node that is in no wave */
 };
 
-/* These two simulate the drains of a plan, and leave them in effect. Call them after the run and
- * the frontend's prepare(). */
+/* Simulates the drain of a batch, and leaves it in effect. Call it after the run and the frontend's
+ * prepare(). */
 struct removal_result drain_plan_simulate_batch(struct simulation *sim,
                                                 const struct node_list *batch);
-struct wave_results drain_plan_simulate_waves(struct simulation *sim,
-                                              const struct drain_plan *plan);
+/* Searches for waves, simulates them, and leaves them in effect. Call it before the run. It calls
+ * `run` once, which must make the answer's run and call the frontend's prepare(). If that returns
+ * false, so does this, and `*out` is empty. */
+bool drain_plan_waves(struct simulation *sim, const struct node_list *nodes,
+                      bool (*run)(void *context), void *context, struct wave_results *out);
 
 #endif

@@ -4,20 +4,28 @@
 #include "base/core/mix.h"
 #include "whatif/questions/weighted_id.h"
 
-/* Drains the nodes as the answer will, and returns whether that works. It leaves no notes. */
+/* Drains the nodes as the answer will, and returns whether that works. */
 static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
 {
     struct simulation *sim = d->sim;
     struct notes_mark notes = notes_mark(sim->notes);
     bool skipped = sim->skips_reruns, needs_reruns = search_needs_reruns(sim);
     sim->skips_reruns = true;
-    struct removal_result result = removal_simulate_batch(sim, nodes, &d->outcome);
+    struct node_list sorted = {0};
+    node_list_add_all(&sorted, nodes);
+    node_list_sort_by_id(&sorted);
+    struct removal_result result = removal_simulate_batch(sim, &sorted, &d->outcome);
+    vec_free(&sorted);
     d->was_contended = result.is_contended;
     sim->skips_reruns = skipped;
-    notes_rewind(sim->notes, sim->atoms, notes);
     bool works = result.view.verdict != VERDICT_NO && !(d->plans_waves && result.is_contended) &&
                  !(needs_reruns && result.view.is_order_dependent);
-    removal_result_free(&result);
+    if (d->result) {
+        *d->result = result;
+    } else {
+        notes_rewind(sim->notes, sim->atoms, notes);
+        removal_result_free(&result);
+    }
     return works;
 }
 
@@ -110,6 +118,16 @@ void node_list_sort(const struct cluster *cluster, struct node_list *nodes, unsi
     EACH_IN (i, &ranked)
         nodes->at[i] = ranked.at[i].id;
     vec_free(&ranked);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return ORDER(*(const node_id *)a, *(const node_id *)b);
+}
+
+void node_list_sort_by_id(struct node_list *nodes)
+{
+    vec_sort(nodes, by_id);
 }
 
 void node_list_add_all(struct node_list *to, const struct node_list *nodes)

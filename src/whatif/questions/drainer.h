@@ -10,6 +10,9 @@ struct drainer {
     bool plans_waves; /* a drain fails if two of its nodes compete for a disruption budget */
     size_t order;     /* the number of a rerun, or 0 for the default order */
     bool is_exact;    /* the drains are simulated exactly as the answer will simulate them */
+    /* If this is not NULL, an exact drain leaves its result here, and its notes in the simulation.
+     */
+    struct removal_result *result;
     /* What the last drain did. */
     struct outcome outcome;
     bool was_contended;
@@ -41,6 +44,7 @@ enum node_order {
 /* Sorts the nodes by an enum node_order. A node's size is the sum of its shares of the cluster's
  * capacity, over the resources that are in use. */
 void node_list_sort(const struct cluster *cluster, struct node_list *nodes, unsigned order);
+void node_list_sort_by_id(struct node_list *nodes);
 void node_list_add_all(struct node_list *to, const struct node_list *nodes);
 /* Returns the nodes of `all` that are not in `some`. Both lists must be in the same order. */
 struct node_list node_list_all_but(const struct node_list *all, const struct node_list *some);

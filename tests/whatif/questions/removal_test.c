@@ -175,6 +175,46 @@ static uint64_t hash_result(const struct removal_result *result)
     return mix_text(hash, result->nodes[0]);
 }
 
+static bool run_and_prepare(void *sim)
+{
+    struct drainer d = {sim};
+    drainer_begin(&d, 0, 0);
+    outcome_free(&d.outcome);
+    return true;
+}
+
+/* On this many nodes, the answer takes its waves' results straight from the search. */
+TEST(waves_equal_their_simulation_after_the_search)
+{
+    struct random_dump direct, again;
+    random_dump_open(&direct, 5, 240, 70);
+    random_dump_open(&again, 5, 240, 70);
+    struct simulation *sim = again.sim;
+    struct node_list all = {0};
+    struct wave_results results;
+    assert_int_equal(nodes_select(sim, NULL, 0, NULL, &all, NULL), STOW_OK);
+    assert_int_equal(rerun_count(sim, 0, RERUNS_FOR_SEARCH), MIN_RERUNS);
+    assert_true(drain_plan_waves(direct.sim, &all, run_and_prepare, direct.sim, &results));
+    struct drain_plan plan = drain_plan_search(sim, &all, true);
+    assert_int_equal(plan.batches.count, results.waves.count);
+    run_and_prepare(sim);
+    EACH_IN (i, &plan.batches) {
+        const struct node_list *wave = &plan.batches.at[i].nodes;
+        const struct node_def **definitions = nodes_definitions(sim->cluster, wave);
+        struct removal_result result = drain_plan_simulate_batch(sim, wave);
+        assert_int_equal(hash_result(&result), hash_result(&results.waves.at[i]));
+        nodes_restore(sim->cluster, wave, definitions);
+        removal_result_free(&result);
+        free(definitions);
+    }
+    drain_plan_free(&plan);
+    removal_result_list_free(&results.waves);
+    removal_result_list_free(&results.stuck);
+    vec_free(&all);
+    random_dump_close(&direct);
+    random_dump_close(&again);
+}
+
 /* The sweep's cases are compared in reverse, since none may depend on those before it. */
 static void check_sweep(uint64_t seed, enum removal_mode how)
 {
@@ -260,6 +300,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(renewing_a_task_equals_replacing_its_pod),
         cmocka_unit_test(large_plans_work_in_every_order),
+        cmocka_unit_test(waves_equal_their_simulation_after_the_search),
         cmocka_unit_test(a_sweep_equals_its_cases),
         cmocka_unit_test(a_proven_loss_succeeds_in_every_order),
     };
