@@ -183,6 +183,10 @@ class LongListsTest(Case):
         new = pod("new", nodeSelector=wanted, affinity=affinity)
         self.assertEqual(self.nodes_chosen([*nodes, new]), ["both"])
 
+    def test_searching_for_a_fix_to_a_long_node_selector(self):
+        cluster = [node("a"), pod("new", nodeSelector=keys(20000))]
+        self.assertEqual(self.answer(cluster, "why", "new")["verdict"], "no")
+
     def test_many_containers_that_name_their_own_resources(self):
         containers = [
             {"name": f"c{i}", "resources": {"limits": {"cpu": "1m", f"a.b/r{i}": "1"}}}

@@ -17,9 +17,8 @@
 
 enum {
     MAX_TAINTS = 16,
-    MAX_CONSTRAINTS = 128, /* each one that is tried makes a copy of all the others */
-    MAX_CONTAINERS = 63,   /* a fix can change only this many of a pod's containers */
-    MAX_PRIORITIES = 4,    /* this many existing classes are tried, and as many new values */
+    MAX_CONTAINERS = 63, /* a fix can change only this many of a pod's containers */
+    MAX_PRIORITIES = 4,  /* this many existing classes are tried, and as many new values */
     HIGHEST_USER_PRIORITY = 1000000000,
     MEBIBYTE = 1 << 20,
 };
@@ -201,9 +200,7 @@ void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     list_tolerations(ks->kube, ks->explained_pod->spec, out);
-    size_t most = out->count + MAX_CONSTRAINTS;
     list_constraints(ks->kube, ks->explained_pod, out);
-    out->count = out->count < most ? out->count : most;
     list_limits(ks->kube, ks->explained_pod, out);
     list_requests(ks->kube, ks->explained_pod, out);
     list_priorities(ks->kube, ks->explained_pod, out);

@@ -48,10 +48,7 @@ static bool may_be_implicit(const struct nomad_constraint *c)
 static void list_constraints(LIST(struct nomad_constraint) constraints, int64_t holder,
                              struct fix_change_list *out)
 {
-    enum {
-        MAX_CONSTRAINTS = 128 /* each one that is tried makes a copy of all the others */
-    };
-    for (size_t i = 0; i < list_count(constraints) && i < MAX_CONSTRAINTS; i++) {
+    EACH (i, constraints) {
         bool is_distinct = text_begins(constraints[i]->operator_name, "distinct_");
         if (!may_be_implicit(constraints[i]))
             must_push(out, (struct fix_change){is_distinct ? FIX_SPREAD : FIX_SELECTOR,

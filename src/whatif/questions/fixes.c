@@ -7,6 +7,10 @@
 enum {
     MAX_FIXES_PER_KIND = 3,
     MAX_PAIRS = 6,
+    /* Trying a change copies the task's constraints, and there are many more pairs than changes. So
+     * of a kind with more than MANY_CHANGES, only the first FEW_CHANGES are tried. */
+    MANY_CHANGES = 128,
+    FEW_CHANGES = 8,
     DRASTIC_CUT = 4, /* a fix is drastic if it divides a request by more than this */
     /* The search may make about MAX_PLACEMENTS placements, in MIN_RUNS to MAX_RUNS runs. */
     MAX_PLACEMENTS = 2000000,
@@ -199,11 +203,14 @@ static struct fix_change_list list_by_kind(struct simulation *sim)
     struct fix_change_list from_frontend = {0}, all = {0};
     sim->ops->fixes->list_changes(sim, &from_frontend);
     for (enum fix_kind kind = 0; kind < FIX_KIND_COUNT; kind++) {
+        size_t begin = all.count;
         if (!fix_kind_is_frontend_specific(kind))
             must_push(&all, (struct fix_change){kind});
         EACH_IN (i, &from_frontend)
             if (from_frontend.at[i].kind == kind)
                 must_push(&all, from_frontend.at[i]);
+        if (all.count - begin > MANY_CHANGES)
+            all.count = begin + FEW_CHANGES;
     }
     vec_free(&from_frontend);
     return all;
