@@ -1,7 +1,7 @@
 /* A branch-and-bound search over node blocks. It rules nodes out in this order:
  *
- *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time. So
- *     does the check that the node is large enough.
+ *  1. Fixed filters, whose results no eviction can change, run on 64 nodes at a time. So does
+ *     the check that the node is large enough.
  *  2. The costs that are cached (cost_cache.h) give a first best node.
  *  3. A block is skipped if its floor, a lower bound on its other costs, cannot beat the best.
  *  4. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
@@ -303,7 +303,8 @@ static stow_status search_and_confirm(struct node_search *s, node_id *node,
         if (*node == NO_NODE)
             return STOW_OK;
         node_id index = *node / BLOCK_NODES;
-        if (s->cache->blocks[index].state->counted & BIT(*node)) {
+        if (s->cache->blocks[index].state->counted & BIT(*node) ||
+            !priority_amounts_decide(s->demand, index, BIT(*node))) {
             TRY(victims_find(s->victims, *node, outcome));
         } else {
             enum priority_result result;

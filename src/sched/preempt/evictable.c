@@ -4,6 +4,8 @@
 #include "base/core/error.h"
 #include "sched/preempt/candidates.h"
 
+#include <assert.h>
+
 enum {
     /* A reader of fewer nodes of a block is not worth filling an empty index for. */
     MIN_LANES_TO_FILL = 8
@@ -55,6 +57,7 @@ static bool add_resources(struct evictable *index, const struct task_class *clas
 /* Frees the tasks and the levels, and sizes the levels for the resources. */
 static bool resize(struct evictable *index)
 {
+    assert(index->node_slots);
     for (size_t node = 0; node < index->node_slots; node++) {
         free(index->nodes[node].tasks);
         index->nodes[node] = (struct evictable_node){0};

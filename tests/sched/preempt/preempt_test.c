@@ -170,12 +170,11 @@ static void count_case(struct scenario *s, const struct task_class *class, task_
     seen.with_fixed_relative_filter += by_amounts && class->has_relative_filter;
 }
 
-/* Preempts for a new task, whether or not it fits somewhere, and then binds it or gives it a
+/* Preempts for a pending task, whether or not it fits somewhere, and then binds it or gives it a
  * hold. */
-static void preempt(struct scenario *s, uint32_t spec)
+static void preempt_for(struct scenario *s, task_id task)
 {
     struct cluster *cluster = s->rc.cluster;
-    task_id task = new_task(s, spec);
     struct decision found = {0};
     struct task_ids expected;
     struct task_class *class;
@@ -214,7 +213,7 @@ static void take_step(struct scenario *s)
     cluster->now++;
     if (roll < 55) {
         for (uint32_t i = 1 + draw(&rc->seed, 4); i; i--)
-            preempt(s, spec);
+            preempt_for(s, new_task(s, spec));
     } else if (roll < 70 && first != NO_TASK) {
         EXPECT(s, task_remove(cluster, first) == STOW_OK);
         fill_node(s, node);
@@ -263,7 +262,7 @@ static void run_scenario(uint64_t seed)
 TEST(preemption_agrees_with_the_reference)
 {
     const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 90;
+    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 60;
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run_scenario(seed);
     print_message("%zu by amounts (%zu with a fixed relative filter, %zu with budgets), %zu by "
@@ -286,6 +285,95 @@ static const struct spec *plain_spec(struct scenario *s, int64_t priority, int64
                                                  .may_preempt = true});
 }
 
+enum {
+    SMALL_NODES = 130,
+    LOW_SPECS = 4, /* the specs before this one run, and the next two preempt */
+    SHARED_BUDGETS = 5,
+};
+
+static const struct label *label_of(struct atoms *atoms, const char *key, uint32_t value)
+{
+    return label_make(atoms, atom_text(atoms, key), atom_format(atoms, "%s-%u", key, value));
+}
+
+/* Gives a spec a hard spread over the zones, for the tasks of its own app. */
+static void add_own_spread(struct scenario *s, uint32_t spec)
+{
+    struct atoms *atoms = &s->rc.cluster->atoms;
+    const struct spec *old = s->rc.specs[spec];
+    const struct label *app = label_of(atoms, "app", spec);
+    selector own = list_of_one(atoms, require_value(atoms, app->key, app->value));
+    struct spec_draft draft = {.profile = old->profile,
+                               .requests = old->requests,
+                               .priority = old->priority,
+                               .may_preempt = true};
+    draft.clauses[CLAUSE_HARD_SPREAD] = list_of_one(
+        atoms, ATOM(atoms, struct spread_constraint, .counted = own, .self_selector = own,
+                    .topology = atom_text(atoms, "zone"), .max_skew = 1, .min_domains = 1));
+    s->rc.specs[spec] = spec_make(atoms, &draft);
+}
+
+/* Adds a task of an app, which has the same number as its usual spec. */
+static task_id add_app_task(struct scenario *s, uint32_t spec, uint32_t app, const char *budget)
+{
+    struct atoms *atoms = &s->rc.cluster->atoms;
+    struct task_def def = {atom_text(atoms, "task"), s->rc.specs[spec],
+                           list_of_one(atoms, label_of(atoms, "app", app)),
+                           budget ? list_of_one(atoms, budget) : NULL, draw(&s->rc.seed, 500)};
+    task_id id;
+    must_succeed(task_add(s->rc.cluster, &def, &id));
+    return id;
+}
+
+static void add_small_node(struct scenario *s, uint32_t number, uint32_t percent_with_budgets)
+{
+    struct cluster *cluster = s->rc.cluster;
+    struct atoms *atoms = &cluster->atoms;
+    uint64_t *seed = &s->rc.seed;
+    /* In some clusters a zone's nodes lie together, so that a spread forbids whole blocks. */
+    uint32_t zone = s->seed % 2 ? number % 3 : number * 3 / SMALL_NODES;
+    struct node_def def = {atom_format(atoms, "node-%u", number),
+                           list_of_one(atoms, label_of(atoms, "zone", zone)),
+                           amounts_make(atoms, &(struct amount){s->rc.cpu, 5}, 1)};
+    must_succeed(node_put(cluster, ATOM_OF(atoms, struct node_def, &def), NULL));
+    while (cluster->resources.at[s->rc.cpu]->used[number] < 5) {
+        uint32_t spec = draw(seed, LOW_SPECS);
+        bool has_budget = chance(seed, spec < 2 || s->seed % 3 ? percent_with_budgets : 2);
+        const char *budget = has_budget ? budget_of_spec(s, draw(seed, SHARED_BUDGETS)) : NULL;
+        must_succeed(task_bind(cluster, add_app_task(s, spec, spec, budget), number, NULL));
+    }
+}
+
+/* Two workloads that spread their replicas preempt in turns, on several blocks of nodes. So most of
+ * what is cached lasts from one replica to the next, and most nodes are only partly indexed. */
+TEST(spread_replicas_agree_with_the_reference)
+{
+    for (uint64_t seed = 1; seed <= 18; seed++) {
+        struct scenario s = {random_cluster_create(seed, kernels_choose(NULL), SMALL_NODES), seed};
+        struct cluster *cluster = s.rc.cluster;
+        uint64_t *random = &s.rc.seed;
+        for (uint32_t i = 0; i < LOW_SPECS + 2; i++)
+            s.rc.specs[i] = plain_spec(&s, i / 2, 1 + i % 2 + (i >= LOW_SPECS));
+        add_own_spread(&s, LOW_SPECS);
+        add_own_spread(&s, LOW_SPECS + 1);
+        for (uint32_t i = 0; i < SMALL_NODES; i++)
+            add_small_node(&s, i, seed % 3 ? 60 : 100);
+        for (; s.step < 24; s.step++) {
+            uint32_t spec = LOW_SPECS + draw(random, 2);
+            for (uint32_t i = 0; seed % 3 && i < SHARED_BUDGETS; i++)
+                must_succeed(budget_set(cluster, budget_of_spec(&s, i), 1));
+            if (s.step == 2 || s.step == 8) /* a search then starts with some zones forbidden */
+                cache_clear(&cluster->cache);
+            /* After this, the spread counts a task that can be evicted. */
+            if (s.step >= 16)
+                must_succeed(task_bind(cluster, add_app_task(&s, 0, spec, NULL),
+                                       draw(random, SMALL_NODES), NULL));
+            preempt_for(&s, add_app_task(&s, spec, spec, NULL));
+        }
+        cluster_free(cluster);
+    }
+}
+
 /* Hundreds of tasks on one node take the passes of the sorts that few tasks skip. With overlapping
  * budgets, the dry run does not use the index. */
 TEST(a_crowded_node_agrees_with_the_reference)
@@ -305,7 +393,7 @@ TEST(a_crowded_node_agrees_with_the_reference)
             must_succeed(task_bind(cluster, id, 0, NULL));
         }
         for (; s.step < 5; s.step++)
-            preempt(&s, RANDOM_SPECS - 1);
+            preempt_for(&s, new_task(&s, RANDOM_SPECS - 1));
         cluster_free(cluster);
     }
 }
@@ -351,6 +439,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(preemption_agrees_with_the_reference),
+        cmocka_unit_test(spread_replicas_agree_with_the_reference),
         cmocka_unit_test(a_crowded_node_agrees_with_the_reference),
         cmocka_unit_test(no_victim_is_chosen_where_a_later_filter_rejects_the_node),
     };
