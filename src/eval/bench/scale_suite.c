@@ -116,10 +116,6 @@ static void run_step(struct pass *p, const char *name, double per_node, struct b
     p->step.seconds = (clock_seconds() - began) / (double)p->step.operations;
     p->step.reference_seconds /= p->samples ? (double)p->samples : 1;
     p->step.counts[PERCENT_FULL] = (size_t)(100 * fullness(p) + 0.5);
-    if (p->latencies.count) {
-        p->step.p50_seconds = bench_median(p->latencies.at, p->latencies.count);
-        p->step.p99_seconds = p->latencies.at[p->latencies.count * 99 / 100];
-    }
     must_push(out, p->step);
 }
 
@@ -133,6 +129,11 @@ static stow_status run_pass(const struct bench_case *bench_case, struct bench_ru
     if (failure && reference_find_overfilled(p.generator.cluster) != NO_NODE)
         *failure = "a node is overfilled";
     cluster_free(p.generator.cluster);
+    /* Sorting takes memory, so it waits until the cluster is freed. */
+    if (p.step.operations) {
+        out->at[out->count - 1].p50_seconds = bench_median(p.latencies.at, p.latencies.count);
+        out->at[out->count - 1].p99_seconds = p.latencies.at[p.latencies.count * 99 / 100];
+    }
     vec_free(&p.running);
     vec_free(&p.latencies);
     map_free(&p.specs);

@@ -17,13 +17,15 @@
 
 /* What a choice from a ranking costs, in units of the time that a full scan spends on one node. */
 enum {
-    RANKING_COST = 250,
+    RANKING_COST = 200,
     RANKING_COST_PER_CHANGE = 8,
 };
 
 enum {
     /* Building a ranking costs about this many scans, and most classes have fewer tasks. */
-    SCANS_BEFORE_RANKING = 6
+    SCANS_BEFORE_RANKING = 4,
+    /* A task with this many replicas is likely to be followed by more. */
+    MANY_REPLICAS = 128,
 };
 
 /* The nodes on which the task does not fit once other tasks' holds are counted. */
@@ -67,18 +69,20 @@ static bool note_use(const struct cluster *cluster, struct task_class *class)
     return is_used_often;
 }
 
-static node_id best_node(struct cluster *cluster, struct task_class *class,
+static node_id best_node(struct cluster *cluster, struct task_class *class, task_id task,
                          const struct blocked_nodes *blocked)
 {
     bool is_used_often = note_use(cluster, class);
     uint64_t max_debt =
-        UINT64_C(2) * cluster->cache.search_thresholds.max_cost_in_scans * cluster->node_count;
+        (uint64_t)cluster->cache.search_thresholds.max_cost_in_scans * cluster->node_count;
     bool prefers_ranking = is_used_often && (class->ranking || class->search_debt > max_debt);
     node_id found;
     if (!prefers_ranking && search_best(cluster, class, &found))
         return found;
+    class->close_scans += is_used_often;
     prefers_ranking |=
-        is_used_often && (class->has_slow_score || ++class->close_scans >= SCANS_BEFORE_RANKING);
+        is_used_often && (class->close_scans >= SCANS_BEFORE_RANKING || class->has_slow_score ||
+                          task_at(cluster, task)->group->task_count >= MANY_REPLICAS);
     if (!prefers_ranking || class->reads_everything || class->too_many_buckets ||
         !ranking_find_candidates(cluster, class, blocked->at, blocked->count))
         scan_all_nodes(cluster, class);
@@ -106,7 +110,7 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     if (status == STOW_OK)
         *out = cluster->perturbation.sample_size
                    ? sample_best(cluster, class, perturbation_task_key(cluster, task))
-                   : best_node(cluster, class, &blocked);
+                   : best_node(cluster, class, task, &blocked);
     EACH_IN (i, &blocked)
         bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
     vec_free(&blocked);

@@ -17,14 +17,11 @@ enum {
 
 #define SMALL_GAP 0.03F
 
-/* Converts a fraction to 12 bits with a 0 bit before each, so that two such values interleave. */
-static inline uint64_t spread_bits(float fraction)
+/* Puts a 0 bit before each of four bits, so that two such values interleave. */
+static inline uint32_t spread_bits(uint32_t bits)
 {
-    uint64_t bits = (uint32_t)(fraction * FRACTION_STEPS);
-    bits = (bits | bits << 8) & 0x00ff00ff;
-    bits = (bits | bits << 4) & 0x0f0f0f0f;
-    bits = (bits | bits << 2) & 0x33333333;
-    return (bits | bits << 1) & 0x55555555;
+    bits = (bits | bits << 2) & 0x33;
+    return (bits | bits << 1) & 0x55;
 }
 
 /* Returns a node's position on the curve, given the fractions in use of two resources. Scores
@@ -34,8 +31,13 @@ static inline uint64_t spread_bits(float fraction)
 static inline uint64_t curve_of(float lean, float a, float b)
 {
     float gap = fabsf(a - b), small_gap = gap < SMALL_GAP ? gap : SMALL_GAP;
-    return (uint64_t)(a > b) << 23 | spread_bits((a + b + lean * gap) / 2) |
-           spread_bits(small_gap / 4 + (gap - small_gap) / 32) >> 1;
+    uint32_t mixed = (uint32_t)((a + b + lean * gap) / 2 * FRACTION_STEPS),
+             apart = (uint32_t)((small_gap * 4 + (gap - small_gap) / 2) * FRACTION_STEPS);
+    /* Eight bits of the mix give less than half a point of score. From there on, the scores differ
+     * mainly by how the difference rounds, so its next five bits come first. */
+    return (uint32_t)(a > b) << 23 | mixed >> 7 << 18 |
+           (spread_bits(apart >> 9) << 1 | spread_bits(mixed >> 4 & 7)) << 12 |
+           (apart >> 4 & 31) << 7 | spread_bits(mixed & 15) | spread_bits(apart >> 1 & 7) << 1;
 }
 
 /* Returns a node's key, given its values at intervals of `stride`. From the highest bits down, it

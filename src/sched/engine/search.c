@@ -238,9 +238,11 @@ static bool index_covers_query(const struct search *s)
 static bool begin(struct search *s, struct cluster *cluster, const struct task_class *class)
 {
     s->buckets.class = NULL;
+    /* A class that keeps being scanned will get a ranking, so it is no reason to build an index. */
+    bool is_miss = !class->close_scans;
     /* Making cells costs a few scans, and is wasted if a node changes before the index is built. */
     if (!s->index && s->index_misses < cluster->cache.search_thresholds.scans_before_index / 4) {
-        s->index_misses++;
+        s->index_misses += is_miss;
         return false;
     }
     bool has_few_exceptions =
@@ -250,7 +252,7 @@ static bool begin(struct search *s, struct cluster *cluster, const struct task_c
         return false;
     if (index_covers_query(s)
             ? !node_index_catch_up(cluster, s->index)
-            : ++s->index_misses >= cluster->cache.search_thresholds.scans_before_index) {
+            : (s->index_misses += is_miss) >= cluster->cache.search_thresholds.scans_before_index) {
         s->index_misses = 0;
         node_index_free(s->index);
         s->index = node_index_build(cluster, &s->needs.layout, &s->needs.cells);
@@ -260,6 +262,7 @@ static bool begin(struct search *s, struct cluster *cluster, const struct task_c
     s->buckets.cluster = cluster;
     s->buckets.class = class;
     s->buckets.pages.index = s->index;
+    s->buckets.cost = BEGIN_COST;
     s->counted_level = NOT_COUNTED;
     search_buckets_begin(&s->buckets, &s->query, s->query.covers_inputs && has_few_exceptions);
     return true;

@@ -21,7 +21,8 @@ enum {
 
 /* Costs are in units of the time that a full scan spends on one node. */
 enum {
-    PAGE_COST = 24,
+    BEGIN_COST = 200,
+    PAGE_COST = 32,
     NODE_COST = 24,       /* for a node that is checked by itself */
     LISTED_NODE_COST = 8, /* for one of many */
     BUCKET_COST = 4,      /* for each bucket in each choice */
