@@ -18,6 +18,7 @@ static void evictable_free(struct cache_table *table)
         free(index->nodes[node].tasks);
     free(index->nodes);
     free(index->indexed_up_to);
+    vec_free(&index->listed);
     free(index->levels);
     map_free(&index->unindexed_budgets);
     free(index);
@@ -214,7 +215,7 @@ static inline void prefetch_task(const struct cluster *cluster, task_id id)
 
 /* Lists all the tasks of some nodes, without their priorities. It walks the nodes' lists side by
  * side, so that the cache misses overlap. */
-static void list_tasks(struct evictable *index, const struct cluster *cluster, node_id first,
+static void list_tasks(struct evictable_node *lists, const struct cluster *cluster, node_id first,
                        uint64_t lanes)
 {
     task_id next[BLOCK_NODES];
@@ -227,7 +228,7 @@ static void list_tasks(struct evictable *index, const struct cluster *cluster, n
                 continue;
             }
             const struct task *task = task_at(cluster, next[lane]);
-            list_task(&index->nodes[first + lane], cluster, next[lane], 0);
+            list_task(&lists[lane], cluster, next[lane], 0);
             __builtin_prefetch(&task->group->spec);
             if ((next[lane] = task->on_node.next) != NO_TASK)
                 prefetch_task(cluster, next[lane]);
@@ -272,26 +273,39 @@ static stow_status keep_candidates(struct evictable *index, struct evictable_nod
 static stow_status index_nodes(struct evictable *index, const struct cluster *cluster,
                                node_id first, uint64_t lanes, int64_t max_priority)
 {
-    struct evictable_node *nodes = index->nodes + first;
+    size_t total = 0;
     EACH_BIT (lane, lanes) {
         /* Most of these tasks are still on the node, and its list would lead to them one by one. */
-        for (size_t i = 0; i < nodes[lane].task_count; i++)
-            prefetch_task(cluster, nodes[lane].tasks[i].task);
-        if (!clear_node(index, first + (node_id)lane, cluster->nodes[first + lane].task_count))
-            return STOW_ENOMEM;
+        const struct evictable_node *old = &index->nodes[first + lane];
+        for (size_t i = 0; i < old->task_count; i++)
+            prefetch_task(cluster, old->tasks[i].task);
+        total += cluster->nodes[first + lane].task_count;
     }
-    list_tasks(index, cluster, first, lanes);
+    if (!vec_reserve(&index->listed, total + 1))
+        return STOW_ENOMEM;
+    struct evictable_node lists[BLOCK_NODES];
+    struct evictable_task *next = index->listed.at;
     EACH_BIT (lane, lanes) {
-        for (size_t i = 0; i < nodes[lane].task_count; i++) {
-            __builtin_prefetch(nodes[lane].tasks[i].group->budgets);
-            __builtin_prefetch(&nodes[lane].tasks[i].group->spec->priority);
-        }
+        lists[lane] = (struct evictable_node){.tasks = next};
+        next += cluster->nodes[first + lane].task_count;
+    }
+    list_tasks(lists, cluster, first, lanes);
+    for (size_t i = 0; i < total; i++) {
+        __builtin_prefetch(index->listed.at[i].group->budgets);
+        __builtin_prefetch(&index->listed.at[i].group->spec->priority);
     }
     int64_t complete_up_to[BLOCK_NODES];
     EACH_BIT (lane, lanes)
-        TRY(keep_candidates(index, &nodes[lane], max_priority, &complete_up_to[lane]));
-    EACH_BIT (lane, lanes)
-        summarize(index, cluster, first + (node_id)lane, complete_up_to[lane]);
+        TRY(keep_candidates(index, &lists[lane], max_priority, &complete_up_to[lane]));
+    EACH_BIT (lane, lanes) {
+        node_id node = first + (node_id)lane;
+        struct evictable_node *indexed = &index->nodes[node];
+        if (!clear_node(index, node, lists[lane].task_count))
+            return STOW_ENOMEM;
+        for (; indexed->task_count < lists[lane].task_count; indexed->task_count++)
+            indexed->tasks[indexed->task_count] = lists[lane].tasks[indexed->task_count];
+        summarize(index, cluster, node, complete_up_to[lane]);
+    }
     return STOW_OK;
 }
 

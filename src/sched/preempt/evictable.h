@@ -71,6 +71,7 @@ struct evictable {
     /* The lowest level of every node, then the second of every node, and so on. Most readers need
      * only the lowest, so they read memory in order. */
     char *levels;
+    VEC(struct evictable_task) listed; /* scratch space for all the tasks of some nodes */
 };
 
 /* Returns the cluster's index, with the class's requests in it if there are slots for them. Returns
