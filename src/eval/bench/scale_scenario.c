@@ -130,7 +130,7 @@ static void add_node(struct scale_generator *g, unsigned number, const double *s
     list_add(atoms, label_make(atoms, g->zone_key, zone));
     if (label)
         list_add(atoms, label);
-    if (label != g->pools[0].label) {
+    if (label && label != g->pools[0].label) {
         const void *taints =
             list_of_one(atoms, ATOM(atoms, struct taint, .key = label->key, .value = label->value));
         list_add(atoms, label_make(atoms, atom_private(atoms, KEY_TAINTS), taints));
@@ -255,7 +255,7 @@ static void add_constraints(struct scale_generator *g, const char *job, size_t p
             list_of_one(atoms, ATOM(atoms, struct node_constraint, list_of_one(atoms, nodes), NULL,
                                     REASON_NODE_MATCH));
     }
-    if (label != g->pools[0].label)
+    if (label && label != g->pools[0].label)
         draft->clauses[CLAUSE_TOLERATIONS] = list_of_one(
             atoms, ATOM(atoms, struct toleration, .key = label->key, .value = label->value));
     double kind = scale_draw(g);
@@ -304,7 +304,7 @@ struct scale_job scale_next_job(struct scale_generator *generator)
     struct atoms *atoms = &generator->cluster->atoms;
     const char *name = atom_format(atoms, "job-%" PRIu64, generator->jobs++);
     double size = fmin(pow(1 - scale_draw(generator), -1 / s->job_tail), s->largest_job);
-    double tasks[MAX_SCALE_POOLS];
+    double tasks[MAX_SCALE_POOLS] = {0};
     for (size_t i = 0; i < s->pool_count; i++)
         tasks[i] = generator->pools[i].tasks;
     size_t pool = draw_pool(generator, tasks);

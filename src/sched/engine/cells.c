@@ -25,8 +25,8 @@ static inline uint32_t value_of(struct node_property property, node_id node)
         return bits_has(property.set, node);
     if (property.values)
         return (uint32_t)property.values->of[node];
-    if (property.capacity)
-        return property.capacity[node] != 0;
+    if (!property.topology)
+        return property.capacity && property.capacity[node];
     uint32_t domain = property.topology->domain_of[node];
     bool is_lone = property.topology->shared_domains
                        ? property.topology->domains.at[domain].node_count == 1

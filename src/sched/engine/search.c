@@ -169,15 +169,14 @@ static void estimate_sizes(const struct search *s, const struct candidates *cand
 }
 
 /* Returns the candidate that wins for all totals in the ranges, or NO_NODE if there is none. */
-static node_id sure_winner(const struct feasible_nodes *feasible, const double *lows,
+static node_id sure_winner(const node_id *nodes, size_t count, const double *lows,
                            const double *highs)
 {
-    const node_id *nodes = feasible->nodes;
     size_t best = 0;
-    for (size_t i = 1; i < feasible->count; i++)
+    for (size_t i = 1; i < count; i++)
         if (lows[i] > lows[best] || (lows[i] == lows[best] && nodes[i] < nodes[best]))
             best = i;
-    for (size_t i = 0; i < feasible->count; i++)
+    for (size_t i = 0; i < count; i++)
         if (i != best &&
             (highs[i] > lows[best] || (highs[i] == lows[best] && nodes[i] < nodes[best])))
             return NO_NODE;
@@ -193,25 +192,26 @@ static node_id score_candidates(const struct search *s, const struct candidates 
     uint32_t fewest_sizes[MAX_SEARCH_BUCKETS], most_sizes[MAX_SEARCH_BUCKETS];
     double lows[MAX_SEARCH_BUCKETS], highs[MAX_SEARCH_BUCKETS], spare[MAX_SEARCH_BUCKETS];
     struct feasible_nodes fewest = workspace_feasible_nodes(s->buckets.cluster), most = fewest;
+    size_t count = candidates->count;
     fewest.bucket_sizes = fewest_sizes;
     most.bucket_sizes = most_sizes;
     most.scratch = spare;
     estimate_sizes(s, candidates, fewest_sizes, most_sizes);
-    for (size_t i = 0; i < fewest.count; i++)
+    for (size_t i = 0; i < count; i++)
         lows[i] = highs[i] = totals[i];
     EACH_OF (const struct score, score, class->scores, class->score_count) {
         if (score->relative_range) {
             score->relative_range(score, &fewest, &most, lows, highs);
         } else if (score->relative) {
-            memset(spare, 0, fewest.count * sizeof *spare);
+            memset(spare, 0, count * sizeof *spare);
             score->relative(score, &fewest, spare);
-            for (size_t i = 0; i < fewest.count; i++) {
+            for (size_t i = 0; i < count; i++) {
                 lows[i] += spare[i];
                 highs[i] += spare[i];
             }
         }
     }
-    return sure_winner(&fewest, lows, highs);
+    return sure_winner(fewest.nodes, count, lows, highs);
 }
 
 static bool best_by_all_scores(struct search *s, node_id *out)
@@ -239,14 +239,14 @@ static bool begin(struct search *s, struct cluster *cluster, const struct task_c
 {
     s->buckets.class = NULL;
     /* A class that keeps being scanned will get a ranking, so it is no reason to build an index. */
-    bool is_miss = !class->close_scans;
+    bool is_miss = !class->close_scans || class->too_many_buckets;
     /* Making cells costs a few scans, and is wasted if a node changes before the index is built. */
     if (!s->index && s->index_misses < cluster->cache.search_thresholds.scans_before_index / 4) {
         s->index_misses += is_miss;
         return false;
     }
     bool has_few_exceptions =
-        2 * LISTED_NODE_COST * search_buckets_exceptions(class) <= s->cost_limit;
+        LISTED_NODE_COST * search_buckets_exceptions(class) <= s->cost_limit / 2;
     if ((class->has_relative_score && !has_few_exceptions) ||
         !index_query_make(&s->query, &s->needs, cluster, class))
         return false;

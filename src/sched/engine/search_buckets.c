@@ -141,7 +141,7 @@ static void add_exceptions(struct search_buckets *b)
 static void add_cells(struct search_buckets *b, const struct index_query *query)
 {
     const struct node_index *index = b->pages.index;
-    int lacking_of_plan[1 << MAX_AXES];
+    int lacking_of_plan[1 << MAX_AXES] = {0};
     for (size_t cell = 0; cell < index->cell_count; cell++) {
         int lacking = index_query_cell(query, index, cell);
         if (lacking < 0)
