@@ -7,11 +7,9 @@ static bool add_images(struct image_index *index, node_id node, const struct nod
     EACH (i, images) {
         struct image_nodes *nodes = map_get(&index->by_name, images[i]->name);
         if (!nodes) {
-            nodes = calloc(1, sizeof *nodes);
-            if (!nodes || !map_put(&index->by_name, images[i]->name, nodes)) {
-                free(nodes);
+            if (!map_reserve(&index->by_name, 1) || !(nodes = calloc(1, sizeof *nodes)))
                 return false;
-            }
+            map_slot(&index->by_name, MAP_KEY(images[i]->name))->pointer = nodes;
         }
         if (sparse_nodeset_has(&nodes->set, node))
             continue;

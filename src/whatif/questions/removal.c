@@ -251,7 +251,7 @@ static void perform_in_trial(struct removal *r, enum precision precision, struct
         if (succeeds && !r->outcome->departures)
             return;
         /* The reason that a task is unplaced may depend on a node's taints. But tainting a node
-         * clears the engine's cache, so only a small cluster is tainted just for the message. */
+         * costs more than disabling it, so only a small cluster is tainted just for the message. */
         bool explains = r->report && r->outcome->unplaced.count &&
                         sim->cluster->node_count <= QUICK_SAMPLE_SIZE;
         r->marks_nodes = can_mark && (r->how == DELETED || explains ||
