@@ -114,7 +114,10 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
     EACH_OF (struct pdb_state, pdb, pdbs->at, pdbs->count) {
         any_is_stale |= counts[pdb - pdbs->at].is_stale = !pdb->budget->has_status;
-        must_have_memory(selector_index_add(&pdbs->by_selector, pdb->budget->pods, pdb));
+        const void *here =
+            require_value(kube->atoms, kube->names.namespace, pdb->budget->object.namespace);
+        selector pods = list_join(kube->atoms, pdb->budget->pods, list_of_one(kube->atoms, here));
+        must_have_memory(selector_index_add(&pdbs->by_selector, pods, pdb));
     }
     EACH_IN (i, &run->state.stopped) {
         find_matches(pdbs, run->state.stopped.at[i]);

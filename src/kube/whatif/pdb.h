@@ -27,7 +27,7 @@ struct pdb_state {
 struct pdb_set {
     struct pdb_state *at;
     size_t count;
-    struct selector_index by_selector; /* each selector includes its namespace */
+    struct selector_index by_selector; /* each is limited to its PDB's namespace */
     VEC(struct pdb_state *) matches;   /* working space */
     struct map by_labels;              /* a cache: a pod's labels -> the PDB that selects the pod */
     uint64_t removal_serial;           /* goes up by one for each removal */

@@ -203,6 +203,20 @@ class DrainTest(DrainCase):
         result = self.drain(cluster + [budget("web", 9), second], "a")
         self.assertIn("more than one", result["vetoed"][0]["message"])
 
+    def test_a_pdb_selects_only_the_pods_of_its_namespace(self):
+        def in_staging(obj):
+            return {**obj, "metadata": {**obj["metadata"], "namespace": "staging"}}
+
+        cluster = zoned_nodes("a", "b") + running("web", "a")
+        cluster += [in_staging(obj) for obj in running("web", "b")]
+        for selector in {"matchLabels": {"app": "web"}}, {}:
+            own = budget("web", minAvailable=1, selector=selector)
+            self.assertEqual(self.drain(cluster + [own], "a")["verdict"], "no")
+            self.assertEqual(self.drain(cluster + [own], "b")["verdict"], "yes")
+            both = [budget("web", 1, selector=selector)]
+            both.append(in_staging(both[0]))
+            self.assertEqual(self.drain(cluster + both, "a")["verdict"], "yes")
+
     def test_a_pdb_with_no_status_is_computed_including_the_proposal(self):
         cluster = zoned_nodes("a", "b") + running("web", "a", "b")
         cases = [({"minAvailable": 2}, "no"), ({"minAvailable": "50%"}, "yes")]
