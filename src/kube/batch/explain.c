@@ -165,7 +165,10 @@ static void add_nodes(struct explainer *e, task_id task)
 {
     struct kube *kube = e->b->kube;
     assert(e->pod); /* a job with no pod is only ever stopped before it tries nodes */
-    struct pod failing = {.engine.task = task, .engine.translation = e->pod->engine.translation};
+    /* A placeholder has no pod, so the pod that is being explained stands in for it. */
+    const struct pod *own = kube_pod_of_task(kube, task);
+    struct pod failing = own ? *own : *e->pod;
+    failing.engine.task = task;
     bool is_plain = !e->job &&
                     (e->b->config.scheduler == SCHEDULER_KUBERNETES ||
                      e->attempt->job->def.uses_kube_scheduler) &&

@@ -14,7 +14,18 @@ from support.batch import (
     recorded_cases,
     timestamp_at,
 )
-from support.kube import anti_affinity, make, node, owned_by, pod, pod_spec, workload
+from support.kube import (
+    anti_affinity,
+    make,
+    node,
+    owned_by,
+    pod,
+    pod_spec,
+    uses_claims,
+    volume_in,
+    workload,
+    zoned_nodes,
+)
 
 
 def victims(result):
@@ -28,6 +39,14 @@ class GangTest(Case):
                 result = answer("place", "-c", path)
                 evicted = [entry["task"] for entry in result["evicted"]]
                 check_recorded(self, expected, placed(result), unplaced(result), evicted)
+
+    def test_the_reason_names_the_claim_that_keeps_a_member_out(self):
+        members = [member("g", 0), member("g", 1, volumes=uses_claims("data"))]
+        cluster = [*zoned_nodes("a1"), *volume_in("zone-b"), group("g", 2), *members]
+        self.assertEqual(
+            {entry["cause"] for entry in self.place(cluster)["unplaced"]},
+            {"no node that it may use reaches the volume of default/data"},
+        )
 
     def test_a_gang_is_placed_up_to_its_minimum_or_not_at_all(self):
         result = self.place([node("a"), *gang("g", 5), at(9, pod("later", "4"))])
