@@ -153,6 +153,16 @@ class LongListsTest(Case):
         cluster = [node("a"), service, pod("p", labels=labels, nodeName="a")]
         self.assertEqual(self.answer(cluster, "top")["total"]["requested"]["pods"], 1)
 
+    def test_a_long_node_selector_among_many_nodes(self):
+        wanted = keys(60000)
+        nodes = [
+            *(node(f"plain{i}", "64") for i in range(5000)),
+            node("lacks-one", "64", keys(59999)),
+            node("differs", "64", {**wanted, "k30000": "w"}),
+            node("selected", "1", wanted),
+        ]
+        self.assertEqual(self.nodes_chosen([*nodes, pod("new", nodeSelector=wanted)]), ["selected"])
+
     def test_many_host_ports(self):
         pods = [pod("old"), pod("new")]
         for each, ports in zip(pods, (range(1, 20001), range(20000, 40000))):

@@ -6,6 +6,12 @@
 #include "base/core/bits.h"
 #include "sched/engine/topology.h"
 
+enum {
+    /* A topology takes memory for every node, and a selector can name any number of keys. Once the
+     * cluster has this many topologies, a requirement on a new key is evaluated node by node. */
+    MAX_TOPOLOGIES = 256
+};
+
 static const struct domain *domain_with(const struct topology *topology, const struct label *label)
 {
     const struct map_slot *slot = map_find(&topology->by_value, MAP_KEY(label->value));
@@ -44,20 +50,26 @@ static bool match_by_value(const struct cluster *cluster, const struct topology 
     return true;
 }
 
-/* Writes the nodes that meet one requirement. The bits of vacant slots are left arbitrary. */
-static bool match_requirement(struct cluster *cluster, const struct requirement *wanted,
-                              uint64_t *out)
+static void match_by_node(const struct cluster *cluster, const struct requirement *wanted,
+                          const uint64_t *candidates, uint64_t *out)
 {
-    const struct topology *topology = topology_get(cluster, wanted->key);
-    if (!topology)
+    for (size_t block = 0; block < cluster->block_count; block++)
+        EACH_BIT (i, candidates[block])
+            if (requirement_holds(wanted, cluster->nodes[block * BLOCK_NODES + i].def->labels))
+                out[block] |= BIT(i);
+}
+
+/* Writes which of `candidates` meet one requirement. The other bits are left arbitrary. */
+static bool match_requirement(struct cluster *cluster, const struct requirement *wanted,
+                              const uint64_t *candidates, uint64_t *out)
+{
+    const struct topology *topology = map_get(&cluster->topologies, wanted->key);
+    if (!topology && cluster->topologies.count < MAX_TOPOLOGIES &&
+        !(topology = topology_get(cluster, wanted->key)))
         return false;
     memset(out, 0, cluster->block_count * sizeof *out);
-    if (topology->has_many_values) {
-        for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
-            const struct node_def *def = cluster->nodes[node].def;
-            if (def && requirement_holds(wanted, def->labels))
-                bits_add(out, node);
-        }
+    if (!topology || topology->has_many_values) {
+        match_by_node(cluster, wanted, candidates, out);
         return true;
     }
     if (!lists_lone_nodes(topology, wanted))
@@ -86,7 +98,7 @@ bool nodeset_compute(struct cluster *cluster, matcher wanted, uint64_t *out)
         /* Each key costs a topology, so the keys after the last node has failed are skipped. */
         uint64_t any_left = 1;
         for (size_t j = 0; ok && any_left && j < list_count(wanted[i]); j++) {
-            ok = match_requirement(cluster, wanted[i][j], one);
+            ok = match_requirement(cluster, wanted[i][j], all, one);
             any_left = 0;
             for (size_t w = 0; ok && w < words; w++)
                 any_left |= all[w] &= one[w];
