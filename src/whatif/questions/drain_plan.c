@@ -421,7 +421,7 @@ struct removal_result drain_plan_simulate_batch(struct simulation *sim,
     bool skipped = sim->skips_reruns;
     sim->skips_reruns |= search_needs_reruns(sim);
     struct outcome outcome = {0};
-    struct removal_result result = removal_simulate_batch(sim, batch, &outcome);
+    struct removal_result result = drainer_simulate_batch(sim, batch, &outcome);
     outcome_free(&outcome);
     sim->skips_reruns = skipped;
     return result;

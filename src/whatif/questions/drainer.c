@@ -4,6 +4,20 @@
 #include "base/core/mix.h"
 #include "whatif/questions/weighted_id.h"
 
+enum {
+    CACHE_DIVISOR = 8 /* the cache is cleared when its arena has its budget divided by this */
+};
+
+/* Cordoning nodes outdates task classes, whose memory is reused only once the cache is cleared. */
+struct removal_result drainer_simulate_batch(struct simulation *sim, const struct node_list *nodes,
+                                             struct outcome *out)
+{
+    struct cache *cache = &sim->cluster->cache;
+    if (cache->arena.bytes > cache->budget_bytes / CACHE_DIVISOR)
+        cache_clear(cache);
+    return removal_simulate_batch(sim, nodes, out);
+}
+
 /* Drains the nodes as the answer will, and returns whether that works. */
 static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
 {
@@ -14,7 +28,7 @@ static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
     struct node_list sorted = {0};
     node_list_add_all(&sorted, nodes);
     node_list_sort_by_id(&sorted);
-    struct removal_result result = removal_simulate_batch(sim, &sorted, &d->outcome);
+    struct removal_result result = drainer_simulate_batch(sim, &sorted, &d->outcome);
     vec_free(&sorted);
     d->was_contended = result.is_contended;
     sim->skips_reruns = skipped;

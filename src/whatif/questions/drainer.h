@@ -25,6 +25,10 @@ bool drainer_can_drain(struct drainer *d, const struct node_list *nodes);
 /* If the drain works, this keeps it and brings the nodes back empty, as happens after a wave. */
 bool drainer_drain_and_restore(struct drainer *d, const struct node_list *nodes);
 
+/* Calls removal_simulate_batch(), and keeps the cache from growing over many such calls. */
+struct removal_result drainer_simulate_batch(struct simulation *sim, const struct node_list *nodes,
+                                             struct outcome *out);
+
 /* Makes the run in `run_order`, and prepares for drains. Returns false if there is no point in
  * draining: the proposal fails in this rerun, so the answer is in doubt whichever nodes are
  * chosen. */
