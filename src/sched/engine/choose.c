@@ -3,11 +3,14 @@
  *  - A task class that is new or seldom used gets a full scan of all nodes (scan.h).
  *  - A class that is used several times, each before much has changed, gets a ranking (ranking.h).
  *  - On a large cluster, a search of the node index (search.h) replaces both, for as long as
- *    searching is cheaper. */
+ *    searching is cheaper.
+ *
+ * None of them runs for a class that is known to fit nowhere (no_fit.h). */
 #include "sched/engine/choose.h"
 
 #include "base/core/error.h"
 #include "sched/engine/hold.h"
+#include "sched/engine/no_fit.h"
 #include "sched/engine/ranking.h"
 #include "sched/engine/sample.h"
 #include "sched/engine/scan.h"
@@ -105,12 +108,16 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
             return cache_status(cluster);
         }
     }
+    if (no_fit_is_known(cluster, class))
+        return cache_status(cluster);
     struct blocked_nodes blocked = {0};
     stow_status status = find_blocked_nodes(cluster, class, task, &blocked);
     if (status == STOW_OK)
         *out = cluster->perturbation.sample_size
                    ? sample_best(cluster, class, perturbation_task_key(cluster, task))
                    : best_node(cluster, class, task, &blocked);
+    if (status == STOW_OK && *out == NO_NODE)
+        no_fit_record(cluster, class, blocked.count);
     EACH_IN (i, &blocked)
         bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
     vec_free(&blocked);

@@ -17,6 +17,14 @@ struct node_input {
     const struct counter *counter;
 };
 
+/* What is known about a class that has failed to find a node. See no_fit.h. */
+struct no_fit {
+    bool has_failed;
+    bool holds;          /* the local filters rejected every node at `position` */
+    uint64_t position;   /* in the journal */
+    node_id last_passed; /* a node that those filters once passed */
+};
+
 struct task_class {
     const struct spec *spec;
     const struct filter *filters;
@@ -39,6 +47,7 @@ struct task_class {
     uint64_t last_used_at; /* a position in the journal */
     uint64_t close_scans;  /* how many scans there have been since the last long pause */
     uint64_t search_debt;  /* how much more recent searches cost than a ranking would have */
+    struct no_fit no_fit;
     struct cache_table *ranking, *eviction_costs;
 };
 
