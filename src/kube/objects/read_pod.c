@@ -171,6 +171,8 @@ static bool tolerates_unreachable(struct reader *r, const struct doc *doc)
     return false;
 }
 
+/* A pod's replicas reuse this result. It must therefore not depend on a field that replica_memo.c
+ * lets differ, such as the name or the labels, unless read_spec_and_labels() reads that again. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
 {
     const struct doc *doc = value_of_type(r, field_required(r, holder, "spec"), DOC_MAP);

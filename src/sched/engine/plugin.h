@@ -44,7 +44,8 @@
  *    that has the best local score.
  *
  * A task class outlives changes to nodes. What the prepare_*() functions return is kept up to date,
- * but a `prepare` that reads the nodes in any other way must call reads_node_definitions().
+ * but a `prepare` that reads labels or capacity in any other way must call
+ * reads_node_definitions(). That does not cover images: a score that reads them sets `is_current`.
  *
  * Callbacks must not change the cluster, allocate memory or fail, but `assign` may make atoms. */
 #ifndef SCHED_ENGINE_PLUGIN_H
@@ -294,7 +295,8 @@ const struct node_values *prepare_values(struct preparation *p, const void *subj
 
 /* Returns state that all task classes share for this plugin and its settings, until the cache is
  * cleared. `fill` initializes the state from zeroed memory, and returns false when memory runs
- * out. It may read anything about the nodes, as after reads_node_definitions(). */
+ * out. It may read the nodes' labels and capacity, as after reads_node_definitions(), but not their
+ * images or tasks. */
 void *prepare_shared(struct preparation *p, size_t size,
                      bool (*fill)(struct preparation *p, void *state));
 

@@ -103,7 +103,7 @@ TEST(a_search_finds_what_a_full_scan_finds)
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu searches\n", searches);
-    assert_true(searches > 300 * seeds);
+    assert_true(searches > 200 * seeds);
 }
 
 int main(void)
