@@ -172,7 +172,7 @@ struct cluster {
     int64_t lowest_priority; /* no bound task has a lower priority */
     struct replica_groups groups;
     LIST(struct forecast_entry) forecast; /* see forecast.h */
-    /* The tasks that have a hold. */
+    /* The tasks that have a hold, by rising id, so that a rollback restores their order too. */
     VEC(task_id) holders;
     struct map hold_expiries, next_holders, held_grants; /* keyed by the holder's id plus one */
     struct map grants;                                   /* claim or item -> struct grant_use */

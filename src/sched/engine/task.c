@@ -265,12 +265,22 @@ void task_set_started(struct cluster *cluster, task_id id, int64_t time)
     journal_bookmark(&cluster->journal);
 }
 
+/* Adds a task to `holders`, which must have room for it. */
+static void insert_holder(struct cluster *cluster, task_id id)
+{
+    size_t i = cluster->holders.count++;
+    for (; i && cluster->holders.at[i - 1] > id; i--)
+        cluster->holders.at[i] = cluster->holders.at[i - 1];
+    cluster->holders.at[i] = id;
+}
+
 static void drop_hold(struct cluster *cluster, task_id id, struct node *node)
 {
     size_t i = 0;
     while (cluster->holders.at[i] != id)
         i++;
-    cluster->holders.at[i] = cluster->holders.at[--cluster->holders.count];
+    memmove(&cluster->holders.at[i], &cluster->holders.at[i + 1],
+            (--cluster->holders.count - i) * sizeof id);
     task_id before = node->first_holder, after = task_next_holder(cluster, id);
     while (before != id && task_next_holder(cluster, before) != id)
         before = task_next_holder(cluster, before);
@@ -295,7 +305,7 @@ void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expir
     }
     task->held_node = node;
     if (node != NO_NODE) {
-        vec_put(&cluster->holders, id);
+        insert_holder(cluster, id);
         map_slot(&cluster->hold_expiries, (uint64_t)id + 1)->number = expires;
         map_slot(&cluster->next_holders, (uint64_t)id + 1)->number =
             cluster->nodes[node].first_holder;

@@ -357,7 +357,9 @@ static void check_columns(const struct cluster *cluster, node_id node)
 
 uint64_t state_digest(const struct cluster *cluster)
 {
-    uint64_t sum = cluster->node_count + 1000 * cluster->holders.count;
+    uint64_t sum = cluster->node_count;
+    EACH_IN (i, &cluster->holders)
+        sum += mix(i, cluster->holders.at[i]);
     for (node_id node = 0; node < cluster_slot_count(cluster); node++) {
         check_columns(cluster, node);
         if (cluster->nodes[node].def)
