@@ -41,6 +41,9 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
     struct atoms *atoms = kube->atoms;
     const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
     kube->build->has_unreachable_node |= node->is_unreachable;
+    kube->build->has_untainted_unreachable_node |=
+        node->is_unreachable && !list_has(labels_value(node->labels, kube->names.taints),
+                                          kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule"));
     bool is_known = !node->object.is_unreadable && !(csi && csi->object.is_unreadable);
     quantities allocatable = is_known ? node->allocatable : NULL;
     struct amount_list capacity = {0};

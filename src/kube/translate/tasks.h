@@ -11,6 +11,7 @@ struct build_state {
     struct pod_list pending;     /* the dump's pods that have no node; see kube_pending_pods() */
     struct pod_list finished_with_finalizers; /* finished pods that a drain would wait for */
     bool has_unreachable_node;
+    bool has_untainted_unreachable_node; /* one that no taint keeps pods off yet */
 };
 
 /* Adds a pod as a pending task, and sets `pod->engine`. */

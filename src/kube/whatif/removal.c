@@ -34,26 +34,12 @@ static void add_finished_pods(struct kube *kube)
     }
 }
 
-/* Returns whether the scheduler would send any pod to a node whose kubelet does not answer. */
-static bool has_untainted_dead_node(struct kube *kube)
-{
-    if (!kube->build->has_unreachable_node)
-        return false;
-    const struct taint *taint = kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule");
-    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        if (node->is_unreachable &&
-            !list_has(labels_value(node->labels, kube->names.taints), taint))
-            return true;
-    return false;
-}
-
 static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
 
     ks->knows_taint_spreads = false;
-    ks->has_untainted_dead_node = has_untainted_dead_node(ks->kube);
     ks->retried_count = 0;
     EACH_IN (i, &ks->stuck) {
         struct pod *pod = ks->stuck.at[i];
@@ -186,8 +172,7 @@ struct task_impact kube_impact_on(struct simulation *sim, task_id id, enum remov
 static bool is_replaced_alike(struct simulation *sim, task_id task)
 {
     struct kube_sim *ks = kube_sim_of(sim);
-    return !ks->has_untainted_dead_node &&
-           plain_pods_is_replaced_alike(&ks->plain_pods, &ks->run.state, task);
+    return plain_pods_is_replaced_alike(&ks->plain_pods, &ks->run.state, task);
 }
 
 static const char *permit_eviction(struct simulation *sim, task_id task, bool *is_contended)

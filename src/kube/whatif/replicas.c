@@ -307,9 +307,9 @@ static bool gets_new_claims(struct kube *kube, const struct scalable_workload *s
     return true;
 }
 
-/* Returns whether nothing depends on the names of the first replica's claims. It does if a volume
- * is made before its pod is placed, if the claim admits only one pod, or if a quota counts claims.
- */
+/* Returns whether nothing depends on the names of the first replica's claims. Something does if a
+ * volume is made before its pod is placed, if the claim admits only one pod, or if a quota counts
+ * claims. */
 static bool claims_are_alike(struct kube *kube, const struct scalable_workload *scalable,
                              LIST(struct pod_volume) volumes)
 {
@@ -335,6 +335,12 @@ static bool may_meet_queue_limit(const struct kube *kube, const struct pod *pod)
             (tree->holding.count && !tree->default_job.def.uses_kube_scheduler));
 }
 
+static bool may_fail_to_start(struct simulation *sim, task_id replica)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    return run_state_may_fail_to_start(&ks->run.state, kube_pod_of_task(ks->kube, replica));
+}
+
 /* The engine's arithmetic holds for replicas that are single pods outside all queues, that start on
  * any node, and that differ only in the names of new claims. */
 static int64_t count_replicas(struct simulation *sim, const struct scalable_workload *scalable,
@@ -352,8 +358,7 @@ static int64_t count_replicas(struct simulation *sim, const struct scalable_work
     struct refusal unused;
     task_id first = add_replica(sim, scalable, 0, &unused);
     const struct pod *pod = first == NO_TASK ? NULL : kube_pod_of_task(kube, first);
-    if (!pod || may_meet_queue_limit(kube, pod) ||
-        run_state_may_fail_to_start(&ks->run.state, pod) ||
+    if (!pod || may_meet_queue_limit(kube, pod) || may_fail_to_start(sim, first) ||
         !claims_are_alike(kube, scalable, volumes))
         return COUNT_UNKNOWN;
     int64_t count = copies_count(kube->cluster, first, most, true);
@@ -371,4 +376,5 @@ const struct replica_ops kube_replica_ops = {
     .list_workloads = list_workloads,
     .add_replica = add_replica,
     .count_replicas = count_replicas,
+    .may_fail_to_start = may_fail_to_start,
 };

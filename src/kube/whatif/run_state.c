@@ -33,6 +33,8 @@ const char *run_state_why_cannot_start(struct run_state *state, const struct pod
 bool run_state_may_fail_to_start(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
+    if (kube->build->has_untainted_unreachable_node)
+        return true;
     if (kube->build->has_unreachable_node &&
         taint_is_tolerated(kube_taint(kube, TAINT_UNREACHABLE, "NoSchedule"),
                            pod->spec->tolerations))

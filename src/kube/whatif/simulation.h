@@ -64,8 +64,7 @@ struct kube_sim {
     bool knows_daemons;
     /* Whether some pod has a hard spread that honors taints, and whether that has been checked. */
     bool has_taint_spreads, knows_taint_spreads;
-    bool has_untainted_dead_node; /* a node is unreachable, and no taint keeps pods off it */
-    bool is_resumed;              /* resume() has been called since the last run */
+    bool is_resumed; /* resume() has been called since the last run */
     /* The labels of a new node whose type copies no existing node. */
     label_list usual_labels;
 

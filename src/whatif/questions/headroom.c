@@ -167,11 +167,13 @@ static int64_t count_by_arithmetic(struct simulation *sim, const struct scalable
 }
 
 /* Returns whether the count could depend on order. If the filters read only one node at a time,
- * identical tasks fill every node in any order. */
+ * identical tasks fill every node in any order, unless one of them does not start. */
 static bool depends_on_order(struct count *c)
 {
     const struct task_class *class = simulation_task_class(c->sim, c->last);
-    return class->has_relative_filter || class->reads_everything;
+    const struct replica_ops *ops = c->sim->ops->replicas;
+    return class->has_relative_filter || class->reads_everything ||
+           (ops->may_fail_to_start && ops->may_fail_to_start(c->sim, c->last));
 }
 
 /* Fills in the answer from one rerun, and leaves its replicas in place. */

@@ -283,15 +283,23 @@ static bool accept_rerun(void *context, size_t index, void *result)
  * room. `seconds` is how long the default order took. */
 static size_t find_other_result(struct comparison *r, size_t count, double seconds)
 {
-    struct parallel_cases reruns = {
-        count,        r,      sizeof(enum rerun_result), undo_default_order, compare_rerun, NULL,
-        accept_rerun, seconds};
+    struct parallel_cases reruns = {.count = count,
+                                    .context = r,
+                                    .result_size = sizeof(enum rerun_result),
+                                    .begin = undo_default_order,
+                                    .run = compare_rerun,
+                                    .accept = accept_rerun,
+                                    .expected_seconds = seconds};
     cases_run(r->sim, &reruns);
     if (r->result != MORE_UNPLACED)
         return r->result == OTHER_RESULT ? r->last : 0;
-    cases_run(r->sim,
-              &(struct parallel_cases){count, r, sizeof(bool), undo_default_order,
-                                       try_pending_first, NULL, accept_pending_first, seconds});
+    cases_run(r->sim, &(struct parallel_cases){.count = count,
+                                               .context = r,
+                                               .result_size = sizeof(bool),
+                                               .begin = undo_default_order,
+                                               .run = try_pending_first,
+                                               .accept = accept_pending_first,
+                                               .expected_seconds = seconds});
     if (!r->pending_varies)
         return r->last;
     r->skipped = r->last;

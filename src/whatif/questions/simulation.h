@@ -211,7 +211,7 @@ struct removal_ops {
     /* Allows nodes to be disabled. Call it after a run, and before the removals that follow it. */
     void (*prepare)(struct simulation *sim, enum removal_mode how);
     /* Taints or cordons a node, as the orchestrator would. If this is NULL, nodes are only ever
-     * disabled, which is faster because it keeps the engine's cache. */
+     * disabled, which is faster. */
     void (*mark_node)(struct simulation *sim, node_id node, enum removal_mode how);
     /* Returns whether the tasks of the last removal would be scheduled differently if the nodes
      * were marked, and not just disabled. It is required only with `mark_node`. */
@@ -264,6 +264,8 @@ struct replica_ops {
      * or COUNT_UNKNOWN (copies.h). It adds the first replica, so call it in a trial. */
     int64_t (*count_replicas)(struct simulation *sim, const struct scalable_workload *scalable,
                               int64_t most);
+    /* Optional: returns whether a replica might be given some node on which it cannot start. */
+    bool (*may_fail_to_start)(struct simulation *sim, task_id replica);
 };
 
 /* Changing the input, for the fixes that `why` suggests. The targets of a fix are the task that

@@ -219,6 +219,29 @@ class LossTest(DrainCase):
             self.assertEqual((row["replicas"], row["more"]), (1, more))
 
 
+class UntaintedDeadNodeTest(DrainCase):
+    """A node's kubelet has just stopped answering, so the scheduler may still choose the node."""
+
+    def setUp(self):
+        super().setUp()
+        self.nodes = [*zoned_nodes(*(f"a{i}" for i in range(40))), dead_node("a99")]
+        del self.nodes[-1]["spec"]["taints"]
+
+    def test_headroom_stops_at_the_replica_that_goes_there(self):
+        scaler = make("HorizontalPodAutoscaler", "web", "default", spec={"maxReplicas": 100})
+        scaler["spec"]["scaleTargetRef"] = {"kind": "Deployment", "name": "web"}
+        cluster = [*self.nodes, deployment(pod_spec("100m"), replicas=0), scaler]
+        for words in [], ["web", "--at-least=100"]:
+            self.assertEqual(answer("headroom", *words, *self.inputs(cluster))["verdict"], "no")
+
+    def test_a_placement_that_avoids_it_by_luck_depends_on_order(self):
+        result = self.place(self.nodes, [deployment(replicas=10)])
+        self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
+        inputs = self.inputs([*self.nodes, deployment(replicas=0)])
+        result = answer("headroom", "web", "--at-least=10", *inputs)
+        self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
+
+
 class DrainTest(DrainCase):
     def test_a_dead_kubelet_or_a_stuck_finalizer_hangs_a_drain(self):
         web = running("web", "a")[0]
