@@ -1,23 +1,19 @@
 /* Implements parallel.h. Workers take the next case from a counter in shared memory, and each sends
- * its results through its own pipe. The parent runs no case meanwhile, so that nothing in it
+ * its results through its own socket. The parent runs no case meanwhile, so that nothing in it
  * depends on timing. It keeps the results that arrive early until it is their turn. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include "base/util/parallel.h"
 
 #include "base/util/clock.h"
 #include "base/util/cores.h"
+#include "base/util/worker.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -37,7 +33,7 @@ enum {
 /* Whether this process is a worker, or has workers. */
 static bool is_parallel;
 
-/* This comes before each result in a pipe. */
+/* This comes before each result that a worker sends. */
 struct header {
     size_t index;
     size_t size; /* 0 if the result is refused */
@@ -47,14 +43,16 @@ struct pool {
     const struct parallel_cases *cases;
     struct atoms *atoms;
     void *result;
-    size_t next;  /* the first case that has not been accepted */
-    bool is_done; /* `accept` has asked to stop */
+    size_t next;    /* the first case that has not been accepted */
+    bool is_done;   /* `accept` has asked to stop */
+    bool has_begun; /* `begin` has been called in this process, or is not needed */
 
+    atomic_size_t *next_to_take; /* in memory that the workers share */
     size_t worker_count;
-    pid_t workers[MAX_WORKERS];       /* 0 once a worker has ended */
-    struct pollfd pipes[MAX_WORKERS]; /* the `fd` is then negative */
-    struct text unread[MAX_WORKERS];  /* the start of a result that has not arrived in full */
-    struct transfer *arrived;         /* for each case; `is_receiving` is set once it is there */
+    struct worker workers[MAX_WORKERS];
+    struct pollfd sockets[MAX_WORKERS]; /* the `fd` is negative once a worker has ended */
+    struct text unread[MAX_WORKERS];    /* the start of a result that has not arrived in full */
+    struct transfer *arrived;           /* for each case; `is_receiving` is set once it is there */
 };
 
 /* Returns the bytes of memory that the machine has, or the container if that has less. */
@@ -90,16 +88,11 @@ static size_t count_workers(size_t count, double seconds)
     return worth < 2 ? 0 : (size_t)fmax(0, fmin(worth, memory_limit() / bytes - 1));
 }
 
-/* Writes and empties a worker's buffer. */
-static void send_all(int fd, struct text *bytes)
+static void begin_once(struct pool *pool)
 {
-    for (size_t done = 0; done < bytes->count;) {
-        ssize_t count = write(fd, bytes->at + done, bytes->count - done);
-        if (count < 0 && errno != EINTR)
-            _exit(EXIT_FAILURE);
-        done += count > 0 ? (size_t)count : 0;
-    }
-    bytes->count = 0;
+    if (!pool->has_begun)
+        pool->cases->begin(pool->cases->context);
+    pool->has_begun = true;
 }
 
 static void run_case(const struct pool *pool, size_t index)
@@ -121,16 +114,13 @@ static void transfer_result(const struct pool *pool, struct transfer *t)
 }
 
 /* This is the whole life of a worker. */
-static _Noreturn void work(const struct pool *pool, pid_t parent, bool has_begun,
-                           atomic_size_t *next, int fd)
+static void work(void *context, struct worker *parent)
 {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
-        _exit(EXIT_FAILURE);
-    if (!has_begun)
-        pool->cases->begin(pool->cases->context);
+    struct pool *pool = context;
+    begin_once(pool);
     struct text unsent = {0};
     double sent_at = clock_seconds();
-    for (size_t index; (index = atomic_fetch_add(next, 1)) < pool->cases->count;) {
+    for (size_t index; (index = atomic_fetch_add(pool->next_to_take, 1)) < pool->cases->count;) {
         run_case(pool, index);
         struct transfer t = {0};
         transfer_result(pool, &t);
@@ -139,78 +129,51 @@ static _Noreturn void work(const struct pool *pool, pid_t parent, bool has_begun
         text_append(&unsent, t.bytes.at, header.size);
         transfer_free(&t);
         if (clock_seconds() - sent_at >= SEND_SECONDS) {
-            send_all(fd, &unsent);
+            worker_send(parent, unsent.at, unsent.count);
+            unsent.count = 0;
             sent_at = clock_seconds();
         }
     }
-    send_all(fd, &unsent);
-    _exit(EXIT_SUCCESS);
+    worker_send(parent, unsent.at, unsent.count);
+    vec_free(&unsent);
 }
 
 /* Starts as many of the workers as the system allows, which may be none. */
-static void start_workers(struct pool *pool, size_t count, bool has_begun)
+static void start_workers(struct pool *pool, size_t count)
 {
-    atomic_size_t *next =
+    atomic_size_t *next = pool->next_to_take =
         mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (next == MAP_FAILED)
         return;
     atomic_init(next, pool->next);
-    pid_t parent = getpid();
-    for (int ends[2]; pool->worker_count < count && pipe2(ends, O_CLOEXEC) == 0;) {
-        pid_t pid = fork();
-        if (pid == 0)
-            work(pool, parent, has_begun, next, ends[1]);
-        close(ends[1]);
-        if (pid < 0) {
-            close(ends[0]);
-            break;
-        }
-        pool->workers[pool->worker_count] = pid;
-        pool->pipes[pool->worker_count++] = (struct pollfd){ends[0], POLLIN};
-    }
+    for (struct worker *worker = pool->workers;
+         pool->worker_count < count && worker_start(worker, work, pool); worker++)
+        pool->sockets[pool->worker_count++] = (struct pollfd){worker->socket, POLLIN};
     munmap(next, sizeof *next);
 }
 
-/* Waits for a worker to end, and returns its status. That is 0 if SIGCHLD is ignored. */
-static int reap(struct pool *pool, size_t worker)
+/* Forgets a worker that has ended. */
+static void forget(struct pool *pool, size_t worker)
 {
-    int status = 0;
-    while (waitpid(pool->workers[worker], &status, 0) < 0 && errno == EINTR)
-        continue;
-    close(pool->pipes[worker].fd);
     vec_free(&pool->unread[worker]);
-    pool->workers[worker] = 0;
-    pool->pipes[worker].fd = -1;
-    return status;
+    pool->sockets[worker].fd = -1;
 }
 
 static void stop_workers(struct pool *pool)
 {
-    for (size_t i = 0; i < pool->worker_count; i++)
-        if (pool->workers[i])
-            kill(pool->workers[i], SIGKILL);
-    for (size_t i = 0; i < pool->worker_count; i++)
-        if (pool->workers[i])
-            reap(pool, i);
+    for (size_t i = 0; i < pool->worker_count; i++) {
+        if (pool->sockets[i].fd >= 0)
+            worker_stop(&pool->workers[i]);
+        forget(pool, i);
+    }
 }
 
-static _Noreturn void fail(struct pool *pool, int status)
-{
-    stop_workers(pool);
-    (void)fprintf(stderr,
-                  "stowplan: a worker process ended early%s%s; if memory ran out, use fewer cores, "
-                  "as with: taskset -c 0 stowplan\n",
-                  WIFSIGNALED(status) ? ": " : "",
-                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
-    _Exit(2);
-}
-
-/* Reads what a worker has sent, and returns false if its pipe has ended. */
+/* Reads what a worker has sent, and returns false if its socket has closed. */
 static bool receive(struct pool *pool, size_t worker)
 {
     struct text *unread = &pool->unread[worker];
     must_have_memory(vec_reserve(unread, unread->count + READ_BYTES));
-    ssize_t count = read(pool->pipes[worker].fd, unread->at + unread->count, READ_BYTES);
+    ssize_t count = read(pool->sockets[worker].fd, unread->at + unread->count, READ_BYTES);
     if (count <= 0)
         return count < 0 && errno == EINTR;
     unread->count += (size_t)count;
@@ -236,14 +199,17 @@ static struct transfer *await_next(struct pool *pool)
     while (!pool->arrived[pool->next].is_receiving) {
         bool has_workers = false;
         for (size_t i = 0; i < pool->worker_count; i++)
-            has_workers |= pool->workers[i] != 0;
-        int ready = has_workers ? poll(pool->pipes, pool->worker_count, -1) : 0;
+            has_workers |= pool->sockets[i].fd >= 0;
+        int ready = has_workers ? poll(pool->sockets, pool->worker_count, -1) : 0;
         if (ready == 0 || (ready < 0 && errno != EINTR))
-            fail(pool, 0);
+            worker_fail(0);
         for (size_t i = 0; ready > 0 && i < pool->worker_count; i++) {
-            int status = pool->pipes[i].revents && !receive(pool, i) ? reap(pool, i) : 0;
+            if (!pool->sockets[i].revents || receive(pool, i))
+                continue;
+            int status = worker_wait(&pool->workers[i]);
             if (status)
-                fail(pool, status);
+                worker_fail(status);
+            forget(pool, i);
         }
     }
     return &pool->arrived[pool->next];
@@ -255,10 +221,10 @@ static bool has_more(const struct pool *pool)
 }
 
 /* Runs the remaining cases in workers, up to the first whose result is refused. */
-static void run_in_workers(struct pool *pool, size_t count, bool has_begun)
+static void run_in_workers(struct pool *pool, size_t count)
 {
     is_parallel = true;
-    start_workers(pool, count, has_begun);
+    start_workers(pool, count);
     pool->arrived = must_array(pool->cases->count, struct transfer);
     for (struct transfer *t;
          pool->worker_count && has_more(pool) && !(t = await_next(pool))->is_refused;) {
@@ -276,19 +242,17 @@ static void run_in_workers(struct pool *pool, size_t count, bool has_begun)
 void parallel_run(const struct parallel_cases *cases, struct atoms *atoms)
 {
     assert(cases->result_size);
-    struct pool pool = {cases, atoms, must(malloc(cases->result_size))};
-    bool has_begun = !cases->begin, may_fork = true;
+    struct pool pool = {cases, atoms, must(malloc(cases->result_size)), .has_begun = !cases->begin};
+    bool may_fork = true;
     double start = clock_seconds(), next_check = MIN_WORKER_SECONDS;
     size_t workers = count_workers(cases->count, cases->expected_seconds);
     while (has_more(&pool)) {
         if (workers > 1) {
-            run_in_workers(&pool, workers, has_begun);
+            run_in_workers(&pool, workers);
             workers = may_fork = false;
             continue;
         }
-        if (!has_begun)
-            cases->begin(cases->context);
-        has_begun = true;
+        begin_once(&pool);
         run_case(&pool, pool.next);
         accept_result(&pool);
         double spent = clock_seconds() - start;

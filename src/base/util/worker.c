@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -29,21 +30,38 @@ bool worker_start(struct worker *out, void (*serve)(void *context, struct worker
     return pid > 0;
 }
 
+int worker_wait(struct worker *worker)
+{
+    int status = 0;
+    while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    close(worker->socket);
+    return status;
+}
+
 void worker_stop(struct worker *worker)
 {
     kill(worker->pid, SIGKILL);
-    while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
-    close(worker->socket);
+    worker_wait(worker);
+}
+
+_Noreturn void worker_fail(int status)
+{
+    (void)fprintf(stderr,
+                  "stowplan: a worker process ended early%s%s; memory may have run out (see "
+                  "\"Memory\" in docs/limits.md)\n",
+                  WIFSIGNALED(status) ? ": " : "",
+                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
+    _Exit(2);
 }
 
 /* Returns how many bytes a call moved, and exits if the other process has ended. */
-static size_t bytes_moved(const struct worker *other, ssize_t count)
+static size_t bytes_moved(struct worker *other, ssize_t count)
 {
     if (count > 0 || (count < 0 && errno == EINTR))
         return count > 0 ? (size_t)count : 0;
     if (other->pid)
-        (void)fputs("stowplan: a worker process ended early; memory may have run out\n", stderr);
+        worker_fail(worker_wait(other));
     _Exit(2);
 }
 

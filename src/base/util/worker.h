@@ -22,6 +22,12 @@ bool worker_start(struct worker *out, void (*serve)(void *context, struct worker
                   void *context);
 /* Ends a worker, whatever it is doing. */
 void worker_stop(struct worker *worker);
+/* Waits for a worker to end by itself, and returns its status as waitpid() gives it. That is 0 if
+ * SIGCHLD is ignored. */
+int worker_wait(struct worker *worker);
+/* Reports that a worker has ended with this status before its work was done, and exits with status
+ * 2. The other workers end with their parent. */
+_Noreturn void worker_fail(int status);
 
 void worker_send(struct worker *to, const void *bytes, size_t size);
 /* Waits for exactly `size` bytes. */
