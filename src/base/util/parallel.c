@@ -243,9 +243,9 @@ void parallel_run(const struct parallel_cases *cases, struct atoms *atoms)
 {
     assert(cases->result_size);
     struct pool pool = {cases, atoms, must(malloc(cases->result_size)), .has_begun = !cases->begin};
-    bool may_fork = true;
+    bool may_fork = !cases->changes_most_memory;
     double start = clock_seconds(), next_check = MIN_WORKER_SECONDS;
-    size_t workers = count_workers(cases->count, cases->expected_seconds);
+    size_t workers = may_fork ? count_workers(cases->count, cases->expected_seconds) : 0;
     while (has_more(&pool)) {
         if (workers > 1) {
             run_in_workers(&pool, workers);

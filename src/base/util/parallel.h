@@ -30,6 +30,9 @@ struct parallel_cases {
     bool (*accept)(void *context, size_t index, void *result);
     /* A guess at the time of one case, or 0 to find out by running the first ones. */
     double expected_seconds;
+    /* Whether a case changes so much that each worker would need a whole copy of the process. The
+     * cases then run in the calling process. */
+    bool changes_most_memory;
 };
 
 /* Runs the cases. Texts in their results become atoms of `atoms`. */

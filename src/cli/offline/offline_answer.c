@@ -76,13 +76,24 @@ static void try_variants(struct offline *offline, answerer *answer, stow_error *
     switch_to_variant(offline, shown, err);
 }
 
-int offline_answer(struct offline *offline, answerer *answer, stow_error *err)
+/* A question may visit every task class many times, so all the classes should stay cached. Their
+ * tables are far larger, and are out of date by the next visit, so only some hundreds are kept. */
+static void size_cache(struct cluster *cluster)
 {
     enum {
-        CACHE_FACTOR = 8 /* a question may visit every task class many times */
+        BUDGET_FACTOR = 8,
+        LEAST_TABLE_BYTES = 16 << 20,
+        TABLE_BYTES_PER_NODE = 4 << 10,
     };
+    cluster->cache.budget_bytes *= BUDGET_FACTOR;
+    cluster->cache.table_budget_bytes =
+        LEAST_TABLE_BYTES + (size_t)TABLE_BYTES_PER_NODE * cluster->node_count;
+}
+
+int offline_answer(struct offline *offline, answerer *answer, stow_error *err)
+{
     open_sim(offline, err);
-    offline->sim->cluster->cache.budget_bytes *= CACHE_FACTOR;
+    size_cache(offline->sim->cluster);
     const struct variant_ops *variants = offline->frontend->ops->variants;
     if (variants && offline->sim->status == STOW_OK && variants->begin(offline->frontend))
         try_variants(offline, answer, err);

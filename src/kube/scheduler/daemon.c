@@ -150,7 +150,7 @@ static void log_startup(const struct daemon *d, const struct http_server *server
 
 static void open_parts(struct daemon *d, struct kube *kube)
 {
-    kube->cluster->cache.budget_bytes = CACHE_BYTES;
+    kube->cluster->cache.budget_bytes = kube->cluster->cache.table_budget_bytes = CACHE_BYTES;
     reload_open(&d->reload, d->settings.config);
     informers_open(
         &d->informers, d->client, kube,

@@ -61,7 +61,7 @@ void cache_touch_table(struct cache *cache, struct cache_table *table, size_t by
     unlink_table(cache, table);
     table->bytes = bytes;
     link_newest(cache, table);
-    while (cache->table_bytes > cache->budget_bytes && cache->oldest_table != table)
+    while (cache->table_bytes > cache->table_budget_bytes && cache->oldest_table != table)
         cache_drop_table(cache, cache->oldest_table);
 }
 

@@ -2,7 +2,7 @@
  * counters, rankings and the node index. No result depends on what is cached.
  *
  * Small objects share an arena. They are all freed together when they exceed half of
- * `budget_bytes`. The large per-node tables of task classes may use all of `budget_bytes`, and the
+ * `budget_bytes`. The large per-node tables of task classes may use `table_budget_bytes`, and the
  * least recently used table is freed first. cache_update.h says what a change to a node does. */
 #ifndef SCHED_ENGINE_CACHE_H
 #define SCHED_ENGINE_CACHE_H
@@ -32,7 +32,7 @@ struct search_thresholds {
 #define DEFAULT_SEARCH_THRESHOLDS ((struct search_thresholds){4096, 48, 2})
 
 struct cache {
-    size_t budget_bytes;
+    size_t budget_bytes, table_budget_bytes;
     uint64_t clears;
     /* Grows whenever what a caller has remembered about a task class may have become wrong. */
     uint64_t generation;

@@ -16,7 +16,7 @@ struct cluster *cluster_create(const struct kernels *kernels)
     cluster->first_vacant_task = NO_TASK;
     cluster->lowest_priority = INT64_MAX;
     cluster->min_nomination_priority = INT64_MIN;
-    cluster->cache.budget_bytes = DEFAULT_CACHE_BYTES;
+    cluster->cache.budget_bytes = cluster->cache.table_budget_bytes = DEFAULT_CACHE_BYTES;
     cluster->cache.search_thresholds = DEFAULT_SEARCH_THRESHOLDS;
     cluster->groups.term_key = atom_private(&cluster->atoms, "term");
     if (!cluster->groups.term_key) {

@@ -6,6 +6,11 @@
 
 #define SECONDS_PER_MOVE 4e-6
 
+enum {
+    /* Moving this many tasks touches nearly every page of a cluster. */
+    LARGE_GROUP_TASKS = 20000
+};
+
 struct sweep {
     struct simulation *sim;
     const struct node_group_list *groups;
@@ -22,6 +27,14 @@ static double expected_seconds(const struct cluster *cluster, const struct node_
     EACH_IN (i, groups)
         tasks += nodes_count_tasks(cluster, &groups->at[i].nodes);
     return tasks ? SECONDS_PER_MOVE * (double)tasks / (double)groups->count : 0;
+}
+
+bool removal_groups_are_large(const struct cluster *cluster, const struct node_group_list *groups)
+{
+    EACH_IN (i, groups)
+        if (nodes_count_tasks(cluster, &groups->at[i].nodes) > LARGE_GROUP_TASKS)
+            return true;
+    return false;
 }
 
 static void simulate_group(void *context, size_t group, void *result)
@@ -78,6 +91,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                        .transfer = transfer_result,
                        .accept = accept_result,
                        .expected_seconds = expected_seconds(sim->cluster, groups),
+                       .changes_most_memory = removal_groups_are_large(sim->cluster, groups),
                    });
     removal_prover_free(&s.prover);
     return s.results;
@@ -101,11 +115,14 @@ bool removal_each_passes(struct simulation *sim, const struct node_group_list *g
                          enum removal_mode how)
 {
     struct sweep s = {sim, groups, how, removal_prover_begin(sim, how), .all_pass = true};
-    cases_run(sim, &(struct parallel_cases){.count = groups->count,
-                                            .context = &s,
-                                            .result_size = sizeof(bool),
-                                            .run = judge_group,
-                                            .accept = accept_verdict});
+    cases_run(sim, &(struct parallel_cases){
+                       .count = groups->count,
+                       .context = &s,
+                       .result_size = sizeof(bool),
+                       .run = judge_group,
+                       .accept = accept_verdict,
+                       .changes_most_memory = removal_groups_are_large(sim->cluster, groups),
+                   });
     removal_prover_free(&s.prover);
     return s.all_pass;
 }

@@ -1,6 +1,6 @@
-/* Simulates the removal of many groups of nodes, each on its own. The cases run on every core, and
- * none depends on those before it. Call these functions after a run, and after the frontend's
- * prepare(). */
+/* Simulates the removal of many groups of nodes, each on its own. The cases run on every core
+ * unless they are large, and none depends on those before it. Call these functions after a run, and
+ * after the frontend's prepare(). */
 #ifndef WHATIF_QUESTIONS_REMOVAL_EACH_H
 #define WHATIF_QUESTIONS_REMOVAL_EACH_H
 
@@ -13,5 +13,8 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
 /* Returns whether the verdict of every group is yes. It stops at the first that is not. */
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how);
+
+/* Returns whether some group has so many tasks that a worker for it would double the memory. */
+bool removal_groups_are_large(const struct cluster *cluster, const struct node_group_list *groups);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/core/bits.h"
 #include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
+#include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_proof.h"
 
 enum {
@@ -150,11 +151,14 @@ static void try_groups(struct order_check *check, void *context)
         else
             must_push(&c->to_simulate, i);
     }
-    cases_run(sim, &(struct parallel_cases){.count = is_done(c) ? 0 : c->to_simulate.count,
-                                            .context = c,
-                                            .result_size = sizeof(struct group_result),
-                                            .run = run_case,
-                                            .accept = accept_case});
+    cases_run(sim, &(struct parallel_cases){
+                       .count = is_done(c) ? 0 : c->to_simulate.count,
+                       .context = c,
+                       .result_size = sizeof(struct group_result),
+                       .run = run_case,
+                       .accept = accept_case,
+                       .changes_most_memory = removal_groups_are_large(sim->cluster, c->groups),
+                   });
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
     removal_prover_free(&prover);

@@ -92,11 +92,12 @@ TEST(results_arrive_whole_and_in_order)
         struct job job = {.seed = round, .stop_after = draw(&seed, 200)};
         job.refused = draw(&seed, 200);
         size_t count = 2 + draw(&seed, 60);
+        bool is_large = round % 8 == 7, forks = has_cores() && !is_large;
         parallel_run(&(struct parallel_cases){count, &job, sizeof(struct result), begin,
-                                              make_result, transfer, check_result, 1},
+                                              make_result, transfer, check_result, 1, is_large},
                      &job.atoms);
         assert_int_equal(job.accepted, least(count, job.stop_after + 1));
-        assert_int_equal(job.from_workers, has_cores() ? least(job.accepted, job.refused) : 0);
+        assert_int_equal(job.from_workers, forks ? least(job.accepted, job.refused) : 0);
         assert_int_equal(job.times_begun, job.from_workers < job.accepted);
         assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
         atoms_free(&job.atoms);

@@ -213,7 +213,7 @@ static void run_history(uint64_t seed, const struct kernels *kernels)
     if (seed % 3 == 0)
         random_cluster_force_search(&h.rc);
     if (seed % 5 == 0)
-        cluster->cache.budget_bytes = 100000;
+        cluster->cache.budget_bytes = cluster->cache.table_budget_bytes = 100000;
     for (uint32_t i = 0; i < h.rc.node_names - h.rc.node_names / 8; i++)
         EXPECT(&h, node_put(cluster, random_node(&h.rc, i), NULL) == STOW_OK);
     for (uint32_t i = 0; i < h.rc.node_names; i++) {
