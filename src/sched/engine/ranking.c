@@ -214,8 +214,8 @@ static bool rescore_each_once(struct ranking *ranking, const struct task_class *
         node_id node = journal_node(&cluster->journal, ranking->position);
         __builtin_prefetch(&ranking->bucket_of[node]);
         __builtin_prefetch(&ranking->scores[node]);
-        nodes[count] = node;
-        count += !bits_has(changed, node);
+        if (!bits_has(changed, node))
+            nodes[count++] = node;
         bits_add(changed, node);
         if (count == BLOCK_NODES || (count && ranking->position + 1 == cluster->journal.head)) {
             ok = rescore(ranking, class, nodes, count);

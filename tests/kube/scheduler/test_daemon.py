@@ -180,5 +180,6 @@ class DaemonTest(MockCase):
 
     @unittest.skipIf(os.environ.get("STOWPLAN_SANITIZED") == "ON", "ASan quarantines freed memory")
     def test_memory_does_not_grow(self):
-        sizes = [size for _, size in resident_sizes(40000, 4)]
+        # The heap reaches its final size after about 50,000 pods.
+        sizes = [size for _, size in resident_sizes(90000, 3)]
         self.assertLess(sizes[-1], max(sizes[:2]) * 1.1, sizes)
