@@ -133,6 +133,9 @@ class Latency(NamedTuple):
     reacting: float  # from its reply until the bind arrives: the watch, and the scheduler's work
     binding: float  # the server's time for the bind
 
+    def total(self) -> float:
+        return self.creating + self.reacting + self.binding
+
 
 class TestCluster:
     """Holds a control plane with nodes, and runs one scheduler at a time on it."""
@@ -307,15 +310,16 @@ def measure_latency(report: Report) -> None:
         cluster = TestCluster(plane, NODES)
         for scheduler in OURS, PEER, PEER, OURS, OURS, PEER:
             found[scheduler] += cluster.latencies(scheduler, 1000)
-    ours, theirs = (statistics.quantiles(map(sum, pods), n=100) for pods in found.values())
+    ours, theirs = (statistics.quantiles(map(Latency.total, v), n=100) for v in found.values())
     for scheduler, cuts in (OURS, ours), (PEER, theirs):
-        slowest = [pod for pod in found[scheduler] if sum(pod) >= cuts[98]]
+        slowest = [pod for pod in found[scheduler] if pod.total() >= cuts[98]]
         parts = {
             f"Slowest 1%: {name}, ms": statistics.mean(times)
             for name, times in zip(Latency._fields, zip(*slowest))
         }
-        row = {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98], **parts}
-        report.add_row("latency", row)
+        report.add_row(
+            "latency", {"Scheduler": scheduler, "p50, ms": cuts[49], "p99, ms": cuts[98], **parts}
+        )
     for cut in 50, 99:
         ratio = ours[cut - 1] / theirs[cut - 1]
         report.at_most(f"Live: p{cut} latency relative to kube-scheduler", 1, [ratio])

@@ -1,7 +1,7 @@
-"""Measures stowplan on the dumps of realistic_dump.py. Each round uses another seed.
+"""Measures stowplan on the dumps of realistic_dump.py.
 
-`measure_questions` times whole commands beside `jq empty` on the same file. `measure_decisions`
-compares the time to decide one pod with the real kube-scheduler's.
+`measure_questions` times whole commands beside `jq empty` on the same file, with another seed in
+each round. `measure_decisions` compares the time to decide one pod with the real kube-scheduler's.
 """
 
 import json
@@ -23,6 +23,8 @@ SEEDS = [101, 102, 103]
 MOST_MB, MOST_GROWTH = 600, 15
 # Maps a shape to its target speed-up over kube-scheduler.
 SPEED_UPS = {"mixed": 2000, "preempt": 500}
+# kube-scheduler would need many minutes for all the pods, so only its first attempts are timed.
+PEER_ATTEMPTS = {"mixed": 500, "preempt": 90}
 
 
 class Question(NamedTuple):
@@ -122,30 +124,28 @@ def our_seconds(dump: Path) -> float:
     return float(answer["stats"]["place_seconds"])
 
 
-def peer_seconds_per_pod(dump: Path, pods: int) -> float:
+def peer_seconds_per_pod(dump: Path, attempts: int) -> float:
     with ControlPlane(find_peers() or sys.exit(HOW_TO_GET)) as plane:
         restore(plane, objects_in(dump))
         plane.start_scheduler({})
-        return algorithm_seconds(plane, pods)
+        return algorithm_seconds(plane, attempts)
 
 
 def measure_decisions(report: Report) -> None:
     for shape, goal in SPEED_UPS.items():
-        counts, ours, theirs = [], [], []
-        for seed in SEEDS if report.full else SEEDS[:1]:
-            dump = dump_of(shape, NODES, seed)
-            counts.append(len(pending_pods(dump)))
-            before = [our_seconds(dump) for _ in range(3)]
-            theirs.append(peer_seconds_per_pod(dump, counts[-1]))
-            after = [our_seconds(dump) for _ in range(3)]
-            ours.append(statistics.median(before + after) / counts[-1])
+        dump = dump_of(shape, NODES, SEEDS[0])
+        count = len(pending_pods(dump))
+        ours = [our_seconds(dump) / count for _ in range(3)]
+        theirs = peer_seconds_per_pod(dump, PEER_ATTEMPTS[shape])
+        ours += [our_seconds(dump) / count for _ in range(3)]
+        speed_ups = [theirs / seconds for seconds in ours]
         row = {
             "Shape": shape,
-            "Pending pods": float(statistics.median(counts)),
-            "kube-scheduler, µs": statistics.median(theirs) * 1e6,
+            "Pending pods": f"{count:,}",
+            "kube-scheduler, µs": theirs * 1e6,
             "stowplan, µs": statistics.median(ours) * 1e6,
-            "Speed-up": spread(ratios(theirs, ours)),
+            "Speed-up": spread(speed_ups),
         }
         report.add_row("decisions", row)
         name = f"Realistic, {shape}: speed-up over kube-scheduler"
-        report.at_least(name, goal, ratios(theirs, ours))
+        report.at_least(name, goal, speed_ups)

@@ -267,7 +267,7 @@ class Dump:
         # Pending pods are the youngest, and the workloads' arrivals overlap.
         born = work.image_bytes % 80_000 if host else 86_000 + work.image_bytes % 60 + index // 4
         metadata = {"labels": labels, "creationTimestamp": timestamp(born), **owned_by(owner)}
-        spec = {**template, "priority": PRIORITIES[work.priority]}
+        spec: Json = {**template, "priority": PRIORITIES[work.priority]}
         status: Json = {"phase": "Pending"}
         if host:
             spec["nodeName"] = host.name

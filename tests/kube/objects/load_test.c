@@ -48,7 +48,7 @@ static void add_pod(struct text *text, const uint32_t *choices, const char *name
             for (uint32_t skipped = *choices++ % options; skipped; skipped--)
                 from += 1 + strcspn(from + 1, "|");
             length = strcspn(++from, "|>");
-        } else if (text_begins(at, "p',") && at[-1] == '\'') {
+        } else if (at > pod_text && text_begins(at, "p',") && at[-1] == '\'') {
             from = name;
         }
         for (size_t i = 0; i < length; i++)
