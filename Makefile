@@ -34,12 +34,13 @@ package:
 	@$(MAKE) all
 	cd build && cpack
 
+# The tests against real servers spend much of their time waiting, so one more runs than there are cores.
 test:
 	@tools/install-packages.sh build test package
 	@$(MAKE) all CMAKE_FLAGS="-DSTOW_TESTS=ON $(CMAKE_FLAGS)"
 	@python3 -B tools/control_plane.py
 	@python3 -B tools/nomad_server.py
-	cd build && ctest --output-on-failure -j $(JOBS)
+	cd build && ctest --output-on-failure -j $$(($(JOBS) + 1))
 
 lint:
 	@tools/install-packages.sh build test lint

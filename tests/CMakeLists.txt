@@ -87,6 +87,9 @@ foreach(script ${scripts})
     LABELS ${label}
     ENVIRONMENT "STOWPLAN=$<TARGET_FILE:stowplan>;STOWPLAN_SANITIZED=${STOW_SANITIZE}"
     SKIP_REGULAR_EXPRESSION "skipped 'the tests against the real")
+  if(label STREQUAL peer) # These are the longest, so they start first.
+    set_tests_properties(${module} PROPERTIES COST 100)
+  endif()
 endforeach()
 
 # Checks that the example in CONTRIBUTING.md works, by building the program again with the plugin
