@@ -21,6 +21,7 @@
  *   removal_order.h  whether a removal depends on the order of the run before it
  *   removal_each.h   removing each of many groups of nodes on its own
  *   removal_proof.h  a proof that a loss of nodes succeeds in every order
+ *   stranded.h       a proof that a loss of nodes fails in every order
  *   drain_plan.h     which nodes can be drained together: waves and consolidation; drainer.h and
  *                    the other drain_*.h are private to that search
  *   size.h           how many nodes to add; sizer.h is private to that search
@@ -238,6 +239,12 @@ struct removal_ops {
      * `may_stop`, the frontend may stop at the first preemption, provided that needs_marked_nodes()
      * still returns what it would at the end. */
     void (*place_replacements)(struct simulation *sim, bool may_stop, struct outcome *out);
+    /* Optional. Returns whether each task is scheduled on its own, by priority. No queue or gang
+     * then keeps any state, and scheduling stops a task only for one of a higher priority. */
+    bool (*schedules_by_priority)(struct simulation *sim);
+    /* Makes the replacements wait again after their placement was undone, along with every task
+     * that the run left unplaced. It is needed only while `schedules_by_priority` is true. */
+    void (*requeue)(struct simulation *sim);
     /* The text of each warning, which is printed after the task's name. */
     const char *warning_texts[WARNING_COUNT];
 };
