@@ -405,6 +405,26 @@ static void place_replacements(struct simulation *sim, bool may_stop, struct out
     kube_sim_add_victims_to_outcome(ks, true, out);
 }
 
+static bool schedules_by_priority(struct simulation *sim)
+{
+    const struct queue_tree *tree = &kube_sim_of(sim)->kube->queue_tree;
+    return !tree->job_count && !scheduling_cycle_is_needed(tree, NULL);
+}
+
+/* The lists of the removal's pods are still valid, though resume() empties them. */
+static void requeue(struct simulation *sim)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    size_t replacements = ks->replacements.count, awaited = ks->awaiting_finalizers.count;
+    sim->ops->run->resume(sim, true);
+    ks->replacements.count = replacements;
+    ks->awaiting_finalizers.count = awaited;
+    EACH_OF (const struct replacement, replacement, ks->replacements.at, replacements)
+        if (!replacement->refusal && replacement->pod->engine.task != NO_TASK &&
+            !pod_is_gated(replacement->pod))
+            must_succeed(plan_add(&ks->run.state.plan, replacement->pod->engine.task));
+}
+
 const struct removal_ops kube_removal_ops = {
     .prepare = prepare,
     .mark_node = mark_node,
@@ -416,6 +436,8 @@ const struct removal_ops kube_removal_ops = {
     .displace = displace,
     .renew = renew,
     .place_replacements = place_replacements,
+    .schedules_by_priority = schedules_by_priority,
+    .requeue = requeue,
     .warning_texts =
         {
             [WARNING_NO_CONTROLLER] =

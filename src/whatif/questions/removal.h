@@ -75,6 +75,13 @@ struct removal_counts removal_count_failures(struct simulation *sim, const struc
                                              enum removal_mode how, size_t rerun,
                                              struct outcome *out);
 
+/* See struct removal_ops. */
+static inline bool removal_schedules_by_priority(struct simulation *sim)
+{
+    return sim->ops->removal->schedules_by_priority &&
+           sim->ops->removal->schedules_by_priority(sim);
+}
+
 /* Undoes a trial that holds a removal, and also resets the count of arrivals, which the shuffles of
  * the next removal depend on. That is safe because a removal first empties the pending queues. */
 void removal_undo_case(struct simulation *sim, struct trial trial);

@@ -20,21 +20,16 @@ struct sweep {
     bool all_pass;
 };
 
-/* Guesses how long it takes to remove one of the groups. */
-static double expected_seconds(const struct cluster *cluster, const struct node_group_list *groups)
+struct group_sizes removal_group_sizes(const struct cluster *cluster,
+                                       const struct node_group_list *groups)
 {
-    size_t tasks = 0;
-    EACH_IN (i, groups)
-        tasks += nodes_count_tasks(cluster, &groups->at[i].nodes);
-    return tasks ? SECONDS_PER_MOVE * (double)tasks / (double)groups->count : 0;
-}
-
-bool removal_groups_are_large(const struct cluster *cluster, const struct node_group_list *groups)
-{
-    EACH_IN (i, groups)
-        if (nodes_count_tasks(cluster, &groups->at[i].nodes) > LARGE_GROUP_TASKS)
-            return true;
-    return false;
+    struct group_sizes sizes = {0};
+    EACH_IN (i, groups) {
+        size_t tasks = nodes_count_tasks(cluster, &groups->at[i].nodes);
+        sizes.tasks += tasks;
+        sizes.has_large |= tasks > LARGE_GROUP_TASKS;
+    }
+    return sizes;
 }
 
 static void simulate_group(void *context, size_t group, void *result)
@@ -83,6 +78,8 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  enum removal_mode how)
 {
     struct sweep s = {sim, groups, how, removal_prover_begin(sim, how)};
+    struct group_sizes sizes = removal_group_sizes(sim->cluster, groups);
+    double moves = sizes.tasks ? (double)sizes.tasks / (double)groups->count : 0;
     cases_run(sim, &(struct parallel_cases){
                        .count = groups->count,
                        .context = &s,
@@ -90,8 +87,8 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                        .run = simulate_group,
                        .transfer = transfer_result,
                        .accept = accept_result,
-                       .expected_seconds = expected_seconds(sim->cluster, groups),
-                       .changes_most_memory = removal_groups_are_large(sim->cluster, groups),
+                       .expected_seconds = SECONDS_PER_MOVE * moves,
+                       .changes_most_memory = sizes.has_large,
                    });
     removal_prover_free(&s.prover);
     return s.results;
@@ -121,7 +118,7 @@ bool removal_each_passes(struct simulation *sim, const struct node_group_list *g
                        .result_size = sizeof(bool),
                        .run = judge_group,
                        .accept = accept_verdict,
-                       .changes_most_memory = removal_groups_are_large(sim->cluster, groups),
+                       .changes_most_memory = removal_group_sizes(sim->cluster, groups).has_large,
                    });
     removal_prover_free(&s.prover);
     return s.all_pass;

@@ -14,7 +14,12 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how);
 
-/* Returns whether some group has so many tasks that a worker for it would double the memory. */
-bool removal_groups_are_large(const struct cluster *cluster, const struct node_group_list *groups);
+struct group_sizes {
+    size_t tasks;   /* on the nodes of all the groups */
+    bool has_large; /* some group has so many tasks that a worker for it would double the memory */
+};
+
+struct group_sizes removal_group_sizes(const struct cluster *cluster,
+                                       const struct node_group_list *groups);
 
 #endif

@@ -7,6 +7,7 @@
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_proof.h"
+#include "whatif/questions/stranded.h"
 
 enum {
     /* Up to this many groups are all tried after each run. */
@@ -45,12 +46,14 @@ struct checker {
     const struct node_group_list *groups;
     enum removal_mode how;
     bool stops_early;
+    struct group_sizes sizes; /* before the run */
     struct removal_order_check out;
     size_t failures; /* how many groups have failed at least once */
 
     /* These describe the run that is in effect. */
     struct order_check *check;
     const uint64_t *used;    /* the nodes on which it placed a task */
+    int64_t safe_priority;   /* see run_safe_priority() */
     VEC(size_t) to_simulate; /* the groups to try after it */
 };
 
@@ -59,16 +62,19 @@ struct group_result {
     bool fails_after_any_run;
 };
 
-/* Returns whether some task would be lost with the nodes. The removal then fails wherever the other
- * tasks go, so they need not be placed. */
-static bool loses_a_task(struct simulation *sim, const struct node_list *nodes,
-                         enum removal_mode how)
+/* Every order has the same pending tasks, and they preempt only lower priorities. */
+int64_t run_safe_priority(struct simulation *sim, const struct outcome *run)
 {
-    for (size_t i = 0; how != DRAINED && i < nodes->count; i++)
-        EACH_TASK_ON (task, sim->cluster, nodes->at[i])
-            if (sim->ops->removal->impact_on(sim, task, how).kind == IMPACT_LOST)
-                return true;
-    return false;
+    if (sim->has_proposals || !removal_schedules_by_priority(sim))
+        return INT64_MAX;
+    int64_t highest = INT64_MIN;
+    for (size_t i = 0; i < outcome_tasks(run); i++) {
+        task_id task =
+            i < run->placed.count ? run->placed.at[i] : run->unplaced.at[i - run->placed.count].id;
+        int64_t priority = task == NO_TASK ? INT64_MAX : task_spec(sim->cluster, task)->priority;
+        highest = priority > highest ? priority : highest;
+    }
+    return highest;
 }
 
 /* Returns whether this is the default run, and it has left the nodes as the input has them. */
@@ -77,18 +83,44 @@ static bool is_untouched(const struct checker *c, const struct node_list *nodes)
     return !c->check->rerun && !has_any(nodes, c->used);
 }
 
+/* Fails the group if some task would be lost with its nodes. The other tasks need not be placed
+ * then. */
+static struct group_result look_for_lost_tasks(const struct checker *c,
+                                               const struct node_list *nodes)
+{
+    struct simulation *sim = c->sim;
+    struct group_result result = {0};
+    bool is_default = !c->check->rerun, is_as_given = is_untouched(c, nodes);
+    for (size_t i = 0; c->how != DRAINED && i < nodes->count; i++) {
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
+            if (sim->ops->removal->impact_on(sim, task, c->how).kind != IMPACT_LOST)
+                continue;
+            result.fails = true;
+            result.fails_after_any_run =
+                is_as_given || (is_default && !bits_has(c->used, nodes->at[i]) &&
+                                task_spec(sim->cluster, task)->priority >= c->safe_priority);
+            if (result.fails_after_any_run || !is_default || c->check->always_fails)
+                return result;
+        }
+    }
+    return result;
+}
+
 /* Simulates the removal of a group that loses no task. */
 static struct group_result simulate_group(const struct checker *c, size_t group)
 {
     struct simulation *sim = c->sim;
     struct outcome *outcome = &c->check->outcome;
     const struct node_list *nodes = &c->groups->at[group].nodes;
+    bool may_always_fail = !c->stops_early && !c->check->always_fails && is_untouched(c, nodes);
+    if (!may_always_fail && removal_strands_a_task(sim, nodes, c->how))
+        return (struct group_result){true};
     struct trial trial = trial_begin(sim);
     struct removal_counts counts =
         removal_count_failures(sim, nodes, c->how, c->check->rerun, outcome);
     struct group_result result = {counts.failures};
     result.fails_after_any_run =
-        result.fails && !c->check->always_fails && is_untouched(c, nodes) &&
+        result.fails && may_always_fail &&
         (counts.is_always_blocked ||
          (outcome->unplaced.count && outcome_fails_on_empty_nodes(sim, outcome)));
     removal_undo_case(sim, trial);
@@ -134,6 +166,7 @@ static void try_groups(struct order_check *check, void *context)
              *tried = removal_groups_to_check(sim->cluster, &check->outcome, c->groups);
     c->check = check;
     c->used = used;
+    c->safe_priority = run_safe_priority(sim, &check->outcome);
     c->to_simulate.count = 0;
     sim->ops->removal->prepare(sim, c->how);
     struct removal_prover prover = removal_prover_begin(sim, c->how);
@@ -142,8 +175,9 @@ static void try_groups(struct order_check *check, void *context)
         bool has_failed = bits_has(c->out.failed, i);
         if (has_failed ? !check->seeks_success || !check->passes : !bits_has(tried, i))
             continue;
-        if (loses_a_task(sim, nodes, c->how))
-            record(c, i, (struct group_result){true, is_untouched(c, nodes)});
+        struct group_result loss = look_for_lost_tasks(c, nodes);
+        if (loss.fails)
+            record(c, i, loss);
         else if (removal_always_succeeds(&prover, nodes))
             continue;
         else if (has_failed)
@@ -157,7 +191,7 @@ static void try_groups(struct order_check *check, void *context)
                        .result_size = sizeof(struct group_result),
                        .run = run_case,
                        .accept = accept_case,
-                       .changes_most_memory = removal_groups_are_large(sim->cluster, c->groups),
+                       .changes_most_memory = c->sizes.has_large,
                    });
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
@@ -168,11 +202,9 @@ static void try_groups(struct order_check *check, void *context)
 
 static void try_after_each_rerun(struct checker *c)
 {
-    size_t tasks = 0;
-    EACH_IN (i, c->groups)
-        tasks += nodes_count_tasks(c->sim->cluster, &c->groups->at[i].nodes);
+    c->sizes = removal_group_sizes(c->sim->cluster, c->groups);
     c->out.failed = must_array(c->groups->count / 64 + 1, uint64_t);
-    c->out.rerun = run_order_check(c->sim, tasks, try_groups, c);
+    c->out.rerun = run_order_check(c->sim, c->sizes.tasks, try_groups, c);
     vec_free(&c->to_simulate);
 }
 

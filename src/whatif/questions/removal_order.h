@@ -29,5 +29,8 @@ void removal_mark_order_dependent(struct simulation *sim, const struct removal_o
  * in which the run placed a task. */
 uint64_t *removal_groups_to_check(const struct cluster *cluster, const struct outcome *run,
                                   const struct node_group_list *groups);
+/* Returns a priority from which on a running task keeps its node in every order of the run that is
+ * in effect, or INT64_MAX if there is none. */
+int64_t run_safe_priority(struct simulation *sim, const struct outcome *run);
 
 #endif

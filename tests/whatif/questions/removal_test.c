@@ -9,6 +9,7 @@
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 #include "whatif/questions/removal_proof.h"
+#include "whatif/questions/stranded.h"
 
 enum {
     LARGE = 160 /* enough nodes for drain_large.h */
@@ -22,13 +23,15 @@ static void place_to_the_end(struct simulation *sim, bool may_stop, struct outco
     place_replacements(sim, false, out);
 }
 
-/* Makes the simulation copy every pod that it replaces, and finish every attempt. */
+/* Makes the simulation copy every pod that it replaces, finish every attempt, and repeat it from
+ * the start. */
 static void take_no_shortcuts(struct simulation *sim)
 {
     static struct simulation_ops ops;
     static struct removal_ops removal;
     removal = *sim->ops->removal;
     removal.renew = NULL;
+    removal.schedules_by_priority = NULL;
     place_replacements = removal.place_replacements;
     removal.place_replacements = place_to_the_end;
     ops = *sim->ops;
@@ -170,6 +173,8 @@ static uint64_t hash_result(const struct removal_result *result)
         hash = mix_text(mix_text(hash, view->placed.at[i].task), view->placed.at[i].node);
     EACH_IN (i, &view->unplaced)
         hash = mix_text(hash, view->unplaced.at[i].refusal.message);
+    EACH_IN (i, &view->evicted)
+        hash = mix_text(hash, view->evicted.at[i].task);
     EACH_IN (i, &result->warnings)
         hash = mix_text(mix_text(hash, result->warnings.at[i].task), result->warnings.at[i].node);
     return mix_text(hash, result->nodes[0]);
@@ -295,6 +300,118 @@ TEST(a_proven_loss_succeeds_in_every_order)
     assert_true(proven > 100);
 }
 
+/* Loses each zone of a full cluster, and returns a hash of the results. */
+static uint64_t hash_zone_losses(uint64_t seed, bool takes_shortcuts, size_t *victims)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 60 + 25 * (uint32_t)(seed % 3), 70 + 4 * (uint32_t)seed);
+    struct simulation *sim = dump.sim;
+    struct node_group_list zones = nodes_group(sim, (struct node_grouping){sim->zone_key});
+    struct outcome outcome = {0};
+    uint64_t hash = 0;
+    if (!takes_shortcuts)
+        take_no_shortcuts(sim);
+    run_in_order(sim, 0, &outcome);
+    sim->ops->removal->prepare(sim, UNREACHABLE);
+    EACH_IN (i, &zones) {
+        struct removal_result result =
+            removal_simulate_and_undo(sim, &zones.at[i].nodes, UNREACHABLE);
+        hash = mix(mix(hash, hash_result(&result)), sim->cluster->arrivals);
+        *victims += result.view.evicted.count;
+        removal_result_free(&result);
+    }
+    outcome_free(&outcome);
+    node_group_list_free(&zones);
+    random_dump_close(&dump);
+    return hash;
+}
+
+TEST(placing_replacements_again_equals_repeating_the_loss)
+{
+    size_t victims = 0;
+    for (uint64_t seed = 0; seed < 8; seed++)
+        if (hash_zone_losses(seed, true, &victims) != hash_zone_losses(seed, false, &victims))
+            fail_msg("seed %d", (int)seed);
+    assert_true(victims > 100);
+}
+
+/* Returns how many running tasks some rerun preempts. None may have a safe priority. */
+static size_t check_safe_priority(uint64_t seed)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 12, 130);
+    struct simulation *sim = dump.sim;
+    struct outcome outcome = {0};
+    size_t running = sim->cluster->tasks.count, victims = 0;
+    node_id *nodes = must_array(running, node_id);
+    for (task_id task = 0; task < running; task++)
+        nodes[task] = task_at(sim->cluster, task)->node;
+    int64_t safe = INT64_MAX;
+    for (size_t rerun = 0; rerun <= MIN_RERUNS; rerun++) {
+        struct trial trial = trial_begin(sim);
+        run_in_order(sim, rerun, &outcome);
+        safe = rerun ? safe : run_safe_priority(sim, &outcome);
+        for (task_id task = 0; safe != INT64_MAX && task < running; task++) {
+            bool is_victim =
+                nodes[task] != NO_NODE && task_at(sim->cluster, task)->node != nodes[task];
+            assert_false(is_victim && task_spec(sim->cluster, task)->priority >= safe);
+            victims += is_victim;
+        }
+        run_undo(sim, trial);
+    }
+    free(nodes);
+    outcome_free(&outcome);
+    random_dump_close(&dump);
+    return victims;
+}
+
+TEST(no_rerun_preempts_a_safe_priority)
+{
+    size_t victims = 0;
+    for (uint64_t seed = 0; seed < 12; seed++)
+        victims += check_safe_priority(seed);
+    assert_true(victims > 50);
+}
+
+/* Loses most or all of the small pool, and returns for how many losses there is a proof. */
+static size_t check_stranded(uint64_t seed, enum removal_mode how)
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 24, 30);
+    struct simulation *sim = dump.sim;
+    struct outcome outcome = {0};
+    run_in_order(sim, 0, &outcome);
+    sim->ops->removal->prepare(sim, how);
+    size_t proven = 0;
+    for (size_t i = 0; i < 10; i++) {
+        struct node_list nodes = {0};
+        EACH_NODE (node, sim->cluster) {
+            bool is_small = strtol(sim->ops->node_name(sim, node) + 1, NULL, 10) % 8 == 0;
+            if (chance(&seed, is_small ? 70 : 10))
+                must_push(&nodes, node);
+        }
+        bool is_proven = removal_strands_a_task(sim, &nodes, how);
+        proven += is_proven;
+        for (size_t rerun = 0; is_proven && rerun <= MIN_RERUNS; rerun++) {
+            struct trial trial = trial_begin(sim);
+            assert_true(removal_count_failures(sim, &nodes, how, rerun, &outcome).failures);
+            removal_undo_case(sim, trial);
+        }
+        vec_free(&nodes);
+    }
+    outcome_free(&outcome);
+    random_dump_close(&dump);
+    return proven;
+}
+
+TEST(a_loss_that_strands_a_task_fails_in_every_order)
+{
+    size_t proven = 0;
+    for (uint64_t seed = 0; seed < 12; seed++)
+        proven += check_stranded(seed, seed % 2 ? DELETED : UNREACHABLE);
+    assert_in_range(proven, 10, 110);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +420,9 @@ int main(void)
         cmocka_unit_test(waves_equal_their_simulation_after_the_search),
         cmocka_unit_test(a_sweep_equals_its_cases),
         cmocka_unit_test(a_proven_loss_succeeds_in_every_order),
+        cmocka_unit_test(placing_replacements_again_equals_repeating_the_loss),
+        cmocka_unit_test(no_rerun_preempts_a_safe_priority),
+        cmocka_unit_test(a_loss_that_strands_a_task_fails_in_every_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
