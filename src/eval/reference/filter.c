@@ -111,7 +111,7 @@ static const struct grant *find_grant(const struct reference *reference, const v
 {
     for (task_id id = 0; id < reference->cluster->tasks.count; id++) {
         LIST(struct grant) grants =
-            reference->node_of[id] == NO_NODE ? NULL : task_at(reference->cluster, id)->grants;
+            reference->node_of[id] == NO_NODE ? NULL : task_grants(reference->cluster, id);
         EACH (i, grants)
             if (grants[i]->claim == claim_or_item || grants[i]->item == claim_or_item)
                 return grants[i];

@@ -59,8 +59,7 @@ int64_t reference_used(const struct reference *reference, node_id node, int64_t 
     EACH_IN (i, &reference->on_node[node]) {
         const struct spec *spec = task_spec(reference->cluster, reference->on_node[node].at[i]);
         used += amounts_value(spec->requests, resource) + amounts_value(spec->charges, resource);
-        LIST(struct grant) grants =
-            task_at(reference->cluster, reference->on_node[node].at[i])->grants;
+        LIST(struct grant) grants = task_grants(reference->cluster, reference->on_node[node].at[i]);
         EACH (j, grants)
             used += amounts_value(grants[j]->charges, resource);
     }

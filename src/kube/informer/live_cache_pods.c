@@ -91,8 +91,9 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
     struct task_def def = kube_task_def(kube, pod);
     const struct task *task =
         pod->engine.task == NO_TASK ? NULL : task_at(cluster, pod->engine.task);
-    LIST(struct grant) grants = task && pod->live.is_assumed ? task->grants : NULL;
-    if (!task || !task_matches_def(task, &def) || task->node != node || task->grants != grants) {
+    LIST(struct grant) had = task ? task_grants(cluster, pod->engine.task) : NULL;
+    LIST(struct grant) grants = pod->live.is_assumed ? had : NULL;
+    if (!task || !task_matches_def(task, &def) || task->node != node || had != grants) {
         drop_task(cache, pod);
         kube_add_task(kube, pod, &def);
         cache->generation += node != NO_NODE;

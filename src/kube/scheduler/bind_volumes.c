@@ -127,7 +127,7 @@ void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
     struct atoms *atoms = s->kube->atoms;
     const struct pod *pod = queued->pod;
     LIST(struct grant) grants =
-        pod->engine.task == NO_TASK ? NULL : task_at(s->kube->cluster, pod->engine.task)->grants;
+        pod->engine.task == NO_TASK ? NULL : task_grants(s->kube->cluster, pod->engine.task);
     const char *awaited = NULL;
     EACH (i, grants) {
         switch (advance_claim(s, queued, grants[i])) {

@@ -96,8 +96,8 @@ static bool reject_if_in_doubt(struct scheduler *s, struct queued_pod *queued)
 static void begin_binding(struct scheduler *s, struct queued_pod *queued)
 {
     scheduling_queue_take(s->queue, queued);
-    (task_at(s->kube->cluster, queued->pod->engine.task)->grants ? bind_volumes_begin
-                                                                 : bind_send)(s, queued);
+    (task_grants(s->kube->cluster, queued->pod->engine.task) ? bind_volumes_begin
+                                                             : bind_send)(s, queued);
 }
 
 /* Returns whether an assumed task still fits its node. Filters that count across nodes are skipped:

@@ -154,7 +154,7 @@ static bool can_move(struct simulation *sim, task_id id)
     const struct pod *pod = kube_pod_of_task(ks->kube, id);
     struct task_impact impact = kube_impact_on(sim, id, DRAINED);
     const char *reason;
-    if (impact.kind != IMPACT_REPLACED || impact.warnings || task->grants ||
+    if (impact.kind != IMPACT_REPLACED || impact.warnings || task->has_grants ||
         pod_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
         return false;
     size_t mark = undo_log_begin(sim->undo_log);

@@ -24,7 +24,7 @@ static bool gets_the_same_spec(struct run_state *state, const struct pod *pod, s
         return false;
     *def = kube_task_def(kube, &next);
     const struct task *task = task_at(kube->cluster, pod->engine.task);
-    return def->spec == task->group->spec && !def->owner && !task->grants;
+    return def->spec == task->group->spec && !def->owner && !task->has_grants;
 }
 
 static bool is_plain(struct run_state *state, const struct pod *pod)

@@ -312,7 +312,7 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     struct pod *old = kube_pod_of_task(ks->kube, task);
     struct task_impact impact = kube_impact_on(sim, task, how);
     node_id node = task_at(sim->cluster, task)->node;
-    LIST(struct grant) grants = task_at(sim->cluster, task)->grants;
+    LIST(struct grant) grants = task_grants(sim->cluster, task);
     bool stays_terminating = how == UNREACHABLE;
     if (stays_terminating && old->spec->tolerates_unreachable)
         return;

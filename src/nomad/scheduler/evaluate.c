@@ -249,7 +249,7 @@ static void try_placing(struct evaluation *e, struct nomad_alloc *alloc)
             ? alloc->predecessor
             : NULL;
     bool is_system = job_is_system(alloc->group->job), frees_old = old && old->task != NO_TASK;
-    LIST(struct grant) grants = frees_old ? task_at(cluster, old->task)->grants : NULL;
+    LIST(struct grant) grants = frees_old ? task_grants(cluster, old->task) : NULL;
     if (frees_old) {
         must_succeed(task_unbind(cluster, old->task));
         map_remove(&e->strategy.refused, 1 + (uint64_t)old->node);

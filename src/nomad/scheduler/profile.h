@@ -87,9 +87,9 @@ int64_t cores_speed(const struct cluster *cluster, node_id node, int64_t count);
 /* Loops over the items assigned to the tasks on a node. A `break` does not end the loop. */
 #define EACH_ASSIGNED_ITEM(held, cluster, node)                                                    \
     EACH_TASK_ON (held##_task, cluster, node)                                                      \
-        EACH (held##_at, task_at(cluster, held##_task)->grants)                                    \
+        EACH (held##_at, task_grants(cluster, held##_task))                                        \
             for (const struct assigned_item *held =                                                \
-                     task_at(cluster, held##_task)->grants[held##_at]->item;                       \
+                     task_grants(cluster, held##_task)[held##_at]->item;                           \
                  held; (held) = NULL)
 
 #endif

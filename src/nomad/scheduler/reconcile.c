@@ -191,7 +191,7 @@ static bool update_in_place(struct reconciler *c, struct nomad_alloc *alloc)
     alloc->group = c->group;
     alloc->plan_status = ALLOC_UPDATED;
     if (alloc->task != NO_TASK) {
-        LIST(struct grant) grants = task_at(nomad->cluster, alloc->task)->grants;
+        LIST(struct grant) grants = task_grants(nomad->cluster, alloc->task);
         translate_remove(nomad, alloc);
         translate_running(nomad, alloc);
         must_succeed(task_bind(nomad->cluster, alloc->task, alloc->node, grants));

@@ -41,6 +41,7 @@ void cluster_free(struct cluster *cluster)
     vec_free(&cluster->resources);
     vec_free(&cluster->tasks);
     vec_free(&cluster->queueing);
+    vec_free(&cluster->grants_of);
     vec_free(&cluster->holders);
     map_free(&cluster->hold_expiries);
     map_free(&cluster->next_holders);
@@ -85,7 +86,7 @@ void cluster_collect(struct cluster *cluster)
     EACH_IN (i, &cluster->tasks) {
         const struct task *task = &cluster->tasks.at[i];
         atom_mark(task->name);
-        atom_mark(task->grants);
+        atom_mark(task_grants(cluster, (task_id)i));
     }
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->budgets, &cursor));)

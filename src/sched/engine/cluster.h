@@ -53,6 +53,7 @@ enum {
     BLOCK_NODES = 64,
     MAX_RESOURCES = 1024,
     MAX_NODES = 1 << 24,
+    ARRIVAL_BITS = 55,
 };
 
 /* An integer that is wide enough for a sum over a whole cluster. */
@@ -100,15 +101,15 @@ struct task_links {
 };
 
 /* A task's slot. A cluster may have ten million tasks, so shared data is in the task's group, and
- * rare data, such as the details of a hold, is in the cluster's maps. See struct task_def for the
- * members that are copied from it. */
+ * rare data, such as the details of a hold, is elsewhere in the cluster. See struct task_def for
+ * the members that are copied from it. */
 struct task {
     const char *name;
     struct replica_group *group; /* NULL in a vacant slot */
-    LIST(struct grant) grants;
     struct task_owner *owner;
     int64_t started;
-    uint64_t arrival : 56; /* grows with each task added, and breaks ties between tasks */
+    uint64_t arrival : ARRIVAL_BITS; /* grows with each task added, and breaks ties between tasks */
+    bool has_grants : 1;             /* see task_grants() */
     uint8_t traits : 5;
     bool terminating : 1, replaceable : 1;
     bool removed : 1; /* removed by a transaction that is still open */
@@ -117,6 +118,7 @@ struct task {
     node_id node, held_node;
     struct task_links on_node, in_group; /* valid while the task is bound */
 };
+_Static_assert(sizeof(struct task) <= 64, "A task is no larger than a cache line.");
 
 /* What only queues read about a task. It is apart from struct task, so that it takes no memory if
  * no task has an owner or a creation time. See task_queueing(). */
@@ -166,6 +168,9 @@ struct cluster {
 
     VEC(struct task) tasks;
     VEC(struct task_queueing) queueing; /* indexed by task; all zero past its end */
+    /* Indexed by task. An entry is valid only if the task `has_grants`, and the count is not used.
+     */
+    VEC(LIST(struct grant)) grants_of;
     task_id first_vacant_task;
     /* The number of tasks that have ever been added. */
     uint64_t arrivals;
@@ -201,6 +206,12 @@ struct cluster {
 static inline const struct task *task_at(const struct cluster *cluster, task_id id)
 {
     return &cluster->tasks.at[id];
+}
+
+/* Returns what a bound task got with its node, or NULL if it got nothing. */
+static inline LIST(struct grant) task_grants(const struct cluster *cluster, task_id id)
+{
+    return cluster->tasks.at[id].has_grants ? cluster->grants_of.at[id] : NULL;
 }
 
 static inline struct task_queueing task_queueing(const struct cluster *cluster, task_id id)

@@ -10,7 +10,7 @@ void apply_age(struct cluster *cluster, const struct undo *entry)
 {
     struct task *task = &cluster->tasks.at[entry->task];
     if (entry->kind == UNDO_ARRIVAL)
-        task->arrival = (uint64_t)entry->number & (UINT64_MAX >> 8);
+        task->arrival = (uint64_t)entry->number & (UINT64_MAX >> (64 - ARRIVAL_BITS));
     else
         *(entry->kind == UNDO_CREATED ? &cluster->queueing.at[entry->task].created
                                       : &task->started) = entry->number;

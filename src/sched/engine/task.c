@@ -83,7 +83,7 @@ stow_status task_add(struct cluster *cluster, const struct task_def *def, task_i
         .owner = def->owner,
         .started = def->started,
         .traits = def->traits & 31U,
-        .arrival = cluster->arrivals++ & (UINT64_MAX >> 8),
+        .arrival = cluster->arrivals++ & (UINT64_MAX >> (64 - ARRIVAL_BITS)),
         .node = NO_NODE,
         .held_node = NO_NODE,
         .terminating = def->terminating,
@@ -145,8 +145,9 @@ int64_t task_amount(const struct cluster *cluster, task_id id, int64_t resource)
     const struct task *task = task_at(cluster, id);
     int64_t sum = amounts_value(task->group->spec->requests, resource) +
                   amounts_value(task->group->spec->charges, resource);
-    EACH (i, task->grants)
-        sum += amounts_value(task->grants[i]->charges, resource);
+    LIST(struct grant) grants = task_grants(cluster, id);
+    EACH (i, grants)
+        sum += amounts_value(grants[i]->charges, resource);
     return sum;
 }
 
@@ -172,7 +173,7 @@ static bool reserve_grant_use(struct cluster *cluster, const void *key)
 
 static void account_grants(struct cluster *cluster, const struct task *task, int sign)
 {
-    LIST(struct grant) grants = task->grants;
+    LIST(struct grant) grants = task_grants(cluster, (task_id)(task - cluster->tasks.at));
     EACH (i, grants) {
         charge(cluster, task->node, grants[i]->charges, sign);
         const void *keys[] = {grants[i]->claim, grants[i]->item};
@@ -207,7 +208,9 @@ void apply_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct g
 {
     struct task *task = &cluster->tasks.at[id];
     task->node = node;
-    task->grants = grants;
+    task->has_grants = grants != NULL;
+    if (grants)
+        cluster->grants_of.at[id] = grants;
     link_task(cluster, &cluster->nodes[node].first_task, id, ON_NODE);
     link_task(cluster, &task->group->first_bound, id, IN_GROUP);
     if (cluster->lowest_priority > task->group->spec->priority)
@@ -222,7 +225,7 @@ void apply_unbind(struct cluster *cluster, task_id id)
     unlink_task(cluster, &cluster->nodes[task->node].first_task, id, ON_NODE);
     unlink_task(cluster, &task->group->first_bound, id, IN_GROUP);
     task->node = NO_NODE;
-    task->grants = NULL;
+    task->has_grants = false;
 }
 
 stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(struct grant) grants)
@@ -231,7 +234,7 @@ stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(st
     assert(task_at(cluster, id)->node == NO_NODE && cluster->nodes[node].def);
     if (overflows(cluster, node, spec->requests) || overflows(cluster, node, spec->charges))
         return STOW_ERANGE;
-    if (!undo_reserve(cluster, 1))
+    if (!undo_reserve(cluster, 1) || (grants && !vec_reserve(&cluster->grants_of, (size_t)id + 1)))
         return STOW_ENOMEM;
     EACH (i, grants)
         if (grants[i]->claim && (!reserve_grant_use(cluster, grants[i]->claim) ||
@@ -248,7 +251,7 @@ stow_status task_unbind(struct cluster *cluster, task_id id)
     assert(task->node != NO_NODE);
     if (!undo_reserve(cluster, 1))
         return STOW_ENOMEM;
-    undo_record(cluster, (struct undo){UNDO_UNBIND, id, task->node, task->grants, 0});
+    undo_record(cluster, (struct undo){UNDO_UNBIND, id, task->node, task_grants(cluster, id), 0});
     apply_unbind(cluster, id);
     return STOW_OK;
 }

@@ -148,8 +148,7 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
     for (size_t i = 0; i < indexed->task_count; i++) {
         struct evictable_task *entry = &indexed->tasks[i];
         const struct replica_group *group = entry->group;
-        LIST(struct grant) grants =
-            entry->has_grants ? task_at(cluster, entry->task)->grants : NULL;
+        LIST(struct grant) grants = entry->has_grants ? task_grants(cluster, entry->task) : NULL;
         entry->budget = group->budgets ? group->budgets[0] : NULL;
         indexed->has_overlapping_budgets |= list_count(group->budgets) > 1;
         int64_t *row = indexed->amounts + i * width;
@@ -198,13 +197,8 @@ static inline void list_task(struct evictable_node *indexed, const struct cluste
                              task_id id, int64_t priority)
 {
     const struct task *task = task_at(cluster, id);
-    indexed->tasks[indexed->task_count++] =
-        (struct evictable_task){priority,
-                                task->started,
-                                task->arrival,
-                                {task->group},
-                                id,
-                                .has_grants = task->grants != NULL};
+    indexed->tasks[indexed->task_count++] = (struct evictable_task){
+        priority, task->started, task->arrival, {task->group}, id, .has_grants = task->has_grants};
 }
 
 static inline void prefetch_task(const struct cluster *cluster, task_id id)

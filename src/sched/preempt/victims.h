@@ -93,8 +93,12 @@ static inline struct eviction_cost cost_from_score(double score)
 static inline struct victim victim_of_task(const struct cluster *cluster, task_id id)
 {
     const struct task *task = task_at(cluster, id);
-    return (struct victim){
-        id, false, task->group->spec->priority, task->started, task->arrival, task->grants};
+    return (struct victim){id,
+                           false,
+                           task->group->spec->priority,
+                           task->started,
+                           task->arrival,
+                           task_grants(cluster, id)};
 }
 
 #endif

@@ -66,7 +66,7 @@ static stow_status unbind_victim(struct attempt *a, struct move move)
 {
     struct cluster *cluster = a->tree->cluster;
     move.node = task_at(cluster, move.task)->node;
-    move.grants = task_at(cluster, move.task)->grants;
+    move.grants = task_grants(cluster, move.task);
     if (!vec_push(&a->evicted, move))
         return STOW_ENOMEM;
     TRY(victim_spend_budgets(cluster, move.task, 1));
@@ -282,8 +282,8 @@ static stow_status place(struct attempt *a, task_id task, bool *placed)
         return status;
     }
     status = task_assign(cluster, task, a->decision.node);
-    if (status == STOW_OK && !vec_push(&a->placed, (struct move){task, a->decision.node,
-                                                                 task_at(cluster, task)->grants}))
+    if (status == STOW_OK &&
+        !vec_push(&a->placed, (struct move){task, a->decision.node, task_grants(cluster, task)}))
         status = STOW_ENOMEM;
     return transaction_end(cluster, member, status);
 }

@@ -87,8 +87,9 @@ static stow_status shift_members(struct attempt *a, const struct move_list *ende
             TRY(task_assign(cluster, task, node));
     }
     for (size_t i = 0; all_fit && i < a->placed.count; i++) {
-        const struct task *task = task_at(cluster, a->placed.at[i].task);
-        a->placed.at[i] = (struct move){a->placed.at[i].task, task->node, task->grants};
+        task_id task = a->placed.at[i].task;
+        a->placed.at[i] =
+            (struct move){task, task_at(cluster, task)->node, task_grants(cluster, task)};
     }
     return STOW_OK;
 }

@@ -44,7 +44,7 @@ static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
 static bool has_node_grant(const struct attempt *a, node_id node)
 {
     EACH_IN (i, &a->placed) {
-        LIST(struct grant) grants = task_at(a->tree->cluster, a->placed.at[i].task)->grants;
+        LIST(struct grant) grants = task_grants(a->tree->cluster, a->placed.at[i].task);
         for (size_t g = 0; a->placed.at[i].node == node && g < list_count(grants); g++)
             if (!grants[g]->claim)
                 return true;

@@ -25,7 +25,7 @@ static double *demand_of(const struct cluster *cluster, const struct outcome *ou
         task_id task = i < outcome->placed.count
                            ? outcome->placed.at[i]
                            : outcome->unplaced.at[i - outcome->placed.count].id;
-        is_known = task != NO_TASK && !task_at(cluster, task)->grants;
+        is_known = task != NO_TASK && !task_grants(cluster, task);
         for (size_t r = 0; is_known && r < cluster->resources.count; r++)
             demand[r] += (double)task_amount(cluster, task, (int64_t)r);
     }
@@ -303,7 +303,7 @@ bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *
      * so the placements are undone first. */
     bool has_grants = false;
     EACH_IN (i, &outcome->placed)
-        has_grants |= task_at(sim->cluster, outcome->placed.at[i])->grants != NULL;
+        has_grants |= task_grants(sim->cluster, outcome->placed.at[i]) != NULL;
     struct trial trial = trial_begin(sim);
     for (size_t i = 0; has_grants && i < outcome->placed.count; i++)
         if (task_at(sim->cluster, outcome->placed.at[i])->node != NO_NODE)

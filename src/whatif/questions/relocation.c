@@ -75,7 +75,7 @@ static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
     struct trial trial = trial_begin(s->sim);
     const void **grants = must_array(s->tasks.count, const void *);
     EACH_IN (i, &s->tasks) {
-        grants[i] = task_at(s->cluster, s->tasks.at[i].id)->grants;
+        grants[i] = task_grants(s->cluster, s->tasks.at[i].id);
         must_succeed(task_unbind(s->cluster, s->tasks.at[i].id));
     }
     bool helps = fits(s->sim, s->probe, node);

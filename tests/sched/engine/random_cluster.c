@@ -370,7 +370,7 @@ uint64_t state_digest(const struct cluster *cluster)
         const struct task *task = task_at(cluster, id);
         if (task->group && !task->removed)
             sum += mix(mix(mix(mix(id, task->arrival), task->node), task->held_node),
-                       MAP_KEY(task->grants));
+                       MAP_KEY(task_grants(cluster, id)));
     }
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&cluster->budgets, &cursor));)
