@@ -7,8 +7,11 @@
 #define SECONDS_PER_MOVE 4e-6
 
 enum {
-    /* Moving this many tasks touches nearly every page of a cluster. */
-    LARGE_GROUP_TASKS = 20000
+    /* Moving this many tasks touches nearly every page of a cluster, whether they move together or
+     * one node at a time. */
+    MANY_MOVES = 20000,
+    /* Below this many tasks, several copies of the process are still small. */
+    LARGE_CLUSTER_TASKS = 60000,
 };
 
 struct sweep {
@@ -20,16 +23,18 @@ struct sweep {
     bool all_pass;
 };
 
-struct group_sizes removal_group_sizes(const struct cluster *cluster,
-                                       const struct node_group_list *groups)
+size_t removal_count_group_tasks(const struct cluster *cluster,
+                                 const struct node_group_list *groups)
 {
-    struct group_sizes sizes = {0};
-    EACH_IN (i, groups) {
-        size_t tasks = nodes_count_tasks(cluster, &groups->at[i].nodes);
-        sizes.tasks += tasks;
-        sizes.has_large |= tasks > LARGE_GROUP_TASKS;
-    }
-    return sizes;
+    size_t tasks = 0;
+    EACH_IN (i, groups)
+        tasks += nodes_count_tasks(cluster, &groups->at[i].nodes);
+    return tasks;
+}
+
+bool removal_changes_most_memory(const struct cluster *cluster, size_t moves)
+{
+    return moves > MANY_MOVES && cluster->tasks.count > LARGE_CLUSTER_TASKS;
 }
 
 static void simulate_group(void *context, size_t group, void *result)
@@ -78,8 +83,8 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  enum removal_mode how)
 {
     struct sweep s = {sim, groups, how, removal_prover_begin(sim, how)};
-    struct group_sizes sizes = removal_group_sizes(sim->cluster, groups);
-    double moves = sizes.tasks ? (double)sizes.tasks / (double)groups->count : 0;
+    size_t tasks = removal_count_group_tasks(sim->cluster, groups);
+    double moves = tasks ? (double)tasks / (double)groups->count : 0;
     cases_run(sim, &(struct parallel_cases){
                        .count = groups->count,
                        .context = &s,
@@ -88,7 +93,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                        .transfer = transfer_result,
                        .accept = accept_result,
                        .expected_seconds = SECONDS_PER_MOVE * moves,
-                       .changes_most_memory = sizes.has_large,
+                       .changes_most_memory = removal_changes_most_memory(sim->cluster, tasks),
                    });
     removal_prover_free(&s.prover);
     return s.results;
@@ -112,13 +117,14 @@ bool removal_each_passes(struct simulation *sim, const struct node_group_list *g
                          enum removal_mode how)
 {
     struct sweep s = {sim, groups, how, removal_prover_begin(sim, how), .all_pass = true};
+    size_t tasks = removal_count_group_tasks(sim->cluster, groups);
     cases_run(sim, &(struct parallel_cases){
                        .count = groups->count,
                        .context = &s,
                        .result_size = sizeof(bool),
                        .run = judge_group,
                        .accept = accept_verdict,
-                       .changes_most_memory = removal_group_sizes(sim->cluster, groups).has_large,
+                       .changes_most_memory = removal_changes_most_memory(sim->cluster, tasks),
                    });
     removal_prover_free(&s.prover);
     return s.all_pass;

@@ -1,6 +1,6 @@
 /* Simulates the removal of many groups of nodes, each on its own. The cases run on every core
- * unless they are large, and none depends on those before it. Call these functions after a run, and
- * after the frontend's prepare(). */
+ * unless they move very many tasks, and none depends on those before it. Call these functions after
+ * a run, and after the frontend's prepare(). */
 #ifndef WHATIF_QUESTIONS_REMOVAL_EACH_H
 #define WHATIF_QUESTIONS_REMOVAL_EACH_H
 
@@ -14,12 +14,11 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how);
 
-struct group_sizes {
-    size_t tasks;   /* on the nodes of all the groups */
-    bool has_large; /* some group has so many tasks that a worker for it would double the memory */
-};
-
-struct group_sizes removal_group_sizes(const struct cluster *cluster,
-                                       const struct node_group_list *groups);
+/* Returns how many tasks are on the nodes of all the groups. */
+size_t removal_count_group_tasks(const struct cluster *cluster,
+                                 const struct node_group_list *groups);
+/* Returns whether cases that move this many tasks in all would make each worker copy most of a
+ * large process. */
+bool removal_changes_most_memory(const struct cluster *cluster, size_t moves);
 
 #endif

@@ -3,6 +3,7 @@
 #include "whatif/questions/removal_order.h"
 
 #include "base/core/bits.h"
+#include "base/core/mix.h"
 #include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_each.h"
@@ -46,7 +47,6 @@ struct checker {
     const struct node_group_list *groups;
     enum removal_mode how;
     bool stops_early;
-    struct group_sizes sizes; /* before the run */
     struct removal_order_check out;
     size_t failures; /* how many groups have failed at least once */
 
@@ -156,6 +156,17 @@ static bool accept_case(void *context, size_t index, void *result)
     return !is_done(c);
 }
 
+/* Neighbors in the list of groups, such as the nodes of one pool, tend to fail together. A search
+ * for any one failure therefore ends sooner in a mixed order. */
+static void shuffle_groups(struct checker *c)
+{
+    EACH_IN (i, &c->to_simulate) {
+        size_t other = mix(i, c->to_simulate.count) % (i + 1), group = c->to_simulate.at[i];
+        c->to_simulate.at[i] = c->to_simulate.at[other];
+        c->to_simulate.at[other] = group;
+    }
+}
+
 /* Tries the groups after one run. A group that has failed before is tried again only while looking
  * for a run after which every group passes. */
 static void try_groups(struct order_check *check, void *context)
@@ -185,13 +196,18 @@ static void try_groups(struct order_check *check, void *context)
         else
             must_push(&c->to_simulate, i);
     }
+    if (c->stops_early)
+        shuffle_groups(c);
+    size_t moves = 0;
+    EACH_IN (i, &c->to_simulate)
+        moves += nodes_count_tasks(sim->cluster, &c->groups->at[c->to_simulate.at[i]].nodes);
     cases_run(sim, &(struct parallel_cases){
                        .count = is_done(c) ? 0 : c->to_simulate.count,
                        .context = c,
                        .result_size = sizeof(struct group_result),
                        .run = run_case,
                        .accept = accept_case,
-                       .changes_most_memory = c->sizes.has_large,
+                       .changes_most_memory = removal_changes_most_memory(sim->cluster, moves),
                    });
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;
@@ -202,9 +218,9 @@ static void try_groups(struct order_check *check, void *context)
 
 static void try_after_each_rerun(struct checker *c)
 {
-    c->sizes = removal_group_sizes(c->sim->cluster, c->groups);
+    size_t tasks = removal_count_group_tasks(c->sim->cluster, c->groups);
     c->out.failed = must_array(c->groups->count / 64 + 1, uint64_t);
-    c->out.rerun = run_order_check(c->sim, c->sizes.tasks, try_groups, c);
+    c->out.rerun = run_order_check(c->sim, tasks, try_groups, c);
     vec_free(&c->to_simulate);
 }
 
