@@ -194,6 +194,9 @@ static stow_status try_promising_nodes(struct node_search *s, node_id index)
     block->has_floor = false;
     block->floor.node = NO_NODE;
     uint64_t forbidden = 0;
+    EACH_BIT (lane, s->best.node == NO_NODE ? 0 : amounts_decide & block->untried)
+        if (comes_before(&bounds[lane], index * BLOCK_NODES + (node_id)lane, &s->best))
+            evictable_prefetch(s->demand->index, index * BLOCK_NODES + (node_id)lane);
     EACH_BIT (lane, block->untried) {
         node_id node = index * BLOCK_NODES + (node_id)lane;
         bool by_amounts = amounts_decide & BIT(lane);

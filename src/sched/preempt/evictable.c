@@ -14,8 +14,10 @@ enum {
 static void evictable_free(struct cache_table *table)
 {
     struct evictable *index = (struct evictable *)table;
-    for (size_t node = 0; index->nodes && node < index->node_slots; node++)
+    for (size_t node = 0; index->nodes && node < index->node_slots; node++) {
         free(index->nodes[node].tasks);
+        vec_free(&index->nodes[node].last_listed);
+    }
     free(index->nodes);
     free(index->indexed_up_to);
     vec_free(&index->listed);
@@ -61,6 +63,7 @@ static bool resize(struct evictable *index)
     assert(index->node_slots);
     for (size_t node = 0; node < index->node_slots; node++) {
         free(index->nodes[node].tasks);
+        vec_free(&index->nodes[node].last_listed);
         index->nodes[node] = (struct evictable_node){0};
     }
     struct priority_level *level;
@@ -201,7 +204,8 @@ static inline void list_task(struct evictable_node *indexed, const struct cluste
         priority, task->started, task->arrival, {task->group}, id, .has_grants = task->has_grants};
 }
 
-static inline void prefetch_task(const struct cluster *cluster, task_id id)
+__attribute__((always_inline)) static inline void prefetch_task(const struct cluster *cluster,
+                                                                task_id id)
 {
     __builtin_prefetch(&task_at(cluster, id)->group);
     __builtin_prefetch(&task_at(cluster, id)->on_node);
@@ -228,6 +232,16 @@ static void list_tasks(struct evictable_node *lists, const struct cluster *clust
                 prefetch_task(cluster, next[lane]);
         }
     }
+}
+
+static stow_status remember_tasks(struct evictable_node *indexed, const struct evictable_node *list)
+{
+    indexed->last_listed.count = 0;
+    if (!vec_reserve(&indexed->last_listed, list->task_count))
+        return STOW_ENOMEM;
+    for (size_t i = 0; i < list->task_count; i++)
+        vec_put(&indexed->last_listed, list->tasks[i].task);
+    return STOW_OK;
 }
 
 static stow_status note_unindexed(struct evictable *index, const struct replica_group *group)
@@ -271,8 +285,8 @@ static stow_status index_nodes(struct evictable *index, const struct cluster *cl
     EACH_BIT (lane, lanes) {
         /* Most of these tasks are still on the node, and its list would lead to them one by one. */
         const struct evictable_node *old = &index->nodes[first + lane];
-        for (size_t i = 0; i < old->task_count; i++)
-            prefetch_task(cluster, old->tasks[i].task);
+        EACH_IN (i, &old->last_listed)
+            prefetch_task(cluster, old->last_listed.at[i]);
         total += cluster->nodes[first + lane].task_count;
     }
     if (!vec_reserve(&index->listed, total + 1))
@@ -288,6 +302,8 @@ static stow_status index_nodes(struct evictable *index, const struct cluster *cl
         __builtin_prefetch(index->listed.at[i].group->budgets);
         __builtin_prefetch(&index->listed.at[i].group->spec->priority);
     }
+    EACH_BIT (lane, lanes)
+        TRY(remember_tasks(&index->nodes[first + lane], &lists[lane]));
     int64_t complete_up_to[BLOCK_NODES];
     EACH_BIT (lane, lanes)
         TRY(keep_candidates(index, &lists[lane], max_priority, &complete_up_to[lane]));

@@ -17,6 +17,7 @@ enum {
     MAX_INDEXED_RESOURCES = 8,
     NOT_INDEXED = MAX_INDEXED_RESOURCES,
     MAX_PRIORITY_LEVELS = 4,
+    PREFETCHED_TASKS = 4, /* few dry runs read more of a node */
 };
 
 struct evictable_task {
@@ -53,7 +54,9 @@ struct evictable_node {
     bool has_overlapping_budgets; /* some task has more than one */
     struct evictable_task *tasks; /* the least important first */
     int64_t *amounts;             /* for each task, by slot; in the same allocation as `tasks` */
-    int64_t disruptions_up_to;    /* the highest priority that the tasks' `disruptions` count */
+    /* All the tasks that the node had when it was last listed, which are worth prefetching. */
+    VEC(task_id) last_listed;
+    int64_t disruptions_up_to; /* the highest priority that the tasks' `disruptions` count */
 };
 
 struct evictable {
@@ -86,6 +89,18 @@ static inline struct priority_level *evictable_level(const struct evictable *ind
                                                      size_t level)
 {
     return (void *)(index->levels + (level * index->node_slots + node) * index->level_bytes);
+}
+
+/* Starts to load the first tasks of a node, for a reader that will need them soon. The compiler
+ * would drop a call of a function that only prefetches. */
+__attribute__((always_inline)) static inline void evictable_prefetch(const struct evictable *index,
+                                                                     node_id node)
+{
+    const struct evictable_node *indexed = &index->nodes[node];
+    for (size_t i = 0; i < indexed->task_count && i < PREFETCHED_TASKS; i++) {
+        __builtin_prefetch(&indexed->tasks[i].task);
+        __builtin_prefetch(indexed->amounts + i * index->resource_count);
+    }
 }
 
 /* Writes, by slot, how much an updated node's tasks up to `max_priority` use. Returns whether there

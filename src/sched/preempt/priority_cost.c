@@ -99,6 +99,25 @@ static void find_short_lanes(const struct priority_demand *demand, node_id first
     }
 }
 
+/* Starts to load what the bounds of some nodes will read first, so that the cache misses overlap.
+ */
+__attribute__((always_inline)) static inline void
+prefetch_lowest_levels(const struct priority_demand *demand, node_id first, uint64_t lanes,
+                       const uint64_t *is_short)
+{
+    const struct evictable *index = demand->index;
+    EACH_BIT (lane, lanes) {
+        __builtin_prefetch(evictable_level(index, first + (node_id)lane, 0));
+        __builtin_prefetch(&index->nodes[first + lane]);
+    }
+    for (size_t i = 0; i < demand->request_count; i++) {
+        EACH_BIT (lane, lanes & is_short[i]) {
+            const struct priority_level *level = evictable_level(index, first + (node_id)lane, 0);
+            __builtin_prefetch(&level->amounts[demand->requests[i].slot].largest_started);
+        }
+    }
+}
+
 /* Whatever the filters, holds and budgets, the victims must cover the shortage. So the top victim
  * has at least the priority of the first level that covers it. A higher priority costs more. With
  * exactly that priority, the victims all belong to that level, so there are at least
@@ -113,6 +132,7 @@ stow_status priority_cost_bounds(const struct priority_demand *demand, node_id b
     node_id first = block * BLOCK_NODES;
     uint64_t is_short[MAX_INDEXED_RESOURCES], open = *lanes, bounded = 0;
     find_short_lanes(demand, first, is_short);
+    prefetch_lowest_levels(demand, first, open, is_short);
     TRY(evictable_update(demand->index, demand->search->cluster, block, open, needed));
     for (size_t level = 0; open && level < MAX_PRIORITY_LEVELS; level++) {
         struct cover covers[BLOCK_NODES];
