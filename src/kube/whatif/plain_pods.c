@@ -19,7 +19,7 @@ static bool gets_the_same_spec(struct run_state *state, const struct pod *pod, s
         return false;
     struct pod next = replacement_copy(kube, pod);
     stow_error unused;
-    if (kube_translate_pod(kube, &next, &unused) != STOW_OK ||
+    if (replacement_translate(state, pod, &next, &unused) != STOW_OK ||
         next.engine.translation != pod->engine.translation)
         return false;
     *def = kube_task_def(kube, &next);

@@ -294,7 +294,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
     pod->whatif.previous_node = kube_node_name(kube, node);
     if (!replacement.refusal) {
         grants = renew_ephemeral(kube, pod, grants);
-        if (!kube_sim_check(ks, kube_translate_pod(kube, pod, ks->sim.err)))
+        if (!kube_sim_check(ks, replacement_translate(&ks->run.state, old, pod, ks->sim.err)))
             return;
         struct task_def def = kube_task_def(kube, pod);
         def.spec = grants ? tied_to_volumes(kube, def.spec, grants, node) : def.spec;

@@ -2,6 +2,7 @@
  * controller's template where the dump has one, and runs admission again. */
 #include "kube/whatif/replacement.h"
 
+#include "base/core/mix.h"
 #include "base/util/list_map.h"
 #include "kube/admission/quota.h"
 #include "kube/admission/vertical_autoscaler.h"
@@ -91,17 +92,68 @@ static struct admission_result admit_next_pod(struct kube *kube, const struct po
     return admission_readmit_pod(kube, pod_spec_make(kube->atoms, &spec), pod);
 }
 
+/* What is known of the next pod, for the pods that have one spec and one controller. */
+struct next_pod {
+    const struct pod_spec *old_spec;
+    const char *owner;
+    struct admission_result admitted;
+    /* The last translation of such a pod, or NULL, and what else it was made from. */
+    const struct translation *translation;
+    label_list labels, annotations;
+    const struct object *source;
+    selector controller_selector;
+    uint8_t owner_kind, traits;
+};
+
+static struct next_pod *next_pod_of(struct run_state *state, const struct pod *pod)
+{
+    /* If two hashes collide, the later record takes the next key. */
+    for (uint64_t key = mix(MAP_KEY(pod->spec), MAP_KEY(pod->object.owner)) | 1;; key += 2) {
+        struct map_slot *slot = must(map_slot(&state->next_pods, key));
+        struct next_pod *next = slot->pointer;
+        if (!next) {
+            next = slot->pointer = must(arena_array(&state->kube->arena, 1, sizeof *next));
+            *next =
+                (struct next_pod){pod->spec, pod->object.owner, admit_next_pod(state->kube, pod)};
+        }
+        if (next->old_spec == pod->spec && next->owner == pod->object.owner)
+            return next;
+    }
+}
+
 const struct admission_result *replacement_admit(struct run_state *state, const struct pod *pod)
 {
-    struct kube *kube = state->kube;
-    const void *both[] = {pod->spec, pod->object.owner};
-    struct map_slot *slot =
-        must_slot(&state->next_specs, atom_array(kube->atoms, both, COUNT_OF(both)));
-    if (!slot->constant) {
-        struct admission_result admitted = admit_next_pod(kube, pod);
-        slot->constant = ATOM_OF(kube->atoms, struct admission_result, &admitted);
+    return &next_pod_of(state, pod)->admitted;
+}
+
+/* A translation is not remembered if it could depend on the pod's name or on its volumes, or if it
+ * makes the pod a member of a job. */
+stow_status replacement_translate(struct run_state *state, const struct pod *old, struct pod *pod,
+                                  stow_error *err)
+{
+    struct next_pod *next = next_pod_of(state, old);
+    assert(pod->spec == next->admitted.spec);
+    if (next->translation && next->labels == pod->labels &&
+        next->annotations == pod->object.annotations && next->source == pod->origin.source &&
+        next->controller_selector == pod->origin.controller_selector &&
+        next->owner_kind == pod->object.owner_kind) {
+        pod->engine.translation = next->translation;
+        pod->batch.traits = next->traits;
+        return STOW_OK;
     }
-    return slot->constant;
+    TRY(kube_translate_pod(state->kube, pod, err));
+    if (pod->object.owner && !pod->spec->volumes && !pod->batch.role && !pod->batch.is_unmeasured)
+        *next = (struct next_pod){next->old_spec,
+                                  next->owner,
+                                  next->admitted,
+                                  pod->engine.translation,
+                                  pod->labels,
+                                  pod->object.annotations,
+                                  pod->origin.source,
+                                  pod->origin.controller_selector,
+                                  pod->object.owner_kind,
+                                  pod->batch.traits};
+    return STOW_OK;
 }
 
 /* Returns the keys of a StatefulSet's pods that were unready or pending in the dump. The first call

@@ -117,6 +117,9 @@ void kube_run_free(struct kube_run *run)
     vec_free(&run->state.terminating);
     plan_free(&run->state.plan);
     attachments_free(&run->state.attachments);
-    map_free(&run->state.next_specs);
+    EACH_IN (i, &run->state.kept_groups)
+        replica_group_leave(&run->state.kube->cluster->groups, run->state.kept_groups.at[i]);
+    vec_free(&run->state.kept_groups);
+    map_free(&run->state.next_pods);
     map_free(&run->state.unready_pods);
 }

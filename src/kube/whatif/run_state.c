@@ -56,11 +56,16 @@ struct pod *run_state_leave_terminating(struct run_state *state, const struct po
     struct pod *copy = undo_log_copy(&kube->undo_log, &draft, sizeof draft);
     const struct label *mark =
         label_make(kube->atoms, kube->names.terminating, kube->names.terminating);
-    kube_add_task(
-        kube, copy,
-        &(struct task_def){old->object.key, old->engine.translation->spec,
+    struct task_def def = {old->object.key, old->engine.translation->spec,
                            list_join(kube->atoms, old->labels, list_of_one(kube->atoms, mark)),
-                           .terminating = true});
+                           .terminating = true};
+    kube_add_task(kube, copy, &def);
+    /* A kept group's affinity terms would stay in the engine. Those of a pod that is bound in the
+     * dump are there anyway. */
+    if (old->node && !old->object.proposed &&
+        task_at(kube->cluster, copy->engine.task)->group->task_count == 1)
+        must_push(&state->kept_groups,
+                  must(replica_group_join(&kube->cluster->groups, kube->atoms, &def)));
     must_succeed(task_bind(kube->cluster, copy->engine.task, node, NULL));
     attachments_add(&state->attachments, kube, copy);
     return copy;

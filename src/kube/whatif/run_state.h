@@ -15,7 +15,10 @@ struct run_state {
     /* In some reruns, copies of the stopped pods that have not ended. */
     struct pod_list terminating;
     struct attachments attachments;
-    struct map next_specs, unready_pods; /* caches for replacement.c */
+    struct map next_pods, unready_pods; /* caches for replacement.c */
+    /* The replica groups of terminating copies. They outlive their trials, since making a group and
+     * finding its counters costs more than the rest of a copy. */
+    VEC(struct replica_group *) kept_groups;
 };
 
 /* Adds a pod to the engine and, unless it has scheduling gates, to the plan. */

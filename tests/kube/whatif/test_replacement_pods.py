@@ -37,6 +37,12 @@ class ReplacementTest(DrainCase):
             cluster = TWO_NODES + [task, workload("StatefulSet", "db", 1, pod_spec(cpu))]
             self.assertEqual(self.verdicts(cluster, "db", "--deleted")[0], [verdict] * 3)
 
+    def test_a_replica_whose_annotations_differ_is_judged_by_its_own(self):
+        tasks = [replica("web", i, {"nodeName": "a"}) for i in range(2)]
+        self.assertEqual(self.lose(TWO_NODES + tasks, "a")["verdict"], "yes")
+        tasks[1]["metadata"]["annotations"] = {"yunikorn.apache.org/task-group-name": "web"}
+        self.assertEqual(self.lose(TWO_NODES + tasks, "a")["verdict"], "unknown")
+
     def test_a_replacement_goes_through_admission(self):
         limits = [{"type": "Container", "min": {"cpu": "2"}}]
         for more, spec in (

@@ -2,6 +2,7 @@
  * simulated in full, one after another, with a new pod for each replacement. */
 #include "base/core/bits.h"
 #include "base/core/mix.h"
+#include "kube/whatif/simulation.h"
 #include "random_dump.h"
 #include "support.h"
 #include "whatif/questions/drain_plan.h"
@@ -23,8 +24,21 @@ static void place_to_the_end(struct simulation *sim, bool may_stop, struct outco
     place_replacements(sim, false, out);
 }
 
-/* Makes the simulation copy every pod that it replaces, finish every attempt, and repeat it from
- * the start. */
+static void (*displace)(struct simulation *sim, task_id task, enum removal_mode how);
+
+/* Displaces a task without reusing anything that was made for another. */
+static void displace_afresh(struct simulation *sim, task_id task, enum removal_mode how)
+{
+    struct run_state *state = &kube_sim_of(sim)->run.state;
+    map_free(&state->next_pods);
+    while (state->kept_groups.count)
+        replica_group_leave(&sim->cluster->groups,
+                            state->kept_groups.at[--state->kept_groups.count]);
+    displace(sim, task, how);
+}
+
+/* Makes the simulation copy and translate every pod that it replaces, finish every attempt, and
+ * repeat it from the start. */
 static void take_no_shortcuts(struct simulation *sim)
 {
     static struct simulation_ops ops;
@@ -34,6 +48,8 @@ static void take_no_shortcuts(struct simulation *sim)
     removal.schedules_by_priority = NULL;
     place_replacements = removal.place_replacements;
     removal.place_replacements = place_to_the_end;
+    displace = removal.displace;
+    removal.displace = displace_afresh;
     ops = *sim->ops;
     ops.removal = &removal;
     sim->ops = &ops;
