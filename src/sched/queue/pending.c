@@ -80,6 +80,9 @@ static void pop_heap(struct pending_queue *heap)
     struct pending_task last = heap->at[--heap->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
+        /* A large heap is not in the processor's cache, so the next level is loaded early. */
+        for (size_t next = 2 * child + 1; next < 2 * child + 5 && next < heap->count; next++)
+            __builtin_prefetch(&heap->at[next]);
         child += child + 1 < heap->count &&
                  pending_task_compare(&heap->at[child + 1], &heap->at[child]) < 0;
         heap->at[at] = heap->at[child];
