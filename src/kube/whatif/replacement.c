@@ -132,7 +132,8 @@ stow_status replacement_translate(struct run_state *state, const struct pod *old
                                   stow_error *err)
 {
     struct next_pod *next = next_pod_of(state, old);
-    assert(pod->spec == next->admitted.spec);
+    if (pod->spec != next->admitted.spec)
+        return kube_translate_pod(state->kube, pod, err);
     if (next->translation && next->labels == pod->labels &&
         next->annotations == pod->object.annotations && next->source == pod->origin.source &&
         next->controller_selector == pod->origin.controller_selector &&

@@ -10,8 +10,8 @@ struct pod replacement_copy(const struct kube *kube, const struct pod *pod);
 /* Returns the next pod's spec after admission, or why admission rejects it. It does not check
  * quotas. */
 const struct admission_result *replacement_admit(struct run_state *state, const struct pod *pod);
-/* Does what kube_translate_pod() does, for a copy of `old` that has the admitted spec. It reuses
- * the work that was done for a replica. */
+/* Does what kube_translate_pod() does, for a copy of `old`. It reuses the work that was done for a
+ * replica. */
 stow_status replacement_translate(struct run_state *state, const struct pod *old, struct pod *pod,
                                   stow_error *err);
 /* Returns why the controller would not replace the pod once it is gone, or NULL. For a Job's pod,

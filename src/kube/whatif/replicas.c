@@ -230,8 +230,10 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     }
     if (pod->spec->volumes)
         give_own_claims(kube, pod, scalable, serial);
-    if (!kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)))
+    if (!kube_sim_check(ks, replacement_translate(state, sample, pod, ks->sim.err)))
         return NO_TASK;
+    struct task_def def = kube_task_def(kube, pod);
+    kube_add_task(kube, pod, &def);
     attachments_add(&state->attachments, kube, pod);
     bool is_placed = place_without_evicting(ks, pod);
     if (!serial) {
