@@ -2,6 +2,7 @@
 #include "sched/engine/replica_group.h"
 
 #include "base/core/mix.h"
+#include "sched/engine/anchor.h"
 
 enum {
     MAX_OUTDATED_GROUPS = 32
@@ -21,28 +22,10 @@ static label_list all_labels(const struct replica_groups *groups, struct atoms *
     return list_end_distinct(atoms, begin);
 }
 
-/* Returns the TEST_IN requirement that the fewest groups meet, or NULL if there is none. Writes
- * how many groups a visit would look at. */
-static const struct requirement *rarest_requirement(const struct replica_groups *groups,
-                                                    selector wanted, size_t *candidates)
+/* Returns how many groups have a label, given its first posting. */
+static size_t count_groups(const void *first)
 {
-    const struct requirement *best = NULL;
-    size_t fewest = SIZE_MAX;
-    EACH (i, wanted) {
-        if (wanted[i]->test != TEST_IN)
-            continue;
-        size_t count = 0;
-        EACH (j, wanted[i]->labels) {
-            const struct posting *first = map_get(&groups->postings, wanted[i]->labels[j]);
-            count += first ? first->length : 0;
-        }
-        if (count < fewest) {
-            fewest = count;
-            best = wanted[i];
-        }
-    }
-    *candidates = best ? fewest : groups->by_key.count;
-    return best;
+    return first ? ((const struct posting *)first)->length : 0;
 }
 
 static void forget_class(const struct replica_group *group, void *context)
@@ -55,11 +38,10 @@ static void forget_class(const struct replica_group *group, void *context)
  * those are many, it is cheaper to outdate all groups at once. */
 static void outdate_classes(struct replica_groups *groups, const struct affinity_term *term)
 {
-    size_t candidates;
     if (!groups->has_classes)
         return;
-    rarest_requirement(groups, term->selector, &candidates);
-    if (candidates <= MAX_OUTDATED_GROUPS) {
+    struct anchor anchor = anchor_choose(term->selector, &groups->postings, count_groups);
+    if ((anchor.requirement ? anchor.cost : groups->by_key.count) <= MAX_OUTDATED_GROUPS) {
         replica_groups_visit(groups, term->selector, forget_class, NULL);
         return;
     }
@@ -189,8 +171,8 @@ static bool has_earlier(label_list labels, label_list listed, size_t position)
 void replica_groups_visit(const struct replica_groups *groups, selector wanted,
                           group_visitor *visit, void *context)
 {
-    size_t candidates;
-    const struct requirement *anchor = rarest_requirement(groups, wanted, &candidates);
+    const struct requirement *anchor =
+        anchor_choose(wanted, &groups->postings, count_groups).requirement;
     if (!anchor) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&groups->by_key, &cursor));) {

@@ -3,29 +3,15 @@
 #include "sched/engine/selector_index.h"
 
 #include "base/core/error.h"
+#include "sched/engine/anchor.h"
 
 #include <string.h>
 
-/* Returns the TEST_IN requirement whose labels have the fewest selectors so far, or NULL if there
- * is none. This avoids labels that many selectors share. */
-static const struct requirement *choose_anchor(const struct selector_index *index, selector from)
+/* Returns how many selectors a label's list would have with one more. As the cost of an anchor,
+ * this avoids labels that many selectors share. */
+static size_t count_with_one_more(const void *list)
 {
-    const struct requirement *best = NULL;
-    size_t least = SIZE_MAX;
-    EACH (i, from) {
-        if (from[i]->test != TEST_IN)
-            continue;
-        size_t selectors = 0;
-        EACH (j, from[i]->labels) {
-            const struct selector_list *list = map_get(&index->by_label, from[i]->labels[j]);
-            selectors += 1 + (list ? list->count : 0);
-        }
-        if (selectors < least) {
-            least = selectors;
-            best = from[i];
-        }
-    }
-    return best;
+    return 1 + (list ? ((const struct selector_list *)list)->count : 0);
 }
 
 static bool add_under_label(struct selector_index *index, const struct label *label,
@@ -60,7 +46,8 @@ static void find_plain_labels(struct selector_entry *entry)
 
 bool selector_index_add(struct selector_index *index, selector added, void *owner)
 {
-    struct selector_entry entry = {added, choose_anchor(index, added), owner};
+    struct selector_entry entry = {
+        added, anchor_choose(added, &index->by_label, count_with_one_more).requirement, owner};
     if (!entry.anchor)
         return vec_push(&index->unanchored, entry);
     find_plain_labels(&entry);

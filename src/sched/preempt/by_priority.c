@@ -10,13 +10,6 @@ static bool has_lower_priority(const struct victim_search *search, struct victim
     return victim->priority <= max_victim_priority(search->class->spec);
 }
 
-static bool is_more_important(const struct victim *a, const struct victim *b)
-{
-    if (a->priority != b->priority)
-        return a->priority > b->priority;
-    return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
-}
-
 static stow_status select_victims(struct victim_search *search, node_id node,
                                   enum victim_outcome *out)
 {
@@ -24,7 +17,7 @@ static stow_status select_victims(struct victim_search *search, node_id node,
     TRY(evictions_could_help(search, node, &could_help));
     if (!could_help)
         return STOW_OK;
-    TRY(candidates_list(search, node, has_lower_priority, is_more_important));
+    TRY(candidates_list(search, node, has_lower_priority, by_priority_is_more_important));
     TRY(dry_run_keep_needed_victims(search, node, out));
     if (*out == VICTIMS_FOUND)
         by_priority_cost_of(search->victims.at, search->victims.count, &search->cost);

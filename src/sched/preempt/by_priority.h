@@ -14,6 +14,14 @@ static inline int64_t max_victim_priority(const struct spec *spec)
     return spec->priority - spec->profile->eviction->priority_gap;
 }
 
+/* Returns whether `a` is to be evicted later than `b`. */
+static inline bool by_priority_is_more_important(const struct victim *a, const struct victim *b)
+{
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    return a->started != b->started ? a->started < b->started : a->arrival < b->arrival;
+}
+
 /* Upstream adds this to each priority in a sum, so that one more victim never lowers the sum. */
 #define PRIORITY_OFFSET (INT64_C(1) << 31)
 

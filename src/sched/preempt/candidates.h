@@ -19,17 +19,19 @@ static inline stow_status evictions_could_help(const struct victim_search *searc
     return diagnose_node(search->cluster, search->class, search->task, node, NULL, out);
 }
 
-/* These give the gaps of a Shell sort, which end with 1 and then 0. The tasks of an ordinary node
- * get only the last pass, which is an insertion sort. */
-static inline size_t sort_first_gap(size_t count)
-{
-    return count <= 128 ? 1 : count / 3;
-}
-
-static inline size_t sort_next_gap(size_t gap)
-{
-    return gap > 4 ? (gap * 5 / 11) | 1 : gap > 1;
-}
+/* Sorts an array of `type` with a Shell sort, in which `comes_before` is inlined. The tasks of an
+ * ordinary node get only the last pass, which is an insertion sort. */
+#define SORT_CANDIDATES(type, items, count, comes_before)                                          \
+    for (size_t gap = (count) <= 128 ? 1 : (count) / 3; gap;                                       \
+         gap = gap > 4 ? (gap * 5 / 11) | 1 : gap > 1) {                                           \
+        for (size_t next = gap; next < (count); next++) {                                          \
+            type moving = (items)[next];                                                           \
+            size_t at = next;                                                                      \
+            for (; at >= gap && comes_before(&moving, &(items)[at - gap]); at -= gap)              \
+                (items)[at] = (items)[at - gap];                                                   \
+            (items)[at] = moving;                                                                  \
+        }                                                                                          \
+    }
 
 __attribute__((always_inline)) static inline void
 candidates_sort(struct victim *victims, size_t count, candidate_order *is_more_important)
@@ -41,15 +43,7 @@ candidates_sort(struct victim *victims, size_t count, candidate_order *is_more_i
         victims[i] = victims[j - 1];
         victims[j - 1] = swapped;
     }
-    for (size_t gap = sort_first_gap(count); gap; gap = sort_next_gap(gap)) {
-        for (size_t i = gap; i < count; i++) {
-            struct victim moving = victims[i];
-            size_t at = i;
-            for (; at >= gap && is_more_important(&moving, &victims[at - gap]); at -= gap)
-                victims[at] = victims[at - gap];
-            victims[at] = moving;
-        }
-    }
+    SORT_CANDIDATES(struct victim, victims, count, is_more_important);
 }
 
 /* Fills the search's `victims` with the node's tasks that pass `may_evict`, the most important

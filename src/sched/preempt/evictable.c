@@ -2,6 +2,7 @@
 #include "sched/preempt/evictable.h"
 
 #include "base/core/error.h"
+#include "sched/preempt/by_priority.h"
 #include "sched/preempt/candidates.h"
 
 #include <assert.h>
@@ -98,24 +99,16 @@ struct evictable *evictable_get(struct cluster *cluster, const struct task_class
     return index;
 }
 
-static inline bool is_less_important(const struct evictable_task *a, const struct evictable_task *b)
+static inline struct victim as_victim(const struct evictable_task *task)
 {
-    if (a->priority != b->priority)
-        return a->priority < b->priority;
-    return a->started != b->started ? a->started > b->started : a->arrival > b->arrival;
+    return (struct victim){task->task, task->breaks_budget, task->priority, task->started,
+                           task->arrival};
 }
 
-static void sort_tasks(struct evictable_task *tasks, size_t count)
+static inline bool is_evicted_before(const struct evictable_task *a, const struct evictable_task *b)
 {
-    for (size_t gap = sort_first_gap(count); gap; gap = sort_next_gap(gap)) {
-        for (size_t i = gap; i < count; i++) {
-            struct evictable_task moving = tasks[i];
-            size_t at = i;
-            for (; at >= gap && is_less_important(&moving, &tasks[at - gap]); at -= gap)
-                tasks[at] = tasks[at - gap];
-            tasks[at] = moving;
-        }
-    }
+    struct victim first = as_victim(a), second = as_victim(b);
+    return by_priority_is_more_important(&second, &first);
 }
 
 static inline void add_amounts(const struct evictable *index, const struct amount *amounts,
@@ -144,7 +137,8 @@ static void summarize(struct evictable *index, const struct cluster *cluster, no
     size_t width = index->resource_count, levels = 0;
     struct priority_level *level = NULL;
     if (indexed->task_count) {
-        sort_tasks(indexed->tasks, indexed->task_count);
+        SORT_CANDIDATES(struct evictable_task, indexed->tasks, indexed->task_count,
+                        is_evicted_before);
         indexed->amounts = (void *)(indexed->tasks + indexed->task_count);
         memset(indexed->amounts, 0, indexed->task_count * width * sizeof *indexed->amounts);
     }

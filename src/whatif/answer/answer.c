@@ -97,6 +97,13 @@ void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark ma
         map_remove(&notes->noted, MAP_KEY(notes->assumed.at[--notes->assumed.count]));
 }
 
+void notes_discard(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
+{
+    notes_rewind(notes, atoms, mark);
+    notes->rejected_objects.count = mark.rejected_objects;
+    notes->times_doubted = mark.times_doubted;
+}
+
 struct notes notes_take(struct notes *notes, struct atoms *atoms, struct notes_mark mark)
 {
     struct notes taken = {.times_doubted = notes->times_doubted - mark.times_doubted};
@@ -106,9 +113,7 @@ struct notes notes_take(struct notes *notes, struct atoms *atoms, struct notes_m
         must_push(&taken.rejected_objects, notes->rejected_objects.at[i]);
     for (size_t i = mark.assumed; i < notes->assumed.count; i++)
         must_push(&taken.assumed, notes->assumed.at[i]);
-    notes_rewind(notes, atoms, mark);
-    notes->rejected_objects.count = mark.rejected_objects;
-    notes->times_doubted = mark.times_doubted;
+    notes_discard(notes, atoms, mark);
     return taken;
 }
 

@@ -131,7 +131,9 @@ static inline struct notes_mark notes_mark(const struct notes *notes)
 /* Removes the doubts and assumptions that were recorded after the mark. It leaves
  * `rejected_objects` and `times_doubted` as they are. */
 void notes_rewind(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
-/* Removes everything that was recorded after the mark, and returns it for notes_merge(). */
+/* Removes everything that was recorded after the mark. */
+void notes_discard(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
+/* Does the same, and returns what it removes for notes_merge(). */
 struct notes notes_take(struct notes *notes, struct atoms *atoms, struct notes_mark mark);
 /* Records what notes_take() returned. */
 void notes_merge(struct notes *notes, struct atoms *atoms, const struct notes *taken);

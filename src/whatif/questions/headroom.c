@@ -159,10 +159,8 @@ static int64_t count_by_arithmetic(struct simulation *sim, const struct scalable
     int64_t count = sim->ops->replicas->count_replicas(sim, scalable, most);
     sim->cluster->perturbation = (struct perturbation){0};
     trial_undo(sim, trial);
-    if (count == COUNT_UNKNOWN) {
-        struct notes unwanted = notes_take(sim->notes, sim->atoms, mark);
-        notes_free(&unwanted);
-    }
+    if (count == COUNT_UNKNOWN)
+        notes_discard(sim->notes, sim->atoms, mark);
     return count;
 }
 
