@@ -28,6 +28,17 @@ IS_SANITIZED = os.environ.get("STOWPLAN_SANITIZED") == "ON"
 sys.path.insert(0, str(ROOT / "tools"))
 
 
+def first_seeds(usual_count):
+    """Returns the seeds from 0, for a test that reads STOWPLAN_SEEDS as their number."""
+    return range(int(os.environ.get("STOWPLAN_SEEDS", usual_count)))
+
+
+def listed_seeds(usual):
+    """Returns the seeds for a test that reads STOWPLAN_SEEDS as a list, such as 1-20,58."""
+    spans = (span.split("-") for span in os.environ.get("STOWPLAN_SEEDS", usual).split(","))
+    return [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
+
+
 def doubts(result):
     """Maps each object that the answer is unsure about to the --assume name that accepts it."""
     return {entry["object"]: entry["assume"] for entry in result["unknown"]}

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
 
@@ -22,6 +23,13 @@ static inline uint32_t draw(uint64_t *seed, size_t below)
 static inline bool chance(uint64_t *seed, uint32_t percent)
 {
     return draw(seed, 100) < percent;
+}
+
+/* Returns how many seeds a property test is to try: STOWPLAN_SEEDS if that is set. */
+static inline uint64_t seed_count(uint64_t usual)
+{
+    const char *wanted = getenv("STOWPLAN_SEEDS");
+    return wanted ? strtoull(wanted, NULL, 10) : usual;
 }
 
 #endif

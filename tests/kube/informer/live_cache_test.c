@@ -338,8 +338,7 @@ static void run_seed(uint64_t seed)
 
 TEST(the_live_cache_matches_a_fresh_build)
 {
-    const char *seeds = getenv("STOWPLAN_SEEDS");
-    for (uint64_t seed = 1; seed <= (seeds ? strtoull(seeds, NULL, 10) : 60); seed++)
+    for (uint64_t seed = 1; seed <= seed_count(60); seed++)
         run_seed(seed);
 }
 

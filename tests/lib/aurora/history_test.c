@@ -226,8 +226,7 @@ static void run(uint64_t seed)
 
 TEST(histories_agree_with_the_reference)
 {
-    const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 60;
+    uint64_t seeds = seed_count(60);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu launches, %zu claims, %zu slots\n", counts[0], counts[1], counts[2]);

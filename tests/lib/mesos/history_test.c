@@ -377,8 +377,7 @@ static void run(uint64_t seed)
 
 TEST(histories_agree_with_the_reference_and_the_model)
 {
-    const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 70;
+    uint64_t seeds = seed_count(70);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu offers checked, %zu calls out of memory\n", offers_checked,

@@ -98,8 +98,7 @@ static void run(uint64_t seed)
 
 TEST(a_search_finds_what_a_full_scan_finds)
 {
-    const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 16;
+    uint64_t seeds = seed_count(16);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu searches\n", searches);

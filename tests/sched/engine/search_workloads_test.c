@@ -228,8 +228,7 @@ static void run(uint64_t seed)
 
 TEST(a_search_serves_spreading_preferences_and_pools)
 {
-    const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 24;
+    uint64_t seeds = seed_count(24);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu of %zu choices were searches\n", searches, choices);

@@ -261,8 +261,7 @@ static void run_scenario(uint64_t seed)
 
 TEST(preemption_agrees_with_the_reference)
 {
-    const char *wanted = getenv("STOWPLAN_SEEDS");
-    uint64_t seeds = wanted ? strtoull(wanted, NULL, 10) : 60;
+    uint64_t seeds = seed_count(60);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run_scenario(seed);
     print_message("%zu by amounts (%zu with a fixed relative filter, %zu with budgets), %zu by "

@@ -6,10 +6,9 @@ STOWPLAN_SEEDS sets the number of clusters. Each test prints counts of the cases
 import collections
 import copy
 import itertools
-import os
 import random
 
-from support import Case, answer
+from support import Case, answer, first_seeds
 from support.kube import ZONE, apply_patch, budget, key_of, replica
 from support.plan_checker import (
     PlanChecker,
@@ -19,7 +18,7 @@ from support.plan_checker import (
     with_new_nodes,
 )
 
-SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 40)))
+SEEDS = first_seeds(40)
 
 
 def with_budgets(objects, seed):

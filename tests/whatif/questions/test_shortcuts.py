@@ -6,7 +6,7 @@ import random
 import subprocess
 import sys
 
-from support import PROGRAM, ROOT, Case, answer
+from support import PROGRAM, ROOT, Case, answer, first_seeds
 from support.kube import (
     HOST,
     ZONE,
@@ -22,7 +22,7 @@ from support.kube import (
     zone_spread,
 )
 
-SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 20)))
+SEEDS = first_seeds(20)
 DRIVER = "disk.example.com"
 
 

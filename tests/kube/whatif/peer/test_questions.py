@@ -12,7 +12,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from support import Case, answer
+from support import Case, answer, first_seeds
 from support.kube import (
     READY,
     UNREACHABLE,
@@ -32,7 +32,7 @@ from support.peers import control_plane
 from support.plan_checker import PlanChecker, app_of, random_cluster
 from control_plane import ApiError, wait_for
 
-SEEDS = range(int(os.environ.get("STOWPLAN_SEEDS", 21)))
+SEEDS = first_seeds(21)
 CONSOLIDATED_NODES = int(os.environ.get("STOWPLAN_NODES", 12))
 TIMEOUT_SECONDS = 15
 QUIET_SECONDS = 1.3  # longer than the scheduler's backoff

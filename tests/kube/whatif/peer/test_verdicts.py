@@ -15,13 +15,10 @@ from pathlib import Path
 from kube.whatif.peer.verdicts import records
 from kube.whatif.peer.verdicts.cluster import Cluster
 from kube.whatif.peer.verdicts.scenario import Scenario
-from support import Case
+from support import Case, listed_seeds
 from control_plane import ApiError
 
-
-def seeds():
-    spans = (span.split("-") for span in os.environ.get("STOWPLAN_SEEDS", "1-16").split(","))
-    return [seed for span in spans for seed in range(int(span[0]), int(span[-1]) + 1)]
+SEEDS = listed_seeds("1-16")
 
 
 def run_on_one_plane(waiting, folder):
@@ -45,8 +42,8 @@ def run_on_one_plane(waiting, folder):
 class VerdictsTest(Case):
     def test_every_yes_succeeds_and_every_no_fails_on_the_real_cluster(self):
         folder = Path(os.environ.get("STOWPLAN_RECORDS", self.folder))
-        planes = min(len(seeds()), int(os.environ.get("STOWPLAN_PLANES", 4)))
-        waiting = iter(seeds())
+        planes = min(len(SEEDS), int(os.environ.get("STOWPLAN_PLANES", 4)))
+        waiting = iter(SEEDS)
         with ThreadPoolExecutor(planes) as pool:
             runs = [pool.submit(run_on_one_plane, waiting, folder) for _ in range(planes)]
             try:
@@ -56,7 +53,7 @@ class VerdictsTest(Case):
         self.assertEqual(
             [seed for run in runs for seed in run.result()], [], "the harness failed on these seeds"
         )
-        judgements = [records.judge(folder / f"{seed:04}") for seed in seeds()]
+        judgements = [records.judge(folder / f"{seed:04}") for seed in SEEDS]
         print(f"\n{records.summary(judgements)}")
         for judgement in judgements:
             with self.subTest(seed=judgement.folder.name):

@@ -12,7 +12,7 @@ import re
 import shutil
 import time
 
-from support import Case, answer, first_sentence, scheduler_message
+from support import Case, answer, first_sentence, listed_seeds, scheduler_message
 from support.cluster_generator import Generator
 from support.kube import key_of
 from support.peers import control_plane
@@ -174,8 +174,7 @@ class DifferentialTest(Case):
                 self.probe(plane, oracle, generator, config, pod, tally)
 
     def test_feasible_nodes_scores_messages_and_victims_agree(self):
-        first, _, last = os.environ.get("STOWPLAN_SEEDS", "1-3").partition("-")
-        seeds = range(int(first), int(last or first) + 1)
+        seeds = listed_seeds("1-3")
         pod_count = int(os.environ.get("STOWPLAN_PODS", "30"))
         tally = collections.Counter()
         for self.seed in seeds:
