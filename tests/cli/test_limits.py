@@ -7,7 +7,17 @@ import json
 import subprocess
 
 from support import IS_SANITIZED, PROGRAM, ROOT, Case, batch, nomad
-from support.kube import REQUIRED, anti_affinity, claim_spec, make, node, pod, pod_spec, workload
+from support.kube import (
+    HOST,
+    REQUIRED,
+    anti_affinity,
+    claim_spec,
+    make,
+    node,
+    pod,
+    pod_spec,
+    workload,
+)
 
 JOBS = "submit,run,gpu,count\n"
 
@@ -74,6 +84,43 @@ class LimitsTest(Case):
         self.assert_refused(
             "more than 32 types", types, "size", "-c", "cluster.yaml", "--node-types"
         )
+
+    def test_limits_on_scheduling_rules(self):
+        def term(selector, **more):
+            return {"topologyKey": "t", "labelSelector": selector, **more}
+
+        def repels(*terms):
+            return {"affinity": {"podAntiAffinity": {REQUIRED: list(terms)}}}
+
+        def spreads(*terms):
+            hard = {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+            return {"topologySpreadConstraints": [{**each, **hard} for each in terms]}
+
+        def node_affinity(kind, value):
+            return {"affinity": {"nodeAffinity": {kind: value}}}
+
+        exists = {"key": "k", "operator": "Exists"}
+        names, half = list(keys(10001)), term({"matchLabels": keys(5001)})
+        listed = {"matchExpressions": [{"key": "k", "operator": "In", "values": names}]}
+        preferred = REQUIRED.replace("required", "preferred")
+        preference = {"weight": 1, "preference": {"matchExpressions": [exists]}}
+        node_terms = {"nodeSelectorTerms": [{"matchExpressions": [exists] * 73}] * 137}
+        too_many_values = "select by more than 10000 values"
+        for cause, spec in (
+            ("more than 1000 pod affinity terms", repels(*[term({})] * 1001)),
+            ("more than 1000 spread constraints", spreads(*[term({})] * 1001)),
+            ("more than 1000 node preferences", node_affinity(preferred, [preference] * 1001)),
+            ("more than 1000 expressions", repels(term({"matchExpressions": [exists] * 1001}))),
+            ("more than 10000 expressions", node_affinity(REQUIRED, node_terms)),
+            (too_many_values, repels(half, half)),
+            (too_many_values, spreads(half, half)),
+            (too_many_values, repels(term(listed))),
+            (too_many_values, repels(term({}, matchLabelKeys=names))),
+            (too_many_values, repels(term({}, namespaces=names))),
+            (too_many_values, repels(term({}, namespaceSelector=listed))),
+            (too_many_values, node_affinity(preferred, [{"weight": 1, "preference": listed}])),
+        ):
+            self.assert_refused(cause, pod("p", **spec), "top", "-c")
 
     def test_limits_on_queues(self):
         deep = {"name": "q"}
@@ -170,9 +217,26 @@ class LongListsTest(Case):
         self.assert_kept_apart(*pods)
 
     def test_many_label_keys(self):
-        labels = {"app": "x", **keys(20000)}
+        labels = {"app": "x", **keys(9998)}
         term = anti_affinity("x", matchLabelKeys=list(labels))
         self.assert_kept_apart(pod("old", labels=labels), pod("new", labels=labels, affinity=term))
+
+    def test_many_topology_keys_that_no_node_has(self):
+        def repelling(name):
+            selector = {"matchLabels": {"app": "x"}}
+            terms = [{"topologyKey": f"{name}-{i}", "labelSelector": selector} for i in range(1000)]
+            return pod(name, "1m", nodeName="a", affinity={"podAntiAffinity": {REQUIRED: terms}})
+
+        nodes = [node("a", "64", {"p7-7": ""}), node("b", "32", {"p7-7": ""}), node("c", "16")]
+        small = [node(f"small{i}", "1m") for i in range(12000)]
+        pods = [*(repelling(f"p{i}") for i in range(22)), pod("new", "8", {"app": "x"})]
+        self.assertEqual(self.nodes_chosen([*nodes, *small, *pods]), ["c"])
+
+    def test_a_node_affinity_that_excludes_many_names(self):
+        names = [f"n{i}" for i in range(1, 400000)]
+        term = {"matchExpressions": [{"key": HOST, "operator": "NotIn", "values": names[::-1]}]}
+        new = pod("new", affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}})
+        self.assertEqual(self.nodes_chosen([*(node(f"n{i}") for i in range(20000)), new]), ["n0"])
 
     def test_many_attachments_of_one_volume(self):
         spec = {"attacher": "d", "nodeName": "a", "source": {"persistentVolumeName": "v"}}
@@ -182,7 +246,7 @@ class LongListsTest(Case):
     def test_a_long_node_selector_with_many_terms(self):
         wanted = keys(12000)
         terms = [
-            {"matchExpressions": [{"key": f"t{i}", "operator": "Exists"}]} for i in range(12000)
+            {"matchExpressions": [{"key": f"t{i}", "operator": "Exists"}]} for i in range(10000)
         ]
         affinity = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
         nodes = [

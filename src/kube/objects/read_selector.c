@@ -1,6 +1,13 @@
 /* Reads labels, label selectors and node selectors. */
 #include "kube/objects/read.h"
 
+/* Every pod or node can meet an expression such as DoesNotExist, so each of them may have to be
+ * tested against all the expressions. */
+enum {
+    MAX_LABEL_EXPRESSIONS = 1000,
+    MAX_NODE_EXPRESSIONS = 10000, /* there may be a term for each node */
+};
+
 static int by_key(const void *a, const void *b)
 {
     return strcmp((*(const struct label *const *)a)->key, (*(const struct label *const *)b)->key);
@@ -98,9 +105,16 @@ selector read_selector(struct reader *r, const struct doc *parent, const char *k
     field_expect_only(r, map, "matchLabels matchExpressions");
     size_t begin = list_begin(r->atoms);
     list_add_all(r->atoms, read_label_map(r, map, "matchLabels"));
-    EACH_ITEM (item, r, map, "matchExpressions")
+    size_t expressions = 0;
+    EACH_ITEM (item, r, map, "matchExpressions") {
+        if (++expressions > MAX_LABEL_EXPRESSIONS) {
+            field_fail(r, item, "a label selector has more than %d expressions",
+                       MAX_LABEL_EXPRESSIONS);
+            break;
+        }
         list_add(r->atoms, read_expression(r, item, field_required_text(r, item, "key"),
                                            "In NotIn Exists DoesNotExist"));
+    }
     return list_end(r->atoms, begin);
 }
 
@@ -129,8 +143,16 @@ matcher read_node_selector(struct reader *r, const struct doc *parent, const cha
         return NULL;
     field_expect_only(r, map, "nodeSelectorTerms");
     size_t begin = list_begin(r->atoms);
-    EACH_ITEM (term, r, map, "nodeSelectorTerms")
-        list_add(r->atoms, read_node_term(r, term));
+    size_t expressions = 0;
+    EACH_ITEM (item, r, map, "nodeSelectorTerms") {
+        selector term = read_node_term(r, item);
+        if ((expressions += list_count(term)) > MAX_NODE_EXPRESSIONS) {
+            field_fail(r, item, "a node affinity has more than %d expressions",
+                       MAX_NODE_EXPRESSIONS);
+            break;
+        }
+        list_add(r->atoms, term);
+    }
     matcher terms = list_end(r->atoms, begin);
     return terms ? terms : list_of_one(r->atoms, kube_of(r)->match_nothing);
 }

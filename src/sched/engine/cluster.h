@@ -164,6 +164,7 @@ struct cluster {
     VEC(struct resource *) resources;
     struct map resource_by_name;
     struct map topologies; /* key -> struct topology */
+    uint32_t *no_domains;  /* NO_DOMAIN for each slot; see struct topology */
     struct image_index *images;
 
     VEC(struct task) tasks;

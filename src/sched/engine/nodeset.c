@@ -26,17 +26,34 @@ static bool lists_lone_nodes(const struct topology *topology, const struct requi
     return wanted->test == TEST_IN;
 }
 
+/* Writes whether each domain meets the requirement. Listed values are looked up, since there may be
+ * as many of them as domains. */
+static void judge_domains(const struct topology *topology, const struct requirement *wanted,
+                          uint8_t *accepted)
+{
+    if (wanted->test != TEST_IN && wanted->test != TEST_NOT_IN) {
+        EACH_IN (i, &topology->domains)
+            accepted[i] = requirement_accepts(wanted, topology->domains.at[i].value);
+        return;
+    }
+    memset(accepted, wanted->test == TEST_NOT_IN, topology->domains.count);
+    EACH (i, wanted->labels) {
+        const struct domain *domain = domain_with(topology, wanted->labels[i]);
+        if (domain->node_count)
+            accepted[domain - topology->domains.at] = wanted->test == TEST_IN;
+    }
+}
+
 static bool match_by_value(const struct cluster *cluster, const struct topology *topology,
                            const struct requirement *wanted, uint64_t *out)
 {
     uint8_t *accepted = malloc(topology->domains.count);
     if (!accepted)
         return false;
+    judge_domains(topology, wanted, accepted);
     size_t accepted_count = 0;
-    EACH_IN (i, &topology->domains) {
-        accepted[i] = requirement_accepts(wanted, topology->domains.at[i].value);
+    EACH_IN (i, &topology->domains)
         accepted_count += accepted[i];
-    }
     for (size_t block = 0; block < cluster->block_count; block++) {
         uint64_t word = 0;
         if (accepted_count == topology->domains.count)

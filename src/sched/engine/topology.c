@@ -19,13 +19,26 @@ static inline void resize_domain(struct topology *topology, uint32_t domain, nod
     }
 }
 
-static uint32_t add_domain(struct topology *topology, const void *value)
+static bool has_own_column(const struct topology *topology)
+{
+    return topology->domains.count > NO_DOMAIN + 1;
+}
+
+/* The first domain gives the topology its own `domain_of`. */
+static uint32_t add_domain(const struct cluster *cluster, struct topology *topology,
+                           const void *value)
 {
     if (!vec_reserve(&topology->domains, topology->domains.count + 1))
         return NO_DOMAIN;
     struct map_slot *slot = map_slot(&topology->by_value, MAP_KEY(value));
     if (!slot)
         return NO_DOMAIN;
+    if (!has_own_column(topology)) {
+        uint32_t *column = NULL;
+        if (!array_extend(&column, 0, cluster->block_capacity, BLOCK_NODES * sizeof *column))
+            return NO_DOMAIN;
+        topology->domain_of = column;
+    }
     uint32_t domain = topology->first_unused;
     if (domain == NO_DOMAIN)
         domain = (uint32_t)topology->domains.count++;
@@ -36,14 +49,16 @@ static uint32_t add_domain(struct topology *topology, const void *value)
     return domain;
 }
 
-static inline bool add_node(struct topology *topology, node_id node, const void *value)
+static inline bool add_node(const struct cluster *cluster, struct topology *topology, node_id node,
+                            const void *value)
 {
     const struct map_slot *known = map_find(&topology->by_value, MAP_KEY(value));
-    uint32_t domain = known ? (uint32_t)known->number : add_domain(topology, value);
+    uint32_t domain = known ? (uint32_t)known->number : add_domain(cluster, topology, value);
+    if (domain == NO_DOMAIN)
+        return false;
     topology->domain_of[node] = domain;
-    if (domain != NO_DOMAIN)
-        resize_domain(topology, domain, node, 1);
-    return domain != NO_DOMAIN;
+    resize_domain(topology, domain, node, 1);
+    return true;
 }
 
 /* Returns the node's value for the topology's key, or NULL. If the key is NULL, all nodes get the
@@ -69,22 +84,23 @@ static inline const void *value_of(struct topology *topology, const struct node_
     return value;
 }
 
-static bool update_node(struct topology *topology, node_id node, const struct node_def *def)
+static bool update_node(const struct cluster *cluster, struct topology *topology, node_id node)
 {
-    const void *value = value_of(topology, def);
+    const void *value = value_of(topology, cluster->nodes[node].def);
     uint32_t old = topology->domain_of[node];
     if (topology->domains.at[old].value == value)
         return true;
     if (old != NO_DOMAIN)
         resize_domain(topology, old, node, -1);
     topology->domain_of[node] = NO_DOMAIN;
-    return !value || add_node(topology, node, value);
+    return !value || add_node(cluster, topology, node, value);
 }
 
 /* Adds a block of nodes to their domains. Reading a value follows three pointers, so each step is
  * done for the whole block before the next step, and the cache misses overlap. */
-static bool fill_block(struct topology *topology, const struct node *nodes, node_id first)
+static bool fill_block(const struct cluster *cluster, struct topology *topology, node_id first)
 {
+    const struct node *nodes = cluster->nodes + first;
     const void *values[BLOCK_NODES];
     for (size_t i = 0; i < BLOCK_NODES; i++)
         if (nodes[i].def && nodes[i].def->labels) {
@@ -94,7 +110,7 @@ static bool fill_block(struct topology *topology, const struct node *nodes, node
     for (size_t i = 0; i < BLOCK_NODES; i++)
         values[i] = value_of(topology, nodes[i].def);
     for (node_id i = 0; i < BLOCK_NODES; i++)
-        if (values[i] && !add_node(topology, first + i, values[i]))
+        if (values[i] && !add_node(cluster, topology, first + i, values[i]))
             return false;
     return true;
 }
@@ -110,7 +126,8 @@ static bool reserve_domains(struct topology *topology, size_t nodes)
 
 static void topology_free(struct topology *topology)
 {
-    free(topology->domain_of);
+    if (has_own_column(topology))
+        free(topology->domain_of);
     vec_free(&topology->domains);
     map_free(&topology->by_value);
     free(topology);
@@ -126,13 +143,13 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
     if (!topology)
         return NULL;
     topology->key = key;
-    bool ok = array_extend(&topology->domain_of, 0, cluster->block_capacity,
-                           BLOCK_NODES * sizeof(uint32_t)) &&
+    bool ok = (cluster->no_domains || array_extend(&cluster->no_domains, 0, cluster->block_capacity,
+                                                   BLOCK_NODES * sizeof(uint32_t))) &&
               vec_push(&topology->domains, (struct domain){0});
+    topology->domain_of = cluster->no_domains;
     for (size_t block = 0; ok && block < cluster->block_count; block++)
         ok = (block != 1 || reserve_domains(topology, cluster->node_count)) &&
-             fill_block(topology, cluster->nodes + block * BLOCK_NODES,
-                        (node_id)block * BLOCK_NODES);
+             fill_block(cluster, topology, (node_id)block * BLOCK_NODES);
     if (ok && map_put(&cluster->topologies, map_key, topology))
         return topology;
     topology_free(topology);
@@ -141,14 +158,17 @@ const struct topology *topology_get(struct cluster *cluster, const char *key)
 
 bool topologies_extend(struct cluster *cluster, uint32_t new_block_capacity)
 {
-    const struct map_slot *slot;
-    for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));) {
-        struct topology *topology = slot->pointer;
-        if (!array_extend(&topology->domain_of, cluster->block_capacity, new_block_capacity,
-                          BLOCK_NODES * sizeof(uint32_t)))
-            return false;
+    size_t blocks = cluster->block_capacity, block_size = BLOCK_NODES * sizeof(uint32_t);
+    bool ok = !cluster->no_domains ||
+              array_extend(&cluster->no_domains, blocks, new_block_capacity, block_size);
+    struct topology *topology;
+    for (size_t cursor = 0; (topology = map_next_pointer(&cluster->topologies, &cursor));) {
+        if (has_own_column(topology))
+            ok = ok && array_extend(&topology->domain_of, blocks, new_block_capacity, block_size);
+        else
+            topology->domain_of = cluster->no_domains;
     }
-    return true;
+    return ok;
 }
 
 /* Packs the facts that TOPOLOGY_CHANGES_SHAPE is about. */
@@ -169,7 +189,7 @@ enum topology_change topologies_update_node(struct cluster *cluster, node_id nod
     for (size_t cursor = 0; (topology = map_next_pointer(&cluster->topologies, &cursor));) {
         unsigned shape = shape_of(topology);
         uint32_t old = topology->domain_of[node];
-        if (!update_node(topology, node, cluster->nodes[node].def)) {
+        if (!update_node(cluster, topology, node)) {
             /* This may be a rollback, which cannot fail. Topologies are rebuilt on next use. */
             topologies_free(cluster);
             return TOPOLOGY_BREAKS_COUNTERS;
@@ -191,4 +211,6 @@ void topologies_free(struct cluster *cluster)
     for (size_t cursor = 0; (slot = map_next(&cluster->topologies, &cursor));)
         topology_free(slot->pointer);
     map_free(&cluster->topologies);
+    free(cluster->no_domains);
+    cluster->no_domains = NULL;
 }

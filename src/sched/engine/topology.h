@@ -22,7 +22,9 @@ struct domain {
 
 struct topology {
     const char *key;
-    /* Each node's domain. If a node has several values for the key, the first counts. */
+    /* Each node's domain. If a node has several values for the key, the first counts. Input can
+     * name any number of keys that no node has, so until one has, this is the cluster's
+     * `no_domains`. */
     uint32_t *domain_of;
     VEC(struct domain) domains; /* the entry at NO_DOMAIN is always empty */
     struct map by_value;

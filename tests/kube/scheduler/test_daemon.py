@@ -8,7 +8,7 @@ import socket
 import time
 import unittest
 
-from support.kube import claim_spec, make, node, ours, pod, uses_claims
+from support.kube import REQUIRED, claim_spec, make, node, ours, pod, uses_claims
 from support.mock_case import MockCase
 from bench.memory_growth import resident_sizes
 from control_plane import wait_for
@@ -34,6 +34,14 @@ class DaemonTest(MockCase):
         reported = {entry["object"] for entry in daemon.logged("cannot read an object")}
         self.assertEqual(reported, {"b", "default/broken", "default/unreadable"})
         self.api.delete(broken)
+        self.assertEqual(node_of(waiting), "a")
+
+    def test_a_pod_beyond_the_limits_does_not_hold_up_others(self):
+        terms = [{"topologyKey": f"t{i}", "labelSelector": {}} for i in range(20000)]
+        huge = ours("huge", affinity={"podAntiAffinity": {REQUIRED: terms}})
+        self.api.put(node("a"), huge, waiting := ours("waiting"))
+        self.start()
+        self.assertIn("more than 1000 pod affinity terms", message_of(huge))
         self.assertEqual(node_of(waiting), "a")
 
     def test_garbage_on_a_watch_does_not_stop_the_daemon(self):
