@@ -106,7 +106,8 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
     label_list generated = list_end(atoms, begin), others = list_join(atoms, type->labels, model);
     const char *old_name = labels_value(model, kube->names.name),
                *old_zone = labels_value(model, kube->names.zone),
-               *zone = labels_value(generated, kube->names.zone);
+               *zone = labels_value(generated, kube->names.zone),
+               *attach_limits = atom_private(atoms, KEY_ATTACH_LIMITS);
     list_add_all(atoms, generated);
     EACH (i, others) {
         const char *key = others[i]->key;
@@ -115,13 +116,12 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
         if (labels_value(generated, key) || key == kube->names.taints ||
             key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)))
             continue;
-        list_add(atoms, label_make(atoms, key,
-                                   is_stated                   ? value
-                                   : value == old_name         ? node->name
-                                   : value == old_zone && zone ? zone
-                                   : key == atom_private(atoms, KEY_ATTACH_LIMITS)
-                                       ? without_attached_volumes(atoms, value)
-                                       : value));
+        const void *own = is_stated                   ? value
+                          : value == old_name         ? node->name
+                          : value == old_zone && zone ? zone
+                          : key == attach_limits      ? without_attached_volumes(atoms, value)
+                                                      : value;
+        list_add(atoms, own == value ? others[i] : label_make(atoms, key, own));
     }
     return list_end(atoms, begin);
 }
@@ -188,10 +188,25 @@ static void find_daemons(struct kube_sim *ks)
     map_free(&seen);
 }
 
-static bool runs_pod_of(const struct kube *kube, node_id node, const char *set)
+/* Returns the mirror pods and DaemonSet pods of the node that a new node copies. Thousands of nodes
+ * may copy one that has thousands of other pods, so the last result is kept. */
+static const struct pod_list *pinned_pods_on(struct kube_sim *ks, node_id like)
 {
-    EACH_TASK_ON (task, kube->cluster, node)
-        if (kube_pod_of_task(kube, task)->object.owner == set)
+    struct cluster *cluster = ks->kube->cluster;
+    if (ks->pinned_pods_node == cluster->nodes[like].def)
+        return &ks->pinned_pods;
+    ks->pinned_pods_node = cluster->nodes[like].def;
+    ks->pinned_pods.count = 0;
+    EACH_TASK_ON (task, cluster, like)
+        if (task_at(cluster, task)->traits & TRAIT_PINNED)
+            must_push(&ks->pinned_pods, kube_pod_of_task(ks->kube, task));
+    return &ks->pinned_pods;
+}
+
+static bool has_pod_of(const struct pod_list *pods, const char *set)
+{
+    EACH_IN (i, pods)
+        if (pods->at[i]->object.owner == set)
             return true;
     return false;
 }
@@ -213,6 +228,7 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
     label_list labels = kube->cluster->nodes[node].def->labels;
     if (!ks->knows_daemons)
         find_daemons(ks);
+    const struct pod_list *pinned = like == NO_NODE ? NULL : pinned_pods_on(ks, like);
     EACH_IN (i, &ks->daemons) {
         const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
@@ -220,15 +236,12 @@ static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
             matcher_matches(daemon->eligible_nodes.second, labels) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
-            (!daemon->is_guessed || like == NO_NODE || runs_pod_of(kube, like, set)))
+            (!daemon->is_guessed || !pinned || has_pod_of(pinned, set)))
             start_pod(ks, daemon->sample, set, node);
     }
-    if (like == NO_NODE)
-        return;
-    EACH_TASK_ON (task, kube->cluster, like)
-        if (kube_pod_of_task(kube, task)->is_mirror)
-            start_pod(ks, kube_pod_of_task(kube, task), kube_pod_of_task(kube, task)->object.key,
-                      node);
+    for (size_t i = 0; pinned && i < pinned->count; i++)
+        if (pinned->at[i]->is_mirror)
+            start_pod(ks, pinned->at[i], pinned->at[i]->object.key, node);
 }
 
 static node_id add_node(struct simulation *sim, const struct new_node *node)

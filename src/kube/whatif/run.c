@@ -16,9 +16,8 @@ stow_status kube_run_submit_pending(struct kube_run *run)
     UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
     batch_state_reset(kube->batch);
     plan_reset(&state->plan);
-    const struct pod_list *pending = kube_pending_pods(kube);
-    EACH_IN (i, pending)
-        TRY(run_state_submit(state, pending->at[i]));
+    static const struct unplaceable_pods none;
+    TRY(unplaceable_submit_rest(run->omits_unplaceable ? &run->unplaceable : &none, state));
     return kube_check_sums(rebuild_reservations(&kube->queue_tree), state->err);
 }
 
@@ -105,6 +104,8 @@ stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error
         kube->proposal.is_applied = true;
     }
     TRY(reconcile_all(kube, &run->changes, err));
+    EACH_IN (i, &run->changes)
+        unplaceable_note_change(&run->unplaceable, &run->changes.at[i]);
     return do_and_undo(run, make_forecast);
 }
 
@@ -113,6 +114,7 @@ void kube_run_free(struct kube_run *run)
     forget_rollouts(run);
     vec_free(&run->rollouts);
     change_list_free(&run->changes);
+    unplaceable_free(&run->unplaceable);
     vec_free(&run->state.stopped);
     vec_free(&run->state.terminating);
     plan_free(&run->state.plan);

@@ -3,11 +3,14 @@
 #define KUBE_WHATIF_RUN_H
 
 #include "kube/whatif/rollout.h"
+#include "kube/whatif/unplaceable.h"
 
 struct kube_run {
     struct run_state state;
     struct workload_change_list changes;
     VEC(struct rollout) rollouts;
+    struct unplaceable_pods unplaceable;
+    bool omits_unplaceable; /* while this is set, a run cannot be described or resumed */
 };
 
 /* Works out the changes that the proposals make. Call it after kube_build(), and again for each

@@ -67,6 +67,16 @@ static void place_all(struct simulation *sim, struct outcome *out)
     }
 }
 
+static void place_for_outcome(struct simulation *sim, struct outcome *out)
+{
+    struct kube_run *run = &kube_sim_of(sim)->run;
+    run->omits_unplaceable = true;
+    place_all(sim, out);
+    run->omits_unplaceable = false;
+    if (sim->status == STOW_OK)
+        unplaceable_remember(&run->unplaceable, run->state.kube);
+}
+
 static void view_evictions(struct kube *kube, const struct placement_report *report,
                            struct plan_view *out)
 {
@@ -170,6 +180,7 @@ static void resume(struct simulation *sim, bool retries_all)
 
 const struct run_ops kube_run_ops = {
     .place_all = place_all,
+    .place_for_outcome = place_for_outcome,
     .describe = describe,
     .resume = resume,
 };

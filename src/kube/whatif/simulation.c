@@ -47,6 +47,7 @@ static void release(struct simulation *sim)
     vec_free(&ks->replacements);
     vec_free(&ks->plain_pods);
     vec_free(&ks->daemons);
+    vec_free(&ks->pinned_pods);
     vec_free(&ks->targets);
     free(ks);
 }

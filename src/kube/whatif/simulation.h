@@ -13,6 +13,7 @@
  *   run.h               places pending pods and rolls out proposals
  *   rollout.h           one controller's steps
  *   run_state.h         what the rollouts share
+ *   unplaceable.h       the pending pods that a search may leave out of a run
  *   replacement.h       the pod that a controller would create next
  *   plain_pods.h        the pods that a drain can move without copying them
  *   pdb.h               PodDisruptionBudgets
@@ -62,6 +63,9 @@ struct kube_sim {
     struct attempt attempt;
     VEC(struct daemon_set_pod) daemons;
     bool knows_daemons;
+    /* The mirror pods and DaemonSet pods of the node that was last copied, and that node. */
+    struct pod_list pinned_pods;
+    const struct node_def *pinned_pods_node;
     /* Whether some pod has a hard spread that honors taints, and whether that has been checked. */
     bool has_taint_spreads, knows_taint_spreads;
     bool is_resumed; /* resume() has been called since the last run */

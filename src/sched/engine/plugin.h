@@ -172,7 +172,8 @@ struct filter {
     /* A promise that the filter only checks that `amount` of the resource `subject` is free. It
      * lets the search and preemption take shortcuts. */
     bool is_request;
-    bool is_set; /* set by add_set_filter() */
+    bool is_set;     /* set by add_set_filter() */
+    matcher matcher; /* set by add_matcher_filter() */
     /* The next three are optional promises that make preemption faster. The first is that the
      * filter reads nothing about tasks; add_set_filter() sets it. */
     bool is_static;
@@ -305,6 +306,8 @@ void add_filter(struct preparation *p, struct filter filter);
 /* Adds a filter that passes the nodes of a set, usually from prepare_nodes(). This is the fastest
  * kind of filter. Leave `test` and `state` unset. */
 void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter);
+/* Adds a set filter for the nodes whose labels meet `wanted`. */
+void add_matcher_filter(struct preparation *p, matcher wanted, struct filter filter);
 /* Adds a score to the task class. */
 void add_score(struct preparation *p, struct score score);
 

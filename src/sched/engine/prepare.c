@@ -106,6 +106,12 @@ void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter 
     add_filter(p, filter);
 }
 
+void add_matcher_filter(struct preparation *p, matcher wanted, struct filter filter)
+{
+    filter.matcher = wanted;
+    add_set_filter(p, prepare_nodes(p, wanted), filter);
+}
+
 void add_score(struct preparation *p, struct score score)
 {
     score.config = p->config;

@@ -6,8 +6,8 @@ static void prepare(struct preparation *p)
 {
     LIST(struct node_constraint) constraints = p->clause;
     EACH (i, constraints)
-        add_set_filter(
-            p, prepare_nodes(p, constraints[i]->nodes),
+        add_matcher_filter(
+            p, constraints[i]->nodes,
             (struct filter){.reason = constraints[i]->reason, .subject = constraints[i]->subject});
 }
 

@@ -43,8 +43,8 @@ matcher taint_matcher(struct atoms *atoms, const char *key, LIST(struct tolerati
 static void prepare(struct preparation *p)
 {
     matcher tolerated = taint_matcher(&p->cluster->atoms, p->config->settings, p->clause);
-    add_set_filter(p, prepare_nodes(p, tolerated),
-                   (struct filter){.reason = p->config->reason, .subject = p->clause});
+    add_matcher_filter(p, tolerated,
+                       (struct filter){.reason = p->config->reason, .subject = p->clause});
 }
 
 const struct plugin taint_plugin = {prepare};

@@ -40,8 +40,8 @@ static void prepare(struct preparation *p)
     EACH (i, spreads) {
         const struct spread_constraint *spread = spreads[i];
         matcher has_key = list_of_one(atoms, selector_with_key(atoms, NULL, spread->topology));
-        add_set_filter(p, prepare_nodes(p, has_key),
-                       (struct filter){.reason = REASON_SPREAD_KEY, .subject = spread->topology});
+        add_matcher_filter(
+            p, has_key, (struct filter){.reason = REASON_SPREAD_KEY, .subject = spread->topology});
 
         struct skew_check *check = prepare_array(p, 1, sizeof *check);
         if (!check)

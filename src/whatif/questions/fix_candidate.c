@@ -80,7 +80,7 @@ static bool count_stuck_without_fix(void *context, size_t rerun)
 {
     struct fix_search *s = context;
     struct trial trial = trial_begin(s->sim);
-    run_in_order(s->sim, rerun, &s->outcome);
+    run_for_outcome(s->sim, rerun, &s->outcome);
     size_t count = 0;
     EACH_IN (i, &s->outcome.unplaced)
         count += !map_find(&s->targets_and_victims, MAP_KEY(s->outcome.unplaced.at[i].task));
@@ -102,7 +102,7 @@ static bool fails_in(void *context, size_t rerun)
     struct fix_search *s = r->s;
     struct trial trial = trial_begin(s->sim);
     fix_candidate_apply(s->sim, r->candidate);
-    run_in_order(s->sim, rerun, &s->outcome);
+    run_for_outcome(s->sim, rerun, &s->outcome);
     run_undo(s->sim, trial);
     size_t stuck = s->outcome.unplaced.count;
     EACH_IN (i, &s->outcome.unplaced)
@@ -123,7 +123,7 @@ static bool works_in_default_order(struct fix_search *s, const struct fix_candid
     struct trial trial = trial_begin(s->sim);
     bool is_valid = fix_candidate_apply(s->sim, candidate);
     if (is_valid)
-        run_in_order(s->sim, 0, &s->outcome);
+        run_for_outcome(s->sim, 0, &s->outcome);
     is_valid = is_valid && leaves_only_already_stuck(s);
     if (is_valid && is_certain)
         *is_certain = outcome_always_succeeds(s->sim, &s->outcome);

@@ -120,6 +120,14 @@ void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out)
     sim->cluster->perturbation = (struct perturbation){0};
 }
 
+void run_for_outcome(struct simulation *sim, size_t rerun, struct outcome *out)
+{
+    const struct run_ops *ops = sim->ops->run;
+    sim->cluster->perturbation = run_perturbation(sim, rerun);
+    (ops->place_for_outcome ? ops->place_for_outcome : ops->place_all)(sim, out);
+    sim->cluster->perturbation = (struct perturbation){0};
+}
+
 size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_purpose purpose)
 {
     return simulation_uses_pack(sim) && !sim->has_proposals ? 0 : rerun_count(sim, tasks, purpose);
@@ -143,10 +151,8 @@ static struct summary summarize(struct simulation *sim)
 {
     struct plan_view view = {0};
     struct notes_mark notes = notes_mark(sim->notes);
-    size_t doubts = sim->notes->times_doubted;
     sim->ops->run->describe(sim, false, &view);
-    notes_rewind(sim->notes, sim->atoms, notes);
-    sim->notes->times_doubted = doubts;
+    notes_discard(sim->notes, sim->atoms, notes);
     struct summary summary = {view.verdict == VERDICT_NO, view.stalled.count, view.failures.count};
     plan_view_free(&view);
     return summary;

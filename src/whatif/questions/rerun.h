@@ -46,6 +46,9 @@ size_t run_rerun_count(const struct simulation *sim, size_t tasks, enum rerun_pu
 struct perturbation run_perturbation(const struct simulation *sim, size_t rerun);
 /* Makes a run in the order of a rerun, or in the default order if `rerun` is 0. */
 void run_in_order(struct simulation *sim, size_t rerun, struct outcome *out);
+/* Does the same for a caller that will neither describe the run nor resume it, and that needs only
+ * the names of the unplaced tasks. */
+void run_for_outcome(struct simulation *sim, size_t rerun, struct outcome *out);
 /* Undoes a trial that began before a run, and also resets the count of arrivals. The next run then
  * numbers its tasks as this one did, which its shuffle depends on. That is safe because a run,
  * unlike a removal, begins with empty pending queues. */

@@ -16,6 +16,7 @@
  *   cases.h          running independent cases, such as reruns, on every core
  *   copies.h         how many copies of a task fit, by arithmetic
  *   feasibility.h    which nodes pass a task's filters
+ *   node_needs.h     whether a task could fit any node, even an empty one
  *   nodes.h          finding the nodes that a user names
  *   removal.h        draining or losing nodes
  *   removal_order.h  whether a removal depends on the order of the run before it
@@ -198,6 +199,9 @@ struct simulation;
 struct run_ops {
     /* Makes a run: places every task that is pending or proposed. */
     void (*place_all)(struct simulation *sim, struct outcome *out);
+    /* Optional. Does the same, but the run can be neither described nor resumed. An unplaced task
+     * that fits no empty node may have NO_TASK as its id. */
+    void (*place_for_outcome)(struct simulation *sim, struct outcome *out);
     /* Describes the last run or removal, and notes its doubts. Unless `in_words` is set, the
      * frontend may save time by leaving out the messages of the unplaced tasks. */
     void (*describe)(struct simulation *sim, bool in_words, struct plan_view *out);

@@ -61,6 +61,14 @@ static size_t count_removal_failures(struct sizer *s, const struct node_group_li
     return count;
 }
 
+/* Makes a run in the order of a rerun. A removal resumes it, and collecting specs needs the
+ * unplaced tasks themselves. */
+static void make_run(struct sizer *s, size_t rerun)
+{
+    (s->goal->must_survive_loss || s->stuck ? run_in_order : run_for_outcome)(s->sim, rerun,
+                                                                              &s->outcome);
+}
+
 /* Removes the ignored tasks from the outcome, and returns how many unplaced tasks remain. */
 static size_t count_unplaced(struct sizer *s)
 {
@@ -78,7 +86,7 @@ static bool does_as_well(struct sizer *s, size_t rerun, const struct node_group_
 {
     struct simulation *sim = s->sim;
     struct trial run_trial = trial_begin(sim);
-    run_in_order(sim, rerun, &s->outcome);
+    make_run(s, rerun);
     bool passes = count_unplaced(s) <= unproven->unplaced;
     if (!passes && s->stuck)
         stuck_specs_add(s->stuck, sim, &s->outcome);
@@ -151,7 +159,7 @@ static size_t simulate_candidate(struct sizer *s, size_t enough)
                                                                : (struct node_group_list){0};
     size_t count = count_overfull(sim->cluster, &added), words = groups.count / 64 + 1;
     struct trial run_trial = trial_begin(sim);
-    run_in_order(sim, 0, &s->outcome);
+    make_run(s, 0);
     struct unproven unproven = {.tasks = outcome_tasks(&s->outcome),
                                 .uncertain = must_array(words, uint64_t),
                                 .failed = must_array(words, uint64_t)};

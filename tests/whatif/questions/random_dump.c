@@ -85,7 +85,8 @@ static void write_workload(struct writer *w, uint32_t app)
                  app, namespace, app, chance(&w->seed, 2) ? 0 : 1 + count / 4, ready);
 }
 
-void random_dump_open(struct random_dump *out, uint64_t seed, uint32_t nodes, uint32_t fill)
+void random_dump_open_with(struct random_dump *out, uint64_t seed, uint32_t nodes, uint32_t fill,
+                           const char *more)
 {
     static const struct frontend_ops *const frontends[] = {&kube_frontend_ops, NULL};
     struct writer w = {.seed = seed,
@@ -101,6 +102,7 @@ void random_dump_open(struct random_dump *out, uint64_t seed, uint32_t nodes, ui
              "---\n{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: limited}, "
              "spec: {hard: {pods: '1000'}}, status: {hard: {pods: '1000'}, used: {pods: '%d'}}}\n",
              seed % 4 == 3 ? 1001 : 1000);
+    text_add(&w.text, "%s", more);
     char path[] = "/tmp/stowplan-test-XXXXXX";
     int fd = mkstemp(path);
     assert_int_equal(write(fd, w.text.at, w.text.count), w.text.count);
@@ -117,6 +119,11 @@ void random_dump_open(struct random_dump *out, uint64_t seed, uint32_t nodes, ui
         fail_msg("%s", out->err.message);
     out->sim = out->frontend->ops->simulate(out->frontend, &out->err);
     trial_begin(out->sim);
+}
+
+void random_dump_open(struct random_dump *out, uint64_t seed, uint32_t nodes, uint32_t fill)
+{
+    random_dump_open_with(out, seed, nodes, fill, "");
 }
 
 void random_dump_close(struct random_dump *dump)
