@@ -285,6 +285,7 @@ struct checker {
     /* The run that is in effect, and the workloads to count after it. */
     struct order_check *check;
     const struct scalable_workload *workloads;
+    int64_t *counts; /* for each of them, the count by arithmetic, or COUNT_UNKNOWN */
 };
 
 static const void *key_of(struct simulation *sim, const struct scalable_workload *scalable)
@@ -313,15 +314,13 @@ static void count_workload(void *context, size_t index, void *result)
 {
     const struct checker *r = context;
     struct headroom unused = {r->workloads[index]};
-    int64_t most = most_to_count(r, &unused.scalable);
-    int64_t count = most ? count_by_arithmetic(r->sim, &unused.scalable, most) : 0;
-    *(int64_t *)result = count != COUNT_UNKNOWN
-                             ? count
-                             : count_in(&(struct count){r->sim, &unused}, r->check->rerun, most);
+    int64_t most = r->counts[index] == COUNT_UNKNOWN ? most_to_count(r, &unused.scalable) : 0;
+    *(int64_t *)result =
+        most ? count_in(&(struct count){r->sim, &unused}, r->check->rerun, most) : r->counts[index];
 }
 
-/* Records whether the wanted replicas fit, and the lowest count. A worker may have made a count
- * that an earlier failure has since made needless, and that count is ignored. */
+/* Records whether the wanted replicas fit, and the lowest count. A count that an earlier failure
+ * has since made needless is ignored. */
 static bool record_count(void *context, size_t index, void *result)
 {
     struct checker *r = context;
@@ -333,7 +332,9 @@ static bool record_count(void *context, size_t index, void *result)
     return true;
 }
 
-/* Counts the replicas of the goal's workloads after one run, for run_order_check(). */
+/* Counts the replicas of the goal's workloads after one run, for run_order_check(). Most of the
+ * cost of arithmetic is in filling caches, which a worker would lose after each run. So workers are
+ * used only for the counts that place replicas. */
 static void count_after_run(struct order_check *check, void *context)
 {
     struct checker *r = context;
@@ -348,9 +349,15 @@ static void count_after_run(struct order_check *check, void *context)
     for (size_t i = 0; !goal->name && i < all.count; i++)
         if (headroom_wanted(goal, &all.at[i]))
             all.at[count++] = all.at[i];
+    r->counts = must_array(count, int64_t);
+    for (size_t i = 0; i < count; i++) {
+        int64_t most = most_to_count(r, &r->workloads[i]);
+        r->counts[i] = most ? count_by_arithmetic(r->sim, &r->workloads[i], most) : 0;
+    }
     cases_run(r->sim, &(struct parallel_cases){count, r, sizeof(int64_t), .run = count_workload,
                                                .accept = record_count});
     check->needs_no_more_failures = !count;
+    free(r->counts);
     vec_free(&all);
 }
 
