@@ -27,6 +27,9 @@ enum {
 #define MIN_WORKER_SECONDS 0.01
 #define WORKER_SECONDS_PER_BYTE 2e-10
 
+#define BUDGET_BYTES_PER_CORE 300e6
+#define USUAL_MEMORY_SHARE 0.5
+
 /* A worker collects the results of short cases for this long, to save system calls. */
 #define SEND_SECONDS 0.002
 
@@ -73,19 +76,35 @@ static double memory_limit(void)
     return limit;
 }
 
-/* Returns how many workers `count` cases are worth, if each takes `seconds`. Memory must suffice
- * even if every worker grows as large as this process. */
-static size_t count_workers(size_t count, double seconds)
+static double process_bytes(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) == 0 ? 1024.0 * (double)usage.ru_maxrss : INFINITY;
+}
+
+size_t parallel_workers_within_limit(void)
+{
+    return (size_t)fmax(0, memory_limit() / process_bytes() - 1);
+}
+
+size_t parallel_workers_within_budget(double share)
+{
+    double budget = BUDGET_BYTES_PER_CORE * fmax(2, (double)usable_cores());
+    double workers = fmax(1, budget / process_bytes() - 1) / share;
+    return (size_t)fmin(workers, (double)parallel_workers_within_limit());
+}
+
+/* Returns how many workers `count` of the cases are worth, if each takes `seconds`. */
+static size_t count_workers(const struct parallel_cases *cases, size_t count, double seconds)
 {
     double total = (double)count * seconds;
     size_t most = is_parallel || total < MIN_WORKER_SECONDS ? 0 : usable_cores();
-    struct rusage usage;
-    if (most < 2 || getrusage(RUSAGE_SELF, &usage) != 0)
+    if (most < 2)
         return 0;
-    double bytes = 1024.0 * (double)usage.ru_maxrss;
-    double worth = fmin(total / (MIN_WORKER_SECONDS + WORKER_SECONDS_PER_BYTE * bytes),
+    double worth = fmin(total / (MIN_WORKER_SECONDS + WORKER_SECONDS_PER_BYTE * process_bytes()),
                         fmin((double)(count < most ? count : most), MAX_WORKERS));
-    return worth < 2 ? 0 : (size_t)fmax(0, fmin(worth, memory_limit() / bytes - 1));
+    double share = cases->memory_share > 0 ? cases->memory_share : USUAL_MEMORY_SHARE;
+    return worth < 2 ? 0 : (size_t)fmin(worth, (double)parallel_workers_within_budget(share));
 }
 
 static void begin_once(struct pool *pool)
@@ -243,9 +262,9 @@ void parallel_run(const struct parallel_cases *cases, struct atoms *atoms)
 {
     assert(cases->result_size);
     struct pool pool = {cases, atoms, must(malloc(cases->result_size)), .has_begun = !cases->begin};
-    bool may_fork = !cases->changes_most_memory;
+    bool may_fork = true;
     double start = clock_seconds(), next_check = MIN_WORKER_SECONDS;
-    size_t workers = may_fork ? count_workers(cases->count, cases->expected_seconds) : 0;
+    size_t workers = count_workers(cases, cases->count, cases->expected_seconds);
     while (has_more(&pool)) {
         if (workers > 1) {
             run_in_workers(&pool, workers);
@@ -257,7 +276,7 @@ void parallel_run(const struct parallel_cases *cases, struct atoms *atoms)
         accept_result(&pool);
         double spent = clock_seconds() - start;
         if (may_fork && spent >= next_check) {
-            workers = count_workers(cases->count - pool.next, spent / (double)pool.next);
+            workers = count_workers(cases, cases->count - pool.next, spent / (double)pool.next);
             next_check = spent + MIN_WORKER_SECONDS;
         }
     }

@@ -30,12 +30,20 @@ struct parallel_cases {
     bool (*accept)(void *context, size_t index, void *result);
     /* A guess at the time of one case, or 0 to find out by running the first ones. */
     double expected_seconds;
-    /* Whether a case changes so much that each worker would need a whole copy of the process. The
-     * cases then run in the calling process. */
-    bool changes_most_memory;
+    /* A guess at the fraction of this process's memory that each worker will need for itself, or 0
+     * for a half. See parallel_workers_within_budget(). */
+    double memory_share;
 };
 
 /* Runs the cases. Texts in their results become atoms of `atoms`. */
 void parallel_run(const struct parallel_cases *cases, struct atoms *atoms);
+
+/* Returns how many workers the memory of the machine and of the process's cgroup could hold, even
+ * if each grew as large as this process has been. Whoever uses worker.h must start no more. */
+size_t parallel_workers_within_limit(void);
+/* Returns how many workers are within that limit and within the memory budget, if each needs this
+ * share of the process's memory for itself. The budget is for all processes together. It is 300 MB
+ * for each usable core, but at least 600 MB, and at least twice this process's memory. */
+size_t parallel_workers_within_budget(double share);
 
 #endif

@@ -58,10 +58,11 @@ static inline uint64_t journal_bookmark(struct journal *journal)
 }
 
 /* Drops the entries after `position`, when a rollback has restored the cluster to that point. If a
- * reader has already seen some of those entries, all of them are kept. */
+ * reader has already seen some of those entries, all of them are kept. So they are if the journal
+ * no longer reaches `position`, since it would not reach a new bookmark there either. */
 static inline void journal_cancel(struct journal *journal, uint64_t position)
 {
-    if (journal->read_up_to > position)
+    if (journal->read_up_to > position || !journal_reaches(journal, position))
         return;
     journal->head = position;
     if (journal->scanned_up_to > position)

@@ -72,7 +72,7 @@ void cases_run(struct simulation *sim, const struct parallel_cases *cases)
     parallel_run(&(struct parallel_cases){cases->count, &batch,
                                           sizeof(struct case_result) + cases->result_size,
                                           cases->begin ? begin : NULL, run, transfer, accept_case,
-                                          cases->expected_seconds, cases->changes_most_memory},
+                                          cases->expected_seconds, cases->memory_share},
                  sim->atoms);
     /* The cases may have overlapped, so reruns are charged their share of the elapsed time. */
     double share = batch.seconds > 0 ? batch.rerun_seconds / batch.seconds : 0;

@@ -236,8 +236,14 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
                     struct blame *out)
 {
     struct simulation *sim = d->sim;
+    const struct node_def **definitions = nodes_definitions(sim->cluster, nodes);
     struct trial trial = trial_begin(sim);
-    if (drainer_attempt(d, nodes)) {
+    bool works = drainer_attempt(d, nodes);
+    /* A cordon would hide which of the drained nodes could take a task. */
+    if (!works)
+        nodes_restore(sim->cluster, nodes, definitions);
+    free(definitions);
+    if (works) {
         trial_keep(sim);
         return true;
     }
@@ -259,14 +265,30 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
     return false;
 }
 
+bool plain_drain_or_blame(struct simulation *sim, const struct node_list *nodes, size_t step,
+                          struct blame *out)
+{
+    struct drainer d = {sim, .order = step <= MIN_RERUNS ? step : 0,
+                        .is_plain = step <= MIN_RERUNS};
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    bool works = drain_or_blame(&d, nodes, 0, out);
+    removal_undo_case(sim, trial);
+    notes_rewind(sim->notes, sim->atoms, notes);
+    outcome_free(&d.outcome);
+    return works;
+}
+
 bool blame_undrainable(struct drainer *d, const struct node_list *nodes, struct blame *out)
 {
     struct notes_mark notes = notes_mark(d->sim->notes);
     bool is_exact = d->is_exact;
     d->is_exact = false;
+    struct trial trial = trial_begin(d->sim);
     EACH_IN (i, nodes)
         if (!drainer_can_drain(d, &(struct node_list){&nodes->at[i], 1}))
             bits_add(out->nodes, nodes->at[i]);
+    removal_undo_case(d->sim, trial);
     d->is_exact = is_exact;
     notes_rewind(d->sim->notes, d->sim->atoms, notes);
     return blames_any(nodes, out->nodes);

@@ -6,6 +6,10 @@
 
 #include "whatif/questions/drainer.h"
 
+enum {
+    PLAIN_STEPS = MIN_RERUNS + 2
+};
+
 /* A pool is the nodes that some unplaced task may run on, unless those are most of the
  * cluster. */
 struct blame {
@@ -28,6 +32,11 @@ void blame_free(struct blame *blame);
  * blamed already. `room` is the fraction of such a node's capacity that counts as free. */
 bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double room,
                     struct blame *out);
+/* Makes one of the PLAIN_STEPS attempts that a plain `drain` of a large cluster makes after the run
+ * that is in effect, and blames as drain_or_blame() does. It changes nothing. The steps are the
+ * default order, its reruns, and a quick drain in the default order. */
+bool plain_drain_or_blame(struct simulation *sim, const struct node_list *nodes, size_t step,
+                          struct blame *out);
 /* Adds the nodes that cannot be drained even alone to `out`, and returns whether there are any. It
  * changes nothing. */
 bool blame_undrainable(struct drainer *d, const struct node_list *nodes, struct blame *out);

@@ -169,12 +169,14 @@ static void record_solo(struct search *s, node_id node, bool fails)
     record->failures += fails;
 }
 
+typedef bool batch_try(struct drain_orders *orders, const struct node_list *nodes, double room,
+                       struct blame *out);
+
 /* Tries the batch, and returns whether it works. If not, it takes nodes out. It takes the last node
  * out only if that has failed alone. */
-static bool try_batch(struct search *s, struct node_list *batch, double room, bool in_every_order)
+static bool try_batch(struct search *s, struct node_list *batch, double room, batch_try *try)
 {
-    if (!batch->count || (in_every_order ? drain_orders_try : drain_orders_try_hardest)(
-                             s->orders, batch, room, &s->last))
+    if (!batch->count || try(s->orders, batch, room, &s->last))
         return true;
     node_id first = batch->at[0];
     bool is_alone = batch->count == 1;
@@ -196,7 +198,9 @@ static void shrink_pool(struct search *s, struct node_list *batch, uint64_t pool
     node_list_add_all(&kept, &part);
     double room = 1;
     while (part.count * MAX_POOL_PART <= batch->count &&
-           !try_batch(s, &kept, room, kept.count * SMALL_POOL_PART <= batch->count))
+           !try_batch(s, &kept, room,
+                      kept.count * SMALL_POOL_PART <= batch->count ? drain_orders_try
+                                                                   : drain_orders_try_hardest))
         room *= ROOM_DECAY;
     take_out(&part, &kept);
     take_out(batch, &part);
@@ -220,25 +224,48 @@ static void shrink_pools(struct search *s, struct node_list *batch, const struct
     vec_free(&pools);
 }
 
-/* Takes nodes out of the batch until it works in every order, or is empty. A pool that lacks room
- * can take many tries, so those are made without the rest of the batch. */
-static void shrink(struct search *s, struct node_list *batch)
+/* Takes nodes out of the batch until `try` works, or the batch is empty. A pool that lacks room can
+ * take many tries, so those are made without the rest of the batch. */
+static void shrink_until(struct search *s, struct node_list *batch, batch_try *try)
 {
     double room = 1;
-    shrink_pools(s, batch, &s->ever);
-    while (!try_batch(s, batch, room, true)) {
+    while (!try_batch(s, batch, room, try)) {
         shrink_pools(s, batch, &s->last);
         room *= ROOM_DECAY;
     }
 }
 
+/* Takes nodes out of a first batch until it works in every order, including those of a plain
+ * `drain`. The batch is nearly right by now, so the cuts start small again. */
+static void shrink_for_plain_drain(struct search *s, struct node_list *batch)
+{
+    EACH_OF (struct pool_record, pool, s->pools.at, s->pools.count)
+        pool->failures = 0;
+    for (size_t passed = SIZE_MAX; passed != batch->count;) {
+        while (!try_batch(s, batch, 0, drain_orders_try_plain))
+            continue;
+        passed = batch->count;
+        shrink_until(s, batch, drain_orders_try);
+    }
+}
+
+/* Takes nodes out of the batch until it works in every order, or is empty. */
+static void shrink(struct search *s, struct node_list *batch, bool is_first)
+{
+    shrink_pools(s, batch, &s->ever);
+    shrink_until(s, batch, is_first ? drain_orders_try_hardest : drain_orders_try);
+    if (is_first)
+        shrink_for_plain_drain(s, batch);
+}
+
 /* Tries to add each of the nodes to the batch, for as long as that is cheap. */
 static void grow(struct search *s, struct node_list *batch, const struct node_list *nodes)
 {
-    size_t moves = 0, per_try = nodes_count_tasks(s->cluster, batch);
+    size_t moves = 0, per_try = drain_orders_count_tasks(s->orders, batch);
     for (size_t i = 0; i < nodes->count && (moves += per_try) <= MOVES_TO_GROW; i++) {
         must_push(batch, nodes->at[i]);
-        if (!drain_orders_try(s->orders, batch, 0, &s->last))
+        if (!drain_orders_try(s->orders, batch, 0, &s->last) ||
+            !drain_orders_try_plain(s->orders, batch, 0, &s->last))
             batch->count--;
     }
 }
@@ -249,7 +276,7 @@ void drain_large_shrink(struct simulation *sim, struct drain_orders *orders,
     struct search s = search_begin(sim->cluster, orders, FIRST_CUT_OF_REMOVAL);
     struct node_list dropped = {0};
     node_list_add_all(&dropped, batch);
-    shrink(&s, batch);
+    shrink(&s, batch, true);
     take_out(&dropped, batch);
     grow(&s, batch, &dropped);
     vec_free(&dropped);
@@ -322,7 +349,7 @@ static struct node_list choose_wave(struct search *s, const struct node_list *le
             chosen.count = 0;
             continue;
         }
-        shrink(s, &chosen);
+        shrink(s, &chosen, s->wave == 1);
         if (chosen.count)
             break;
     }

@@ -2,8 +2,11 @@
  * of them before it chooses the next.
  *
  * What a wave must move depends on where the earlier waves put their tasks, which differs in each
- * order. So each rerun keeps its own copy of the simulation, in a worker process, and the default
- * order has the caller's. No order ever has to repeat a wave that has been kept. */
+ * order. So for waves each rerun keeps its own copy of the simulation, in a worker process, and the
+ * default order has the caller's. No order ever has to repeat a wave that has been kept.
+ *
+ * A consolidation keeps no drain, so an order is only a run, which is quick to make again. One
+ * process for each core then takes the orders in turn. */
 #ifndef WHATIF_QUESTIONS_DRAIN_ORDERS_H
 #define WHATIF_QUESTIONS_DRAIN_ORDERS_H
 
@@ -22,7 +25,7 @@ struct drain_orders_def {
 struct drain_orders;
 
 /* Makes the run in each order. Call it before the run. Returns NULL, and changes nothing, if the
- * system allows no more processes. */
+ * system has too few processes or too little memory for waves. */
 struct drain_orders *drain_orders_begin(struct simulation *sim, struct drain_orders_def def);
 /* Undoes everything since drain_orders_begin(), unless that is the answer. */
 void drain_orders_end(struct drain_orders *orders);
@@ -34,7 +37,13 @@ bool drain_orders_try(struct drain_orders *orders, const struct node_list *nodes
 /* Does the same in only the orders that are most likely to fail. The drain cannot be kept. */
 bool drain_orders_try_hardest(struct drain_orders *orders, const struct node_list *nodes,
                               double room, struct blame *out);
-/* Keeps the drain that has just worked, and brings its nodes back empty. */
+/* Does the same in the other orders that a plain `drain` tries, and ignores `room`. No drain may
+ * have been kept yet, and this one cannot be. */
+bool drain_orders_try_plain(struct drain_orders *orders, const struct node_list *nodes, double room,
+                            struct blame *out);
+/* Returns how many tasks the nodes have in the default order. */
+size_t drain_orders_count_tasks(struct drain_orders *orders, const struct node_list *nodes);
+/* Keeps the wave that has just worked, and brings its nodes back empty. */
 void drain_orders_keep(struct drain_orders *orders);
 /* Calls blame_undrainable() in those orders. `out` is overwritten. */
 void drain_orders_try_each(struct drain_orders *orders, const struct node_list *nodes,

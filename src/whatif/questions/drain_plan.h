@@ -1,5 +1,6 @@
 /* Searches for nodes that can be drained together. The searches are greedy, so a better plan may
- * exist. Unless the user passes `--assume order`, a plan works in every rerun. */
+ * exist. Unless the user passes `--assume order`, a plan works in every rerun, and its first batch
+ * also in every order that a plain `drain` of those nodes tries. */
 #ifndef WHATIF_QUESTIONS_DRAIN_PLAN_H
 #define WHATIF_QUESTIONS_DRAIN_PLAN_H
 

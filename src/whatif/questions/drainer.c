@@ -2,19 +2,24 @@
 #include "whatif/questions/drainer.h"
 
 #include "base/core/mix.h"
+#include "whatif/questions/drain_plain.h"
 #include "whatif/questions/weighted_id.h"
 
 enum {
-    CACHE_DIVISOR = 8 /* the cache is cleared when its arena has its budget divided by this */
+    CACHE_DIVISOR = 32 /* the cache is cleared when its arena has its budget divided by this */
 };
 
 /* Cordoning nodes outdates task classes, whose memory is reused only once the cache is cleared. */
+static void limit_cache(struct cache *cache)
+{
+    if (cache->arena.bytes > cache->budget_bytes / CACHE_DIVISOR)
+        cache_clear(cache);
+}
+
 struct removal_result drainer_simulate_batch(struct simulation *sim, const struct node_list *nodes,
                                              struct outcome *out)
 {
-    struct cache *cache = &sim->cluster->cache;
-    if (cache->arena.bytes > cache->budget_bytes / CACHE_DIVISOR)
-        cache_clear(cache);
+    limit_cache(&sim->cluster->cache);
     return removal_simulate_batch(sim, nodes, out);
 }
 
@@ -45,6 +50,9 @@ static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
 
 bool drainer_attempt(struct drainer *d, const struct node_list *nodes)
 {
+    limit_cache(&d->sim->cluster->cache);
+    if (d->is_plain)
+        return plain_drain_attempt(d->sim, nodes, d->order, &d->outcome);
     if (d->is_exact)
         return drain_exactly(d, nodes);
     struct removal_counts counts =

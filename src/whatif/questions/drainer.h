@@ -10,6 +10,7 @@ struct drainer {
     bool plans_waves; /* a drain fails if two of its nodes compete for a disruption budget */
     size_t order;     /* the number of a rerun, or 0 for the default order */
     bool is_exact;    /* the drains are simulated exactly as the answer will simulate them */
+    bool is_plain;    /* they are simulated as a plain `drain` does (drain_plain.h) */
     /* If set, an exact drain leaves its result here, and its notes in the simulation. */
     struct removal_result *result;
     /* What the last drain did. */

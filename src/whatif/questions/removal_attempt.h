@@ -1,5 +1,5 @@
 /* One attempt at a removal, in one order: the tasks of some nodes leave, and their replacements are
- * placed. Only removal.c uses this. */
+ * placed. Only removal.c and drain_plain.c use this. */
 #ifndef WHATIF_QUESTIONS_REMOVAL_ATTEMPT_H
 #define WHATIF_QUESTIONS_REMOVAL_ATTEMPT_H
 

@@ -32,9 +32,9 @@ size_t removal_count_group_tasks(const struct cluster *cluster,
     return tasks;
 }
 
-bool removal_changes_most_memory(const struct cluster *cluster, size_t moves)
+double removal_memory_share(const struct cluster *cluster, size_t moves)
 {
-    return moves > MANY_MOVES && cluster->tasks.count > LARGE_CLUSTER_TASKS;
+    return moves > MANY_MOVES && cluster->tasks.count > LARGE_CLUSTER_TASKS ? 1 : 0;
 }
 
 static void simulate_group(void *context, size_t group, void *result)
@@ -93,7 +93,7 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                        .transfer = transfer_result,
                        .accept = accept_result,
                        .expected_seconds = SECONDS_PER_MOVE * moves,
-                       .changes_most_memory = removal_changes_most_memory(sim->cluster, tasks),
+                       .memory_share = removal_memory_share(sim->cluster, tasks),
                    });
     removal_prover_free(&s.prover);
     return s.results;
@@ -124,7 +124,7 @@ bool removal_each_passes(struct simulation *sim, const struct node_group_list *g
                        .result_size = sizeof(bool),
                        .run = judge_group,
                        .accept = accept_verdict,
-                       .changes_most_memory = removal_changes_most_memory(sim->cluster, tasks),
+                       .memory_share = removal_memory_share(sim->cluster, tasks),
                    });
     removal_prover_free(&s.prover);
     return s.all_pass;

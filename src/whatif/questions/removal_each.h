@@ -17,8 +17,8 @@ bool removal_each_passes(struct simulation *sim, const struct node_group_list *g
 /* Returns how many tasks are on the nodes of all the groups. */
 size_t removal_count_group_tasks(const struct cluster *cluster,
                                  const struct node_group_list *groups);
-/* Returns whether cases that move this many tasks in all would make each worker copy most of a
- * large process. */
-bool removal_changes_most_memory(const struct cluster *cluster, size_t moves);
+/* Returns the `memory_share` (parallel.h) of cases that move this many tasks in all. Many moves
+ * make each worker copy most of a large process. */
+double removal_memory_share(const struct cluster *cluster, size_t moves);
 
 #endif

@@ -207,7 +207,7 @@ static void try_groups(struct order_check *check, void *context)
                        .result_size = sizeof(struct group_result),
                        .run = run_case,
                        .accept = accept_case,
-                       .changes_most_memory = removal_changes_most_memory(sim->cluster, moves),
+                       .memory_share = removal_memory_share(sim->cluster, moves),
                    });
     check->always_fails |= c->stops_early;
     check->needs_no_more_failures = c->stops_early ? c->failures : c->failures == c->groups->count;

@@ -1,11 +1,10 @@
 /* Tests that cases give the same results in workers as in the calling process, and that workers
  * leave nothing behind. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include "base/util/cores.h"
 #include "base/util/parallel.h"
 #include "support.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -74,12 +73,6 @@ static bool check_result(void *context, size_t index, void *result)
     return index != job->stop_after;
 }
 
-static bool has_cores(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 && CPU_COUNT(&set) > 1;
-}
-
 static size_t least(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -92,9 +85,10 @@ TEST(results_arrive_whole_and_in_order)
         struct job job = {.seed = round, .stop_after = draw(&seed, 200)};
         job.refused = draw(&seed, 200);
         size_t count = 2 + draw(&seed, 60);
-        bool is_large = round % 8 == 7, forks = has_cores() && !is_large;
+        bool is_large = round % 8 == 7, forks = usable_cores() > 1 && !is_large;
         parallel_run(&(struct parallel_cases){count, &job, sizeof(struct result), begin,
-                                              make_result, transfer, check_result, 1, is_large},
+                                              make_result, transfer, check_result, 1,
+                                              is_large ? 1e9 : 0},
                      &job.atoms);
         assert_int_equal(job.accepted, least(count, job.stop_after + 1));
         assert_int_equal(job.from_workers, forks ? least(job.accepted, job.refused) : 0);
@@ -102,6 +96,14 @@ TEST(results_arrive_whole_and_in_order)
         assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
         atoms_free(&job.atoms);
     }
+}
+
+TEST(the_budget_allows_fewer_workers_that_need_more)
+{
+    size_t limit = parallel_workers_within_limit();
+    assert_int_equal(parallel_workers_within_budget(1e-9), limit);
+    assert_in_range(parallel_workers_within_budget(1), 1, parallel_workers_within_budget(0.5));
+    assert_int_equal(parallel_workers_within_budget(1e9), 0);
 }
 
 static void run_nested(void *context, size_t index, void *from_workers)
@@ -163,7 +165,7 @@ static FILE *start(void (*run)(void *, size_t, void *), void (*on_child)(int), p
 
 TEST(a_dead_worker_is_an_error)
 {
-    for (int ignores = 0; has_cores() && ignores < 2; ignores++) {
+    for (int ignores = 0; usable_cores() > 1 && ignores < 2; ignores++) {
         pid_t pid;
         int status;
         char line[200];
@@ -193,6 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_arrive_whole_and_in_order),
+        cmocka_unit_test(the_budget_allows_fewer_workers_that_need_more),
         cmocka_unit_test(a_worker_starts_no_workers),
         cmocka_unit_test(a_dead_worker_is_an_error),
         cmocka_unit_test(workers_end_with_their_parent),
