@@ -56,6 +56,9 @@ class LimitsTest(Case):
         many = {f"a.b/r{i}": "1" for i in range(2000)}
         self.assert_refused("more than 1024 kinds of resource", node("n", extra=many), "top", "-c")
         self.assert_refused("overflows 64 bits", pod("p", "1e16"), "top", "-c")
+        crowd = [node("a"), *(pod(f"p{i}", "1m", nodeName="a") for i in range(10001))]
+        cause = "more than 10000 pods run on the node a"
+        self.assert_refused(cause, {"kind": "List", "items": crowd}, "top", "-c")
         place = "place", "-c", "cluster.yaml"
         self.assert_refused(
             "more than 1000000 pods", workload("Deployment", "big", 2000000000), *place, "-f"

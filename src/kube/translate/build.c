@@ -11,6 +11,11 @@
 #include "sched/engine/image_index.h"
 #include "sched/engine/topology.h"
 
+enum {
+    /* Each preemption reads all the pods of a node, and a question may try thousands. */
+    MAX_PODS_ON_NODE = 10000
+};
+
 static void list_namespaces(struct kube *kube)
 {
     struct map seen = {0};
@@ -45,6 +50,9 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
     node_id node = node_find(kube->cluster, pod->node);
     if (node != NO_NODE) {
+        if (kube->cluster->nodes[node].task_count == MAX_PODS_ON_NODE)
+            return error_set(err, STOW_ERANGE, "with %s, more than %d pods run on the node %s",
+                             kube_describe(kube, &pod->object), MAX_PODS_ON_NODE, pod->node);
         TRY(kube_add_pod(kube, pod, err));
         stow_status status = task_bind(kube->cluster, pod->engine.task, node, NULL);
         return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
