@@ -8,6 +8,7 @@
 #include "base/util/worker.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -58,21 +59,35 @@ struct pool {
     struct transfer *arrived;           /* for each case; `is_receiving` is set once it is there */
 };
 
-/* Returns the bytes of memory that the machine has, or the container if that has less. */
+/* Returns the number in one of a cgroup's files, or infinity if it has none. */
+static double cgroup_limit(const char *group, const char *name)
+{
+    char path[2 * PATH_MAX], line[32];
+    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", group, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return INFINITY;
+    double bytes = fgets(line, sizeof line, file) ? strtod(line, NULL) : 0;
+    (void)fclose(file);
+    return bytes > 0 ? bytes : INFINITY;
+}
+
+/* Returns the least of the machine's memory, the container's limit, and the limits of the process's
+ * cgroup (version 2) and of those above it. */
 static double memory_limit(void)
 {
-    static const char *const paths[] = {"/sys/fs/cgroup/memory.max",
-                                        "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
     double limit = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        char line[32];
-        FILE *file = fopen(paths[i], "re");
-        if (!file)
-            continue;
-        double bytes = fgets(line, sizeof line, file) ? strtod(line, NULL) : 0;
-        limit = bytes > 0 && bytes < limit ? bytes : limit;
-        (void)fclose(file);
+    limit = fmin(limit, cgroup_limit("", "memory.max"));
+    limit = fmin(limit, cgroup_limit("/memory", "memory.limit_in_bytes"));
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    if (!groups)
+        return limit;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, groups);) {
+        line[strcspn(line, "\n")] = 0;
+        for (char *slash; text_begins(line, "0::") && (slash = strrchr(line, '/')); *slash = 0)
+            limit = fmin(limit, cgroup_limit(line + strlen("0::"), "memory.max"));
     }
+    (void)fclose(groups);
     return limit;
 }
 

@@ -6,6 +6,7 @@
 #include "base/util/cores.h"
 #include "base/util/parallel.h"
 #include "base/util/worker.h"
+#include "whatif/questions/drain_budgets.h"
 
 enum {
     MAX_ORDERS = 1 + MIN_RERUNS,
@@ -32,17 +33,10 @@ struct request {
     size_t step; /* for TRY_PLAIN */
 };
 
-/* A task that a disruption budget protects. An entry whose budget's number is 0 comes before the
- * other entries of its node. */
-struct protected_task {
-    node_id node;
-    struct task_budget budget;
-};
-
 struct reply {
     bool works;
     struct blame blame; /* this is valid only if `works` is false */
-    VEC(struct protected_task) tasks;
+    struct protected_task_list tasks;
 };
 
 /* The state of one order, in the process that simulates it. */
@@ -59,22 +53,6 @@ struct order {
     const struct node_def **definitions;
     struct node *listed; /* each node as it was when its budgets were last listed */
     struct reply reply;
-};
-
-struct budget_list {
-    struct task_budget *at;
-    size_t count, capacity;
-};
-
-/* The evictions that one budget is charged for by the chosen nodes, and by the next candidate. */
-struct evictions {
-    uint32_t chosen, candidate;
-};
-
-/* What the caller's process knows of an order's disruption budgets. */
-struct budget_table {
-    struct budget_list *by_node;
-    VEC(struct evictions) by_budget;
 };
 
 struct drain_orders {
@@ -145,25 +123,6 @@ static bool try_together(struct order *order, const struct node_list *nodes, dou
     return drain_or_blame(d, nodes, room, &order->reply.blame);
 }
 
-/* Lists the protected tasks of those nodes that have changed. A new task goes to the head of its
- * node's list, so every change shows there or in the count. */
-static void list_budgets(struct order *order, const struct node_list *nodes)
-{
-    struct simulation *sim = order->drainer.sim;
-    EACH_OF (const node_id, node, nodes->at, nodes->count) {
-        struct node *then = &order->listed[*node], *now = &sim->cluster->nodes[*node];
-        if (then->first_task == now->first_task && then->task_count == now->task_count)
-            continue;
-        *then = *now;
-        must_push(&order->reply.tasks, (struct protected_task){*node});
-        EACH_TASK_ON (task, sim->cluster, *node) {
-            struct task_budget budget = sim->ops->removal->budget_of(sim, task);
-            if (budget.number)
-                must_push(&order->reply.tasks, (struct protected_task){*node, budget});
-        }
-    }
-}
-
 /* Puts the answer in this process's `reply`. */
 static void answer(struct drain_orders *orders, struct request request,
                    const struct node_list *nodes)
@@ -186,7 +145,7 @@ static void answer(struct drain_orders *orders, struct request request,
     else if (request.kind == TRY_EACH)
         reply->works = !blame_undrainable(&order->drainer, nodes, &reply->blame);
     else if (request.kind == LIST_BUDGETS)
-        list_budgets(order, nodes);
+        protected_tasks_list(orders->sim, nodes, order->listed, &reply->tasks);
 }
 
 static void send_reply(const struct cluster *cluster, struct worker *to, const struct reply *reply)
@@ -222,18 +181,6 @@ static void serve(void *context, struct worker *parent)
         if (request.kind == KEEP)
             trial_forget_all(orders->sim);
         send_reply(orders->sim->cluster, parent, &orders->own.reply);
-    }
-}
-
-static void record_budgets(struct budget_table *table, const struct reply *reply)
-{
-    EACH_OF (const struct protected_task, task, reply->tasks.at, reply->tasks.count) {
-        if (task->budget.number)
-            must_push(&table->by_node[task->node], task->budget);
-        else
-            table->by_node[task->node].count = 0;
-        while (table->by_budget.count <= task->budget.number)
-            must_push(&table->by_budget, (struct evictions){0});
     }
 }
 
@@ -279,7 +226,7 @@ static uint64_t ask_processes(struct drain_orders *orders, uint64_t processes,
             receive_reply(orders->sim->cluster, &orders->workers[i], reply);
         else
             answer(orders, request, nodes);
-        record_budgets(&orders->budgets[request.order], reply);
+        budget_table_record(&orders->budgets[request.order], &reply->tasks);
         if (reply->works)
             continue;
         blame_merge(orders->sim->cluster, out, &reply->blame);
@@ -337,8 +284,7 @@ struct drain_orders *drain_orders_begin(struct simulation *sim, struct drain_ord
          i < wanted && worker_start(&orders->workers[i], serve, orders); i++)
         orders->order_of[orders->process_count++] = i;
     for (size_t i = 0; i < orders->count; i++)
-        orders->budgets[i].by_node =
-            must_array(cluster_slot_count(sim->cluster), struct budget_list);
+        orders->budgets[i] = budget_table_create(sim->cluster);
     if (def.plans_waves && orders->process_count < orders->count) {
         drain_orders_end(orders);
         return NULL;
@@ -363,12 +309,8 @@ void drain_orders_end(struct drain_orders *orders)
         trial_keep(orders->sim);
     else
         run_undo(orders->sim, orders->trial);
-    EACH_OF (struct budget_table, table, orders->budgets, orders->count) {
-        for (node_id node = 0; node < cluster_slot_count(orders->sim->cluster); node++)
-            vec_free(&table->by_node[node]);
-        free(table->by_node);
-        vec_free(&table->by_budget);
-    }
+    EACH_OF (struct budget_table, table, orders->budgets, orders->count)
+        budget_table_free(orders->sim->cluster, table);
     outcome_free(&own->drainer.outcome);
     vec_free(&own->drained);
     free(own->listed);
@@ -464,22 +406,6 @@ void drain_orders_try_each(struct drain_orders *orders, const struct node_list *
     ask(orders, hard_orders(orders), (struct request){TRY_EACH}, nodes, out);
 }
 
-/* Returns whether the node would wait for a budget that the chosen nodes use. A node that alone
- * exceeds a budget waits only for its own replacements. */
-static bool would_wait(struct budget_table *table, node_id node)
-{
-    const struct budget_list *budgets = &table->by_node[node];
-    bool waits = false;
-    EACH_IN (i, budgets) {
-        struct evictions *count = &table->by_budget.at[budgets->at[i].number];
-        count->candidate++;
-        waits |= count->chosen && count->chosen + count->candidate > budgets->at[i].allowed;
-    }
-    EACH_IN (i, budgets)
-        table->by_budget.at[budgets->at[i].number].candidate = 0;
-    return waits;
-}
-
 struct node_list drain_orders_within_budgets(struct drain_orders *orders,
                                              const struct node_list *nodes,
                                              bool (*takes)(void *context, node_id node),
@@ -489,18 +415,16 @@ struct node_list drain_orders_within_budgets(struct drain_orders *orders,
     if (orders->sim->ops->removal->budget_of)
         ask(orders, UINT64_MAX, (struct request){LIST_BUDGETS}, nodes, NULL);
     EACH_OF (struct budget_table, table, orders->budgets, orders->count)
-        EACH_IN (i, &table->by_budget)
-            table->by_budget.at[i].chosen = 0;
+        budget_table_choose_none(table);
     EACH_OF (const node_id, node, nodes->at, nodes->count) {
         bool waits = false;
         for (size_t i = 0; !waits && i < orders->count; i++)
-            waits = would_wait(&orders->budgets[i], *node);
+            waits = budget_table_would_wait(&orders->budgets[i], *node);
         if (waits || !takes(context, *node))
             continue;
         must_push(&chosen, *node);
         EACH_OF (struct budget_table, table, orders->budgets, orders->count)
-            EACH_IN (i, &table->by_node[*node])
-                table->by_budget.at[table->by_node[*node].at[i].number].chosen++;
+            budget_table_choose(table, *node);
     }
     return chosen;
 }
