@@ -3,6 +3,7 @@
 #include "whatif/questions/drain_blame.h"
 
 #include "base/core/bits.h"
+#include "whatif/questions/drain_plain.h"
 #include "whatif/questions/feasibility.h"
 
 #include <math.h>
@@ -265,15 +266,23 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
     return false;
 }
 
+/* Attempts that depend on those before them are all made in step 0. */
 bool plain_drain_or_blame(struct simulation *sim, const struct node_list *nodes, size_t step,
                           struct blame *out)
 {
-    struct drainer d = {sim, .order = step <= MIN_RERUNS ? step : 0,
-                        .is_plain = step <= MIN_RERUNS};
+    struct drainer d = {sim, .is_plain = step <= MIN_RERUNS};
     struct notes_mark notes = notes_mark(sim->notes);
-    struct trial trial = trial_begin(sim);
-    bool works = drain_or_blame(&d, nodes, 0, out);
-    removal_undo_case(sim, trial);
+    struct trial all = trial_begin(sim);
+    size_t first = d.is_plain ? step : 0, count = 1;
+    if (d.is_plain && plain_drain_attempts_are_linked(sim))
+        count = step ? 0 : 1 + MIN_RERUNS;
+    bool works = true;
+    for (d.order = first; works && d.order < first + count; d.order++) {
+        struct trial trial = trial_begin(sim);
+        works = drain_or_blame(&d, nodes, 0, out);
+        trial_undo(sim, trial);
+    }
+    removal_undo_case(sim, all);
     notes_rewind(sim->notes, sim->atoms, notes);
     outcome_free(&d.outcome);
     return works;

@@ -14,6 +14,14 @@ static bool has_competitors(struct simulation *sim, struct outcome *outcome)
     return outcome->competitors;
 }
 
+bool plain_drain_attempts_are_linked(struct simulation *sim)
+{
+    struct outcome outcome = {0};
+    bool are_linked = simulation_uses_pack(sim) || has_competitors(sim, &outcome);
+    outcome_free(&outcome);
+    return are_linked;
+}
+
 bool plain_drain_attempt(struct simulation *sim, const struct node_list *nodes, size_t order,
                          struct outcome *out)
 {

@@ -11,6 +11,9 @@
  * whether it works. */
 bool plain_drain_attempt(struct simulation *sim, const struct node_list *nodes, size_t order,
                          struct outcome *out);
+/* Returns whether an attempt depends on how many tasks have arrived in those before it, as a
+ * shuffle of pending tasks and the forecast of `pack` do. Call it after the run. */
+bool plain_drain_attempts_are_linked(struct simulation *sim);
 /* Returns whether the drain works in every order that `drain` tries. Call it before the run, which
  * it makes in `run_order`. It changes nothing. */
 bool plain_drain_passes(struct simulation *sim, const struct node_list *nodes, size_t run_order);
