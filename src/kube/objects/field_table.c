@@ -4,6 +4,7 @@
 #include "kube/objects/field_table.h"
 
 #include "kube/objects/annotations.h"
+#include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
 
 /* clang-format off */
@@ -33,6 +34,7 @@ FIELDS(annotations,
     KEEP("storageclass.kubernetes.io/is-default-class"),
     KEEP("storageclass.beta.kubernetes.io/is-default-class"), KEEP("linkerd.io/inject"),
     KEEP("scheduler.alpha.kubernetes.io/node-selector"), KEEP("openshift.io/node-selector"),
+    KEEP(CLUSTER_API_OWNER), KEEP(OPENSHIFT_MACHINE),
     KEEP("gpu-fraction"), KEEP("gpu-memory"), EACH_BATCH_ANNOTATION(KEEP));
 FIELDS(owner, KEEP("apiVersion"), KEEP("kind"), KEEP("name"), KEEP("uid"), KEEP("controller"));
 FIELDS(metadata,

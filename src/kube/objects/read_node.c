@@ -1,5 +1,6 @@
 /* Reads Nodes. A node's name, taints and cordon become labels under private keys, because the
  * engine's plugins read only labels. */
+#include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
 
 static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
@@ -43,14 +44,29 @@ static bool is_unreachable(struct reader *r, const struct doc *status, LIST(stru
     return is_unresponsive;
 }
 
+static const char *machine_set_of(struct reader *r, const struct doc *metadata)
+{
+    const struct doc *annotations = doc_get(metadata, "annotations");
+    const char *owner = doc_text(annotations, CLUSTER_API_OWNER),
+               *machine = doc_text(annotations, OPENSHIFT_MACHINE);
+    if (owner)
+        return atom_text(r->atoms, owner);
+    const char *slash = machine ? strchr(machine, '/') : NULL,
+               *dash = slash ? strrchr(slash, '-') : NULL;
+    return dash ? atom_format(r->atoms, "%.*s", (int)(dash - slash - 1), slash + 1) : NULL;
+}
+
 void read_node(struct reader *r, const struct doc *doc, void *into)
 {
     struct kube_node *node = into;
     struct atoms *atoms = r->atoms;
     const struct doc *spec = field_map(r, doc, "spec"), *status = field_map(r, doc, "status");
     LIST(struct taint) taints = read_taints(r, spec);
+    const char *machine_set = machine_set_of(r, field_map(r, doc, "metadata"));
     size_t begin = list_begin(atoms);
     add_labels(r, field_map(r, doc, "metadata"));
+    if (machine_set)
+        list_add(atoms, label_make(atoms, atom_private(atoms, KEY_MACHINE_SET), machine_set));
     list_add(atoms, label_make(atoms, kube_of(r)->names.name, node->object.key));
     if (taints)
         list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));

@@ -2,6 +2,8 @@
  * or gains a NoExecute taint. */
 #include "kube/translate/proposed_node.h"
 
+#include "kube/objects/machine_set.h"
+
 static bool runs_daemons(struct kube *kube)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
@@ -12,10 +14,11 @@ static bool runs_daemons(struct kube *kube)
 
 /* Returns whether the manifest omits a label, taints or a resource that `kubectl apply` would
  * keep. */
-static bool leaves_out(const struct kube_node *node, const struct kube_node *old)
+static bool leaves_out(struct kube *kube, const struct kube_node *node, const struct kube_node *old)
 {
     EACH (i, old->labels)
-        if (!labels_value(node->labels, old->labels[i]->key))
+        if (!labels_value(node->labels, old->labels[i]->key) &&
+            old->labels[i]->key != atom_private(kube->atoms, KEY_MACHINE_SET))
             return true;
     EACH (i, old->allocatable)
         if (!quantities_find(node->allocatable, old->allocatable[i]->name))
@@ -35,7 +38,7 @@ void proposed_node_note_doubts(struct kube *kube, const struct kube_node *node)
                                        "take on it is not modelled"));
         return;
     }
-    if (leaves_out(node, store_get(&kube->store, KIND_NODE, node->object.key)))
+    if (leaves_out(kube, node, store_get(&kube->store, KIND_NODE, node->object.key)))
         kube_doubt(
             kube, ASSUME_RECREATED, name,
             atom_text(kube->atoms,

@@ -1,6 +1,8 @@
 /* Opens and frees the simulation of a Kubernetes cluster, and gathers its tables of operations. */
 #include "kube/whatif/simulation.h"
 
+#include "kube/whatif/pool_labels.h"
+
 static const char *node_name(struct simulation *sim, node_id node)
 {
     return kube_node_name(kube_sim_of(sim)->kube, node);
@@ -81,6 +83,8 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
                                   atom_text(kube->atoms, "node-role.kubernetes.io/control-plane"),
                                   MIN_FEASIBLE_NODES_TO_FIND,
                                   kube->proposal.is_given,
+                                  kube_pool_keys(kube->atoms),
+                                  kube_instance_type_keys(kube->atoms),
                                   .err = err};
     ks->kube = kube;
     ks->attempt.tree = &kube->queue_tree;

@@ -21,6 +21,7 @@
  *   doubts.h            what the input leaves open about a pod
  *   placement_report.h  where each pod went, and the verdict
  *   why.h               why one pod fits on each node, or does not
+ *   pool_labels.h       the labels that name a node's pool and instance type
  *   template.h          which parts of a pod come from its template */
 #ifndef KUBE_WHATIF_SIMULATION_H
 #define KUBE_WHATIF_SIMULATION_H

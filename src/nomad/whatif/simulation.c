@@ -71,6 +71,18 @@ static const struct simulation_ops ops = {
     .fixes = &nomad_fix_ops,
 };
 
+/* A node's class stands in for its instance type if no cloud's fingerprint gives one. */
+static LIST(char) instance_type_keys(struct atoms *atoms)
+{
+    static const char *const keys[] = {"${attr.platform.aws.instance-type}",
+                                       "${attr.platform.gce.machine-type}",
+                                       "${attr.platform.azure.vm-size}", "${node.class}"};
+    size_t begin = list_begin(atoms);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        list_add(atoms, atom_text(atoms, keys[i]));
+    return list_end(atoms, begin);
+}
+
 struct simulation *nomad_sim_open(struct nomad *nomad)
 {
     /* Nomad's limit iterator compares log2 of the number of nodes, and at least 2. */
@@ -78,7 +90,9 @@ struct simulation *nomad_sim_open(struct nomad *nomad)
     struct nomad_sim *ns = must_new(struct nomad_sim);
     *ns = (struct nomad_sim){{&ops, nomad->cluster, nomad->atoms, &nomad->undo_log, &nomad->notes,
                               atom_text(nomad->atoms, "${node.datacenter}"), NULL, compared,
-                              nomad->proposals.count > 0},
+                              nomad->proposals.count > 0,
+                              list_of_one(nomad->atoms, atom_text(nomad->atoms, "${node.pool}")),
+                              instance_type_keys(nomad->atoms)},
                              nomad,
                              {nomad}};
     return &ns->sim;

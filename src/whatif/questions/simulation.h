@@ -18,6 +18,7 @@
  *   feasibility.h    which nodes pass a task's filters
  *   node_needs.h     whether a task could fit any node, even an empty one
  *   nodes.h          finding the nodes that a user names
+ *   pools.h          naming nodes by pool, instance type and zone
  *   removal.h        draining or losing nodes
  *   removal_order.h  whether a removal depends on the order of the run before it
  *   removal_each.h   removing each of many groups of nodes on its own
@@ -339,6 +340,9 @@ struct simulation {
     const char *control_plane_key;
     uint32_t scheduler_sample_size; /* how many nodes the orchestrator's own scheduler compares */
     bool has_proposals;
+    /* The keys of the labels that may name a node's pool and instance type, the best first. */
+    LIST(char) pool_keys;
+    LIST(char) instance_type_keys;
 
     stow_status status; /* the status of the first run that failed */
     stow_error *err;
