@@ -1,5 +1,6 @@
 /* `stowplan size` shows how many more nodes make everything fit. */
 #include "cli/offline/fixes_output.h"
+#include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/removal_output.h"
 #include "whatif/questions/removal_each.h"
@@ -38,7 +39,7 @@ static stow_status set_goal(struct offline *offline, struct size_goal *goal, sto
         TRY(nodes_parse_grouping(sim, options->survive, &goal->grouping, err));
     EACH_IN (i, &options->like) {
         node_id node;
-        TRY(nodes_find(sim, options->like.at[i], &node, err));
+        TRY(nodes_find_model(sim, options->like.at[i], &node, err));
         must_push(&goal->types, node_type_like(sim, node));
     }
     return options->node_types ? node_types_read(sim, options->node_types, &goal->types, err)
@@ -211,7 +212,8 @@ static void print_nodes(const struct offline *offline, const struct answer *a)
                          (const char *)nodes->at[run].location[0]->value);
         }
         table_cell(&table, GOOD, "%zu", end - first);
-        table_cell(&table, PLAIN, "%s%s", offline->options->node_types ? "" : "like ", type->name);
+        table_cell(&table, PLAIN, "%s",
+                   offline->options->node_types ? type->name : node_names_of_type(offline, type));
         table_cell(&table, PLAIN, "%s",
                    size_of(offline, node_find(offline->sim->cluster, nodes->at[first].name)));
         table_cell(&table, PLAIN, "%s", where.count ? where.at : "-");
@@ -327,7 +329,7 @@ const struct command size_command = {
         "Searches for the fewest nodes, or the cheapest, that let everything pending or proposed\n"
         "be placed. New nodes run the cluster's DaemonSets or system jobs, and are spread over\n"
         "the zones. If no type is given, it tries the kinds of node that the cluster has.\n",
-    .examples = "  stowplan size -c cluster.json -f launch.yaml --like node-7\n"
+    .examples = "  stowplan size -c cluster.json -f launch.yaml --like general\n"
                 "  stowplan size -c cluster.json --node-types types.yaml --survive zone\n",
     .run = run,
 };

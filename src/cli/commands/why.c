@@ -2,6 +2,7 @@
  * let it in. */
 #include "cli/offline/causes.h"
 #include "cli/offline/fixes_output.h"
+#include "cli/offline/node_names.h"
 
 #include <math.h>
 
@@ -133,6 +134,26 @@ static const char *short_name(const char *plugin)
     return plugin;
 }
 
+/* Describes the nodes of one row. `row_of` has the row of each of the view's nodes, plus one. */
+static const char *nodes_of_row(const struct offline *offline, const struct why_view *view,
+                                const size_t *row_of, size_t row, size_t width)
+{
+    struct name_sample sample = {0};
+    struct text text = {0};
+    size_t begin = list_begin(offline->atoms);
+    EACH_IN (i, &view->nodes) {
+        if (row_of[i] != row + 1)
+            continue;
+        list_add(offline->atoms, view->nodes.at[i].node);
+        sample_add(&sample, view->nodes.at[i].node);
+    }
+    const char *pools = node_names_by_pool(offline, list_end(offline->atoms, begin), width);
+    if (pools)
+        return pools;
+    sample_write(&sample, width, &text);
+    return text_finish(&text, offline->atoms);
+}
+
 static void print_feasible(const struct offline *offline, const struct why_view *view)
 {
     struct text_table table = table_with("FITS ON\tSCORE");
@@ -146,20 +167,23 @@ static void print_feasible(const struct offline *offline, const struct why_view 
     }
 
     struct grouping alike = {0};
+    size_t *row_of = must_array(view->nodes.count, size_t);
     double *scores = must_array(shown.count + 1, double);
     for (size_t i = 0; i < view->feasible; i++) {
         const struct node_row *node = &view->nodes.at[i];
         EACH_IN (j, &shown)
             scores[j] = node->scores[shown.at[j]];
         const void *key = atom_bytes(offline->atoms, scores, (shown.count + 1) * sizeof *scores);
-        grouping_add(&alike, offline->is_wide ? node : key, i, node->node);
+        row_of[i] = 1 + grouping_add(&alike, offline->is_wide ? node : key, i, node->node);
     }
 
     size_t left = view->feasible;
     for (size_t i = 0; i < alike.rows.count && (offline->is_wide || i < BEST_ROWS); i++) {
         const struct node_row *node = &view->nodes.at[alike.rows.at[i].first];
-        table_cell_sample(&table, i ? PLAIN : GOOD, &alike.rows.at[i].names,
-                          offline->terminal.width / 2);
+        table_cell(&table, i ? PLAIN : GOOD, "%s",
+                   offline->is_wide
+                       ? node->node
+                       : nodes_of_row(offline, view, row_of, i, offline->terminal.width / 2));
         table_cell(&table, PLAIN, "%g", node->total);
         EACH_IN (j, &shown) {
             if (isnan(node->scores[shown.at[j]]))
@@ -177,6 +201,7 @@ static void print_feasible(const struct offline *offline, const struct why_view 
     grouping_free(&alike);
     vec_free(&shown);
     free(scores);
+    free(row_of);
 }
 
 /* Prints the nodes that reject the task. Those with the fewest reasons come first, since they are
@@ -185,13 +210,15 @@ static void print_refusing(const struct offline *offline, const struct why_view 
 {
     struct grouping alike = {0};
     size_t left = view->nodes.count - view->feasible;
+    size_t *row_of = must_array(view->nodes.count, size_t);
     for (size_t reasons = 1; left; reasons++) {
         for (size_t i = view->feasible; i < view->nodes.count; i++) {
             const struct node_row *node = &view->nodes.at[i];
             if (list_count(node->reasons) != reasons)
                 continue;
-            grouping_add(&alike, offline->is_wide ? node : (const void *)node->reasons, i,
-                         node->node);
+            row_of[i] =
+                1 + grouping_add(&alike, offline->is_wide ? node : (const void *)node->reasons, i,
+                                 node->node);
             left--;
         }
     }
@@ -199,16 +226,17 @@ static void print_refusing(const struct offline *offline, const struct why_view 
     terminal_say(&offline->terminal, BOLD, 0, "Does not fit on:");
     for (size_t i = 0; i < alike.rows.count && offline_may_print_row(offline, i); i++) {
         LIST(char) reasons = view->nodes.at[alike.rows.at[i].first].reasons;
-        struct text names = {0};
-        sample_write(&alike.rows.at[i].names, offline->terminal.width - 2, &names);
-        terminal_say(&offline->terminal, BAD, 2, "%s", names.at);
+        terminal_say(&offline->terminal, BAD, 2, "%s",
+                     offline->is_wide
+                         ? alike.rows.at[i].names.first[0]
+                         : nodes_of_row(offline, view, row_of, i, offline->terminal.width - 2));
         EACH (j, reasons)
             terminal_say(&offline->terminal, PLAIN, 4, "%s",
                          reasons[j] +
                              (text_begins(reasons[j], "node(s) ") ? strlen("node(s) ") : 0));
-        vec_free(&names);
     }
     offline_say_more(offline, alike.rows.count);
+    free(row_of);
     grouping_free(&alike);
 }
 

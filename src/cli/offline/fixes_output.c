@@ -1,6 +1,7 @@
 /* Implements fixes_output.h. */
 #include "cli/offline/fixes_output.h"
 
+#include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 
 static const char *const kind_names[FIX_KIND_COUNT] = {
@@ -19,6 +20,9 @@ void new_nodes_write(const struct offline *offline, json_writer *json, const cha
         json_text(json, "type", type->name);
         json_text(json, "like",
                   type->like == NO_NODE ? NULL : sim->ops->node_name(sim, type->like));
+        struct node_identity identity = node_type_identify(sim, type);
+        json_text(json, "pool", identity.pool);
+        json_text(json, "instance_type", identity.instance_type);
         json_text(json, "zone", labels_value(node->location, sim->zone_key));
         json_open_map(json, "resources");
         EACH_AMOUNT (i, type->resources)
@@ -71,6 +75,7 @@ void fixes_write(const struct offline *offline, json_writer *json, const struct 
         json_open_map(json, NULL);
         json_text(json, "summary", summary_of(offline, fix));
         json_bool(json, "order_dependent", fix->view.is_order_dependent);
+        json_bool(json, "drastic", fix->drastic_percent);
         json_open_list(json, "changes");
         for (size_t c = 0; c < fix->count; c++)
             write_change(offline, json, &fix->changes[c]);
@@ -87,9 +92,15 @@ static void print_outcome(const struct offline *offline, const struct fixes *fix
 {
     struct name_sample nodes = {0}, victims = {0};
     struct map seen = {0};
-    EACH_IN (i, &view->placed)
-        if (!must_slot(&seen, view->placed.at[i].node)->number++)
-            sample_add(&nodes, view->placed.at[i].node);
+    size_t begin = list_begin(offline->atoms);
+    EACH_IN (i, &view->placed) {
+        if (must_slot(&seen, view->placed.at[i].node)->number++)
+            continue;
+        sample_add(&nodes, view->placed.at[i].node);
+        list_add(offline->atoms, view->placed.at[i].node);
+    }
+    const char *pools =
+        node_names_by_pool(offline, list_end(offline->atoms, begin), offline->terminal.width);
     EACH_IN (i, &view->evicted) {
         const struct evicted_row *victim = &view->evicted.at[i];
         if (list_has(fixes->tasks, victim->preemptor))
@@ -99,7 +110,8 @@ static void print_outcome(const struct offline *offline, const struct fixes *fix
                                    victim->moved_to ? victim->moved_to : victim->why_not_moved));
     }
     terminal_say(&offline->terminal, PLAIN, 5, "Then %s on %s%s%s.%s",
-                 view->placed.count == 1 ? "it runs" : "they run", offline_names(offline, &nodes),
+                 view->placed.count == 1 ? "it runs" : "they run",
+                 pools ? pools : offline_names(offline, &nodes),
                  victims.count ? ", by evicting " : "",
                  victims.count ? offline_names(offline, &victims) : "",
                  view->is_order_dependent ? " That depends on order." : "");
@@ -133,6 +145,9 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
     EACH_IN (i, &fixes->found) {
         const struct fix *fix = &fixes->found.at[i];
         terminal_say(&offline->terminal, GOOD, 2, "%zu. %s.", i + 1, summary_of(offline, fix));
+        if (fix->drastic_percent)
+            terminal_say(&offline->terminal, UNSURE, 5,
+                         "This is drastic: it cuts the request by %d%%.", fix->drastic_percent);
         print_outcome(offline, fixes, &fix->view);
         EACH_OF (const struct change_row, change, fix->changes, fix->count) {
             const struct change_text *w = &change->text;

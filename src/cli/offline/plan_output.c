@@ -1,6 +1,8 @@
 /* Implements plan_output.h. In tables, the replicas of a workload share a row. */
 #include "cli/offline/plan_output.h"
 
+#include "cli/offline/node_names.h"
+
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows)
 {
@@ -112,16 +114,23 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
     EACH_IN (i, &nodes) {
         const struct group_row *workload = &workloads.rows.at[i];
         struct name_sample sample = {0};
+        size_t begin = list_begin(offline->atoms);
         EACH_IN (j, &nodes.at[i].rows) {
             const struct name_sample *on = &nodes.at[i].rows.at[j].names;
+            list_add(offline->atoms, on->first[0]);
             sample_add(&sample,
                        on->count == 1 || j >= COUNT_OF(sample.first)
                            ? on->first[0]
                            : atom_format(offline->atoms, "%s (%zu)", on->first[0], on->count));
         }
+        const char *pools = node_names_by_pool(offline, list_end(offline->atoms, begin),
+                                               offline->terminal.width / 2);
         table_cell(&table, PLAIN, "%s",
                    row_name(offline, workload, view->placed.at[workload->first].workload));
-        table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
+        if (pools)
+            table_cell(&table, PLAIN, "%s", pools);
+        else
+            table_cell_sample(&table, PLAIN, &sample, offline->terminal.width / 2);
         grouping_free(&nodes.at[i]);
     }
     table_finish(&table, &offline->terminal, !offline->is_wide);

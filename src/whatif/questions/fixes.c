@@ -3,6 +3,7 @@
 #include "base/core/bits.h"
 #include "whatif/questions/fix_candidate.h"
 #include "whatif/questions/order_proofs.h"
+#include "whatif/questions/pools.h"
 
 enum {
     MAX_FIXES_PER_KIND = 3,
@@ -11,7 +12,6 @@ enum {
      * of a kind with more than MANY_CHANGES, only the first FEW_CHANGES are tried. */
     MANY_CHANGES = 128,
     FEW_CHANGES = 8,
-    DRASTIC_CUT = 4, /* a fix is drastic if it divides a request by more than this */
     /* The search may make about MAX_PLACEMENTS placements, in MIN_RUNS to MAX_RUNS runs. */
     MAX_PLACEMENTS = 2000000,
     MIN_RUNS = 60,
@@ -67,6 +67,27 @@ static void describe_moves(struct simulation *sim, const struct fix_candidate *c
     row->text.summary = text_finish(&text, sim->atoms);
 }
 
+/* Appends a text such as "3 m6i.xlarge nodes to the pool general", or "3 nodes like n1". */
+static void add_new_nodes(struct text *text, struct simulation *sim, const struct node_type *type,
+                          size_t count)
+{
+    struct node_identity identity = node_type_identify(sim, type);
+    bool is_identified = node_type_is_identified(sim, type);
+    text_add(text, "%zu %s%snode%s", count, identity.instance_type ? identity.instance_type : "",
+             identity.instance_type ? " " : "", plural(count));
+    if (!is_identified)
+        text_add(text, " like %s", type->name);
+    EACH_AMOUNT (r, type->resources)
+        text_add(text, "%s %s %s",
+                 r               ? " and"
+                 : is_identified ? " with"
+                                 : " but with",
+                 sim->ops->amount_text(sim, type->resources[r]),
+                 sim->cluster->resources.at[type->resources[r].resource]->name);
+    if (identity.pool)
+        text_add(text, " to the pool %s", identity.pool);
+}
+
 /* Describes the nodes to add. The row takes over the candidate's lists of nodes and types. */
 static void describe_nodes(struct simulation *sim, struct fix_candidate *candidate,
                            struct change_row *row)
@@ -80,12 +101,8 @@ static void describe_nodes(struct simulation *sim, struct fix_candidate *candida
             if (added->at[end].location)
                 list_add_once(sim->atoms, begin, added->at[end].location[0]->value);
         LIST(char) zones = list_end(sim->atoms, begin);
-        text_add(&text, "%s %zu node%s like %s", first ? ", and" : "Add", end - first,
-                 plural(end - first), type->name);
-        EACH_AMOUNT (r, type->resources)
-            text_add(&text, "%s %s %s", r ? " and" : " but with",
-                     sim->ops->amount_text(sim, type->resources[r]),
-                     sim->cluster->resources.at[type->resources[r].resource]->name);
+        text_add(&text, first ? ", and " : "Add ");
+        add_new_nodes(&text, sim, type, end - first);
         if (zones)
             text_add(&text, ", in %s", name_list(sim, zones));
     }
@@ -169,6 +186,20 @@ static bool refine_and_describe(struct fix_search *s, struct fix_candidate *cand
     return works;
 }
 
+/* A program seldom runs well on less than half of what its owner asked for. */
+static int drastic_percent(const struct fix_candidate *candidate)
+{
+    int most = 0;
+    EACH_OF (const struct fix_change, change, candidate->changes, candidate->count) {
+        int64_t cut = change->current - change->value;
+        int percent = change->kind == FIX_REQUEST && cut > change->value
+                          ? (int)((wide)cut * 100 / change->current)
+                          : 0;
+        most = percent > most ? percent : most;
+    }
+    return most;
+}
+
 /* Tries one change, or a pair if `second` is not NULL. Adds the fix to `out` and returns true if it
  * works. */
 static bool try_candidate(struct fix_search *s, const struct fix_change *first,
@@ -186,8 +217,7 @@ static bool try_candidate(struct fix_search *s, const struct fix_change *first,
             s->sim->ops->fixes->apply_change(s->sim, &candidate.changes[i]);
     }
     trial_undo(s->sim, trial);
-    fix.is_drastic = !second && first->kind == FIX_REQUEST &&
-                     candidate.changes[0].value < first->current / DRASTIC_CUT;
+    fix.drastic_percent = works ? drastic_percent(&candidate) : 0;
     if (works)
         must_push(&out->found, fix);
     else
@@ -260,7 +290,7 @@ static void search(struct fix_search *s, struct fixes *out)
     /* Move the drastic fixes to the end, keeping their order. */
     for (size_t end = out->found.count, i = end; i--;) {
         struct fix fix = out->found.at[i];
-        if (fix.is_drastic) {
+        if (fix.drastic_percent) {
             memmove(&out->found.at[i], &out->found.at[i + 1], (--end - i) * sizeof fix);
             out->found.at[end] = fix;
         }

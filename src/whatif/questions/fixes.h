@@ -22,8 +22,9 @@ struct fix {
     size_t count;
     struct change_row changes[2];
     struct plan_view view; /* the plan with the fix; `placed` lists only the targets */
-    /* The fix cuts a request so far that it is listed last. */
-    bool is_drastic;
+    /* A fix that cuts a request by more than half is drastic, and is listed last. This is the size
+     * of that cut, and 0 for any other fix. */
+    int drastic_percent;
 };
 
 struct fixes {

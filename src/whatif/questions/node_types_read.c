@@ -60,7 +60,7 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     type.labels = list_end(r->atoms, begin);
     stow_error err;
     const char *like = field_view(r, doc, "like");
-    if (like && nodes_find(sim, like, &type.like, &err) != STOW_OK)
+    if (like && nodes_find_model(sim, like, &type.like, &err) != STOW_OK)
         field_fail(r, field_get(r, doc, "like"), "%s", err.message);
     const char *fault = r->failed ? NULL : sim->ops->new_nodes->check_type(sim, &type);
     if (fault)

@@ -3,6 +3,7 @@
 
 #include "base/core/bits.h"
 #include "base/util/suggestion.h"
+#include "whatif/questions/pools.h"
 
 #include <assert.h>
 
@@ -38,6 +39,13 @@ stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, s
         return error_set(err, STOW_ENOENT, "there is no node %s; did you mean %s?", name,
                          nearest.best);
     return error_set(err, STOW_ENOENT, "there is no node %s", name);
+}
+
+stow_status nodes_find_model(struct simulation *sim, const char *name, node_id *out,
+                             stow_error *err)
+{
+    stow_status status = nodes_find(sim, name, out, err);
+    return status == STOW_ENOENT ? pools_find_node(sim, name, out, err) : status;
 }
 
 struct parser {

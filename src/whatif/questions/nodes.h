@@ -6,6 +6,9 @@
 
 /* Finds one node by its name, which may follow "node/", or by the start of its ID. */
 stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, stow_error *err);
+/* Finds a node to copy: as nodes_find() does, or else by its pool or instance type. */
+stow_status nodes_find_model(struct simulation *sim, const char *name, node_id *out,
+                             stow_error *err);
 /* Lists the nodes that are named, and those that match `wanted`, which is a selector in kubectl's
  * syntax or NULL. Each node comes once, in the order of ids. With no names and no selector, it
  * lists all nodes. */

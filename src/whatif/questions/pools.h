@@ -24,7 +24,7 @@ struct node_identity node_type_identify(const struct simulation *sim, const stru
 bool node_type_is_identified(const struct simulation *sim, const struct node_type *type);
 
 /* Finds the first node of a pool or of an instance type, or of both as in "general/m6i.xlarge". It
- * fails with STOW_ENOENT if there is none, and with STOW_EINVAL if those nodes differ. */
+ * fails if those nodes differ. If there is none, it returns STOW_ENOENT and leaves `err` alone. */
 stow_status pools_find_node(struct simulation *sim, const char *typed, node_id *out,
                             stow_error *err);
 

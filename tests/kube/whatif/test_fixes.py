@@ -101,9 +101,9 @@ class FixTest(Case):
         replicas = owned_by(workload("ReplicaSet", "web-1", 1), "Deployment", "web")
         cluster = [node("a", labels={"mesh": "on"}), node("b", "8"), deployment, replicas, task]
         result = self.why(task["metadata"]["name"], cluster)
-        self.assertEqual(summaries(result)[0], "Request 1 cpu for the container app, not 3900m")
+        self.assertEqual(summaries(result)[-1], "Request 1 cpu for the container app, not 3900m")
         self.assertNotIn("nodeSelector", str(summaries(result)))
-        apply_patch(deployment, result["fixes"][0]["changes"][0]["patch"])
+        apply_patch(deployment, result["fixes"][-1]["changes"][0]["patch"])
         self.assertEqual(deployment["spec"]["template"]["spec"], pod_spec("1"))
 
     def test_a_fix_names_each_container_that_it_patches(self):
@@ -154,7 +154,7 @@ class FixTest(Case):
 
     def test_a_pod_too_large_for_every_node_gets_a_larger_node_type(self):
         found = summaries(self.why("huge", zoned_nodes("a") + [pod("huge", "9")]))
-        self.assertEqual(found[-1], "Add 1 node like a but with 16 cpu, in zone-a")
+        self.assertEqual(found[0], "Add 1 node like a but with 16 cpu, in zone-a")
 
     def test_finding_no_fix_does_not_claim_that_none_exists(self):
         task = pod("db", volumes=[{"name": "d", "persistentVolumeClaim": {"claimName": "gone"}}])

@@ -129,7 +129,7 @@ class QuestionsTest(nomad.Case):
                 "Set cpu = 2400, not 3000, in the resources of the task main",
                 "Move default/old.web[0] from a1 to b1",
                 "Set the job's priority = 60",
-                "Add 1 node like a1, in dc-1",
+                "Add 1 node to the pool default, in dc-1",
             ],
         )
         moved = [(running[0][0], ["b1", "a2"])]
