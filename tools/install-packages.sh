@@ -10,7 +10,7 @@ for word in "$@"; do
     --check) check_only=true ;;
     build) wanted="$wanted gcc g++ libc6-dev make cmake pkg-config libyajl-dev libyaml-dev zlib1g-dev libxxhash-dev
         libcurl4-openssl-dev libssl-dev libmicrohttpd-dev libre2-dev libcsv-dev" ;;
-    test) wanted="$wanted libcmocka-dev python3 jq openssl iproute2 chromium abigail-tools groff-base zsh fish" ;;
+    test) wanted="$wanted libcmocka-dev python3 jq openssl iproute2 chromium cmark-gfm abigail-tools groff-base zsh fish" ;;
     fuzz) wanted="$wanted clang libclang-rt-dev xz-utils" ;;
     cross) wanted="$wanted g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user" ;;
     package) wanted="$wanted dpkg-dev file" ;;

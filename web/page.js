@@ -5,7 +5,7 @@
 // src/cli/offline/page.c writes this data. To keep the page small, each label is stored once in
 // `labels`, and each distinct set of labels once in `sets`, as indexes into `labels`. A node's
 // `tasks` alternates between a task's name and the index of its label set. A node is `disabled` if it
-// has been taken out of service.
+// has been taken out of service. It has `used` after the answer, and `before` unless it is new.
 const data = JSON.parse(document.getElementById("data").textContent);
 const FILLS = ["under 20%", "20 to 40%", "40 to 60%", "60 to 80%", "80 to 100%", "over 100%"];
 // Maps each value of a node's `mark`, which is also a CSS class, to its text in the legend.
@@ -17,6 +17,8 @@ const MARKS = {
   fails: "cannot be removed",
 };
 const MAX_TASK_ROWS = 300;
+const MAX_LABELLED_NODES = 300;
+const MAX_LABEL_LENGTH = 15;
 
 function add(parent, tag, text, className) {
   const element = parent.appendChild(document.createElement(tag));
@@ -50,9 +52,39 @@ function amount(resource, value) {
 }
 
 // Returns the fraction of a resource that is requested. A resource of -1 means the fullest one.
-function fillOf(node, resource) {
-  const shares = node.used.map((used, i) => (node.capacity[i] ? used / node.capacity[i] : used && 2));
+function fillOf(node, amounts, resource) {
+  const shares = amounts.map((used, i) => (node.capacity[i] ? used / node.capacity[i] : used && 2));
   return resource < 0 ? Math.max(0, ...shares) : shares[resource];
+}
+
+function change(before, after) {
+  return before === after ? after : `${before} \u2192 ${after}`;
+}
+
+function groupBy(nodes, key) {
+  const groups = new Map();
+  for (const node of nodes) {
+    if (!groups.has(node[key])) groups.set(node[key], []);
+    groups.get(node[key]).push(node);
+  }
+  return [...groups.keys()].sort().map((name) => [name, groups.get(name)]);
+}
+
+// Describes the nodes that are in service before and after, with their count and their usage.
+function describeGroup(nodes) {
+  const before = nodes.filter((node) => node.before);
+  const after = nodes.filter((node) => !node.disabled);
+  const sum = (some, part, i) => some.reduce((total, node) => total + node[part][i], 0);
+  const share = (some, part, i) => percent(sum(some, part, i), sum(some, "capacity", i));
+  const fills = data.resources.slice(0, 2).map((name, i) => `${name} ${change(share(before, "before", i), share(after, "used", i))}`);
+  const earlier = before.length === after.length ? "" : `${before.length.toLocaleString("en")} \u2192 `;
+  return [earlier + count(after.length, "node"), ...fills].join(", ");
+}
+
+// The nodes of a pool differ at the end of their names, before any domain.
+function shortName(name) {
+  const host = name.replace(/\.[a-z].*$/, "");
+  return host.length > MAX_LABEL_LENGTH ? `\u2026${host.slice(1 - MAX_LABEL_LENGTH)}` : host;
 }
 
 function labelsOf(set) {
@@ -66,7 +98,9 @@ function tasksOf(node) {
 }
 
 const root = document.getElementById("cluster");
-add(root, "h2", "Nodes after the planned changes");
+const isLabelled = data.nodes.length <= MAX_LABELLED_NODES;
+const hasChanges = data.nodes.some((node) => String(node.before) !== String(node.used));
+add(root, "h2", `Nodes by pool and zone${hasChanges ? ", before and after" : ""}`);
 const controls = add(root, "div", "", "controls");
 const search = add(controls, "input");
 search.id = "search";
@@ -79,7 +113,7 @@ const summary = add(root, "p", "", "faint");
 summary.id = "status";
 summary.setAttribute("role", "status");
 const legend = add(root, "div", "", "legend");
-const map = add(root, "div", "", data.nodes.length > 1200 ? "very-many" : data.nodes.length > 150 ? "many" : "");
+const map = add(root, "div", "", isLabelled ? "labelled" : data.nodes.length > 1200 ? "very-many" : "many");
 map.id = "map";
 map.setAttribute("role", "listbox");
 map.setAttribute("aria-label", "Nodes; the arrow keys move among them");
@@ -99,40 +133,56 @@ function drawLegend() {
     add(entry, "span", "", `cell ${style}`);
     entry.append(words);
   }
+  if (hasChanges) add(legend, "span", isLabelled ? "The thin bar is before, and the thick bar after." : "The left half is before, and the right half after.");
+}
+
+function addTitle(tag, name, notes) {
+  const title = add(map, tag, `${name} `);
+  add(title, "span", notes, "faint small");
+  title.setAttribute("aria-hidden", "true");
+  return title.textContent;
+}
+
+function drawCell(group, node) {
+  const cell = add(group, "div");
+  cell.setAttribute("role", "option");
+  cell.tabIndex = cells.length ? -1 : 0;
+  Object.assign(cell, { node, place: cells.length, isFound: true });
+  cells.push(cell);
+  if (!isLabelled) return;
+  add(cell, "div", shortName(node.name), "name");
+  cell.figure = add(cell, "div", "", "faint");
 }
 
 function drawMap() {
-  const zones = new Map();
-  for (const node of data.nodes) {
-    if (!zones.has(node.zone)) zones.set(node.zone, []);
-    zones.get(node.zone).push(node);
-  }
-  for (const zone of [...zones.keys()].sort()) {
-    const nodes = zones.get(zone);
-    const sum = (part, i) => nodes.reduce((total, node) => total + node[part][i], 0);
-    const fills = data.resources.slice(0, 2).map((name, i) => `${name} ${percent(sum("used", i), sum("capacity", i))}`);
-    const title = add(map, "h3", `${zone === null ? "No zone" : zone} `);
-    add(title, "span", [count(nodes.length, "node"), ...fills].join(", "), "faint small");
-    title.setAttribute("aria-hidden", "true");
-    const group = add(map, "div", "", "zone");
-    group.setAttribute("role", "group");
-    group.setAttribute("aria-label", title.textContent);
-    for (const node of nodes) {
-      const cell = add(group, "div");
-      cell.setAttribute("role", "option");
-      cell.tabIndex = cells.length ? -1 : 0;
-      Object.assign(cell, { node, place: cells.length, isFound: true });
-      cells.push(cell);
+  const hasPools = data.nodes.some((node) => node.pool !== "(no pool)");
+  for (const [pool, members] of groupBy(data.nodes, "pool")) {
+    const types = groupBy(members, "type").map(([type]) => type).filter((type) => type && type !== pool);
+    const kinds = types.length > 3 ? [count(types.length, "instance type")] : types;
+    if (hasPools) addTitle("h3", pool, [...kinds, describeGroup(members)].join(", "));
+    for (const [zone, nodes] of groupBy(members, "zone")) {
+      const title = addTitle("h4", zone === null ? "No zone" : zone, describeGroup(nodes));
+      const group = add(map, "div", "", "zone");
+      group.setAttribute("role", "group");
+      group.setAttribute("aria-label", hasPools ? `${pool}, ${title}` : title);
+      nodes.forEach((node) => drawCell(group, node));
     }
   }
 }
 
 function paint() {
+  const shadeOf = (fill) => (fill > 1 ? 5 : Math.min(4, Math.floor(fill * 5)));
   for (const cell of cells) {
-    const fill = fillOf(cell.node, measure.selectedIndex - 1);
-    const shade = fill > 1 ? 5 : Math.min(4, Math.floor(fill * 5));
-    cell.className = `cell f${shade} ${cell.node.mark}${cell.isFound ? "" : " dim"}`;
-    cell.title = `${cell.node.name}: ${percent(fill, 1)}${cell.node.mark && `, ${MARKS[cell.node.mark]}`}`;
+    const { node, style } = cell;
+    const after = node.disabled ? 0 : fillOf(node, node.used, measure.selectedIndex - 1);
+    const before = node.before ? fillOf(node, node.before, measure.selectedIndex - 1) : 0;
+    const figure = change(node.before ? percent(before, 1) : "new", node.disabled ? "out" : percent(after, 1));
+    cell.className = `cell f${shadeOf(after)} b${shadeOf(before)} ${node.mark}${cell.isFound ? "" : " dim"}`;
+    cell.title = `${node.name}: ${figure}${node.mark && `, ${MARKS[node.mark]}`}`;
+    if (!isLabelled) continue;
+    cell.figure.textContent = figure;
+    style.setProperty("--before-width", hasChanges ? percent(Math.min(before, 1), 1) : "0%");
+    style.setProperty("--after-width", percent(Math.min(after, 1), 1));
   }
 }
 
@@ -141,8 +191,10 @@ function showDetails() {
   details.hidden = false;
   details.textContent = "";
   add(details, "h3", node.name);
+  add(details, "p", [node.pool, node.type, node.zone].filter(Boolean).join(", "), "faint");
   add(details, "p", [MARKS[node.mark], node.state].filter(Boolean).join("; "), "unsure");
-  const fills = data.resources.map((name, i) => `${name} ${amount(i, node.used[i])} of ${amount(i, node.capacity[i])}`);
+  const usage = (i) => change(amount(i, (node.before || node.used)[i]), amount(i, node.used[i]));
+  const fills = data.resources.map((name, i) => `${name} ${usage(i)} of ${amount(i, node.capacity[i])}`);
   add(details, "p", fills.filter((_, i) => node.capacity[i] || node.used[i]).join(", "));
   add(details, "p", labelsOf(node.labels).join(", "), "faint small");
   const tasks = tasksOf(node);

@@ -5,6 +5,7 @@ Importing this package also puts tools/ on the module path. Its modules are:
   kube, batch, nomad  build the objects of Kubernetes, of Volcano and YuniKorn, and of Nomad
   cluster_generator   generates random Kubernetes clusters that use every scheduling rule
   plan_checker        checks a plan without using any of stowplan's code
+  reports             reads Markdown and JUnit reports with real parsers
   peers               starts the real Kubernetes and Nomad servers
   daemon_case         is the base of the tests of `stowplan run` on a real API server
   mock_case           is the base of the tests against a mock API server

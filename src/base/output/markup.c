@@ -3,24 +3,46 @@
 
 #include "base/output/control_chars.h"
 
-void markup_add(struct text *out, const char *text)
+/* Returns the length of the character that `text` begins with, or 0 if it is not UTF-8. */
+static size_t character_length(const unsigned char *text)
 {
-    for (const char *end = text + strlen(text); text < end;) {
-        unsigned code = 0xfffe;
-        size_t length = control_length(text, (size_t)(end - text), &code);
-        if (text_begins(text, "\xef\xbf\xbe") ||
-            text_begins(text, "\xef\xbf\xbf")) { /* XML forbids these two */
-            code = 0xfffe + ((unsigned char)text[2] & 1U);
-            length = 3;
-        }
-        if (length)
+    if (*text < 0x80)
+        return 1;
+    size_t length = *text < 0xc2 ? 0 : *text < 0xe0 ? 2 : *text < 0xf0 ? 3 : *text < 0xf5 ? 4 : 0;
+    for (size_t i = 1; i < length; i++)
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+    bool is_overlong = (*text == 0xe0 && text[1] < 0xa0) || (*text == 0xf0 && text[1] < 0x90);
+    return is_overlong || (*text == 0xf4 && text[1] >= 0x90) ? 0 : length;
+}
+
+/* `reserved` lists the characters to write as references. */
+static void add_escaped(struct text *out, const char *text, const char *reserved)
+{
+    for (size_t length; *text; text += length ? length : 1) {
+        unsigned code;
+        length = character_length((const unsigned char *)text);
+        if (!length)
+            text_add(out, "\\x%02x", (unsigned char)*text);
+        else if (control_length(text, length, &code))
             text_add(out, "\\u%04x", code);
-        else if (strchr("<>&\"'", *text))
+        else if (text_begins(text, "\xef\xbf\xbe") || text_begins(text, "\xef\xbf\xbf"))
+            text_add(out, "\\u%04x", 0xfffe + ((unsigned char)text[2] & 1U)); /* XML forbids them */
+        else if (strchr(reserved, *text))
             text_add(out, "&#%d;", *text);
         else
-            text_append(out, text, 1);
-        text += length ? length : 1;
+            text_append(out, text, length);
     }
+}
+
+void markup_add_visible(struct text *out, const char *text)
+{
+    add_escaped(out, text, "");
+}
+
+void markup_add(struct text *out, const char *text)
+{
+    add_escaped(out, text, "<>&\"'");
 }
 
 void markup_element(struct text *out, const char *open, const char *text)

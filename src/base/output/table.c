@@ -1,9 +1,7 @@
 /* Implements table.h. */
 #include "base/output/table.h"
 
-#include "base/output/markup.h"
-
-#include <assert.h>
+#include "base/output/document.h"
 
 enum {
     GAP = 2,
@@ -69,21 +67,7 @@ static void print_row(const struct terminal *terminal, const struct cell *cells,
     terminal_blank_line(terminal);
 }
 
-static void add_markup(const struct text_table *table, struct text *out)
-{
-    text_add(out, "<table>\n");
-    EACH_IN (i, &table->cells) {
-        assert(table->column_count);
-        char open[32];
-        (void)snprintf(open, sizeof open, "%s class=\"%s\"", i < table->column_count ? "th" : "td",
-                       tone_name(table->cells.at[i].tone));
-        text_add(out, "%s", i % table->column_count ? "" : "<tr>");
-        markup_element(out, open, table->cells.at[i].text);
-    }
-    text_add(out, "</table>\n");
-}
-
-static void print_rows(const struct text_table *table, const struct terminal *terminal, bool fit)
+void table_print(const struct text_table *table, const struct terminal *terminal, bool fit)
 {
     size_t count = table->column_count, *widths = must_array(count, size_t);
     EACH_IN (i, &table->cells) {
@@ -99,16 +83,12 @@ static void print_rows(const struct text_table *table, const struct terminal *te
 
 void table_finish(struct text_table *table, const struct terminal *terminal, bool fit)
 {
-    if (table->cells.count > table->column_count && terminal->markup)
-        add_markup(table, terminal->markup);
-    else if (table->cells.count > table->column_count)
-        print_rows(table, terminal, fit);
+    bool has_rows = table->cells.count > table->column_count;
+    if (has_rows && terminal->markup) {
+        document_add(terminal->markup, (struct block){BLOCK_TABLE, .table = *table});
+        *table = (struct text_table){0};
+    } else if (has_rows) {
+        table_print(table, terminal, fit);
+    }
     table_free(table);
-}
-
-void table_free(struct text_table *table)
-{
-    EACH_IN (i, &table->cells)
-        free(table->cells.at[i].text);
-    vec_free(&table->cells);
 }

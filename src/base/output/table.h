@@ -1,5 +1,5 @@
-/* A table that is printed to fit its terminal, or written as HTML. The first row is the heading,
- * and cells are added from left to right. */
+/* A table that is printed to fit its terminal, or kept in a document. The first row is the
+ * heading, and cells are added from left to right. */
 #ifndef BASE_OUTPUT_TABLE_H
 #define BASE_OUTPUT_TABLE_H
 
@@ -25,6 +25,14 @@ struct text_table table_with(const char *headings);
 /* Prints the table, if it has any rows, and frees it. With `fit`, the widest columns are shortened
  * to fit the terminal. */
 void table_finish(struct text_table *table, const struct terminal *terminal, bool fit);
-void table_free(struct text_table *table);
+/* Prints the table to a terminal's file, and keeps it. */
+void table_print(const struct text_table *table, const struct terminal *terminal, bool fit);
+
+static inline void table_free(struct text_table *table)
+{
+    EACH_IN (i, &table->cells)
+        free(table->cells.at[i].text);
+    vec_free(&table->cells);
+}
 
 #endif

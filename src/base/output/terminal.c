@@ -2,7 +2,7 @@
 #include "base/output/terminal.h"
 
 #include "base/output/control_chars.h"
-#include "base/output/markup.h"
+#include "base/output/document.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -88,14 +88,6 @@ void terminal_put(const struct terminal *terminal, enum tone tone, const char *t
     set_tone(terminal, tone, false);
 }
 
-static void add_element(const struct terminal *terminal, const char *tag, enum tone tone,
-                        size_t indent, const char *text)
-{
-    char open[64];
-    (void)snprintf(open, sizeof open, "%s class=\"%s in%zu\"", tag, tone_name(tone), indent);
-    markup_element(terminal->markup, open, text);
-}
-
 static void wrap(const struct terminal *terminal, enum tone tone, size_t indent, const char *text)
 {
     size_t column = 0;
@@ -127,7 +119,8 @@ void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent
     text_vadd(&text, format, args);
     va_end(args);
     if (terminal->markup)
-        add_element(terminal, tone == BOLD && !indent ? "h3" : "p", tone, indent, text_view(&text));
+        document_add(terminal->markup,
+                     (struct block){BLOCK_PARAGRAPH, tone, indent, must(strdup(text_view(&text)))});
     else
         wrap(terminal, tone, indent, text_view(&text));
     vec_free(&text);
@@ -136,7 +129,8 @@ void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent
 void terminal_show(const struct terminal *terminal, size_t indent, const char *text)
 {
     if (terminal->markup) {
-        add_element(terminal, "pre", PLAIN, indent, text);
+        document_add(terminal->markup,
+                     (struct block){BLOCK_COMMAND, PLAIN, indent, must(strdup(text))});
         return;
     }
     (void)fprintf(terminal->file, "%*s", (int)indent, "");
@@ -146,6 +140,16 @@ void terminal_show(const struct terminal *terminal, size_t indent, const char *t
 
 void terminal_blank_line(const struct terminal *terminal)
 {
-    if (!terminal->markup)
+    if (terminal->markup)
+        document_begin_section(terminal->markup, SECTION_MAIN, NULL);
+    else
         (void)fputc('\n', terminal->file);
+}
+
+void terminal_begin_details(const struct terminal *terminal, const char *title)
+{
+    if (terminal->markup)
+        document_begin_section(terminal->markup, SECTION_DETAILS, title);
+    else
+        terminal_blank_line(terminal);
 }

@@ -1,5 +1,5 @@
-/* Prints text for people to read, on a terminal or as HTML. All text that came from the input must
- * go through here, so that no control character reaches a terminal. */
+/* Prints text for people to read, on a terminal or into a document. All text that came from the
+ * input must go through here, so that no control character reaches a terminal. */
 #ifndef BASE_OUTPUT_TERMINAL_H
 #define BASE_OUTPUT_TERMINAL_H
 
@@ -24,7 +24,8 @@ struct terminal {
     FILE *file;
     size_t width;
     bool has_colour;
-    struct text *markup; /* if set, the output goes here as HTML, and not to `file` */
+    /* If this is set, the output is kept here to be written as markup, and `file` gets none. */
+    struct document *markup;
 };
 
 /* Opens a file for printing. Colour is used only on a terminal, and not if NO_COLOR is set. The
@@ -41,5 +42,8 @@ void terminal_say(const struct terminal *terminal, enum tone tone, size_t indent
 /* Prints one line that the user may copy, so it is never wrapped. */
 void terminal_show(const struct terminal *terminal, size_t indent, const char *text);
 void terminal_blank_line(const struct terminal *terminal);
+/* Prints a blank line before something that a short report folds away under `title`. The title must
+ * not come from the input, and must outlive the output. */
+void terminal_begin_details(const struct terminal *terminal, const char *title);
 
 #endif

@@ -6,7 +6,7 @@
  *   input.h     files, folders and pipes, and previews of them
  *   source.h    the bytes of one file, a chunk at a time
  *   json.c      reads JSON, with json_value.h for each object and read_ahead.h for other threads
- *   yaml.c      reads YAML, with scalar.h
+ *   yaml.c      reads YAML, with scalar.h and helm_sources.h
  *   builder.h   assembles their trees and sends them on, with filter.h and keys.h
  *   field.h     reads typed fields from a tree
  *   csv_rows.h  reads CSV */
@@ -138,6 +138,9 @@ struct doc_sink {
                           const struct doc *list);
     /* Optional: called at the end of a map with "items". `list` has all its other entries. */
     stow_status (*list_end)(void *context, const char *file, const struct doc *list);
+    /* Optional: called as each YAML document begins, with the template that Helm's comment names,
+     * or NULL. It is called with NULL once more at the end. */
+    void (*helm_source)(void *context, const char *template);
     /* Optional: reports the bytes read. `total` is 0 if it is not known. */
     void (*progress)(const char *file, uint64_t done, uint64_t total);
     enum doc_rules rules;

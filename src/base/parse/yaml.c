@@ -6,6 +6,7 @@
 #include "base/parse/source.h"
 
 #include "base/core/map.h"
+#include "base/parse/helm_sources.h"
 #include "base/parse/keys.h"
 #include "base/parse/scalar.h"
 
@@ -34,6 +35,7 @@ struct event {
 };
 
 struct yaml {
+    struct source *source;
     struct builder *builder;
     struct atoms names;
     struct map anchors; /* name -> where its events begin */
@@ -46,6 +48,8 @@ struct yaml {
     size_t real_values, aliased_values;
     uint32_t first_line; /* the line of the file at which libyaml starts */
     struct text spelling;
+    struct helm_sources helm_sources;
+    size_t document_line; /* the line of the last "---", as libyaml counts */
 };
 
 static const struct {
@@ -199,15 +203,30 @@ static bool take(struct yaml *yaml, const yaml_event_t *from)
     return record_and_deliver(yaml, event, anchor);
 }
 
+/* Tells the sink which template a document is from, as its first value begins. */
+static void report_helm_source(struct yaml *yaml, const yaml_event_t *event)
+{
+    const struct doc_sink *sink = yaml->builder->sink;
+    if (event->type == YAML_DOCUMENT_START_EVENT && !event->data.document_start.implicit)
+        yaml->document_line = event->start_mark.line;
+    else if (!yaml->builder->depth &&
+             (event->type == YAML_MAPPING_START_EVENT || event->type == YAML_SEQUENCE_START_EVENT))
+        sink->helm_source(sink->context, helm_sources_take(&yaml->helm_sources, yaml->document_line,
+                                                           event->start_mark.line));
+}
+
 static int read_bytes(void *context, unsigned char *buffer, size_t size, size_t *count)
 {
-    struct source *source = context;
+    struct yaml *yaml = context;
+    struct source *source = yaml->source;
     *count = source_fill(source) ? source_unread(source) : 0;
     if (*count > size)
         *count = size;
     if (*count)
         memcpy(buffer, source->next, *count);
     source->next += *count;
+    if (yaml->builder->sink->helm_source)
+        helm_sources_scan(&yaml->helm_sources, buffer, *count);
     return source->builder->status == STOW_OK && builder_count_bytes(source->builder, *count);
 }
 
@@ -232,14 +251,16 @@ static void fail_with_syntax_error(const struct yaml *yaml, const yaml_parser_t 
 
 bool yaml_parse(struct source *source)
 {
-    struct yaml yaml = {.builder = source->builder,
+    struct yaml yaml = {.source = source,
+                        .builder = source->builder,
                         .names.on_failure = out_of_memory,
                         .first_line = source->builder->line};
     yaml.builder->is_yaml = true;
     yaml.builder->next_filter = NULL;
     yaml_parser_t parser;
     must_have_memory(yaml_parser_initialize(&parser));
-    yaml_parser_set_input(&parser, read_bytes, source);
+    yaml_parser_set_input(&parser, read_bytes, &yaml);
+    const struct doc_sink *sink = yaml.builder->sink;
     bool is_braced = false, has_document = false;
     for (bool more = true; more;) {
         yaml_event_t event;
@@ -253,10 +274,15 @@ bool yaml_parse(struct source *source)
         if (event.type == YAML_DOCUMENT_END_EVENT && is_braced && event.data.document_end.implicit)
             parser.state = YAML_PARSE_IMPLICIT_DOCUMENT_START_STATE;
         has_document |= event.type == YAML_DOCUMENT_END_EVENT;
+        if (sink->helm_source)
+            report_helm_source(&yaml, &event);
         more = take(&yaml, &event) && event.type != YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
     }
     bool is_yaml = has_document || parser.error == YAML_NO_ERROR;
+    if (sink->helm_source)
+        sink->helm_source(sink->context, NULL);
+    helm_sources_free(&yaml.helm_sources);
     yaml_parser_delete(&parser);
     atoms_free(&yaml.names);
     map_free(&yaml.anchors);

@@ -1,5 +1,6 @@
 /* `stowplan headroom` shows how many more replicas fit, and what runs out first. */
 #include "whatif/questions/headroom.h"
+#include "cli/offline/checks.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 
@@ -36,6 +37,11 @@ static enum verdict verdict_of(const struct offline *offline, const struct headr
                                          !notes_is_accepted(offline->notes, ASSUME_ORDER));
     return verdict_decide(!row->is_unsure && row->more < wanted(offline, &row->scalable),
                           is_doubted);
+}
+
+static const struct manifest *manifest_of(const struct offline *offline, const struct headroom *row)
+{
+    return offline_workload_manifest(offline, row->scalable.kind, row->scalable.name);
 }
 
 static void write_row(const struct offline *offline, json_writer *json, const struct headroom *row)
@@ -93,6 +99,8 @@ static void print_one(const struct offline *offline, const struct headroom *row,
     if (row->refusal.cause &&
         (row->refusal.hints || !text_is(row->refusal.cause, row->refusal.message)))
         offline_say_refusal(offline, 2, row->refusal);
+    if (verdict_of(offline, row) == VERDICT_NO)
+        offline_say_manifest(offline, 2, manifest_of(offline, row));
     if (row->could_evict)
         terminal_say(&offline->terminal, FAINT, 2,
                      "More might run by evicting %ss of lower priority.",
@@ -159,10 +167,43 @@ static void print_all(const struct offline *offline, const struct headroom_list 
     terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, shown);
+    struct map manifests = {0};
+    EACH_OF (const struct headroom, row, rows->at, rows->count)
+        if (verdict_of(offline, row) == VERDICT_NO)
+            offline_say_failing_manifest(offline, manifest_of(offline, row), "lacks room",
+                                         &manifests);
+    map_free(&manifests);
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, FAINT, 0,
                  "Each workload is scaled on its own, and evicts nothing. A \"+\" after a count "
                  "means at least that many.");
+}
+
+static void print_check(const struct offline *offline, const void *subject)
+{
+    const struct headroom *row = subject;
+    if (row->refusal.message)
+        offline_say_refusal(offline, 2, row->refusal);
+}
+
+static void add_check(const struct offline *offline, const struct headroom *row)
+{
+    const struct scalable_workload *own = &row->scalable;
+    struct text summary = {0};
+    text_add(&summary, "room for %s%" PRId64 " more", row->refusal.message ? "" : "at least ",
+             row->more);
+    if (varies(row))
+        text_add(&summary, ", or %" PRId64 " in another order", row->least);
+    if (row->least < wanted(offline, own))
+        text_add(&summary, ", of %" PRId64 " wanted", wanted(offline, own));
+    if (row->is_unsure)
+        text_add(&summary, ", apart from the doubts");
+    checks_add(offline,
+               (struct check){"headroom",
+                              atom_format(offline->atoms, "%s %s", own->kind, own->name),
+                              check_result_of(verdict_of(offline, row)),
+                              text_finish(&summary, offline->atoms), manifest_of(offline, row)},
+               print_check, row);
 }
 
 static int show(struct offline *offline, const struct plan_view *proposal,
@@ -197,6 +238,8 @@ static int show(struct offline *offline, const struct plan_view *proposal,
         print_one(offline, rows->at, verdict);
     else
         print_all(offline, rows, short_count, verdict);
+    for (size_t i = 0; offline->checks && i < rows->count; i++)
+        add_check(offline, &rows->at[i]);
     proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;

@@ -1,4 +1,5 @@
 /* `stowplan place` shows where everything pending and everything proposed would go. */
+#include "cli/offline/checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 
@@ -39,10 +40,10 @@ static void print_tables(const struct offline *offline, const struct plan_view *
     plan_print_placed(offline, view, "PLACED\tON");
     plan_print_evicted(offline, view);
     plan_print_unplaced(offline, view, true, "Not placed:");
-    EACH_IN (i, &view->stalled)
-        terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
+    plan_print_stalled(offline, view);
     plan_print_unplaced(offline, view, false, offline->frontend->ops->uncounted_heading);
     offline_print_notes(offline);
+    checks_add_plan(offline, "workloads", view);
 }
 
 static int answer_place(struct offline *offline, stow_error *err)

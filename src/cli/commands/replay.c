@@ -162,7 +162,7 @@ const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
     .flags = "trace nodes policy config/kube profile reserve-after fill seed order skip-bad-rows "
-             "out output stats",
+             "out output/replay stats",
     .about =
         "Runs a trace through the scheduler in simulated time, once for each policy. With --fill "
         "it\n"

@@ -1,6 +1,7 @@
 /* `stowplan why` shows, node by node, why a task fits or does not, and which tested changes would
  * let it in. */
 #include "cli/offline/causes.h"
+#include "cli/offline/checks.h"
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/node_names.h"
 
@@ -86,6 +87,8 @@ static void print_verdict(const struct offline *offline, const struct why_view *
     terminal_say(&offline->terminal, verdict_tone(view->verdict), 0, "%s", text.at);
     if (view->refusal.message)
         offline_say_refusal(offline, 2, view->refusal);
+    if (view->verdict == VERDICT_NO)
+        offline_say_manifest(offline, 2, offline_manifest(offline, view->task, NULL));
 
     text.count = 0;
     EACH (i, view->victims)
@@ -240,6 +243,11 @@ static void print_refusing(const struct offline *offline, const struct why_view 
     grouping_free(&alike);
 }
 
+static void print_check(const struct offline *offline, const void *view)
+{
+    print_verdict(offline, view);
+}
+
 static void print_tables(const struct offline *offline, const struct why_view *view,
                          const struct fixes *fixes)
 {
@@ -250,6 +258,17 @@ static void print_tables(const struct offline *offline, const struct why_view *v
     if (view->feasible < view->nodes.count)
         print_refusing(offline, view);
     offline_print_notes(offline);
+    checks_add(
+        offline,
+        (struct check){
+            "tasks", view->task, check_result_of(view->verdict),
+            view->refusal.message
+                ? refusal_cause(view->refusal)
+                : atom_format(offline->atoms, "fits on %zu node%s%s", view->feasible,
+                              plural(view->feasible),
+                              view->verdict == VERDICT_UNKNOWN ? ", apart from the doubts" : ""),
+            offline_manifest(offline, view->task, NULL)},
+        print_check, view);
 }
 
 static int answer_why(struct offline *offline, stow_error *err)

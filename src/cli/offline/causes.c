@@ -1,6 +1,7 @@
 /* Implements causes.h. The most common cause comes first. */
 #include "cli/offline/causes.h"
 
+#include "cli/offline/checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 
@@ -62,10 +63,15 @@ static void print_cause(const struct offline *offline, const struct cause *cause
                                                  : atom_format(offline->atoms, "%s (%zu)",
                                                                cause->rows.at[row->first]->workload,
                                                                row->names.count);
-        if (offline->is_wide || (offline->terminal.markup && i < TABLE_ROWS))
+        const struct unplaced_row *first = cause->rows.at[row->first];
+        const struct manifest *manifest = offline_manifest(offline, first->task, first->workload);
+        if (offline->is_wide ||
+            ((manifest || offline->options->output == OUTPUT_HTML) && i < TABLE_ROWS)) {
             terminal_say(&offline->terminal, BAD, 2, "%s", name);
-        else
+            offline_say_manifest(offline, 4, manifest);
+        } else {
             sample_add(&sample, name);
+        }
     }
     if (sample.count)
         terminal_say(&offline->terminal, BAD, 2, "%s", offline_names(offline, &sample));
@@ -127,6 +133,7 @@ static void print_tables(const struct offline *offline, const struct plan_view *
                      view->unplaced.at[0].task);
     }
     offline_print_notes(offline);
+    checks_add_plan(offline, "workloads", view);
 }
 
 int causes_answer(struct offline *offline, stow_error *err)

@@ -12,7 +12,7 @@ bool offline_stop_clock(struct offline *offline)
 void offline_mark(struct offline *offline, const char *node, enum node_mark mark)
 {
     struct map_slot *slot =
-        node && offline->terminal.markup ? must_slot(&offline->marks, node) : NULL;
+        node && offline->options->output == OUTPUT_HTML ? must_slot(&offline->marks, node) : NULL;
     if (slot && slot->number < mark)
         slot->number = mark;
 }
@@ -86,7 +86,11 @@ const char *offline_names(const struct offline *offline, const struct name_sampl
 
 static size_t most_rows(const struct offline *offline)
 {
-    return offline->is_wide ? SIZE_MAX : offline->terminal.markup ? PAGE_ROWS : TABLE_ROWS;
+    enum output output = offline->options->output;
+    return offline->is_wide            ? SIZE_MAX
+           : output == OUTPUT_HTML     ? PAGE_ROWS
+           : output == OUTPUT_MARKDOWN ? COMMENT_ROWS
+                                       : TABLE_ROWS;
 }
 
 bool offline_may_print_row(const struct offline *offline, size_t rows)
@@ -114,25 +118,67 @@ void offline_say_refusal(const struct offline *offline, size_t indent, struct re
         terminal_say(&offline->terminal, UNSURE, indent, "%s", refusal.hints[i]);
 }
 
+const struct manifest *offline_manifest(const struct offline *offline, const char *name,
+                                        const char *workload)
+{
+    const struct manifest *own = manifests_find(&offline->frontend->manifests, name);
+    return own ? own : manifests_find(&offline->frontend->manifests, workload);
+}
+
+const struct manifest *offline_workload_manifest(const struct offline *offline, const char *kind,
+                                                 const char *workload)
+{
+    return offline_manifest(offline, atom_format(offline->atoms, "%s %s", kind, workload),
+                            workload);
+}
+
+void offline_say_manifest(const struct offline *offline, size_t indent,
+                          const struct manifest *manifest)
+{
+    if (manifest)
+        terminal_say(&offline->terminal, FAINT, indent, MANIFEST_LABEL "%s",
+                     manifest_place(offline->atoms, manifest));
+}
+
+void offline_say_failing_manifest(const struct offline *offline, const struct manifest *manifest,
+                                  const char *fault, struct map *shown)
+{
+    if (manifest && offline_may_print_row(offline, shown->count) &&
+        !must_slot(shown, manifest)->number++)
+        terminal_say(&offline->terminal, FAINT, 0, "%s %s. " MANIFEST_LABEL "%s", manifest->object,
+                     fault, manifest_place(offline->atoms, manifest));
+}
+
+void offline_say_finding(const struct offline *offline, size_t indent,
+                         const struct finding *finding)
+{
+    terminal_say(&offline->terminal, PLAIN, indent, "%s", finding->reason);
+    if (finding->assumption)
+        terminal_say(&offline->terminal, FAINT, indent, "To accept this: --assume %s",
+                     assumption_name(offline->atoms, (enum assumption)finding->assumption));
+}
+
+/* Objects with the same reason share a row, with the manifests of the first few. In a report, each
+ * proposed object has its own. */
 static void print_findings(const struct offline *offline, const struct findings *findings,
                            const char *heading, enum tone tone)
 {
     struct grouping groups = {0};
-    EACH_IN (i, findings)
-        grouping_add(&groups,
-                     offline->is_wide ? &findings->at[i] : (const void *)findings->at[i].reason, i,
-                     findings->at[i].object);
-    terminal_blank_line(&offline->terminal);
-    terminal_say(&offline->terminal, BOLD, 0, "%s", heading);
+    EACH_OF (const struct finding, finding, findings->at, findings->count) {
+        bool is_alone = offline->is_wide || (offline->terminal.markup &&
+                                             offline_manifest(offline, finding->object, NULL));
+        grouping_add(&groups, is_alone ? finding : (const void *)finding->reason,
+                     (size_t)(finding - findings->at), finding->object);
+    }
+    offline_say_heading(offline, "%s", heading);
     for (size_t i = 0; i < groups.rows.count && offline_may_print_row(offline, i); i++) {
+        const struct name_sample *objects = &groups.rows.at[i].names;
         struct text names = {0};
-        sample_write(&groups.rows.at[i].names, offline->terminal.width - 2, &names);
+        sample_write(objects, offline->terminal.width - 2, &names);
         terminal_say(&offline->terminal, tone, 2, "%s", names.at);
-        const struct finding *first = &findings->at[groups.rows.at[i].first];
-        terminal_say(&offline->terminal, PLAIN, 4, "%s", first->reason);
-        if (first->assumption)
-            terminal_say(&offline->terminal, FAINT, 4, "To accept this: --assume %s",
-                         assumption_name(offline->atoms, (enum assumption)first->assumption));
+        offline_say_finding(offline, 4, &findings->at[groups.rows.at[i].first]);
+        for (size_t n = 0; n < objects->count && n < COUNT_OF(objects->first); n++)
+            offline_say_manifest(offline, 4, offline_manifest(offline, objects->first[n], NULL));
         vec_free(&names);
     }
     offline_say_more(offline, groups.rows.count);
@@ -146,7 +192,11 @@ void offline_print_notes(const struct offline *offline)
         print_findings(offline, &notes->rejected_objects, "Refused:", BAD);
     if (notes->doubts.count)
         print_findings(offline, &notes->doubts, "Cannot tell:", UNSURE);
-    if (notes->assumed.count || offline->options->stats)
+    if (notes->assumed.count)
+        terminal_begin_details(&offline->terminal,
+                               atom_format(offline->atoms, "%zu assumption%s", notes->assumed.count,
+                                           plural(notes->assumed.count)));
+    else if (offline->options->stats)
         terminal_blank_line(&offline->terminal);
     for (size_t i = 0; i < notes->assumed.count && offline_may_print_row(offline, i); i++)
         terminal_say(&offline->terminal, FAINT, 0, "Assumed: %s", notes->assumed.at[i]);

@@ -7,22 +7,19 @@
  *   proposal.c        places the proposal, before a question that comes on top of it
  *   *_output.c        plans, removals and fixes, as tables and as JSON
  *   causes.c          pending tasks by cause, and top_queues.c the table of queues
- *   page.c            -o html
+ *   report.c          gathers an answer for page.c (-o html), junit.c and -o markdown
+ *   checks.c          the workloads and cases that a report judges one by one
+ *   changes.c         the requests by pool and by quota, before and after
  *
  * A command in cli/commands computes a view (whatif/answer/view.h), and then renders it. For -o
  * json it calls its write_*() functions, and otherwise its print_*() functions. Those print through
- * base/output/terminal.h, which writes either text or HTML.
+ * base/output/terminal.h, either to the screen or into a report.
  *
  * To add an output format:
  *
  *  1. Add it to enum output and OUTPUT_NAMES in options.h, and to the help of --output in flags.c.
- *     `replay` shares that row of flags.c, so handle the format in its report() too, or give it the
- *     shorter row that `bench` has.
- *  2. For a format for people, such as Markdown, reuse the print_*() functions as page.c does. Call
- *     the new wrapper from offline_answer(), and teach terminal.c and table.c to write the format.
- *     Each use of `terminal.markup` in src/cli marks something that differs for HTML.
- *  3. For a format for programs, add a branch beside each comparison with OUTPUT_JSON in src/cli.
- *  4. Describe it in docs/commands.md, and test it in tests/cli. */
+ *  2. Write it from struct report (report.h), as junit.c does, and call that from report.c.
+ *  3. Describe it in docs/reports.md, and test it in tests/cli. */
 #ifndef CLI_OFFLINE_OFFLINE_H
 #define CLI_OFFLINE_OFFLINE_H
 
@@ -35,7 +32,11 @@
 enum {
     TABLE_ROWS = 30, /* the most rows in one section, unless -o is wide */
     PAGE_ROWS = 500,
+    COMMENT_ROWS = 100,   /* for -o markdown */
+    REPORT_COLUMNS = 160, /* the width that lists of names are cut to in a report */
 };
+
+#define MANIFEST_LABEL "Manifest: "
 
 /* How the HTML page highlights a node. If a node gets several marks, the later one in this list
  * wins. */
@@ -64,6 +65,7 @@ struct offline {
     struct atoms *atoms; /* the frontend's atoms */
     struct notes *notes;
     struct terminal terminal;
+    struct checks *checks; /* NULL unless a report is being made */
     bool is_wide;
     double loaded_at, load_seconds, place_seconds;
     struct map marks; /* a node's name -> enum node_mark */
@@ -111,6 +113,23 @@ bool offline_may_print_row(const struct offline *offline, size_t rows);
 void offline_say_more(const struct offline *offline, size_t rows);
 /* Prints the scheduler's message on why a task is not placed, and our hints. */
 void offline_say_refusal(const struct offline *offline, size_t indent, struct refusal refusal);
+/* Returns the manifest that proposes an object or a task, or else the task's workload. Returns NULL
+ * if they are not proposed. Either name may be NULL. */
+const struct manifest *offline_manifest(const struct offline *offline, const char *name,
+                                        const char *workload);
+/* Does the same for a workload whose kind is known. */
+const struct manifest *offline_workload_manifest(const struct offline *offline, const char *kind,
+                                                 const char *workload);
+/* Prints the file and line of a manifest, unless it is NULL. */
+void offline_say_manifest(const struct offline *offline, size_t indent,
+                          const struct manifest *manifest);
+/* Prints a line under a table, on the manifest of a row that fails. `fault` follows the object's
+ * name. `shown` is the set of the manifests so far, each of which is printed once. */
+void offline_say_failing_manifest(const struct offline *offline, const struct manifest *manifest,
+                                  const char *fault, struct map *shown);
+/* Prints the reason for a doubt or a refusal, and how to accept it. */
+void offline_say_finding(const struct offline *offline, size_t indent,
+                         const struct finding *finding);
 
 /* These end every answer with its rejected objects, doubts, assumptions and timings. */
 void offline_print_notes(const struct offline *offline);

@@ -2,7 +2,7 @@
  * each. It is then answered once more, with output, for the variant that is to be shown. */
 #include "cli/offline/offline_answer.h"
 
-#include "cli/offline/page.h"
+#include "cli/offline/report.h"
 #include "whatif/questions/trial.h"
 
 typedef int answerer(struct offline *, stow_error *);
@@ -25,7 +25,7 @@ static int answer_silently(const struct offline *offline, answerer *answer,
                            struct answer_summary *summary, stow_error *err)
 {
     struct options options = *offline->options;
-    struct text discarded = {0};
+    struct document discarded = {0};
     struct offline silent = *offline;
     options.output = OUTPUT_TABLE;
     silent.options = &options;
@@ -36,8 +36,7 @@ static int answer_silently(const struct offline *offline, answerer *answer,
     trial_undo(silent.sim, trial);
     notes_rewind(silent.notes, silent.atoms, notes);
     *summary = silent.summary;
-    map_free(&silent.marks);
-    vec_free(&discarded);
+    document_free(&discarded);
     return status;
 }
 
@@ -92,7 +91,12 @@ static void size_cache(struct cluster *cluster)
 
 int offline_answer(struct offline *offline, answerer *answer, stow_error *err)
 {
+    /* Opening a simulation applies the proposal's nodes, so the usage is copied first. */
+    bool is_report = output_is_report(offline->options->output);
+    struct node_usages before =
+        is_report ? node_usages_take(offline->frontend->cluster, NULL) : (struct node_usages){0};
     open_sim(offline, err);
+    node_usages_identify(&before, offline->sim);
     size_cache(offline->sim->cluster);
     const struct variant_ops *variants = offline->frontend->ops->variants;
     if (variants && offline->sim->status == STOW_OK && variants->begin(offline->frontend))
@@ -102,8 +106,9 @@ int offline_answer(struct offline *offline, answerer *answer, stow_error *err)
     /* This trial is never closed, so the records that the answer refers to stay alive. */
     trial_begin(sim);
     if (sim->status == STOW_OK)
-        exit_status = offline->options->output == OUTPUT_HTML ? page_answer(offline, answer, err)
-                                                              : answer(offline, err);
+        exit_status =
+            is_report ? report_answer(offline, &before, answer, err) : answer(offline, err);
+    node_usages_free(&before);
     sim->ops->release(sim);
     map_free(&offline->marks);
     return exit_status;

@@ -1,37 +1,21 @@
-/* The text of the page comes from the command's print functions, with the terminal set to write
- * HTML. The nodes are written as JSON, which web/page.js draws. */
+/* The text of the page is the report's. The nodes are written as JSON, which web/page.js draws. */
 #include "cli/offline/page.h"
 
+#include "base/output/html.h"
+#include "base/output/markup.h"
 #include "cli/offline/causes.h"
 #include "cli/offline/top_queues.h"
-#include "whatif/questions/trial.h"
 
 extern const char page_style[], page_script[];
 
-enum {
-    MAX_SHOWN_RESOURCES = 12
-};
-
 struct node_data_writer {
     const struct offline *offline;
+    const struct report *report;
     json_writer *json;
-    VEC(const struct resource *) resources;
     struct map label_numbers; /* a list of labels -> its index in `sets`, plus one */
     VEC(const struct label *) labels;
     VEC(label_list) sets;
 };
-
-static void choose_resources(struct node_data_writer *w)
-{
-    const struct cluster *cluster = w->offline->sim->cluster;
-    EACH_IN (i, &cluster->resources) {
-        const struct resource *resource = cluster->resources.at[i];
-        bool is_device = strchr(resource->name, '/') && !strchr(resource->name, ' ');
-        if ((text_is_one_of(resource->name, "cpu memory pods") || is_device) &&
-            resource->total_capacity && w->resources.count < MAX_SHOWN_RESOURCES)
-            must_push(&w->resources, resource);
-    }
-}
 
 static int64_t set_number(struct node_data_writer *w, label_list labels)
 {
@@ -41,32 +25,47 @@ static int64_t set_number(struct node_data_writer *w, label_list labels)
     return (int64_t)row;
 }
 
+static void write_amounts(struct node_data_writer *w, const char *key, const int64_t *amounts)
+{
+    json_open_list(w->json, key);
+    EACH_IN (i, &w->report->after.resources)
+        json_integer(w->json, NULL, amounts[i]);
+    json_close_list(w->json);
+}
+
+/* A node that the answer deletes is described as it was, but holds nothing. */
 static void write_node(struct node_data_writer *w, node_id node)
 {
     static const char *const marks[] = {"", "fits", "receives", "new", "removed", "fails"};
     struct simulation *sim = w->offline->sim;
-    const struct cluster *cluster = sim->cluster;
-    const char *name = sim->ops->node_name(sim, node);
+    const struct frontend *frontend = w->offline->frontend;
+    const struct node_usage *before = node_usage_of(w->report->before, node),
+                            *after = node_usage_of(&w->report->after, node),
+                            *known = after->def ? after : before;
+    if (!known->def)
+        return;
+    const char *name = after->def ? sim->ops->node_name(sim, node) : before->def->name;
     const struct map_slot *mark = map_find(&w->offline->marks, MAP_KEY(name));
     json_open_map(w->json, NULL);
     json_text(w->json, "name", name);
-    json_text(w->json, "zone", labels_value(cluster->nodes[node].def->labels, sim->zone_key));
+    json_text(w->json, "pool", known->pool);
+    json_text(w->json, "type", known->identity.instance_type);
+    json_text(w->json, "zone", known->identity.zone);
     json_text(w->json, "state",
-              w->offline->frontend->ops->node_state(w->offline->frontend, node, true));
-    json_text(w->json, "mark", marks[mark ? mark->number : NO_MARK]);
-    json_bool(w->json, "disabled", bits_has(cluster->disabled, node));
-    json_integer(w->json, "labels", set_number(w, cluster->nodes[node].def->labels));
-    for (int is_used = 0; is_used <= 1; is_used++) {
-        json_open_list(w->json, is_used ? "used" : "capacity");
-        EACH_IN (i, &w->resources)
-            json_integer(w->json, NULL,
-                         (is_used ? w->resources.at[i]->used : w->resources.at[i]->capacity)[node]);
-        json_close_list(w->json);
-    }
+              after->def ? frontend->ops->node_state(frontend, node, true) : "deleted");
+    json_text(w->json, "mark", marks[mark ? mark->number : before->def ? NO_MARK : MARK_NEW]);
+    json_bool(w->json, "disabled", !after->def || after->is_disabled);
+    json_integer(w->json, "labels", set_number(w, known->def->labels));
+    write_amounts(w, "capacity", known->capacity);
+    write_amounts(w, "used", after->used);
+    if (before->def)
+        write_amounts(w, "before", before->used);
     json_open_list(w->json, "tasks"); /* for each task, its name and then its labels */
-    EACH_TASK_ON (task, cluster, node) {
-        json_text(w->json, NULL, sim->ops->task_name(sim, task));
-        json_integer(w->json, NULL, set_number(w, task_at(cluster, task)->group->labels));
+    if (after->def) {
+        EACH_TASK_ON (task, sim->cluster, node) {
+            json_text(w->json, NULL, sim->ops->task_name(sim, task));
+            json_integer(w->json, NULL, set_number(w, task_at(sim->cluster, task)->group->labels));
+        }
     }
     json_close_list(w->json);
     json_close_map(w->json);
@@ -96,20 +95,19 @@ static void write_labels(struct node_data_writer *w)
     map_free(&numbers);
 }
 
-static void write_data(const struct offline *offline)
+static void write_data(const struct offline *offline, const struct report *report)
 {
     struct text data = {0};
-    struct node_data_writer w = {offline, json_begin_line(&data)};
-    choose_resources(&w);
+    struct node_data_writer w = {offline, report, json_begin_line(&data)};
     json_text(w.json, "noun", offline->frontend->ops->task_noun);
     json_open_list(w.json, "resources");
-    EACH_IN (i, &w.resources)
-        json_text(w.json, NULL, w.resources.at[i]->name);
+    EACH_IN (i, &report->after.resources)
+        json_text(w.json, NULL, report->after.resources.at[i]->name);
     json_close_list(w.json);
     json_open_list(w.json, "nodes");
-    EACH_NODE (node, offline->sim->cluster) {
+    for (node_id node = 0; node < report->before->nodes.count || node < report->after.nodes.count;
+         node++)
         write_node(&w, node);
-    }
     json_close_list(w.json);
     write_labels(&w);
     json_end(w.json);
@@ -119,79 +117,59 @@ static void write_data(const struct offline *offline)
         at += length;
         (void)fputs(*at ? "\\u003c" : "", stdout);
     }
-    vec_free(&w.resources);
     vec_free(&w.labels);
     vec_free(&w.sets);
     map_free(&w.label_numbers);
     vec_free(&data);
 }
 
-static void write_section(const char *id, const char *title, struct text *body)
+static void write_section(const char *id, const char *title, const struct document *document,
+                          enum section_role role)
 {
-    if (body->count)
+    struct text body = {0};
+    html_add_document(&body, document, role);
+    if (body.count)
         printf("<section id=\"%s\" class=\"words\">\n<h2>%s</h2>\n%s</section>\n", id, title,
-               body->at);
-    body->count = 0;
+               body.at);
+    vec_free(&body);
 }
 
-static void write_page(const struct offline *offline, const struct plan_view *pending, int status)
+/* Writes what has been printed since the last call. */
+static void write_printed(const struct offline *offline, const char *id, const char *title)
 {
-    struct text *body = offline->terminal.markup;
-    const char *verdict = strchr(body->at, '>') + 1, *end = strstr(verdict, "</p>\n");
+    write_section(id, title, offline->terminal.markup, SECTION_MAIN);
+    document_free(offline->terminal.markup);
+}
+
+void page_write(struct offline *offline, const struct report *report)
+{
+    struct document printed = {0};
+    struct text headline = {0};
+    markup_add(&headline, report->headline);
     printf("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
            "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-           "<title>stowplan: %.*s</title>\n<style>\n%s</style>\n"
-           "<header class=\"%s\">\n<h1>%.*s</h1>\n</header>\n<main>\n<div>\n",
-           (int)(end - verdict), verdict, page_style, tone_name(verdict_tone((enum verdict)status)),
-           (int)(end - verdict), verdict);
-    body->count -= (size_t)(end + strlen("</p>\n") - body->at);
-    memmove(body->at, end + strlen("</p>\n"), body->count + 1);
-    write_section("answer", "The answer", body);
+           "<title>stowplan: %s</title>\n<style>\n%s</style>\n"
+           "<header class=\"%s\">\n<h1>%s</h1>\n</header>\n<main>\n<div>\n",
+           text_view(&headline), page_style, tone_name(verdict_tone(report->verdict)),
+           text_view(&headline));
+    vec_free(&headline);
+    offline->terminal.markup = &printed;
+    checks_print_workloads(offline);
+    write_printed(offline, "workloads", "Workloads");
+    write_section("answer", "The answer", &report->answer, SECTION_MAIN);
+    write_section("changes", "What changes", &report->changes, SECTION_MAIN);
+    write_section("rest", "Details", &report->answer, SECTION_DETAILS);
     if (!offline->shows_pending)
-        causes_print(offline, pending);
-    write_section("pending", "Pending, by cause", body);
+        causes_print(offline, &report->pending);
+    write_printed(offline, "pending", "Pending, by cause");
     top_print_queues(offline);
-    write_section("queues", "Queues", body);
+    write_printed(offline, "queues", "Queues");
+    offline->terminal.markup = NULL;
     printf("</div>\n<div id=\"cluster\"><noscript>The map of nodes needs "
            "JavaScript.</noscript></div>\n</main>\n"
            "<script type=\"application/json\" id=\"data\">");
-    write_data(offline);
+    write_data(offline, report);
     printf("</script>\n<script>\n%s</script>\n</html>\n", page_script);
-}
-
-/* Returns the tasks that a run leaves pending. They do not affect the verdict here. */
-static struct plan_view find_pending(struct offline *offline)
-{
-    struct simulation *sim = offline->sim;
-    struct plan_view view = {0};
-    struct outcome outcome = {0};
-    struct notes_mark notes = notes_mark(offline->notes);
-    struct trial trial = trial_begin(sim);
-    sim->ops->run->place_all(sim, &outcome);
-    if (sim->status == STOW_OK)
-        sim->ops->run->describe(sim, true, &view);
-    trial_undo(sim, trial);
-    notes_rewind(offline->notes, offline->atoms, notes);
-    outcome_free(&outcome);
-    return view;
-}
-
-int page_answer(struct offline *offline, int (*answer)(struct offline *, stow_error *),
-                stow_error *err)
-{
-    enum {
-        PAGE_COLUMNS = 160
-    };
-    struct text body = {0};
-    struct plan_view pending = find_pending(offline);
-    offline->terminal = (struct terminal){NULL, PAGE_COLUMNS, .markup = &body};
-    int status = offline->sim->status == STOW_OK ? answer(offline, err) : EXIT_BAD_INPUT;
-    if (status != EXIT_BAD_INPUT && body.count)
-        write_page(offline, &pending, status);
-    offline->terminal.markup = NULL;
-    plan_view_free(&pending);
-    vec_free(&body);
-    return status;
 }

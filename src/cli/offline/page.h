@@ -3,11 +3,8 @@
 #ifndef CLI_OFFLINE_PAGE_H
 #define CLI_OFFLINE_PAGE_H
 
-#include "cli/offline/offline.h"
+#include "cli/offline/report.h"
 
-/* Calls `answer`, whose first paragraph must be the verdict, and writes the page. Returns the exit
- * status. */
-int page_answer(struct offline *offline, int (*answer)(struct offline *, stow_error *),
-                stow_error *err);
+void page_write(struct offline *offline, const struct report *report);
 
 #endif

@@ -96,7 +96,10 @@ void plan_print_placed(const struct offline *offline, const struct plan_view *vi
                        const char *headings)
 {
     if (view->placed.count)
-        terminal_blank_line(&offline->terminal);
+        terminal_begin_details(&offline->terminal,
+                               atom_format(offline->atoms, "Where %s go%s",
+                                           offline_tasks(offline, view->placed.count),
+                                           view->placed.count == 1 ? "es" : ""));
     struct grouping workloads = {0};
     VEC(struct grouping) nodes = {0};
     EACH_IN (i, &view->placed) {
@@ -150,8 +153,15 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
         if (unplaced->affects_verdict == affects_verdict)
             grouping_add(&groups, key, i, unplaced->task);
     }
-    if (groups.rows.count && heading)
+    if (groups.rows.count && heading && !affects_verdict) {
+        terminal_begin_details(
+            &offline->terminal,
+            atom_format(offline->atoms, "%s not counted",
+                        offline_tasks(offline, view->unplaced.count - plan_count_unplaced(view))));
+        terminal_say(&offline->terminal, BOLD, 0, "%s", heading);
+    } else if (groups.rows.count && heading) {
         offline_say_heading(offline, "%s", heading);
+    }
     for (size_t i = 0; i < groups.rows.count && offline_may_print_row(offline, i); i++) {
         const struct unplaced_row *first = &view->unplaced.at[groups.rows.at[i].first];
         terminal_say(&offline->terminal, affects_verdict ? BAD : PLAIN, 2, "%s",
@@ -160,9 +170,46 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
             terminal_say(&offline->terminal, FAINT, 4, "%s",
                          offline_names(offline, &groups.rows.at[i].names));
         offline_say_refusal(offline, 4, first->refusal);
+        offline_say_manifest(offline, 4, offline_manifest(offline, first->task, first->workload));
     }
     offline_say_more(offline, groups.rows.count);
     grouping_free(&groups);
+}
+
+void plan_print_stalled(const struct offline *offline, const struct plan_view *view)
+{
+    struct map shown = {0}; /* the manifests that the unplaced tasks have pointed to */
+    EACH_OF (const struct unplaced_row, row, view->unplaced.at, view->unplaced.count) {
+        const struct manifest *manifest = offline_manifest(offline, row->task, row->workload);
+        if (manifest && row->affects_verdict)
+            must_slot(&shown, manifest);
+    }
+    EACH_IN (i, &view->stalled) {
+        const struct manifest *manifest =
+            manifests_find_in(&offline->frontend->manifests, offline->atoms, view->stalled.at[i]);
+        terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
+        if (manifest && !map_find(&shown, MAP_KEY(manifest)))
+            offline_say_manifest(offline, 4, manifest);
+    }
+    map_free(&shown);
+}
+
+/* Points to the manifests whose tasks leave a victim with nowhere to go. */
+static void print_preemptors(const struct offline *offline, const struct plan_view *view)
+{
+    struct map seen = {0}, workloads = {0};
+    if (!offline->frontend->has_proposals || !plan_count_unplaced_victims(view))
+        return;
+    EACH_IN (i, &view->placed)
+        must_slot(&workloads, view->placed.at[i].task)->constant = view->placed.at[i].workload;
+    EACH_OF (const struct evicted_row, row, view->evicted.at, view->evicted.count) {
+        const struct manifest *manifest =
+            offline_manifest(offline, row->preemptor, map_get(&workloads, row->preemptor));
+        if (row->affects_verdict)
+            offline_say_failing_manifest(offline, manifest, "causes an eviction", &seen);
+    }
+    map_free(&seen);
+    map_free(&workloads);
 }
 
 void plan_print_evicted(const struct offline *offline, const struct plan_view *view)
@@ -187,6 +234,7 @@ void plan_print_evicted(const struct offline *offline, const struct plan_view *v
     }
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, rows);
+    print_preemptors(offline, view);
 }
 
 size_t plan_count_unplaced(const struct plan_view *view)

@@ -20,6 +20,8 @@ void plan_print_evicted(const struct offline *offline, const struct plan_view *v
  * others. `heading` may be NULL. */
 void plan_print_unplaced(const struct offline *offline, const struct plan_view *view,
                          bool affects_verdict, const char *heading);
+/* Prints the rollouts that cannot finish, to follow the unplaced tasks. */
+void plan_print_stalled(const struct offline *offline, const struct plan_view *view);
 
 struct plan_part {
     size_t count;

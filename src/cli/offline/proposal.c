@@ -1,6 +1,7 @@
 /* Implements proposal.h. */
 #include "cli/offline/proposal.h"
 
+#include "cli/offline/checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 
@@ -42,6 +43,8 @@ enum verdict proposal_combine_verdict(const struct offline *offline,
 
 void proposal_print(const struct offline *offline, const struct plan_view *proposal)
 {
+    if (offline->frontend->has_proposals)
+        checks_add_plan(offline, "proposal", proposal);
     if (offline->placed_first) {
         terminal_blank_line(&offline->terminal);
         terminal_say(&offline->terminal, FAINT, 0,
@@ -53,6 +56,7 @@ void proposal_print(const struct offline *offline, const struct plan_view *propo
         return;
     plan_print_evicted(offline, proposal);
     plan_print_unplaced(offline, proposal, true, "Not placed from the proposal:");
+    plan_print_stalled(offline, proposal);
 }
 
 void proposal_write(const struct offline *offline, json_writer *json,

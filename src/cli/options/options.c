@@ -177,6 +177,7 @@ stow_status options_parse(struct options *out, const struct command *command, ch
                           stow_error *err)
 {
     *out = defaults;
+    out->command_name = command->name;
     struct given given = {0};
     for (bool flags_ended = false; *words; words++) {
         if (flags_ended || **words != '-' || !(*words)[1])

@@ -13,15 +13,18 @@ enum {
 };
 
 /* The formats of --output. OUTPUT_NAMES has their names, in the same order. */
-#define OUTPUT_NAMES "table wide json html"
+#define OUTPUT_NAMES "table wide json html markdown junit"
 enum output {
     OUTPUT_TABLE,
     OUTPUT_WIDE,
     OUTPUT_JSON,
     OUTPUT_HTML,
+    OUTPUT_MARKDOWN,
+    OUTPUT_JUNIT,
 };
 
 struct options {
+    const char *command_name;
     struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;

@@ -1,6 +1,7 @@
 /* Draws the charts of a replay, and assembles the HTML page of its tables and charts. */
 #include "base/output/chart.h"
 #include "base/output/folder.h"
+#include "base/output/html.h"
 #include "base/output/markup.h"
 #include "eval/replay/report.h"
 
@@ -112,7 +113,10 @@ stow_status replay_make_page(const struct replay *replay, const char *folder, st
     stow_status status =
         folder ? folder_save_written(folder, "results.json", write_json, replay, err) : STOW_OK;
     markup_begin_report(page, "stowplan replay");
-    replay_print(replay, &(struct terminal){NULL, PAGE_COLUMNS, .markup = page}, true);
+    struct document tables = {0};
+    replay_print(replay, &(struct terminal){NULL, PAGE_COLUMNS, .markup = &tables}, true);
+    html_add_document(page, &tables, SECTION_MAIN);
+    document_free(&tables);
     for (const struct chart_def *d = replay->fill ? fill_charts : timeline_charts;
          d->file && status == STOW_OK; d++) {
         struct text svg = {0};

@@ -22,6 +22,7 @@ struct quota_usage {
     const struct resource_quota *quota;
     millis *used;   /* one amount for each entry of the quota's `hard` */
     millis *unseen; /* the part of `used` that no dumped object accounts for */
+    millis *loaded; /* `used` before anything was charged or given back */
 };
 
 /* The quotas of one namespace. */
@@ -255,6 +256,11 @@ static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespa
         count_existing(kube, quotas, namespace);
         release_terminating(kube, quotas, namespace);
     }
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count) {
+        size_t entries = list_count(usage->quota->hard);
+        usage->loaded = must(arena_array(&kube->arena, entries, sizeof(millis)));
+        memcpy(usage->loaded, usage->used, entries * sizeof(millis));
+    }
     must_have_memory(map_put(&kube->admission->quota_usage, namespace, quotas));
     return quotas;
 }
@@ -402,4 +408,14 @@ void quota_release_stuck_pod(struct kube *kube, const struct pod *pod)
     struct charge charge = *pod_charge(kube, quotas, pod);
     charge.skips_count = true;
     add_charge_undoably(kube, quotas, &charge, -1);
+}
+
+struct quota_use quota_use_of(const struct kube *kube, const struct resource_quota *quota)
+{
+    const struct namespace_quotas *quotas =
+        map_get(&kube->admission->quota_usage, quota->object.namespace);
+    for (size_t i = 0; quotas && i < quotas->count; i++)
+        if (quotas->at[i].quota == quota)
+            return (struct quota_use){quotas->at[i].loaded, quotas->at[i].used};
+    return (struct quota_use){0};
 }

@@ -25,4 +25,12 @@ void quota_release_pod(struct kube *kube, const struct pod *pod);
  * counts toward `count/pods`. */
 void quota_release_stuck_pod(struct kube *kube, const struct pod *pod);
 
+/* A quota's usage as it was loaded and as it is now, with one amount for each entry of `hard`. */
+struct quota_use {
+    const millis *loaded, *now;
+};
+
+/* Both lists are NULL if nothing has been charged in the quota's namespace. */
+struct quota_use quota_use_of(const struct kube *kube, const struct resource_quota *quota);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/util/timestamp.h"
 #include "kube/batch/batch_state.h"
+#include "kube/frontend/report.h"
 #include "kube/frontend/top.h"
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
@@ -47,6 +48,7 @@ static stow_status load(struct frontend *frontend, struct doc_input *input, bool
         .namespace = frontend->namespace,
         .ignored_kinds = request->ignored_kinds.at,
         .ignored_kind_count = request->ignored_kinds.count,
+        .manifests = &frontend->manifests,
         .on_proposal = request->dry_runs ? dry_run_add : NULL,
         .context = &self->dry_run,
         .progress = request->progress,
@@ -92,6 +94,7 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
         TRY(dry_run_send(&self->dry_run, &self->client, kube, err));
         disconnect(self);
     }
+    frontend->cluster = kube->cluster;
     frontend->has_proposals = kube->proposal.is_given;
     kube->controllers.explained_name = request->explained;
     kube->input.has_now = request->now != NO_TIME || request->is_live;
@@ -103,13 +106,16 @@ static void close_frontend(struct frontend *frontend)
 {
     struct kube_frontend *self = (struct kube_frontend *)frontend;
     disconnect(self);
+    manifests_free(&frontend->manifests);
     kube_free(self->kube);
     free(self);
 }
 
 static struct simulation *simulate(struct frontend *frontend, stow_error *err)
 {
-    return kube_sim_open(kube_of_frontend(frontend), err);
+    struct simulation *sim = kube_sim_open(kube_of_frontend(frontend), err);
+    kube_report_add_pods(frontend, sim);
+    return sim;
 }
 
 static stow_status why(struct frontend *frontend, struct simulation *sim, const char *task,
@@ -175,6 +181,7 @@ const struct frontend_ops kube_frontend_ops = {
     .why = why,
     .top = kube_top,
     .queues = kube_top_queues,
+    .list_quota_changes = kube_report_quota_changes,
     .amount_text = kube_top_amount_text,
     .node_state = kube_top_node_state,
     .write_node = kube_top_write_node,

@@ -1,6 +1,7 @@
 /* The frontend for Kubernetes (see whatif/frontend/frontend.h).
  *
  *   frontend.c  loading from files or from a live cluster, and the table of operations
+ *   report.c    the manifests of pods, and the use of quotas, as reports show them
  *   top.c       nodes, resources and queues as `top` shows them */
 #ifndef KUBE_FRONTEND_FRONTEND_H
 #define KUBE_FRONTEND_FRONTEND_H

@@ -14,6 +14,7 @@ struct loader {
     const struct load_options *options;
     stow_error *err;
     struct replica_memo replicas;
+    const char *template; /* the Helm template of the current document, or NULL */
 };
 
 /* Returns whether the objects are read whole, and not through the filter of field_table.h. */
@@ -65,6 +66,15 @@ static const char *why_may_run_pods(const struct loader *loader, struct reader *
                      version, type.kind);
 }
 
+static void add_manifest(const struct loader *loader, struct reader *r, const struct doc *doc,
+                         const char *kind, const char *key)
+{
+    if (loader->options->manifests)
+        manifests_add(loader->options->manifests,
+                      (struct manifest){atom_format(r->atoms, "%s %s", kind, key),
+                                        atom_text(r->atoms, r->file), doc->line, loader->template});
+}
+
 static void propose_other(const struct loader *loader, struct reader *r, const struct doc *doc,
                           struct type type)
 {
@@ -81,6 +91,7 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
              kube_key(kube, namespace, name ? name : ""), why_may_run_pods(loader, r, doc, type));
     if (!must_slot(&kube->input.other_objects, object)->number++)
         must_push(&kube->proposal.other_objects, object);
+    add_manifest(loader, r, doc, object->kind, object->key);
 }
 
 /* Counts a dumped object whose kind is not in `kind_table`, since quotas may count it. A kind that
@@ -132,6 +143,7 @@ static void load_object(struct loader *loader, struct reader *r, const struct do
         free(object);
     } else if (object->proposed) {
         must_push(&loader->kube->proposal.objects, object);
+        add_manifest(loader, r, doc, kind_info(kind)->name, object->key);
         if (loader->options->on_proposal)
             loader->options->on_proposal(loader->options->context, object, doc);
     } else {
@@ -228,11 +240,18 @@ static stow_status on_list_end(void *context, const char *file, const struct doc
     return r.failed ? STOW_EINVAL : STOW_OK;
 }
 
+static void on_helm_source(void *context, const char *template)
+{
+    struct loader *loader = context;
+    loader->template = template ? atom_text(loader->kube->atoms, template) : NULL;
+}
+
 static struct doc_sink sink_for(struct loader *loader)
 {
     return (struct doc_sink){
         .object = on_object,
         .list_end = on_list_end,
+        .helm_source = loader->options->proposed ? on_helm_source : NULL,
         .progress = loader->options->progress,
         .rules = keeps_all(loader) ? DOC_RULES_MANIFESTS : DOC_RULES_OBJECTS,
         .filter = keeps_all(loader) ? NULL : &kube_fields,

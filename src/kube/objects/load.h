@@ -6,6 +6,7 @@
 #include "base/parse/field.h"
 #include "base/parse/input.h"
 #include "kube/objects/kube.h"
+#include "whatif/answer/manifests.h"
 
 struct load_options {
     bool proposed;         /* the objects go to `kube->proposal`, not to the store */
@@ -13,6 +14,7 @@ struct load_options {
     const char *namespace; /* for objects that name none; NULL is "default" */
     const char *const *ignored_kinds;
     size_t ignored_kind_count;
+    struct manifests *manifests; /* optional: gets the place of each proposed object */
     void (*progress)(const char *file, uint64_t done, uint64_t total);
     /* Optional, for reading a history of pods. It takes ownership of every version of every pod,
      * and gets the unfiltered document. If it is set, the store gets no pods, and keeps other

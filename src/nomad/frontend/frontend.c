@@ -19,9 +19,9 @@ static const char *default_namespace(const struct frontend_request *request)
 static stow_status load(struct frontend *frontend, struct doc_input *input, bool is_proposal,
                         stow_error *err)
 {
-    struct nomad_loader loader = {nomad_of_frontend(frontend), is_proposal,
-                                  default_namespace(frontend->request), frontend->request->progress,
-                                  err};
+    struct nomad_loader loader = {
+        nomad_of_frontend(frontend), is_proposal, default_namespace(frontend->request),
+        frontend->request->progress, err,         &frontend->manifests};
     struct doc_sink sink = nomad_loader_sink(&loader);
     return doc_input_read(input, &sink);
 }
@@ -50,6 +50,7 @@ static stow_status open_frontend(struct frontend **out, const struct frontend_re
 static stow_status build(struct frontend *frontend, const char *empty_list, stow_error *err)
 {
     struct nomad *nomad = nomad_of_frontend(frontend);
+    frontend->cluster = nomad->cluster;
     frontend->has_proposals = nomad->proposals.count;
     /* The API prints "[]" for an empty list of any kind. Beside nodes, it means no allocations. */
     nomad->shows_allocs |= empty_list && nomad->shows_nodes;
@@ -58,6 +59,7 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
 
 static void close_frontend(struct frontend *frontend)
 {
+    manifests_free(&frontend->manifests);
     nomad_free(nomad_of_frontend(frontend));
     free(frontend);
 }
@@ -71,8 +73,11 @@ static struct simulation *simulate(struct frontend *frontend, stow_error *err)
 static stow_status why(struct frontend *frontend, struct simulation *sim, const char *task,
                        struct why_view *out, stow_error *err)
 {
-    return nomad_why(nomad_of_frontend(frontend), task, frontend->namespace, out,
-                     &nomad_sim_of(sim)->focus, err);
+    struct nomad_alloc *focus = &nomad_sim_of(sim)->focus;
+    TRY(nomad_why(nomad_of_frontend(frontend), task, frontend->namespace, out, focus, err));
+    if (focus->group)
+        manifests_add_task(&frontend->manifests, focus->group->job->key, out->task);
+    return STOW_OK;
 }
 
 const struct frontend_ops nomad_frontend_ops = {

@@ -114,7 +114,7 @@ static stow_status run(const struct conversion *c, const struct doc_sink *sink)
         return error_set(sink->err, code == ENOENT ? STOW_ENOENT : STOW_EINVAL,
                          "%s: cannot run nomad: %s", c->file, strerror(code));
     struct text name = {0};
-    text_add(&name, "%s (as JSON)", c->file);
+    text_add(&name, "%s" CONVERTED_SUFFIX, c->file);
     stow_status status = doc_read_descriptor(name.at, pipe_ends[0], sink);
     vec_free(&name);
     if (waitpid(child, &exit_status, 0) != child || !exit_status)

@@ -5,6 +5,9 @@
 
 #include "base/parse/doc.h"
 
+/* Follows the name of a converted file, whose lines are not those of the original. */
+#define CONVERTED_SUFFIX " (as JSON)"
+
 /* Returns whether a file that begins with these bytes is an HCL job or a snapshot. */
 bool convert_is_needed(const char *start, size_t length);
 

@@ -38,6 +38,16 @@ static void read_config(struct reader *r, const struct doc *doc)
         config->preempts[i] = field_bool(r, preemption, switches[i]);
 }
 
+static void add_manifest(struct manifests *manifests, struct reader *r, const struct doc *doc,
+                         const struct nomad_job *job)
+{
+    size_t suffix = text_ends(r->file, CONVERTED_SUFFIX) ? strlen(CONVERTED_SUFFIX) : 0;
+    const char *file = atom_format(r->atoms, "%.*s", (int)(strlen(r->file) - suffix), r->file);
+    manifests_add(manifests, (struct manifest){job->key, file, suffix ? 0 : doc->line});
+    for (size_t i = 0; i < job->group_count; i++)
+        manifests_add_task(manifests, job->key, job->groups[i].key);
+}
+
 static void read_job(const struct nomad_loader *loader, struct reader *r, const struct doc *doc)
 {
     r->is_strict = loader->proposed;
@@ -46,6 +56,8 @@ static void read_job(const struct nomad_loader *loader, struct reader *r, const 
         must_push(&loader->nomad->proposals, job);
     else
         nomad_keep_job(loader->nomad, job, true);
+    if (loader->proposed && loader->manifests && !r->failed)
+        add_manifest(loader->manifests, r, doc, job);
 }
 
 static void read_namespace(struct reader *r, const struct doc *doc)

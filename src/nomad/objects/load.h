@@ -4,6 +4,7 @@
 
 #include "base/parse/input.h"
 #include "nomad/objects/nomad.h"
+#include "whatif/answer/manifests.h"
 
 /* The suffixes of Nomad's files that are not JSON: jobs in HCL, and binary snapshots. */
 #define NOMAD_SUFFIXES ".nomad .hcl .snap"
@@ -14,6 +15,7 @@ struct nomad_loader {
     const char *namespace; /* the namespace of jobs that name none; NULL means "default" */
     void (*progress)(const char *file, uint64_t done, uint64_t total); /* optional */
     stow_error *err;
+    struct manifests *manifests; /* optional: gets the place of each proposed job */
 };
 
 /* Returns whether a file that begins this way is one of Nomad's. */

@@ -15,6 +15,7 @@
 #include "base/output/json.h"
 #include "base/parse/input.h"
 #include "sched/queue/tree.h"
+#include "whatif/answer/manifests.h"
 #include "whatif/questions/simulation.h"
 
 #define NO_TIME INT64_MIN
@@ -49,6 +50,24 @@ struct frontend {
     struct notes *notes;
     const char *namespace; /* from the request or the kubeconfig's context, or NULL */
     bool has_proposals;
+    const struct cluster *cluster; /* set by build() */
+    struct manifests manifests;    /* their tasks are added by simulate() */
+};
+
+struct quota_amount {
+    const char *text;
+    double share; /* of the limit; negative if the limit is 0 */
+};
+
+/* One resource of one quota, whose use the answer has changed. */
+struct quota_change {
+    const char *quota, *resource, *limit;
+    struct quota_amount before, after;
+};
+
+struct quota_changes {
+    struct quota_change *at;
+    size_t count, capacity;
 };
 
 /* The columns and the legend of `top`. */
@@ -126,6 +145,8 @@ struct frontend_ops {
     stow_status (*top)(struct frontend *frontend, struct simulation *sim, bool shows_all,
                        struct top_view *out);
     struct queues_view (*queues)(struct frontend *frontend); /* optional */
+    /* Optional: lists what has changed since the cluster was loaded. */
+    void (*list_quota_changes)(struct frontend *frontend, struct quota_changes *out);
 
     /* Words. Each text is an atom. */
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from cli.peer.browser import Browser
 from support import ROOT, Case, batch, run
-from support.kube import ZONE, node, pod, running, zoned_nodes
+from support.kube import ZONE, deployment, node, pod, pod_spec, running, zoned_nodes
 
+POOL = "karpenter.sh/nodepool"
 MARKUP = "</script><!--<img src=x onerror='window.ran=1'>&amp;\""
 
 
@@ -61,7 +62,10 @@ class PageTest(Case):
 
     def test_markup_in_names_is_escaped(self):
         labels = {MARKUP: MARKUP}
-        cluster = [node(MARKUP, labels={ZONE: MARKUP, **labels}), pod("big" + MARKUP, "9")]
+        cluster = [
+            node(MARKUP, labels={ZONE: MARKUP, POOL: MARKUP, **labels}),
+            pod("big" + MARKUP, "9"),
+        ]
         cluster += [pod("bare" + MARKUP, labels=labels, nodeName=MARKUP), batch.queue(MARKUP)]
         self.show("lose", "--each", "zone", *self.inputs(cluster))
         for section in "#answer", "#pending", "#queues", "#map":
@@ -72,6 +76,37 @@ class PageTest(Case):
         self.check_nothing_went_wrong()
         self.show("drain", MARKUP, *self.inputs(cluster))
         self.assertIn(MARKUP, self.browser.value("document.title"))
+
+    def test_the_page_leads_with_workloads_and_shows_pools_before_and_after(self):
+        places = {"web-a": "a", "web-b": "b", "db-a": "a"}
+        cluster = [node(n, labels={POOL: n[:-2], ZONE: zone}) for n, zone in places.items()]
+        cluster += running("old", "web-a", nodeSelector={POOL: "web"})
+        small = deployment(pod_spec("2", nodeSelector={POOL: "db"}), "small")
+        self.show("place", *self.inputs(cluster, [small, deployment(pod_spec("9"), "large")]))
+        browser = self.browser
+        self.assertEqual(browser.value("document.querySelector('section').id"), "workloads")
+        self.assertRegex(
+            browser.text("#workloads"),
+            r"Deployment default/large\tno: 1 pod cannot be placed\s+"
+            r"Deployment default/small\tyes: 1 pod placed",
+        )
+        self.assertRegex(browser.text("#answer"), r"Manifest: \S+proposal.json:\d+")
+        self.assertIn("db\t1\t0 (0%) → 2 (50%)", browser.text("#changes"))
+        self.assertEqual(
+            browser.text("#map").split("\n")[:4],
+            [
+                "db 1 node, cpu 0% → 50%, memory 0%",
+                "a 1 node, cpu 0% → 50%, memory 0%",
+                "db-a",
+                "0% → 50%",
+            ],
+        )
+        self.show("lose", "web-a", "--deleted", *self.inputs(cluster))
+        self.assertEqual(
+            browser.value("[...document.querySelectorAll('#map .cell')].map(c => c.title)"),
+            ["db-a: 0%", "web-a: 25% → out, drained or lost", "web-b: 0% → 25%, gains pods"],
+        )
+        self.assertIn("web 2 → 1 node, cpu 13% → 25%", browser.text("#map"))
 
     def test_the_page_works_by_keyboard(self):
         cluster = zoned_nodes("a1", "a2", "b1", "b2") + running("web", "a1", "b2", cpu="3500m")
