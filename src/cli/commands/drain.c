@@ -3,23 +3,43 @@
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
+#include "cli/offline/workload_output.h"
 #include "whatif/questions/drain_plan.h"
+#include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 
 #define HEURISTIC "The search is a heuristic, so there may be a better answer."
 
+/* Prints how the nodes that a consolidation leaves fare in the losses of --survive. */
+static void print_losses(const struct offline *offline, const struct removal_result_list *losses,
+                         bool removes_nodes)
+{
+    size_t failed = removals_tally(losses).failed;
+    offline_say_heading(offline, "%s, %s in %s %zu case%s, losing each %s in turn.",
+                        removes_nodes ? "Without those nodes" : "With all the nodes",
+                        removal_requirement(offline, !failed),
+                        failed ? atom_format(offline->atoms, "%zu of", failed) : "all",
+                        losses->count, plural(losses->count), offline->options->survive);
+    workloads_print_by_case(offline, losses, "WITHOUT");
+    removals_print_failures(offline, losses, "Without ", "");
+}
+
 static int show_one(struct offline *offline, const struct plan_view *proposal,
-                    const struct removal_result *removal)
+                    const struct removal_result *removal, const struct removal_result_list *losses)
 {
     const struct options *options = offline->options;
     size_t count = list_count(removal->nodes);
-    enum verdict verdict =
-        proposal_combine_verdict(offline, proposal, removal->view.verdict == VERDICT_NO || !count);
-    bool is_dependent = removal->view.is_order_dependent || proposal->is_order_dependent;
+    struct removal_tally tally = removals_tally(losses);
+    enum verdict verdict = proposal_combine_verdict(
+        offline, proposal, removal->view.verdict == VERDICT_NO || !count || tally.failed);
+    bool is_dependent =
+        removal->view.is_order_dependent || proposal->is_order_dependent || tally.order_dependent;
     removal_mark_nodes(offline, removal, MARK_REMOVED);
     if (options->output == OUTPUT_JSON) {
         json_writer *json = offline_begin_json(verdict, is_dependent);
         removal_write(offline, json, removal);
+        if (options->survive)
+            removals_write(offline, json, "cases", "lost", losses);
         json_bool(json, "heuristic", options->consolidate);
         proposal_write(offline, json, proposal);
         offline_write_notes(offline, json);
@@ -45,6 +65,8 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
     if (options->consolidate)
         terminal_say(&offline->terminal, FAINT, 0, HEURISTIC);
     removal_print(offline, removal);
+    if (options->survive)
+        print_losses(offline, losses, count);
     proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;
@@ -164,14 +186,16 @@ static int drain_in_waves(struct offline *offline, const struct node_list *nodes
     return status;
 }
 
-/* Shows the result of one drain, and frees it. Returns the exit status. */
+/* Shows the result of one drain, and of the losses after it, and frees both. Returns the exit
+ * status. */
 static int finish_one(struct offline *offline, const struct plan_view *proposal,
-                      struct removal_result removal)
+                      struct removal_result removal, struct removal_result_list losses)
 {
     offline->summary = summary_of(offline, &removal, 1);
-    int status =
-        offline_stop_clock(offline) ? show_one(offline, proposal, &removal) : EXIT_BAD_INPUT;
+    int status = offline_stop_clock(offline) ? show_one(offline, proposal, &removal, &losses)
+                                             : EXIT_BAD_INPUT;
     removal_result_free(&removal);
+    removal_result_list_free(&losses);
     return status;
 }
 
@@ -179,12 +203,20 @@ static int consolidate(struct offline *offline, const struct node_list *nodes,
                        struct plan_view *proposal, stow_error *err)
 {
     struct simulation *sim = offline->sim;
-    struct drain_plan found = drain_plan_search(sim, nodes, false);
+    const char *survive = offline->options->survive;
+    struct survival survival = {.how = offline->options->deleted ? DELETED : UNREACHABLE};
+    if (survive && nodes_parse_grouping(sim, survive, &survival.grouping, err) != STOW_OK)
+        return EXIT_BAD_INPUT;
+    struct drain_plan found = drain_plan_search(sim, nodes, false, survive ? &survival : NULL);
     struct node_list removable =
         found.batches.count ? found.batches.at->nodes : (struct node_list){0};
     int status = EXIT_BAD_INPUT;
-    if (run_and_prepare(&(struct first_run){offline, proposal, err}))
-        status = finish_one(offline, proposal, drain_plan_simulate_batch(sim, &removable));
+    if (run_and_prepare(&(struct first_run){offline, proposal, err})) {
+        struct removal_result removal = drain_plan_simulate_batch(sim, &removable);
+        status = finish_one(offline, proposal, removal,
+                            survive ? survival_simulate(sim, &survival, &removable)
+                                    : (struct removal_result_list){0});
+    }
     drain_plan_free(&found);
     return status;
 }
@@ -193,15 +225,20 @@ static int drain(struct offline *offline, const struct node_list *nodes, struct 
                  stow_error *err)
 {
     struct simulation *sim = offline->sim;
-    struct removal_order_check order_check = removal_check_orders(
-        sim, &(struct node_group_list){&(struct node_group){NULL, *nodes}, 1}, DRAINED);
+    struct node_group_list groups = {&(struct node_group){NULL, *nodes}, 1};
+    struct removal_result_list without_proposal =
+        removal_simulate_without_proposal(sim, &groups, DRAINED);
+    struct removal_order_check order_check = removal_check_orders(sim, &groups, DRAINED);
     int status = EXIT_BAD_INPUT;
     if (proposal_run_in_order(offline, order_check.rerun, proposal, err) == STOW_OK) {
         sim->ops->removal->prepare(sim, DRAINED);
         struct removal_result removal = removal_simulate(sim, nodes, DRAINED);
         removal_mark_order_dependent(sim, &order_check, &removal, 1);
-        status = finish_one(offline, proposal, removal);
+        if (without_proposal.count)
+            workload_view_mark_worse(&removal.workloads, &without_proposal.at->workloads);
+        status = finish_one(offline, proposal, removal, (struct removal_result_list){0});
     }
+    removal_result_list_free(&without_proposal);
     free(order_check.failed);
     return status;
 }
@@ -212,6 +249,7 @@ static int answer_drain(struct offline *offline, stow_error *err)
     struct plan_view proposal = {0};
     struct node_list nodes = {0};
     int status = EXIT_BAD_INPUT;
+    offline->sim->drains_must_replace_all = options->waves || options->consolidate;
     if (nodes_select(offline->sim, options->arguments.at, options->arguments.count,
                      options->selector, &nodes, err) == STOW_OK)
         status = (options->waves         ? drain_in_waves
@@ -226,6 +264,10 @@ static int run(const struct options *options, stow_error *err)
 {
     if (options->waves && options->consolidate)
         error_set(err, STOW_EINVAL, "give --waves or --consolidate, not both");
+    else if (options->survive && !options->consolidate)
+        error_set(err, STOW_EINVAL, "--survive goes with --consolidate");
+    else if (options->deleted && !options->survive)
+        error_set(err, STOW_EINVAL, "--deleted goes with --survive");
     else if (!options->arguments.count && !options->selector && !options->waves &&
              !options->consolidate)
         error_set(err, STOW_EINVAL,
@@ -239,7 +281,7 @@ const struct command drain_command = {
     .name = "drain",
     .summary = "Can these nodes be emptied, and where does each task go?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS " selector force waves consolidate",
+    .flags = OFFLINE_FLAGS " only selector force waves consolidate survive deleted require",
     .about =
         "Plans a drain as kubectl or Nomad would do it, and changes nothing. Pods that belong to\n"
         "their node, such as those of DaemonSets, stay. Disruption budgets can slow or block the\n"
@@ -247,6 +289,6 @@ const struct command drain_command = {
         "nodes.\n",
     .examples = "  stowplan drain -c cluster.json node-7 node-8\n"
                 "  stowplan drain -c cluster.json -l pool=web --waves\n"
-                "  stowplan drain -c cluster.json --consolidate\n",
+                "  stowplan drain -c cluster.json --consolidate --survive zone\n",
     .run = run,
 };

@@ -1,8 +1,9 @@
-/* `stowplan lose` shows whether everything comes back after nodes die. Each set of nodes that is
- * lost is one case. */
+/* `stowplan lose` shows whether everything comes back, or stays available, after nodes die. Each
+ * set of nodes that is lost is one case. */
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_output.h"
+#include "cli/offline/workload_output.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 
@@ -49,24 +50,26 @@ static void print_verdict(const struct offline *offline, const struct removal_re
             removal_node_names(offline, cases->at),
             list_count(cases->at->nodes) == 1 ? "is" : "are", removal_summary(offline, cases->at));
     else if (tally.failed)
-        offline_say_verdict(
-            offline, verdict,
-            "not everything comes back in %zu of %zu case%s, losing each %s in turn", tally.failed,
-            cases->count, plural(cases->count), each);
+        offline_say_verdict(offline, verdict, "%s in %zu of %zu case%s, losing each %s in turn",
+                            removal_requirement(offline, false), tally.failed, cases->count,
+                            plural(cases->count), each);
     else if (tally.order_dependent && verdict == VERDICT_UNKNOWN)
         offline_say_verdict(offline, verdict,
                             "what comes back depends on order in %zu of %zu case%s, losing each %s "
                             "in turn",
                             tally.order_dependent, cases->count, plural(cases->count), each);
     else
-        offline_say_verdict(offline, verdict,
-                            "%s comes back in all %zu case%s, losing each %s in turn",
-                            verdict == VERDICT_UNKNOWN ? "what could be checked" : "everything",
+        offline_say_verdict(offline, verdict, "%s in all %zu case%s, losing each %s in turn",
+                            verdict != VERDICT_UNKNOWN ? removal_requirement(offline, true)
+                            : offline->sim->requires_availability
+                                ? "what could be checked stays available"
+                                : "what could be checked comes back",
                             cases->count, plural(cases->count), each);
 }
 
 static void print_each(const struct offline *offline, const struct removal_result_list *cases)
 {
+    workloads_print_by_case(offline, cases, "WITHOUT");
     print_cases(offline, cases);
     removals_print_failures(offline, cases, "Without ", "");
     for (size_t i = 0, shown = 0; i < cases->count && offline_may_print_row(offline, shown); i++) {
@@ -188,6 +191,8 @@ static stow_status lose(struct offline *offline, const struct node_group_list *g
 {
     struct simulation *sim = offline->sim;
     enum removal_mode how = offline->options->deleted ? DELETED : UNREACHABLE;
+    struct removal_result_list without_proposal =
+        removal_simulate_without_proposal(sim, groups, how);
     struct removal_order_check order_check = removal_check_orders(sim, groups, how);
     bool deletion_may_help = how != DELETED && (!order_check.fails_in_default_order ||
                                                 passes_reruns_if_deleted(sim, groups));
@@ -209,7 +214,11 @@ static stow_status lose(struct offline *offline, const struct node_group_list *g
             trial_keep(sim);
         }
         removal_mark_order_dependent(sim, &order_check, out->cases.at, out->cases.count);
+        EACH_IN (i, &without_proposal)
+            workload_view_mark_worse(&out->cases.at[i].workloads,
+                                     &without_proposal.at[i].workloads);
     }
+    removal_result_list_free(&without_proposal);
     free(order_check.failed);
     return status;
 }
@@ -244,14 +253,17 @@ const struct command lose_command = {
     .name = "lose",
     .summary = "Does everything come back if these nodes, or any one zone, die?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS " selector each deleted",
+    .flags = OFFLINE_FLAGS " only selector each deleted require",
     .about =
         "Removes nodes, lets controllers replace their tasks, and places the replacements, with\n"
         "preemption. Unless --deleted is given, the lost nodes remain as unreachable objects, so\n"
         "their zone still counts in a topology spread. The LABEL \"zone\" is short for the zone\n"
-        "label, or for Nomad's datacenter.\n",
+        "label, or for Nomad's datacenter.\n\n"
+        "With --require available, not every task has to come back. Each workload must keep a\n"
+        "ready task, unless it has a single replica, and must end within its disruption budget.\n",
     .examples = "  stowplan lose -c cluster.json node-7\n"
                 "  stowplan lose -c cluster.json --each topology.kubernetes.io/zone\n"
+                "  stowplan lose -c cluster.json -f app.yaml --each zone --require available\n"
                 "  stowplan lose -c state.snap --each meta.rack -o json\n",
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/removal_output.h"
+#include "cli/offline/workload_output.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 #include "whatif/questions/size_bound.h"
@@ -94,7 +95,8 @@ static void simulate_plan(struct offline *offline, struct answer *a)
     free(order_check.failed);
     struct map missed = {0};
     EACH_IN (i, &outcome.unplaced)
-        must_slot(&missed, outcome.unplaced.at[i].task);
+        if (!outcome.unplaced.at[i].is_excluded)
+            must_slot(&missed, outcome.unplaced.at[i].task);
     EACH_IN (i, &a->view.unplaced) /* here even a task that was already stuck counts */
         a->view.unplaced.at[i].affects_verdict =
             map_find(&missed, MAP_KEY(a->view.unplaced.at[i].task));
@@ -225,6 +227,23 @@ static void print_nodes(const struct offline *offline, const struct answer *a)
     table_finish(&table, &offline->terminal, !offline->is_wide);
 }
 
+static bool survives_no_loss(const struct answer *a)
+{
+    return a->failed_losses && a->failed_losses == a->losses.count;
+}
+
+/* A count of nodes is no answer while every loss still fails, so this headline has none. */
+static void print_hopeless_verdict(const struct offline *offline, const struct answer *a)
+{
+    offline_say_verdict(offline, a->verdict,
+                        "adding these nodes cannot make the cluster survive the loss of any %s%s",
+                        offline->options->survive,
+                        a->unplaceable_tasks
+                            ? atom_format(offline->atoms, ", and would not help %s",
+                                          offline_tasks(offline, a->unplaceable_tasks))
+                            : "");
+}
+
 static void print_verdict(const struct offline *offline, const struct answer *a)
 {
     size_t count = a->sizing.nodes.count;
@@ -255,16 +274,19 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
 
 static void print_tables(const struct offline *offline, const struct answer *a)
 {
-    print_verdict(offline, a);
+    (survives_no_loss(a) ? print_hopeless_verdict : print_verdict)(offline, a);
     if (a->is_yes_if_deleted)
         terminal_say(&offline->terminal, UNSURE, 0,
                      YES_IF_DELETED ". It then takes %zu more node%s.", a->count_if_deleted,
                      plural(a->count_if_deleted));
-    if (a->sizing.default_order_nodes < a->sizing.nodes.count)
+    if (!survives_no_loss(a) && a->sizing.default_order_nodes < a->sizing.nodes.count)
         terminal_say(&offline->terminal, PLAIN, 0,
                      "This plan works in every rerun. With --assume order, %zu would be enough.",
                      a->sizing.default_order_nodes);
-    if (a->sizing.nodes.count) {
+    if (a->sizing.nodes.count && survives_no_loss(a)) {
+        offline_say_heading(offline, "These nodes would only leave less without room:");
+        print_nodes(offline, a);
+    } else if (a->sizing.nodes.count) {
         bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
                                     : a->bound.price >= a->price * (1 - 1e-9);
         terminal_say(
@@ -277,6 +299,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
     }
     plan_print_unplaced(offline, &a->view, true, "More nodes of these types would not help:");
     plan_print_evicted(offline, &a->view);
+    workloads_print_by_case(offline, &a->losses, "WITHOUT");
     removals_print_failures(offline, &a->losses, "Even so, without ", "");
     removals_print_warnings(offline, &a->losses);
     plan_print_placed(offline, &a->view, "PLACED\tON");
@@ -314,8 +337,9 @@ static int run(const struct options *options, stow_error *err)
                   "give --like or --node-types, not both; a type can be like a node");
     else if (options->like.count > MAX_NODE_TYPES)
         error_set(err, STOW_EINVAL, "--like can be given %d times at most", MAX_NODE_TYPES);
-    else if (options->deleted && !options->survive)
-        error_set(err, STOW_EINVAL, "--deleted goes with --survive");
+    else if ((options->deleted || options->require) && !options->survive)
+        error_set(err, STOW_EINVAL, "--%s goes with --survive",
+                  options->deleted ? "deleted" : "require");
     else
         return offline_run(options, answer_size, err);
     return EXIT_BAD_INPUT;
@@ -324,7 +348,7 @@ static int run(const struct options *options, stow_error *err)
 const struct command size_command = {
     .name = "size",
     .summary = "How many more nodes make everything fit?",
-    .flags = OFFLINE_FLAGS " like node-types survive deleted max-nodes",
+    .flags = OFFLINE_FLAGS " only like node-types survive deleted require max-nodes",
     .about =
         "Searches for the fewest nodes, or the cheapest, that let everything pending or proposed\n"
         "be placed. New nodes run the cluster's DaemonSets or system jobs, and are spread over\n"

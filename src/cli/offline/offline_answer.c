@@ -9,8 +9,13 @@ typedef int answerer(struct offline *, stow_error *);
 
 static void open_sim(struct offline *offline, stow_error *err)
 {
-    offline->sim = offline->frontend->ops->simulate(offline->frontend, err);
-    offline->sim->is_forced = offline->options->force;
+    const struct options *options = offline->options;
+    struct simulation *sim = offline->sim =
+        offline->frontend->ops->simulate(offline->frontend, err);
+    sim->is_forced = options->force;
+    sim->requires_availability = text_is(options->require, "available");
+    if (sim->status == STOW_OK)
+        sim->status = selection_read(sim, options->only.at, options->only.count, err);
 }
 
 static void switch_to_variant(struct offline *offline, size_t number, stow_error *err)

@@ -2,6 +2,8 @@
 #include "cli/offline/removal_output.h"
 
 #include "cli/offline/plan_output.h"
+#include "cli/offline/workload_output.h"
+#include "whatif/questions/availability.h"
 
 static void write_task_notes(const struct offline *offline, json_writer *json, const char *key,
                              const struct task_note_list *notes, bool are_warnings)
@@ -30,6 +32,7 @@ void removal_write(const struct offline *offline, json_writer *json,
 {
     json_texts(json, "nodes", removal->nodes, list_count(removal->nodes));
     json_integer(json, "displaced_count", (int64_t)removal->displaced);
+    workloads_write(json, &removal->workloads);
     plan_write(offline, json, &removal->view);
     write_task_notes(offline, json, "called_out", &removal->warnings, true);
     if (removal->how != DRAINED)
@@ -125,7 +128,11 @@ void removals_print_warnings(const struct offline *offline,
 
 void removal_print(const struct offline *offline, const struct removal_result *removal)
 {
+    workloads_print(offline, &removal->workloads);
     print_obstacles(offline, removal, true);
+    if (availability_decides(offline->sim))
+        plan_print_unplaced(offline, &removal->view, false,
+                            "Not placed, and not needed for a yes:");
     removals_print_warnings(offline,
                             &(struct removal_result_list){(struct removal_result *)removal, 1});
     plan_print_placed(offline, &removal->view, "MOVES\tTO");
@@ -161,6 +168,9 @@ void removals_print_failures(const struct offline *offline,
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
 {
     const struct plan_view *view = &removal->view;
+    if (availability_decides(offline->sim) &&
+        (removal->workloads.harmed.count || removal->workloads.moved.count))
+        return workload_view_summary(offline->atoms, &removal->workloads);
     size_t unplaced_victims = plan_count_unplaced_victims(view);
     const struct plan_part parts[] = {
         {plan_count_unplaced(view), "cannot be placed"},
@@ -186,6 +196,16 @@ const char *removal_node_names(const struct offline *offline, const struct remov
             text_add(&all, "%s%s", i ? ", " : "", removal->nodes[i]);
     }
     return offline->is_wide ? text_finish(&all, offline->atoms) : offline_names(offline, &sample);
+}
+
+const char *removal_requirement(const struct offline *offline, bool is_met)
+{
+    const struct simulation *sim = offline->sim;
+    return atom_format(offline->atoms, "%severy%s %s", is_met ? "" : "not ",
+                       sim->selection.is_given      ? " selected workload"
+                       : sim->requires_availability ? " workload"
+                                                    : "thing",
+                       sim->requires_availability ? "stays available" : "comes back");
 }
 
 void removal_mark_nodes(struct offline *offline, const struct removal_result *removal,

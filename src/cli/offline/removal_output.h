@@ -16,7 +16,8 @@ void removal_write(const struct offline *offline, json_writer *json,
 void removals_write(const struct offline *offline, json_writer *json, const char *key,
                     const char *name_key, const struct removal_result_list *removals);
 
-/* Prints what blocks the removal, its warnings, and the tasks that move. */
+/* Prints the workloads that the removal harms, what blocks it, its warnings, and the tasks that
+ * move. */
 void removal_print(const struct offline *offline, const struct removal_result *removal);
 /* Prints what blocks each removal that fails, under a heading of `before`, its name and `after`. */
 void removals_print_failures(const struct offline *offline,
@@ -26,9 +27,11 @@ void removals_print_warnings(const struct offline *offline,
                              const struct removal_result_list *removals);
 
 /* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods would move",
- * as an atom. */
+ * as an atom. If workloads decide the verdict, it counts those. */
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal);
 const char *removal_node_names(const struct offline *offline, const struct removal_result *removal);
+/* Returns what a yes needs, such as "everything comes back", or its negation, as an atom. */
+const char *removal_requirement(const struct offline *offline, bool is_met);
 /* Marks the removed nodes, and those that get their tasks, for the HTML page. */
 void removal_mark_nodes(struct offline *offline, const struct removal_result *removal,
                         enum node_mark mark);

@@ -215,6 +215,7 @@ void options_free(struct options *options)
     vec_free(&options->ignored_kinds);
     vec_free(&options->scheduler_names);
     vec_free(&options->assumed);
+    vec_free(&options->only);
     vec_free(&options->like);
     vec_free(&options->node_files);
     vec_free(&options->policies);

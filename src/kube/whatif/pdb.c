@@ -81,17 +81,28 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct p
     return nth == 1 && controller->replicas ? controller->replicas : nth > controller->replicas;
 }
 
+static int64_t desired_of(const struct disruption_budget *budget, int64_t expected)
+{
+    int64_t desired = budget->max_unavailable.value >= 0
+                          ? expected - count_of_total(budget->max_unavailable, expected, true)
+                      : budget->min_available.value >= 0
+                          ? count_of_total(budget->min_available, expected, true)
+                          : expected;
+    return desired > 0 ? desired : 0;
+}
+
+/* Returns whether the status tells how many healthy pods the PDB asks for. It has no counts if the
+ * disruption controller has failed to work them out. */
+static bool states_desired(const struct disruption_budget *budget)
+{
+    return !budget->is_stale && (budget->desired || budget->healthy);
+}
+
 /* Recomputes what the PDB allows, as the disruption controller does. */
 static void recount(struct pdb_state *pdb, struct pod_counts count)
 {
     const struct disruption_budget *budget = pdb->budget;
-    int64_t desired =
-        budget->max_unavailable.value >= 0
-            ? count.expected - count_of_total(budget->max_unavailable, count.expected, true)
-        : budget->min_available.value >= 0
-            ? count_of_total(budget->min_available, count.expected, true)
-            : count.expected;
-    desired = desired > 0 ? desired : 0;
+    int64_t desired = pdb->desired;
     if (count.lacks_scale && needs_scale(budget))
         pdb->blocked_reason = "it needs a scale subresource, which a Job or a DaemonSet lacks";
     pdb->allowed = count.healthy > desired && count.expected ? count.healthy - desired : 0;
@@ -114,6 +125,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
     EACH_OF (struct pdb_state, pdb, pdbs->at, pdbs->count) {
         any_is_stale |= counts[pdb - pdbs->at].is_stale = !pdb->budget->has_status;
+        any_is_stale |= !states_desired(pdb->budget);
         const void *here =
             require_value(kube->atoms, kube->names.namespace, pdb->budget->object.namespace);
         selector pods = list_join(kube->atoms, pdb->budget->pods, list_of_one(kube->atoms, here));
@@ -141,9 +153,16 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
                                   !kind_is_scalable(pod->object.owner_kind);
         }
     }
-    EACH_IN (i, pdbs)
+    EACH_IN (i, pdbs) {
+        const struct disruption_budget *budget = pdbs->at[i].budget;
+        bool is_stated = !counts[i].is_stale && states_desired(budget);
+        bool is_invalid = counts[i].lacks_scale && needs_scale(budget);
+        pdbs->at[i].desired = is_stated    ? budget->desired
+                              : is_invalid ? 0
+                                           : desired_of(budget, counts[i].expected);
         if (counts[i].is_stale)
             recount(&pdbs->at[i], counts[i]);
+    }
     map_free(&seen);
     map_free(&by_key);
     free(counts);
@@ -159,6 +178,18 @@ static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
                               : pdbs->matches.count   ? pdbs->matches.at[0]
                                                       : NULL;
     return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
+}
+
+LIST(char) pdb_names_for(struct pdb_set *pdbs, struct atoms *atoms, const struct pod *pod)
+{
+    const struct map_slot *known = map_find(&pdbs->names_by_labels, MAP_KEY(pod->labels));
+    if (known || !pdbs->count)
+        return known ? known->constant : NULL;
+    find_matches(pdbs, pod);
+    size_t begin = list_begin(atoms);
+    EACH_IN (i, &pdbs->matches)
+        list_add(atoms, pdbs->matches.at[i]->budget->object.key);
+    return must_slot(&pdbs->names_by_labels, pod->labels)->constant = list_end(atoms, begin);
 }
 
 const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *pod)
@@ -236,4 +267,5 @@ void pdb_set_free(struct pdb_set *pdbs)
     selector_index_free(&pdbs->by_selector);
     vec_free(&pdbs->matches);
     map_free(&pdbs->by_labels);
+    map_free(&pdbs->names_by_labels);
 }

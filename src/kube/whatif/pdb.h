@@ -7,6 +7,7 @@
 /* What one PDB allows at this point of the simulation. */
 struct pdb_state {
     const struct disruption_budget *budget;
+    int64_t desired; /* how many healthy pods it asks for */
     /* How many more evictions it allows. */
     int64_t allowed;
     /* How many more it would allow if the replacements of unready pods become ready. It starts
@@ -30,6 +31,7 @@ struct pdb_set {
     struct selector_index by_selector; /* each is limited to its PDB's namespace */
     VEC(struct pdb_state *) matches;   /* working space */
     struct map by_labels;              /* a cache: a pod's labels -> the PDB that selects the pod */
+    struct map names_by_labels;        /* a cache for pdb_names_for() */
     uint64_t removal_serial;           /* goes up by one for each removal */
     /* A PDB whose `allowed_if_ready` this removal used, or NULL. */
     const struct pdb_state *relies_on_unready;
@@ -38,6 +40,8 @@ struct pdb_set {
 /* Works out what each PDB allows after a run. A PDB's own status is used, unless it has none or the
  * proposal changes the PDB or its pods. */
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
+/* Returns the keys of all the PDBs that select the pod. */
+LIST(char) pdb_names_for(struct pdb_set *pdbs, struct atoms *atoms, const struct pod *pod);
 /* Returns the PDB that the eviction of a bound pod is sure to count for, or NULL. */
 const struct pdb_state *pdb_to_charge(struct pdb_set *pdbs, const struct pod *pod);
 /* Returns whether a ready pod's eviction needs only pdb_charge(), if any PDB selects it. `*number`

@@ -1,5 +1,6 @@
 /* Builds the report pod by pod. A pod that was pending in the dump is unrelated to a proposal if it
- * is placed anyway or was stuck anyway, and then its doubts do not affect the verdict. */
+ * is placed anyway or was stuck anyway, and then its doubts do not affect the verdict. The same
+ * holds for a pod whose workload is not selected. */
 #include "kube/whatif/placement_report.h"
 
 #include "kube/batch/explain.h"
@@ -13,7 +14,8 @@ struct reporter {
     struct kube *kube;
     struct placement_report *report;
     bool in_words;
-    bool is_removal; /* every unplaced pod then affects the verdict */
+    /* Every unplaced pod of a removal affects the verdict here. The caller may then excuse some. */
+    bool is_removal;
     /* A cache of messages: a task class, a job or both -> an index in `report->unplaced`, plus
      * one. */
     struct map refusals;
@@ -85,9 +87,11 @@ static void report_pod(struct reporter *r, const struct pod *pod)
 {
     struct kube *kube = r->kube;
     node_id node = pod_node_id(kube, pod);
-    bool is_unrelated = !r->is_removal && kube->proposal.is_given && !pod->origin.source &&
-                        !pod->whatif.is_kept &&
-                        (pod->whatif.was_already_unschedulable || node != NO_NODE);
+    bool is_selected = run_state_is_selected(r->state, pod);
+    bool is_unrelated =
+        !is_selected ||
+        (!r->is_removal && kube->proposal.is_given && !pod->origin.source && !pod->whatif.is_kept &&
+         (pod->whatif.was_already_unschedulable || node != NO_NODE));
     if (pod_is_gated(pod)) {
         must_push(&r->report->unplaced,
                   (struct unplaced_pod){pod, {message_gated(kube, pod)}, false});
@@ -108,14 +112,16 @@ static void report_pod(struct reporter *r, const struct pod *pod)
         return;
     const char *start_error = node == NO_NODE ? NULL : run_state_why_cannot_start(r->state, pod);
     if (start_error)
-        must_push(
-            &r->report->unplaced,
-            (struct unplaced_pod){pod, message_not_started(kube, start_error), !is_unrelated});
+        must_push(&r->report->unplaced,
+                  (struct unplaced_pod){pod, message_not_started(kube, start_error),
+                                        r->is_removal || !is_unrelated});
     else if (node == NO_NODE)
-        add_unplaced(r, pod, !pod->whatif.was_already_unschedulable || pod->whatif.is_kept);
+        add_unplaced(r, pod,
+                     (r->is_removal || is_selected) &&
+                         (!pod->whatif.was_already_unschedulable || pod->whatif.is_kept));
     else
         must_push(&r->report->placed, (struct placement){pod, node});
-    if (node != NO_NODE && pod->spec->volumes)
+    if (node != NO_NODE && pod->spec->volumes && is_selected)
         attachments_note_doubts(&r->state->attachments, kube, pod);
 }
 
@@ -129,7 +135,9 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
      * it. */
     const char *reason;
     const struct pod *blocker = rollout_blocker(rollout);
-    bool affects_verdict = !blocker || !pod_is_gated(blocker);
+    bool affects_verdict =
+        (!blocker || !pod_is_gated(blocker)) &&
+        (!change->new_pods.count || run_state_is_selected(r->state, change->new_pods.at[0]));
     if (blocker && affects_verdict && !blocker->node &&
         doubts_of_pod(kube, blocker, &reason) == ALL_IS_UNSURE) {
         doubts_note(kube, blocker, false);
@@ -182,14 +190,19 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
     bool needs_node = victim_needs_node(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
     evicted.failure = has_moved ? replacement_why_victim_fails(r->state, pod) : NULL;
     evicted.moved_to = evicted.failure ? NO_NODE : evicted.moved_to;
-    bool is_sure = doubts_of_pod(kube, by, &reason) < YES_IS_UNSURE &&
-                   (!needs_node || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
+    bool is_selected = run_state_is_selected(r->state, pod);
+    /* A doubt about the preemptor is a doubt about its victims. */
+    if (is_selected && !run_state_is_selected(r->state, by))
+        doubts_note(kube, by, true);
+    bool is_sure =
+        doubts_of_pod(kube, by, &reason) < YES_IS_UNSURE &&
+        (!needs_node || !is_selected || doubts_note(kube, pod, has_moved) < YES_IS_UNSURE);
     evicted.affects_verdict =
         evicted.moved_to == NO_NODE && is_sure &&
-        (r->is_removal || !pod->whatif.was_already_unschedulable) &&
+        (r->is_removal || (is_selected && !pod->whatif.was_already_unschedulable)) &&
         victim_needs_node(kube, pod, r->is_removal || kube->proposal.is_given);
     must_push(&r->report->evicted, evicted);
-    if (evicted.moved_to != NO_NODE)
+    if (evicted.moved_to != NO_NODE && is_selected)
         replacement_note_victim_doubts(r->state, pod);
     if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
@@ -274,7 +287,8 @@ void placement_report_for_removal(struct run_state *state,
                                           message_not_created(r.kube, replacement->refusal), true});
         else
             report_pod(&r, replacement->pod);
-        if (pod_node_id(r.kube, replacement->pod) != NO_NODE)
+        if (pod_node_id(r.kube, replacement->pod) != NO_NODE &&
+            run_state_is_selected(state, replacement->pod))
             replacement_note_doubts(state, replacement->pod);
     }
     finish(&r, &state->plan);

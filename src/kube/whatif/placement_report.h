@@ -48,6 +48,7 @@ struct replacement {
     const char *refusal;   /* why it would not be created, or NULL */
     struct pdb_state *pdb; /* the PDB that regains an eviction once this pod starts, or NULL */
     bool was_unready;      /* the pod that it replaces was not ready */
+    bool is_running;       /* it has a node, and can start there */
     /* `pod` is a plain pod (plain_pods.h) that replaces itself, and this is its task. */
     bool is_in_place;
     task_id task;

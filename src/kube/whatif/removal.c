@@ -38,7 +38,7 @@ static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
-
+    census_discard(&sim->census);
     ks->knows_taint_spreads = false;
     ks->retried_count = 0;
     EACH_IN (i, &ks->stuck) {
@@ -48,6 +48,10 @@ static void prepare(struct simulation *sim, enum removal_mode how)
         ks->stuck.at[i] = ks->stuck.at[ks->retried_count];
         ks->stuck.at[ks->retried_count++] = pod;
     }
+    if (sim->requires_availability && how != DRAINED &&
+        !store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
+        !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))
+        ASSUME(ks->kube, "the dump holds no PodDisruptionBudgets, so its workloads break none");
     if (how != DRAINED)
         return;
     add_finished_pods(ks->kube);
@@ -394,7 +398,8 @@ static void place_replacements(struct simulation *sim, bool may_stop, struct out
     out->competitors = ks->retried_count;
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
-        if (add_to_outcome(ks, replacement, out) && replacement->pdb) {
+        replacement->is_running = add_to_outcome(ks, replacement, out);
+        if (replacement->is_running && replacement->pdb) {
             int64_t *credit = replacement->was_unready ? &replacement->pdb->allowed_if_ready
                                                        : &replacement->pdb->allowed;
             UNDO_SAVE(sim->undo_log, *credit);

@@ -203,6 +203,13 @@ static const char *count_job_failure(struct kube *kube, const struct pod *pod)
                : NULL;
 }
 
+bool replacement_job_has_failed(const struct kube *kube, const struct pod *pod)
+{
+    const struct workload *job =
+        pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
+    return job && job->simulated_failures > job->tolerated_failures;
+}
+
 const char *replacement_why_not_created(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;

@@ -17,6 +17,8 @@ stow_status replacement_translate(struct run_state *state, const struct pod *old
 /* Returns why the controller would not replace the pod once it is gone, or NULL. For a Job's pod,
  * each call counts one more failure of the Job, until the undo log is rolled back. */
 const char *replacement_why_not_created(struct run_state *state, const struct pod *pod);
+/* Returns whether the pod belongs to a Job that has lost more pods than its backoffLimit allows. */
+bool replacement_job_has_failed(const struct kube *kube, const struct pod *pod);
 /* Notes what the input leaves open about whether the pod is replaced. */
 void replacement_note_doubts(struct run_state *state, const struct pod *pod);
 

@@ -2,8 +2,15 @@
 #include "kube/whatif/simulation.h"
 
 #include "kube/batch/batch_state.h"
-#include "kube/controllers/ownership.h"
 #include "kube/whatif/replacement.h"
+
+static void add_unplaced(struct kube_sim *ks, const struct pod *pod, task_id task, bool is_required,
+                         struct outcome *out)
+{
+    bool is_excluded = !ks->is_resumed && !run_state_is_selected(&ks->run.state, pod);
+    must_push(&out->unplaced, (struct unplaced_task){pod->object.key, task,
+                                                     is_required && !is_excluded, is_excluded});
+}
 
 void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is_required,
                              struct outcome *out)
@@ -13,12 +20,11 @@ void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is
 
     if (has_node && (pod->node ? replacement_why_victim_fails(state, pod)
                                : run_state_why_cannot_start(state, pod)))
-        must_push(&out->unplaced, (struct unplaced_task){pod->object.key, NO_TASK, is_required});
+        add_unplaced(ks, pod, NO_TASK, is_required, out);
     else if (has_node)
         must_push(&out->placed, pod->engine.task);
     else if (pod->engine.task == NO_TASK || !pod_is_gated(pod))
-        must_push(&out->unplaced,
-                  (struct unplaced_task){pod->object.key, pod->engine.task, is_required});
+        add_unplaced(ks, pod, pod->engine.task, is_required, out);
     out->node_limited += has_node && run_state_may_fail_to_start(state, pod);
 }
 
@@ -97,13 +103,10 @@ static void view_evictions(struct kube *kube, const struct placement_report *rep
     }
 }
 
-/* Returns pod_workload_key() from a cache, since working it out takes longer than placing a pod. */
 static const char *workload_key_of(struct kube_sim *ks, const struct pod *pod)
 {
-    if (!pod->object.owner || pod->is_mirror)
-        return pod->object.key;
-    struct map_slot *slot = must_slot(&ks->workload_keys, pod->object.owner);
-    return slot->constant ? slot->constant : (slot->constant = pod_workload_key(ks->kube, pod));
+    const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
+    return owner ? owner->workload->name : pod->object.key;
 }
 
 /* Notes what the last removal waits for and might not get: that finalizers are removed, and that
@@ -169,13 +172,16 @@ static void resume(struct simulation *sim, bool retries_all)
     batch_state_reset_changed(kube->batch);
     plan_reset(&ks->run.state.plan);
     ks->is_resumed = true;
-    ks->replacements.count = ks->awaiting_finalizers.count = 0;
+    ks->replacements.count = ks->awaiting_finalizers.count = ks->retried.count = 0;
     ks->pdbs.removal_serial++;
     ks->pdbs.relies_on_unready = NULL;
-    for (size_t i = 0; i < (retries_all ? ks->stuck.count : ks->retried_count); i++)
-        if (ks->stuck.at[i]->engine.task != NO_TASK &&
-            pod_node_id(kube, ks->stuck.at[i]) == NO_NODE)
-            must_succeed(plan_add(&ks->run.state.plan, ks->stuck.at[i]->engine.task));
+    for (size_t i = 0; i < (retries_all ? ks->stuck.count : ks->retried_count); i++) {
+        struct pod *pod = ks->stuck.at[i];
+        if (pod->engine.task == NO_TASK || pod_node_id(kube, pod) != NO_NODE)
+            continue;
+        must_succeed(plan_add(&ks->run.state.plan, pod->engine.task));
+        must_push(&ks->retried, pod);
+    }
 }
 
 const struct run_ops kube_run_ops = {

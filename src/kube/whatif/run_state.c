@@ -2,7 +2,14 @@
  * start. */
 #include "kube/whatif/run_state.h"
 
+#include "kube/controllers/ownership.h"
 #include "kube/translate/build.h"
+
+bool run_state_is_selected(const struct run_state *state, const struct pod *pod)
+{
+    return !state->selection || !state->selection->is_given ||
+           selection_has(state->selection, pod_workload_key(state->kube, pod));
+}
 
 stow_status run_state_submit(struct run_state *state, struct pod *pod)
 {

@@ -5,6 +5,7 @@
 
 #include "kube/whatif/attachments.h"
 #include "sched/queue/plan.h"
+#include "whatif/questions/selection.h"
 
 struct run_state {
     struct kube *kube;
@@ -19,7 +20,11 @@ struct run_state {
     /* The replica groups of terminating copies. They outlive their trials, since making a group and
      * finding its counters costs more than the rest of a copy. */
     VEC(struct replica_group *) kept_groups;
+    const struct selection *selection; /* NULL selects every workload */
 };
+
+/* Returns whether the pod's workload is one of those that decide the verdict. */
+bool run_state_is_selected(const struct run_state *state, const struct pod *pod);
 
 /* Adds a pod to the engine and, unless it has scheduling gates, to the plan. */
 stow_status run_state_submit(struct run_state *state, struct pod *pod);

@@ -1,8 +1,12 @@
-/* The pods that a simulation makes up, and the nodes that it changes. */
+/* The pods that a simulation makes up, the owners of pods, and the nodes that it changes. */
 #include "kube/whatif/simulation.h"
 
 #include "kube/admission/quota.h"
+#include "kube/controllers/ownership.h"
+#include "kube/objects/kinds.h"
 #include "kube/whatif/replacement.h"
+
+#include <limits.h>
 
 struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod)
 {
@@ -17,6 +21,51 @@ struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const 
     copy->spec = admitted->spec;
     *refusal = admitted->refusal ? admitted->refusal : quota_admit_pod(ks->kube, copy);
     return copy;
+}
+
+static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
+{
+    enum kind kind;
+    const char *key = pod_top_owner(kube, pod, &kind);
+    enum workload_style style = kind == KIND_VOLCANO_JOB ? STYLE_GANG
+                                : pod->object.owner_kind == KIND_JOB || kind == KIND_CRON_JOB
+                                    ? STYLE_BATCH
+                                    : STYLE_SERVICE;
+    const struct workload *scaled = kind_is_scalable(kind) && kind_is_workload(kind)
+                                        ? store_get(&kube->store, kind, key)
+                                        : NULL;
+    scaled = scaled ? scaled : pod_controller(kube, pod);
+    return (struct pod_owner){
+        ATOM(kube->atoms, struct workload_id, key,
+             atom_text(kube->atoms, kind == KIND_OTHER ? "controller" : kind_info(kind)->name),
+             style),
+        scaled && kind_is_scalable(scaled->object.kind) && scaled->replicas > 0 ? scaled->replicas
+                                                                                : 0};
+}
+
+/* The record is cached, since working it out takes longer than placing a pod. */
+const struct pod_owner *kube_sim_owner_of(struct kube_sim *ks, const struct pod *pod)
+{
+    if (!pod->object.owner || pod->is_mirror)
+        return NULL;
+    /* Controllers of two kinds may have one name. */
+    struct map_slot *slot = must(
+        map_slot(&ks->owners, MAP_KEY(pod->object.owner) << CHAR_BIT | pod->object.owner_kind));
+    if (!slot->pointer) {
+        struct pod_owner *owner = slot->pointer =
+            must(arena_array(&ks->kube->arena, 1, sizeof *owner));
+        *owner = find_owner(ks->kube, pod);
+    }
+    return slot->pointer;
+}
+
+const struct workload_id *kube_sim_workload_of(struct kube_sim *ks, const struct pod *pod)
+{
+    struct atoms *atoms = ks->kube->atoms;
+    const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
+    return owner ? owner->workload
+                 : ATOM(atoms, struct workload_id, pod->object.key, atom_text(atoms, "Pod"),
+                        STYLE_SERVICE);
 }
 
 void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) taints,

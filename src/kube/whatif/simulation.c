@@ -43,7 +43,11 @@ static void release(struct simulation *sim)
     kube_run_free(&ks->run);
     pdb_set_free(&ks->pdbs);
     attempt_free(&ks->attempt);
-    map_free(&ks->workload_keys);
+    pdb_set_free(&ks->counted_pdbs);
+    census_discard(&sim->census);
+    map_free(&sim->selection.names);
+    map_free(&ks->owners);
+    vec_free(&ks->retried);
     vec_free(&ks->awaiting_finalizers);
     vec_free(&ks->stuck);
     vec_free(&ks->replacements);
@@ -63,6 +67,7 @@ static const struct simulation_ops ops = {
     .parse_amount = parse_amount,
     .run = &kube_run_ops,
     .removal = &kube_removal_ops,
+    .workloads = &kube_workload_ops,
     .new_nodes = &kube_new_node_ops,
     .replicas = &kube_replica_ops,
     .fixes = &kube_fix_ops,
@@ -89,5 +94,6 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
     ks->kube = kube;
     ks->attempt.tree = &kube->queue_tree;
     kube_sim_check(ks, kube_run_prepare(&ks->run, kube, err));
+    ks->run.state.selection = &ks->sim.selection;
     return &ks->sim;
 }

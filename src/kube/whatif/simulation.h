@@ -4,10 +4,11 @@
  *   simulation.c        opens the simulation; names and amounts
  *   run_ops.c           makes a run, and counts and describes the result
  *   removal.c           drains and loses nodes
+ *   workloads.c         tells which workloads a removal harms
  *   new_nodes.c         adds nodes, with their DaemonSet pods
  *   replicas.c          adds replicas of a workload
  *   fix_ops.c           applies fixes; fix_changes.c lists them, and fix_patches.c describes them
- *   sim_objects.c       copies pods and taints nodes, for all of the above
+ *   sim_objects.c       copies pods, finds their owners and taints nodes, for all of the above
  *
  * They build on these:
  *   run.h               places pending pods and rolls out proposals
@@ -39,13 +40,19 @@ struct daemon_set_pod {
     bool is_guessed; /* `eligible_nodes` comes from a pod, since the dump lacks the template */
 };
 
+/* What the pods of one controller have in common. */
+struct pod_owner {
+    const struct workload_id *workload;
+    int32_t replicas; /* how many pods the workload asks for in the dump; 0 if that is not known */
+};
+
 struct kube_sim {
     /* This comes first, so that kube_sim_of() can cast. */
     struct simulation sim;
     struct kube *kube;
     struct kube_run run;
 
-    struct map workload_keys; /* caches pod_workload_key() for each owner */
+    struct map owners; /* a cache for kube_sim_owner_of() */
     /* The pods that the last removal deleted and waits for, which end only when their finalizers
      * are removed. */
     struct pod_list awaiting_finalizers;
@@ -54,9 +61,11 @@ struct kube_sim {
      * removal, so every removal retries them. */
     struct pod_list stuck;
     size_t retried_count;
+    struct pod_list retried; /* those that the last removal did retry */
     /* The new pods of the last removal. */
     struct replacement_list replacements;
-    struct pdb_set pdbs;
+    /* The PDBs that a drain charges, and those of the census, which a loss needs too. */
+    struct pdb_set pdbs, counted_pdbs;
     struct plain_pods plain_pods;
     /* The PDB that permitted the eviction in progress, or NULL. */
     struct pdb_state *last_charged;
@@ -94,6 +103,7 @@ static inline struct kube_sim *kube_sim_of(struct simulation *sim)
 
 extern const struct run_ops kube_run_ops;
 extern const struct removal_ops kube_removal_ops;
+extern const struct workload_ops kube_workload_ops;
 extern const struct new_node_ops kube_new_node_ops;
 extern const struct replica_ops kube_replica_ops;
 extern const struct fix_ops kube_fix_ops;
@@ -114,6 +124,10 @@ struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod);
 /* Returns such a copy as the pod's controller would create it, after admission and quotas. Sets
  * `*refusal` to why it would not be created, or to NULL. */
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
+/* Returns the record of the pod's controller, or NULL if it has none. */
+const struct pod_owner *kube_sim_owner_of(struct kube_sim *ks, const struct pod *pod);
+/* Returns the pod's workload. Its name is that of pod_workload_key(). */
+const struct workload_id *kube_sim_workload_of(struct kube_sim *ks, const struct pod *pod);
 /* Replaces a node's taints, and sets whether the node is cordoned. */
 void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) taints,
                          bool is_cordoned);

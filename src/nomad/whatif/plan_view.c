@@ -7,9 +7,22 @@
 struct view_builder {
     struct nomad *nomad;
     struct plan_view *view;
+    const struct selection *selection;
     struct map seen; /* group or metric -> 1 if its outcome is certain, -1 if it is in doubt */
     bool only_replaces, verdict_is_no;
 };
+
+static bool is_judged(const struct view_builder *v, const struct nomad_alloc *alloc)
+{
+    return alloc->affects_verdict && selection_has(v->selection, alloc->group->key);
+}
+
+/* Returns whether the allocation needs a node for a yes. After a removal, the caller may then
+ * excuse some. */
+static bool needs_node(const struct view_builder *v, const struct nomad_alloc *alloc)
+{
+    return v->only_replaces ? alloc->affects_verdict : is_judged(v, alloc);
+}
 
 static bool is_first_seen(struct view_builder *v, const void *key)
 {
@@ -49,30 +62,30 @@ static bool note_failure(struct view_builder *v, const struct nomad_alloc *alloc
     if (is_first_seen(v, alloc->metric))
         must_push(&v->view->failures, alloc->metric);
     struct map_slot *slot = must_slot(&v->seen, alloc->metric);
-    if (alloc->affects_verdict && !slot->number)
+    if (is_judged(v, alloc) && !slot->number)
         slot->number = doubts_note_failure(v->nomad, alloc->group) ? -1 : 1;
-    v->verdict_is_no |= alloc->affects_verdict && slot->number > 0;
+    v->verdict_is_no |= is_judged(v, alloc) && slot->number > 0;
     return slot->number < 0;
 }
 
 static void add_skipped(struct view_builder *v, const struct nomad_alloc *alloc)
 {
-    v->verdict_is_no |= alloc->affects_verdict;
+    v->verdict_is_no |= is_judged(v, alloc);
     if (!replaces_a_victim(alloc))
         must_push(&v->view->unplaced,
                   (struct unplaced_row){nomad_alloc_name(v->nomad, alloc),
                                         alloc->group->key,
                                         {atom_text(v->nomad->atoms, alloc->obstacle->reason)},
-                                        alloc->affects_verdict,
+                                        needs_node(v, alloc),
                                         alloc->node != NO_NODE});
 }
 
 static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
 {
     if (alloc_is_kept(alloc) || alloc->plan_status == ALLOC_STOPPED) {
-        if ((!alloc->affects_verdict || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
+        if ((!is_judged(v, alloc) || is_surely_placed(v, alloc)) && !replaces_a_victim(alloc))
             add_row(v, &v->view->placed, alloc);
-        if (alloc->affects_verdict)
+        if (is_judged(v, alloc))
             doubts_note_placement(v->nomad, alloc);
         if (alloc->plan_status == ALLOC_STOPPED)
             add_row(v, &v->view->stopped, alloc);
@@ -83,14 +96,15 @@ static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
         if (!replaces_a_victim(alloc))
             must_push(&v->view->unplaced,
                       (struct unplaced_row){nomad_alloc_name(v->nomad, alloc), alloc->group->key,
-                                            alloc->metric->refusal, alloc->affects_verdict,
+                                            alloc->metric->refusal, needs_node(v, alloc),
                                             alloc->node != NO_NODE, is_doubted});
         const char *stall = alloc->is_canary ? "cannot start its canaries, and its deployment waits"
                             : alloc->predecessor && alloc_is_kept(alloc->predecessor) &&
                                     alloc->predecessor->task != NO_TASK
                                 ? "cannot be rolled out, and old allocations keep running"
                                 : NULL;
-        if (stall && is_first_seen(v, &alloc->metric->refusal))
+        if (stall && selection_has(v->selection, alloc->group->key) &&
+            is_first_seen(v, &alloc->metric->refusal))
             must_push(&v->view->stalled,
                       atom_format(v->nomad->atoms, "%s %s", alloc->group->key, stall));
     }
@@ -113,7 +127,7 @@ static void add_victim(struct view_builder *v, const struct nomad_alloc *victim)
             nomad_alloc_name(nomad, victim->preemptor),
             replacement && alloc_is_kept(replacement) ? nomad_node_name(nomad, replacement->node)
                                                       : NULL,
-            atom_text(nomad->atoms, if_not_replaced), is_stranded && replacement->affects_verdict});
+            atom_text(nomad->atoms, if_not_replaced), is_stranded && needs_node(v, replacement)});
 }
 
 /* Records a doubt for each job with queued allocations that the input does not describe. They stay
@@ -130,10 +144,11 @@ static void note_queued(const struct nomad_plan *plan)
     }
 }
 
-void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out)
+void nomad_plan_view(struct nomad_plan *plan, const struct selection *selection,
+                     struct plan_view *out)
 {
     struct nomad *nomad = plan->nomad;
-    struct view_builder v = {nomad, out, .only_replaces = plan->only_replaces};
+    struct view_builder v = {nomad, out, selection, .only_replaces = plan->only_replaces};
     *out = (struct plan_view){0};
     EACH_IN (i, &plan->added)
         add_planned(&v, plan->added.at[i]);

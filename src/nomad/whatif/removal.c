@@ -11,6 +11,7 @@ static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct nomad_sim *ns = nomad_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, OUTSIDE_BY_STATE);
+    census_discard(&sim->census);
     ns->nomad->disabled_node_state = atom_text(sim->atoms, how == DRAINED ? "draining" : "down");
     EACH_IN (i, &ns->plan.waiting) {
         ns->plan.waiting.at[i]->to_place.count = 0;
@@ -53,7 +54,7 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     if (impact.kind != IMPACT_REPLACED)
         return;
     if (!alloc->job_record->job) {
-        must_push(&ns->unknown_jobs, alloc->job_record->key);
+        must_push(&ns->of_unknown_jobs, alloc);
         return;
     }
     struct nomad_group *group = alloc_current_group(ns->nomad, alloc);

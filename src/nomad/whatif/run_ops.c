@@ -8,7 +8,7 @@
 static void start_plan(struct nomad_sim *ns, bool only_replaces)
 {
     ns->plan.added.count = ns->plan.evicted.count = ns->plan.waiting.count = 0;
-    ns->plan.departures = ns->displaced = ns->unknown_jobs.count = ns->unfinished.count = 0;
+    ns->plan.departures = ns->displaced = ns->of_unknown_jobs.count = ns->unfinished.count = 0;
     ns->plan.only_replaces = only_replaces;
 }
 
@@ -29,8 +29,11 @@ void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out)
             translate_planned(ns->nomad, alloc);
             last = alloc->group;
         }
-        must_push(&out->unplaced, (struct unplaced_task){nomad_alloc_name(ns->nomad, alloc),
-                                                         alloc->task, alloc->affects_verdict});
+        bool is_excluded =
+            !ns->plan.only_replaces && !selection_has(&ns->sim.selection, alloc->group->key);
+        must_push(&out->unplaced,
+                  (struct unplaced_task){nomad_alloc_name(ns->nomad, alloc), alloc->task,
+                                         alloc->affects_verdict && !is_excluded, is_excluded});
     }
 }
 
@@ -46,8 +49,8 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
 {
     (void)in_words;
     struct nomad_sim *ns = nomad_sim_of(sim);
-    EACH_IN (i, &ns->unknown_jobs)
-        notes_doubt_unassumable(sim->notes, sim->atoms, ns->unknown_jobs.at[i],
+    EACH_IN (i, &ns->of_unknown_jobs)
+        notes_doubt_unassumable(sim->notes, sim->atoms, ns->of_unknown_jobs.at[i]->job_record->key,
                                 atom_text(sim->atoms,
                                           "its allocations must move, but the input lacks the job; "
                                           "add the output of: nomad job inspect"));
@@ -57,7 +60,7 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
             atom_text(
                 sim->atoms,
                 "may not finish before the drain's deadline; if it may be stopped, give --force"));
-    nomad_plan_view(&ns->plan, out);
+    nomad_plan_view(&ns->plan, &sim->selection, out);
 }
 
 static void resume(struct simulation *sim, bool retries_all)

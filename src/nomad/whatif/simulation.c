@@ -52,7 +52,9 @@ static bool parse_amount(struct simulation *sim, const char *name, const char *t
 static void release(struct simulation *sim)
 {
     nomad_plan_free(&nomad_sim_of(sim)->plan);
-    vec_free(&nomad_sim_of(sim)->unknown_jobs);
+    census_discard(&sim->census);
+    map_free(&sim->selection.names);
+    vec_free(&nomad_sim_of(sim)->of_unknown_jobs);
     vec_free(&nomad_sim_of(sim)->unfinished);
     free(sim);
 }
@@ -66,6 +68,7 @@ static const struct simulation_ops ops = {
     .parse_amount = parse_amount,
     .run = &nomad_run_ops,
     .removal = &nomad_removal_ops,
+    .workloads = &nomad_workload_ops,
     .new_nodes = &nomad_new_node_ops,
     .replicas = &nomad_replica_ops,
     .fixes = &nomad_fix_ops,

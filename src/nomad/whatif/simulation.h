@@ -4,6 +4,7 @@
  *   run_ops.c     places what is pending or proposed
  *   plan_view.c   turns a plan into the answer of `place`
  *   removal.c     drains and loses nodes
+ *   workloads.c   tells which groups a removal harms
  *   scaling.c     adds nodes, and allocations of a group
  *   why.c         checks one allocation against every node
  *   lookup.c      resolves the name that `why` is given
@@ -17,11 +18,11 @@
 struct nomad_sim {
     struct simulation sim;
     struct nomad *nomad;
-    struct nomad_plan plan;         /* the plan of the last run or node removal */
-    size_t displaced;               /* how many allocations that removal displaced */
-    VEC(const char *) unknown_jobs; /* jobs of displaced allocations that the input lacks */
-    VEC(const char *) unfinished;   /* batch jobs that the drain had to wait for */
-    struct nomad_alloc focus;       /* the allocation that `why` last examined */
+    struct nomad_plan plan;            /* the plan of the last run or node removal */
+    size_t displaced;                  /* how many allocations that removal displaced */
+    struct alloc_list of_unknown_jobs; /* the displaced allocations whose jobs the input lacks */
+    VEC(const char *) unfinished;      /* batch jobs that the drain had to wait for */
+    struct nomad_alloc focus;          /* the allocation that `why` last examined */
 };
 
 /* Opens a simulation of the cluster. Call it once, after nomad_build(). */
@@ -51,13 +52,15 @@ struct task_impact nomad_impact_on(struct simulation *sim, task_id task, enum re
 
 /* Converts the plan into the view that `place` prints, and records its doubts. In the view, a
  * task's source is a struct nomad_alloc, and a failure is a struct alloc_metric. */
-void nomad_plan_view(struct nomad_plan *plan, struct plan_view *out);
+void nomad_plan_view(struct nomad_plan *plan, const struct selection *selection,
+                     struct plan_view *out);
 
 /* Fills the outcome from the current plan. */
 void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out);
 
 extern const struct run_ops nomad_run_ops;
 extern const struct removal_ops nomad_removal_ops;
+extern const struct workload_ops nomad_workload_ops;
 extern const struct new_node_ops nomad_new_node_ops;
 extern const struct replica_ops nomad_replica_ops;
 extern const struct fix_ops nomad_fix_ops;

@@ -2,8 +2,7 @@
  * that a task was not placed, and the notes, which list doubts, rejected objects and assumptions.
  * All texts are atoms.
  *
- * The other file of this folder, view.h, holds whole answers in the form in which they are
- * printed. */
+ * view.h and workload_view.h hold whole answers in the form in which they are printed. */
 #ifndef WHATIF_ANSWER_ANSWER_H
 #define WHATIF_ANSWER_ANSWER_H
 

@@ -225,6 +225,23 @@ static void blame_returning(struct simulation *sim, const struct node_list *node
                 bits_add(blamed, nodes->at[i]);
 }
 
+/* For each workload that the drain takes down, blames the last of the nodes that run it. */
+static void blame_outages(struct simulation *sim, const struct node_list *nodes, uint64_t *blamed)
+{
+    struct map failing = {0};
+    removal_surely_fails_workloads(sim, nodes, DRAINED, &failing);
+    for (size_t i = nodes->count; failing.count && i-- > 0;) {
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
+            struct member member = sim->ops->workloads->member_of(sim, task);
+            if (!member.is_ready || !map_find(&failing, MAP_KEY(member.workload)))
+                continue;
+            map_remove(&failing, MAP_KEY(member.workload));
+            bits_add(blamed, nodes->at[i]);
+        }
+    }
+    map_free(&failing);
+}
+
 static bool blames_any(const struct node_list *nodes, const uint64_t *blamed)
 {
     EACH_IN (i, nodes)
@@ -256,6 +273,8 @@ bool drain_or_blame(struct drainer *d, const struct node_list *nodes, double roo
                         all.count * NODES_PER_RARE_FAILURE <= nodes->count ? 0 : room, out->nodes);
     else if (nodes->count > 1 && d->plans_waves && d->was_contended)
         blame_contention(sim, nodes, out->nodes);
+    if (sim->requires_availability)
+        blame_outages(sim, nodes, out->nodes);
     if (search_needs_reruns(sim) && !blames_any(nodes, out->nodes))
         blame_returning(sim, nodes, out->nodes);
     if (!blames_any(nodes, out->nodes))

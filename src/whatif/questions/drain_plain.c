@@ -36,8 +36,8 @@ bool plain_drain_attempt(struct simulation *sim, const struct node_list *nodes, 
     struct trial trial;
     removal_perform_in_trial(&r, EXACT, &trial);
     trial_keep(sim);
-    bool works = !count_failures(&r);
-    vec_free(&r.remaining);
+    bool works = !removal_failures(&r);
+    removal_free(&r);
     return works;
 }
 

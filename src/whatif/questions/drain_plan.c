@@ -120,17 +120,40 @@ static struct drain_search search_for(struct simulation *sim, bool waves)
     return (struct drain_search){sim, {sim, waves, search_needs_reruns(sim) ? HARDEST_RERUN : 0}};
 }
 
+/* Keeps a part of a large consolidation, after which the other nodes survive the losses. Trying
+ * each loss at every step of the large search would take too long. */
+static void keep_survivable(struct drain_search *s, struct survival *survival,
+                            struct drain_plan *plan)
+{
+    struct simulation *sim = s->sim;
+    struct node_list *batch = &plan->batches.at->nodes;
+    outcome_free(&s->drainer.outcome);
+    *s = search_for(sim, false);
+    s->drainer.survival = survival;
+    struct trial trial = begin_choosing(s);
+    node_list_sort(sim->cluster, batch, EMPTIEST_FIRST);
+    struct node_list kept = drain_greedy_batch(&s->drainer, batch);
+    run_undo(sim, trial);
+    vec_free(batch);
+    *batch = kept;
+    drain_repair(s, plan, 0);
+}
+
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
-                                    bool as_waves)
+                                    bool as_waves, struct survival *survival)
 {
     struct drain_plan out = {0};
     struct drain_search s = search_for(sim, as_waves);
     struct large_search large;
     struct notes_mark notes = notes_mark(sim->notes);
-    if (begin_large(&s, nodes, NULL, &large))
+    if (begin_large(&s, nodes, NULL, &large)) {
         finish_large(&s, &large, &out);
-    else
+        if (survival)
+            keep_survivable(&s, survival, &out);
+    } else {
+        s.drainer.survival = survival;
         search_small(&s, nodes, &out);
+    }
     tidy(&out);
     notes_rewind(sim->notes, sim->atoms, notes);
     outcome_free(&s.drainer.outcome);
@@ -199,7 +222,7 @@ bool drain_plan_waves(struct simulation *sim, const struct node_list *nodes,
         finish_large(&s, &large, &plan);
         tidy(&plan);
     } else {
-        plan = drain_plan_search(sim, nodes, true);
+        plan = drain_plan_search(sim, nodes, true, NULL);
         has_run = run(context);
         for (size_t i = 0; has_run && i < plan.batches.count; i++)
             simulate_wave(sim, &plan.batches.at[i].nodes, out);

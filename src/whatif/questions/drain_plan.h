@@ -4,7 +4,7 @@
 #ifndef WHATIF_QUESTIONS_DRAIN_PLAN_H
 #define WHATIF_QUESTIONS_DRAIN_PLAN_H
 
-#include "whatif/questions/removal.h"
+#include "whatif/questions/survival.h"
 
 struct drain_plan {
     struct node_group_list batches; /* the nodes to drain together; no batch is empty */
@@ -18,9 +18,10 @@ struct drain_plan {
  * node of a wave has to wait for another because of a disruption budget.
  *
  * Otherwise there is at most one batch: as many nodes as can be removed for good. It leaves out the
- * control plane, and nodes with a task that nothing would replace. */
+ * control plane, and nodes with a task that nothing would replace. If `survival` is not NULL, the
+ * nodes that remain must survive each of its losses. */
 struct drain_plan drain_plan_search(struct simulation *sim, const struct node_list *nodes,
-                                    bool as_waves);
+                                    bool as_waves, struct survival *survival);
 void drain_plan_free(struct drain_plan *plan);
 
 struct wave_results {

@@ -48,7 +48,7 @@ static bool drain_exactly(struct drainer *d, const struct node_list *nodes)
     return works;
 }
 
-bool drainer_attempt(struct drainer *d, const struct node_list *nodes)
+static bool drain(struct drainer *d, const struct node_list *nodes)
 {
     limit_cache(&d->sim->cluster->cache);
     if (d->is_plain)
@@ -60,6 +60,14 @@ bool drainer_attempt(struct drainer *d, const struct node_list *nodes)
     d->was_contended = counts.is_contended;
     return !counts.failures && !(d->plans_waves && counts.is_contended) &&
            !(counts.may_return && search_needs_reruns(d->sim));
+}
+
+bool drainer_attempt(struct drainer *d, const struct node_list *nodes)
+{
+    return drain(d, nodes) &&
+           (!d->survival ||
+            (d->is_exact ? survival_holds(d->sim, d->survival, nodes)
+                         : survival_holds_in(d->sim, d->survival, nodes, d->order)));
 }
 
 bool drainer_can_drain(struct drainer *d, const struct node_list *nodes)

@@ -3,7 +3,7 @@
 #ifndef WHATIF_QUESTIONS_DRAINER_H
 #define WHATIF_QUESTIONS_DRAINER_H
 
-#include "whatif/questions/removal.h"
+#include "whatif/questions/survival.h"
 
 struct drainer {
     struct simulation *sim;
@@ -11,6 +11,7 @@ struct drainer {
     size_t order;     /* the number of a rerun, or 0 for the default order */
     bool is_exact;    /* the drains are simulated exactly as the answer will simulate them */
     bool is_plain;    /* they are simulated as a plain `drain` does (drain_plain.h) */
+    struct survival *survival; /* if set, a drain fails unless the other nodes survive its losses */
     /* If set, an exact drain leaves its result here, and its notes in the simulation. */
     struct removal_result *result;
     /* What the last drain did. */

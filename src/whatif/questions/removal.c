@@ -26,10 +26,39 @@ struct removal_counts removal_count_failures(struct simulation *sim, const struc
     struct trial trial;
     removal_perform_in_trial(&r, QUICK, &trial);
     trial_keep(sim);
-    struct removal_counts counts = {count_failures(&r), count_lost(&r), is_always_blocked(&r),
+    struct removal_counts counts = {removal_failures(&r), removal_losses(&r), is_always_blocked(&r),
                                     r.is_contended, r.may_return};
-    vec_free(&r.remaining);
+    removal_free(&r);
     return counts;
+}
+
+bool removal_surely_fails_workloads(struct simulation *sim, const struct node_list *nodes,
+                                    enum removal_mode how, struct map *failing)
+{
+    struct member_events leaving = {0};
+    census_take(sim);
+    EACH_IN (i, nodes)
+        EACH_TASK_ON (task, sim->cluster, nodes->at[i])
+            removal_add_leaving(sim, task, sim->ops->removal->impact_on(sim, task, how), &leaving);
+    bool fails = availability_count_sure_failures(sim, &leaving, how, failing);
+    vec_free(&leaving);
+    return fails;
+}
+
+/* Fills in the result's workloads. If they decide the verdict, only the tasks of those that fail
+ * still affect it. */
+static void describe_workloads(struct removal *r, struct removal_result *out)
+{
+    struct member_events events = removal_events(r);
+    struct map failed = {0};
+    bool decide = availability_decides(r->sim);
+    availability_describe(r->sim, &events, r->how, &out->workloads, decide ? &failed : NULL);
+    EACH_OF (struct unplaced_row, row, out->view.unplaced.at, out->view.unplaced.count)
+        row->affects_verdict &= !decide || map_find(&failed, MAP_KEY(row->task));
+    EACH_OF (struct evicted_row, row, out->view.evicted.at, out->view.evicted.count)
+        row->affects_verdict &= !decide || map_find(&failed, MAP_KEY(row->task));
+    map_free(&failed);
+    vec_free(&events);
 }
 
 /* Describes the removal that is in effect, and decides its verdict. */
@@ -59,7 +88,10 @@ static void fill_result(struct removal *r, struct removal_result *out)
                 &view->unplaced,
                 (struct unplaced_row){note->task, note->task, {atom_text(sim->atoms, why)}, true});
     }
+    describe_workloads(r, out);
     bool is_no = out->blocked.count;
+    for (size_t i = 0; availability_decides(sim) && i < out->workloads.harmed.count; i++)
+        is_no |= out->workloads.harmed.at[i].affects_verdict;
     EACH_IN (i, &view->unplaced)
         is_no |= view->unplaced.at[i].affects_verdict && !view->unplaced.at[i].is_doubted;
     EACH_IN (i, &view->evicted)
@@ -73,7 +105,8 @@ static bool fails_in(void *context, size_t rerun)
     struct removal *r = context;
     struct trial trial = trial_begin(r->sim);
     r->rerun = rerun;
-    bool fails = !removal_perform(r, false);
+    removal_perform(r, false);
+    bool fails = removal_failures(r);
     r->rerun = 0;
     trial_undo(r->sim, trial);
     return fails;
@@ -85,13 +118,26 @@ static bool succeeds_in(void *context, size_t rerun)
     struct removal *r = context;
     struct trial trial = trial_begin(r->sim);
     r->rerun = rerun;
-    bool succeeds = removal_perform(r, false);
+    removal_perform(r, false);
+    bool succeeds = !removal_failures(r);
     r->rerun = 0;
     if (succeeds)
         trial_keep(r->sim);
     else
         trial_undo(r->sim, trial);
     return succeeds;
+}
+
+/* Returns whether no order could change a verdict that workloads decide. Which tasks are left out
+ * then matters, and no proof tells that. */
+static bool is_proven_for_workloads(struct removal *r, const struct plan_view *view)
+{
+    if (removal_failures(r))
+        return is_always_blocked(r) ||
+               (!r->remaining.count &&
+                availability_count_sure_failures(r->sim, &r->leaving, r->how, NULL));
+    return view->is_order_dependent || (!r->outcome->unplaced.count && !may_use_up_a_budget(r) &&
+                                        outcome_always_succeeds(r->sim, r->outcome));
 }
 
 /* Returns how many reruns the verdict needs, which is 0 if no order could change it. Call it while
@@ -102,11 +148,13 @@ static size_t count_needed_reruns(struct removal *r, struct trial trial,
     struct simulation *sim = r->sim;
     size_t count = rerun_count(sim, outcome_tasks(r->outcome), RERUNS_FOR_ANSWER);
     bool is_proven;
-    if (!count || count_lost(r) || sim->status != STOW_OK)
+    if (!count || removal_losses(r) || sim->status != STOW_OK)
         is_proven = true;
+    else if (availability_decides(sim))
+        is_proven = is_proven_for_workloads(r, view);
     else if (outcome_has_start_failure(sim, trial, r->outcome))
         is_proven = outcome_fails_on_empty_nodes(sim, r->outcome);
-    else if (count_failures(r))
+    else if (removal_failures(r))
         is_proven = is_always_blocked(r) ||
                     (r->outcome->unplaced.count && outcome_always_fails(sim, r->outcome, false));
     else
@@ -152,7 +200,7 @@ static struct removal_result simulate(struct removal *r, enum precision precisio
     size_t reruns = count_needed_reruns(r, trial, &out.view);
     bool is_applied = !reruns;
     if (reruns) {
-        bool fails = count_failures(r);
+        bool fails = removal_failures(r);
         trial_undo(sim, trial);
         trial = trial_begin(sim);
         if (fails)
@@ -176,7 +224,7 @@ static struct removal_result simulate_one(struct removal r, enum precision preci
     struct outcome outcome = {0};
     r.outcome = &outcome;
     struct removal_result out = simulate(&r, precision);
-    vec_free(&r.remaining);
+    removal_free(&r);
     outcome_free(&outcome);
     return out;
 }
@@ -193,7 +241,7 @@ struct removal_result removal_simulate_batch(struct simulation *sim, const struc
     bool is_large = nodes_count_tasks(sim->cluster, nodes) > MANY_TASKS;
     struct removal r = {sim, nodes, DRAINED, .outcome = out};
     struct removal_result result = simulate(&r, is_large ? SAMPLED : EXACT);
-    vec_free(&r.remaining);
+    removal_free(&r);
     return result;
 }
 
@@ -202,6 +250,17 @@ struct removal_result removal_simulate_and_undo(struct simulation *sim,
                                                 enum removal_mode how)
 {
     return simulate_one((struct removal){sim, nodes, how}, QUICK);
+}
+
+void removal_delete_nodes(struct simulation *sim, const struct node_list *nodes)
+{
+    struct outcome outcome = {0};
+    struct removal r = {sim, nodes, DELETED, .outcome = &outcome};
+    struct trial trial;
+    removal_perform_in_trial(&r, EXACT, &trial);
+    trial_keep(sim);
+    removal_free(&r);
+    outcome_free(&outcome);
 }
 
 void removal_undo_case(struct simulation *sim, struct trial trial)
@@ -213,6 +272,7 @@ void removal_undo_case(struct simulation *sim, struct trial trial)
 void removal_result_free(struct removal_result *result)
 {
     plan_view_free(&result->view);
+    workload_view_free(&result->workloads);
     vec_free(&result->staying);
     vec_free(&result->warnings);
     vec_free(&result->blocked);

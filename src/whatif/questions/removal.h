@@ -3,6 +3,7 @@
 #ifndef WHATIF_QUESTIONS_REMOVAL_H
 #define WHATIF_QUESTIONS_REMOVAL_H
 
+#include "whatif/answer/workload_view.h"
 #include "whatif/questions/nodes.h"
 #include "whatif/questions/rerun.h"
 
@@ -34,6 +35,7 @@ struct removal_result {
     size_t rounds;     /* rounds of evictions; each waits for the replacements of the one before */
     bool is_contended; /* two of the nodes compete for one disruption budget */
     struct plan_view view;
+    struct workload_view workloads;
     /* The tasks that stay on a drained node, that have a warning, and that cannot be evicted. */
     struct task_note_list staying, warnings, blocked;
 };
@@ -61,8 +63,11 @@ struct removal_result removal_simulate_and_undo(struct simulation *sim,
 
 /* The result of a removal, in numbers only. */
 struct removal_counts {
-    size_t failures; /* tasks that cannot be placed or evicted */
-    /* How many tasks are lost with a failed node, since nothing would replace them. */
+    /* Tasks that cannot be placed or evicted. If workloads decide the verdict (availability.h), it
+     * counts the blocked evictions, and how far those workloads fall short. */
+    size_t failures;
+    /* How many tasks are lost with a failed node, since nothing would replace them. If workloads
+     * decide the verdict, it counts the part of `failures` that no placement could avoid. */
     size_t lost;
     bool is_always_blocked; /* some eviction is refused in every order */
     bool is_contended;      /* two of the nodes compete for one disruption budget */
@@ -74,6 +79,16 @@ struct removal_counts {
 struct removal_counts removal_count_failures(struct simulation *sim, const struct node_list *nodes,
                                              enum removal_mode how, size_t rerun,
                                              struct outcome *out);
+
+/* Returns whether the removal of the nodes fails the workloads that decide the verdict, even if
+ * every replacement runs. It changes nothing. See availability_count_sure_failures() for `failing`.
+ */
+bool removal_surely_fails_workloads(struct simulation *sim, const struct node_list *nodes,
+                                    enum removal_mode how, struct map *failing);
+
+/* Deletes drained nodes, and the tasks that stayed on them. If the frontend cannot mark nodes, they
+ * only stay disabled. */
+void removal_delete_nodes(struct simulation *sim, const struct node_list *nodes);
 
 /* See struct removal_ops. */
 static inline bool removal_schedules_by_priority(struct simulation *sim)

@@ -28,6 +28,62 @@ struct task_note evictee_note(struct simulation *sim, const struct evictee *evic
                               sim->ops->node_name(sim, evictee->node), evictee->refusal};
 }
 
+static void add_event(struct simulation *sim, task_id task, enum member_change change,
+                      struct member_events *out)
+{
+    struct member member = sim->ops->workloads->member_of(sim, task);
+    if (member.workload)
+        must_push(out, (struct member_event){member, change});
+}
+
+void removal_add_leaving(struct simulation *sim, task_id task, struct task_impact impact,
+                         struct member_events *out)
+{
+    if (impact.kind == IMPACT_LOST && impact.loss_cause == WARNING_FAILS_JOB)
+        add_event(sim, task, MEMBER_FAILS_THE_JOB, out);
+    if (impact.kind != IMPACT_ENDING)
+        add_event(sim, task,
+                  impact.kind == IMPACT_REPLACED ? MEMBER_REPLACED
+                  : impact.kind == IMPACT_LOST   ? MEMBER_LOST
+                                                 : MEMBER_WITH_NODE,
+                  out);
+}
+
+struct member_events removal_events(struct removal *r)
+{
+    struct member_events all = {0};
+    must_have_memory(vec_reserve(&all, 2 * r->leaving.count));
+    EACH_IN (i, &r->leaving)
+        vec_put(&all, r->leaving.at[i]);
+    EACH_IN (i, &r->remaining)
+        add_event(r->sim, r->remaining.at[i].task, MEMBER_BLOCKED, &all);
+    r->sim->ops->workloads->list_events(r->sim, &all);
+    return all;
+}
+
+size_t removal_failures(struct removal *r)
+{
+    if (!availability_decides(r->sim))
+        return r->remaining.count + r->outcome->unplaced.count;
+    struct member_events events = removal_events(r);
+    size_t count = availability_count_failures(r->sim, &events, r->how);
+    vec_free(&events);
+    return r->remaining.count + count;
+}
+
+size_t removal_losses(struct removal *r)
+{
+    return r->how == DRAINED ? 0
+           : availability_decides(r->sim)
+               ? availability_count_sure_failures(r->sim, &r->leaving, r->how, NULL)
+               : r->unreplaced;
+}
+
+static bool records_leaving(const struct removal *r)
+{
+    return r->report || availability_decides(r->sim);
+}
+
 static void report_impact(struct removal *r, const struct evictee *evictee,
                           struct task_impact impact)
 {
@@ -46,7 +102,9 @@ static void report_impact(struct removal *r, const struct evictee *evictee,
 static void list_evictees(struct removal *r)
 {
     struct simulation *sim = r->sim;
-    r->remaining.count = 0;
+    r->remaining.count = r->leaving.count = 0;
+    if (records_leaving(r))
+        census_take(sim);
     EACH_IN (i, r->nodes)
         EACH_TASK_ON (task, sim->cluster, r->nodes->at[i])
             must_push(&r->remaining, (struct evictee){task, r->nodes->at[i]});
@@ -57,12 +115,14 @@ static void list_evictees(struct removal *r)
             sim->ops->removal->impact_on(sim, r->remaining.at[i].task, r->how);
         if (r->report)
             report_impact(r, &r->remaining.at[i], impact);
-        r->remaining.at[i].is_lost = impact.kind == IMPACT_LOST;
+        r->remaining.at[i].impact = impact;
         r->may_return |= (impact.warnings & BIT(WARNING_MAY_RETURN)) != 0;
         /* On an unreachable node, a task that is terminating never goes away. */
         if (r->how == DELETED || impact.kind <= IMPACT_LOST ||
             (impact.kind == IMPACT_ENDING && r->how == DRAINED))
             r->remaining.at[going++] = r->remaining.at[i];
+        else if (r->how == UNREACHABLE && records_leaving(r))
+            removal_add_leaving(sim, r->remaining.at[i].task, impact, &r->leaving);
     }
     r->remaining.count = going;
 }
@@ -100,9 +160,11 @@ static bool evict_permitted(struct removal *r, size_t batch)
             r->remaining.at[refused++] = evictee;
             continue;
         }
+        if (records_leaving(r))
+            removal_add_leaving(sim, evictee.task, evictee.impact, &r->leaving);
         if (!may_renew || !sim->ops->removal->renew(sim, evictee.task))
             sim->ops->removal->displace(sim, evictee.task, r->how);
-        r->unreplaced += evictee.is_lost;
+        r->unreplaced += evictee.impact.kind == IMPACT_LOST;
         evicted++;
         if (batch && evicted % batch == 0 && i + 1 < r->remaining.count)
             sim->ops->removal->place_replacements(sim, false, r->outcome);
@@ -172,13 +234,13 @@ static bool finish_removal(struct removal *r)
         sim->ops->removal->place_replacements(sim, false, r->outcome);
     sim->cluster->perturbation = (struct perturbation){0};
     r->has_competitors = r->outcome->competitors;
-    return !count_failures(r);
+    return !r->remaining.count && !r->outcome->unplaced.count;
 }
 
-bool removal_perform(struct removal *r, bool takes_sample)
+void removal_perform(struct removal *r, bool takes_sample)
 {
     begin_removal(r, takes_sample);
-    return finish_removal(r);
+    finish_removal(r);
 }
 
 /* Returns whether removal_perform_in_trial() would repeat a quick attempt that evicts, in the same

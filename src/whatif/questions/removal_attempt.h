@@ -3,6 +3,7 @@
 #ifndef WHATIF_QUESTIONS_REMOVAL_ATTEMPT_H
 #define WHATIF_QUESTIONS_REMOVAL_ATTEMPT_H
 
+#include "whatif/questions/availability.h"
 #include "whatif/questions/removal.h"
 
 /* How closely a removal is simulated. */
@@ -19,7 +20,7 @@ struct evictee {
     task_id task;
     node_id node;
     const char *refusal;
-    bool is_lost;
+    struct task_impact impact;
     uint64_t node_order; /* tasks leave in the order of this, and then of `rank` */
     int64_t rank;
 };
@@ -43,22 +44,30 @@ struct removal {
     size_t rounds;
     size_t unreplaced; /* how many tasks have left that nothing replaces */
     bool is_contended, may_return;
+    /* The tasks that have left. They are recorded only for a report, or if workloads decide the
+     * verdict. */
+    struct member_events leaving;
 };
 
-static inline size_t count_failures(const struct removal *r)
+static inline void removal_free(struct removal *r)
 {
-    return r->remaining.count + r->outcome->unplaced.count;
+    vec_free(&r->remaining);
+    vec_free(&r->leaving);
 }
 
-static inline size_t count_lost(const struct removal *r)
-{
-    return r->how == DRAINED ? 0 : r->unreplaced;
-}
+/* These two return the members of struct removal_counts, for the removal in effect. */
+size_t removal_failures(struct removal *r);
+size_t removal_losses(struct removal *r);
+/* Returns all that has happened to the tasks of the removal in effect. The caller frees it. */
+struct member_events removal_events(struct removal *r);
+/* Appends the events of a task that leaves its node with this impact. */
+void removal_add_leaving(struct simulation *sim, task_id task, struct task_impact impact,
+                         struct member_events *out);
 
 struct task_note evictee_note(struct simulation *sim, const struct evictee *evictee);
 
-/* Makes the removal, and returns whether every task was evicted and placed. */
-bool removal_perform(struct removal *r, bool takes_sample);
+/* Makes the removal, and leaves it in effect. */
+void removal_perform(struct removal *r, bool takes_sample);
 /* Makes the removal in a new trial, which it leaves open in `*trial`. */
 void removal_perform_in_trial(struct removal *r, enum precision precision, struct trial *trial);
 

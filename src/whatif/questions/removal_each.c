@@ -65,6 +65,7 @@ static void transfer_result(struct transfer *t, void *result)
     struct removal_result *r = result;
     transfer_texts(t, &r->nodes);
     plan_view_transfer(t, &r->view);
+    workload_view_transfer(t, &r->workloads);
     transfer_task_notes(t, &r->staying);
     transfer_task_notes(t, &r->warnings);
     transfer_task_notes(t, &r->blocked);
@@ -97,6 +98,28 @@ struct removal_result_list removal_simulate_each(struct simulation *sim,
                    });
     removal_prover_free(&s.prover);
     return s.results;
+}
+
+struct removal_result_list removal_simulate_without_proposal(struct simulation *sim,
+                                                             const struct node_group_list *groups,
+                                                             enum removal_mode how)
+{
+    struct removal_result_list results = {0};
+    if (!sim->has_proposals)
+        return results;
+    struct outcome outcome = {0};
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    sim->ops->workloads->withdraw_proposal(sim);
+    sim->ops->run->place_all(sim, &outcome);
+    if (sim->status == STOW_OK) {
+        sim->ops->removal->prepare(sim, how);
+        results = removal_simulate_each(sim, groups, how);
+    }
+    run_undo(sim, trial);
+    notes_discard(sim->notes, sim->atoms, notes);
+    outcome_free(&outcome);
+    return results;
 }
 
 static void judge_group(void *context, size_t group, void *passes)

@@ -10,6 +10,12 @@
 struct removal_result_list removal_simulate_each(struct simulation *sim,
                                                  const struct node_group_list *groups,
                                                  enum removal_mode how);
+/* Does the same in the cluster as it would be without the proposal, or returns no results if
+ * there is none. Unlike the others, call this
+ * before the run. It changes nothing, and leaves no notes. */
+struct removal_result_list removal_simulate_without_proposal(struct simulation *sim,
+                                                             const struct node_group_list *groups,
+                                                             enum removal_mode how);
 /* Returns whether the verdict of every group is yes. It stops at the first that is not. */
 bool removal_each_passes(struct simulation *sim, const struct node_group_list *groups,
                          enum removal_mode how);

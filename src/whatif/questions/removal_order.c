@@ -4,6 +4,7 @@
 
 #include "base/core/bits.h"
 #include "base/core/mix.h"
+#include "whatif/questions/availability.h"
 #include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
 #include "whatif/questions/removal_each.h"
@@ -83,13 +84,16 @@ static bool is_untouched(const struct checker *c, const struct node_list *nodes)
     return !c->check->rerun && !has_any(nodes, c->used);
 }
 
-/* Fails the group if some task would be lost with its nodes. The other tasks need not be placed
- * then. */
+/* Fails the group if some task would be lost with its nodes, or if a workload that decides the
+ * verdict is sure to fail. No task need be placed then. */
 static struct group_result look_for_lost_tasks(const struct checker *c,
                                                const struct node_list *nodes)
 {
     struct simulation *sim = c->sim;
     struct group_result result = {0};
+    if (availability_decides(sim))
+        return (struct group_result){c->how != DRAINED &&
+                                     removal_surely_fails_workloads(sim, nodes, c->how, NULL)};
     bool is_default = !c->check->rerun, is_as_given = is_untouched(c, nodes);
     for (size_t i = 0; c->how != DRAINED && i < nodes->count; i++) {
         EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
@@ -113,7 +117,8 @@ static struct group_result simulate_group(const struct checker *c, size_t group)
     struct outcome *outcome = &c->check->outcome;
     const struct node_list *nodes = &c->groups->at[group].nodes;
     bool may_always_fail = !c->stops_early && !c->check->always_fails && is_untouched(c, nodes);
-    if (!may_always_fail && removal_strands_a_task(sim, nodes, c->how))
+    bool needs_all = !availability_decides(sim);
+    if (needs_all && !may_always_fail && removal_strands_a_task(sim, nodes, c->how))
         return (struct group_result){true};
     struct trial trial = trial_begin(sim);
     struct removal_counts counts =
@@ -122,7 +127,7 @@ static struct group_result simulate_group(const struct checker *c, size_t group)
     result.fails_after_any_run =
         result.fails && may_always_fail &&
         (counts.is_always_blocked ||
-         (outcome->unplaced.count && outcome_fails_on_empty_nodes(sim, outcome)));
+         (needs_all && outcome->unplaced.count && outcome_fails_on_empty_nodes(sim, outcome)));
     removal_undo_case(sim, trial);
     return result;
 }

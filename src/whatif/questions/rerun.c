@@ -171,6 +171,10 @@ static bool run_always_fails(struct simulation *sim, struct trial trial,
 {
     if (sim->status != STOW_OK)
         return true;
+    /* The proofs take every placed task to be needed, but one that is not selected might be the one
+     * left out in another order. */
+    if (sim->selection.is_given && outcome->placed.count)
+        return false;
     if (outcome_has_start_failure(sim, trial, outcome))
         return outcome_fails_on_empty_nodes(sim, outcome);
     bool are_refused = count_required_unplaced(outcome);
@@ -265,10 +269,12 @@ static void compare_rerun(void *context, size_t index, void *result)
     struct outcome *outcome = &r->outcome;
     struct trial trial = trial_begin(r->sim);
     run_in_order(r->sim, r->skipped + index + 1, outcome);
-    bool leaves_more = !r->fails && outcome->unplaced.count > r->unplaced;
-    bool differs = r->fails ? !run_fails(r->sim, outcome)
-                            : count_required_unplaced(outcome) ||
-                                  (leaves_more && new_tasks_are_in_the_way(r->sim, outcome));
+    bool is_selective = r->sim->selection.is_given;
+    bool leaves_more = !r->fails && !is_selective && outcome->unplaced.count > r->unplaced;
+    bool differs = r->fails || is_selective
+                       ? run_fails(r->sim, outcome) != r->fails
+                       : count_required_unplaced(outcome) ||
+                             (leaves_more && new_tasks_are_in_the_way(r->sim, outcome));
     run_undo(r->sim, trial);
     *(enum rerun_result *)result = differs       ? OTHER_RESULT
                                    : leaves_more ? MORE_UNPLACED

@@ -20,12 +20,14 @@
  *   nodes.h          finding the nodes that a user names
  *   pools.h          naming nodes by pool, instance type and zone
  *   removal.h        draining or losing nodes
+ *   workloads.h      judging by workloads, for `--require` and `--only`
  *   removal_order.h  whether a removal depends on the order of the run before it
  *   removal_each.h   removing each of many groups of nodes on its own
  *   removal_proof.h  a proof that a loss of nodes succeeds in every order
  *   stranded.h       a proof that a loss of nodes fails in every order
  *   drain_plan.h     which nodes can be drained together: waves and consolidation; drainer.h and
  *                    the other drain_*.h are private to that search
+ *   survival.h       whether the nodes that a consolidation leaves can survive a loss
  *   size.h           how many nodes to add; sizer.h is private to that search
  *   size_bound.h     a lower bound on that number
  *   node_types.h     the types of node that could be added
@@ -39,12 +41,15 @@
 #include "base/util/undo_log.h"
 #include "sched/engine/cluster.h"
 #include "whatif/answer/view.h"
+#include "whatif/questions/census.h"
+#include "whatif/questions/selection.h"
 
 /* A task that gets no node, or cannot start on the node that it gets. */
 struct unplaced_task {
     const char *task;
     task_id id;       /* NO_TASK if the task was never created, or cannot start */
     bool is_required; /* the question is about this task, so a yes needs it to be placed */
+    bool is_excluded; /* in a run, its workload is not in the selection */
 };
 
 /* What the last run or removal placed and did not place. A zeroed struct is empty. */
@@ -214,7 +219,8 @@ struct run_ops {
 
 /* Taking nodes away, for `drain`, `lose` and `size --survive`. */
 struct removal_ops {
-    /* Allows nodes to be disabled. Call it after a run, and before the removals that follow it. */
+    /* Allows nodes to be disabled. Call it after a run, and before the removals that follow it.
+     * It discards the census. */
     void (*prepare)(struct simulation *sim, enum removal_mode how);
     /* Taints or cordons a node, as the orchestrator would. If this is NULL, nodes are only ever
      * disabled, which is faster. */
@@ -323,6 +329,7 @@ struct simulation_ops {
 
     const struct run_ops *run;
     const struct removal_ops *removal;
+    const struct workload_ops *workloads;
     const struct new_node_ops *new_nodes;
     const struct replica_ops *replicas;
     const struct fix_ops *fixes;
@@ -350,6 +357,13 @@ struct simulation {
     double rerun_seconds;
     bool skips_reruns; /* the plan needs no reruns, or a search has already made them */
     bool is_forced;    /* a drain may evict a task that nothing would replace */
+
+    /* What a yes needs. The frontend's release() frees the selection and the census. */
+    struct selection selection;
+    bool requires_availability; /* a removal must keep workloads serving, not replace every task */
+    /* A drain must also replace every task, whatever the two members above say. */
+    bool drains_must_replace_all;
+    struct census census;
 };
 
 struct node_list {

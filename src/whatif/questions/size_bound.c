@@ -2,6 +2,7 @@
  * free, both for each resource and in whole tasks of each spec. */
 #include "whatif/questions/size_bound.h"
 
+#include "whatif/questions/availability.h"
 #include "whatif/questions/feasibility.h"
 
 #include <math.h>
@@ -65,6 +66,14 @@ static void raise_by_amounts(struct size_bound *b, const wide *needs)
             supply[t] = free_capacity_of(b, t, (int64_t)r);
         raise_by(b, needs[r], supply);
     }
+}
+
+static bool is_selected(struct simulation *sim, task_id task)
+{
+    if (!sim->selection.is_given)
+        return true;
+    const struct workload_id *workload = sim->ops->workloads->member_of(sim, task).workload;
+    return workload && selection_has(&sim->selection, workload->name);
 }
 
 static void count_task(const struct size_bound *b, task_id task, wide *needs)
@@ -153,6 +162,8 @@ void size_bound_raise_for_run(struct size_bound *b, const struct outcome *outcom
         if (sim->ops->removal->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
             continue;
         must_succeed(task_unbind(cluster, task));
+        if (!is_selected(sim, task))
+            continue;
         count_task(b, task, needs);
         if (!must_slot(&counts, task_spec(cluster, task))->number++)
             must_push(&firsts, task);
@@ -184,6 +195,9 @@ static void count_replaced_tasks(const struct size_bound *b, node_id node, wide 
 void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *added)
 {
     struct cluster *cluster = b->sim->cluster;
+    /* If not every task must come back, sums of requests show nothing. */
+    if (availability_decides(b->sim))
+        return;
     uint64_t *old = old_nodes(cluster, added);
     wide *whole = must_array(2 * b->resource_count, wide), *needs = whole + b->resource_count;
     EACH_NODE (node, cluster) {

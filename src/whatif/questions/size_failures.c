@@ -50,7 +50,8 @@ static size_t count_removal_failures(struct sizer *s, const struct node_group_li
         unproven->tasks += tasks;
         if (counts.failures) {
             bits_add(unproven->failed, i);
-        } else if (s->checks_reruns && !outcome_always_succeeds(sim, &s->outcome)) {
+        } else if (s->checks_reruns &&
+                   (s->outcome.unplaced.count || !outcome_always_succeeds(sim, &s->outcome))) {
             bits_add(unproven->uncertain, i);
             unproven->includes_losses = true;
         }
@@ -69,13 +70,15 @@ static void make_run(struct sizer *s, size_t rerun)
                                                                               &s->outcome);
 }
 
-/* Removes the ignored tasks from the outcome, and returns how many unplaced tasks remain. */
+/* Removes the ignored and the excluded tasks from the outcome, and returns how many unplaced tasks
+ * remain. */
 static size_t count_unplaced(struct sizer *s)
 {
     size_t kept = 0;
     EACH_IN (i, &s->outcome.unplaced)
-        if (!s->goal->ignored_tasks ||
-            !map_find(s->goal->ignored_tasks, MAP_KEY(s->outcome.unplaced.at[i].task)))
+        if (!s->outcome.unplaced.at[i].is_excluded &&
+            (!s->goal->ignored_tasks ||
+             !map_find(s->goal->ignored_tasks, MAP_KEY(s->outcome.unplaced.at[i].task))))
             s->outcome.unplaced.at[kept++] = s->outcome.unplaced.at[i];
     return s->outcome.unplaced.count = kept;
 }

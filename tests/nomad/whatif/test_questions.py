@@ -70,6 +70,60 @@ class QuestionsTest(nomad.Case):
         )
         self.assertIn("1 down", run("lose", "b1", *self.flags).stdout)
 
+    def states(self, outcome):
+        found = dict.fromkeys(outcome["moved_workloads"], "moves")
+        return {**found, **{row["workload"]: row["state"] for row in outcome["workloads"]}}
+
+    def test_a_group_stays_available_if_an_allocation_is_left(self):
+        apart = job("db", group(count=2, Constraints=[rule("${meta.rack}", "distinct_property")]))
+        running = [
+            (apart, ["a1", "b1"]),
+            (job("web", group(count=2, cpu=500)), ["a1", "a1"]),
+            (job("etl", group(count=2, cpu=500), Type="batch"), ["a1", "a1"]),
+            (job("agent", group(cpu=100), Type="system"), ["a1", "b1"]),
+        ]
+        words = ["lose", "a1", "--require", "available"]
+        (case,) = self.ask(words, racked("a1", "b1"), running)["cases"]
+        expected = {
+            "default/db.web": "degraded",
+            "default/web.web": "down",
+            "default/etl.web": "moves",
+        }
+        self.assertEqual((case["verdict"], self.states(case)), ("no", expected))
+        for only, verdict in ("default/db", "yes"), ("default/web.web", "no"), ("ns/default", "no"):
+            self.assertEqual(answer(*words, *self.flags, "--only", only)["verdict"], verdict)
+
+    def test_a_drain_migrates_only_so_many_allocations_at_once(self):
+        for migrate, state in ({}, "moves"), ({"Migrate": {"MaxParallel": 2}}, "down"):
+            running = [(job("web", group(count=2, **migrate)), ["a1", "a1"])]
+            result = self.ask(
+                ["drain", "a1", "--require", "available"], racked("a1", "b1"), running
+            )
+            self.assertEqual(self.states(result), {"default/web.web": state})
+            self.assertEqual(result["verdict"], "yes" if state == "moves" else "no")
+
+    def test_a_victim_goes_down_because_of_a_proposal(self):
+        running = [(job("web", group(cpu=2000)), ["b1"])]
+        proposal = job("db", group(cpu=3000), Priority=80)
+        words = ["lose", "a1", "--require", "available"]
+        (case,) = self.ask(words, racked("a1", "b1"), running, [proposal], preempts=True)["cases"]
+        self.assertEqual(self.states(case), {"default/db.web": "moves", "default/web.web": "down"})
+        self.assertTrue(case["workloads"][0]["worse_with_proposal"])
+        self.assertEqual(answer(*words, *self.flags, "--only", "proposal")["verdict"], "yes")
+
+    def test_only_the_named_jobs_decide_a_placement(self):
+        proposals = [job("web"), job("huge", group(cpu=9000))]
+        for only, verdict in ("default/web", "yes"), ("proposal", "no"):
+            result = self.ask(["place", "--only", only], racked("a1"), proposals=proposals)
+            self.assertEqual(result["verdict"], verdict)
+
+    def test_a_consolidation_leaves_room_to_lose_a_node(self):
+        names = [f"a{i}" for i in range(6)]
+        running = [(job("web", group(count=6)), names)]
+        result = self.ask(["drain", "--consolidate", "--survive", "node"], racked(*names), running)
+        self.assertEqual((len(result["nodes"]), len(result["cases"])), (3, 3))
+        self.assertEqual(len(answer("drain", "--consolidate", *self.flags)["nodes"]), 4)
+
     def test_a_running_job_with_an_unsupported_pattern_is_a_doubt(self):
         for pattern, verdict in (r"\pL", "yes"), (r"\p{ASCII}", "unknown"):
             constraints = [rule("${meta.rack}", "regexp", pattern)]

@@ -12,7 +12,7 @@ static size_t check_first_batch(uint64_t seed, bool as_waves)
     random_dump_open(&dump, seed, 120 + 30 * (uint32_t)(seed % 7), 70 + 5 * (uint32_t)(seed % 5));
     struct node_list all = {0};
     assert_int_equal(nodes_select(dump.sim, NULL, 0, NULL, &all, NULL), STOW_OK);
-    struct drain_plan plan = drain_plan_search(dump.sim, &all, as_waves);
+    struct drain_plan plan = drain_plan_search(dump.sim, &all, as_waves, NULL);
     size_t count = plan.batches.count ? plan.batches.at->nodes.count : 0;
     if (count && !plain_drain_passes(dump.sim, &plan.batches.at->nodes, 0))
         fail_msg("seed %d", (int)seed);

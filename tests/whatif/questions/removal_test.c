@@ -124,7 +124,7 @@ static size_t check_plan(uint64_t seed, uint32_t fill, bool as_waves)
     assert_int_equal(nodes_select(sim, NULL, 0, NULL, &all, NULL), STOW_OK);
     assert_int_equal(rerun_count(sim, nodes_count_tasks(sim->cluster, &all), RERUNS_FOR_SEARCH),
                      MIN_RERUNS);
-    struct drain_plan plan = drain_plan_search(sim, &all, as_waves);
+    struct drain_plan plan = drain_plan_search(sim, &all, as_waves, NULL);
     for (size_t order = 0; order <= MIN_RERUNS; order++) {
         struct drainer d = {sim, as_waves, order, .is_exact = !order};
         struct trial trial = trial_begin(sim);
@@ -216,7 +216,7 @@ TEST(waves_equal_their_simulation_after_the_search)
     assert_int_equal(nodes_select(sim, NULL, 0, NULL, &all, NULL), STOW_OK);
     assert_int_equal(rerun_count(sim, 0, RERUNS_FOR_SEARCH), MIN_RERUNS);
     assert_true(drain_plan_waves(direct.sim, &all, run_and_prepare, direct.sim, &results));
-    struct drain_plan plan = drain_plan_search(sim, &all, true);
+    struct drain_plan plan = drain_plan_search(sim, &all, true, NULL);
     assert_int_equal(plan.batches.count, results.waves.count);
     run_and_prepare(sim);
     EACH_IN (i, &plan.batches) {

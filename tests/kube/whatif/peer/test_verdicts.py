@@ -1,5 +1,7 @@
 """Compares the verdicts of `place -f`, `drain` and `lose` with what a real control plane then does.
 
+Each drain and loss is also judged with `--require available`.
+
 STOWPLAN_SEEDS, such as 1-300 or 7,58, chooses the scenarios. STOWPLAN_PLANES sets how many control
 planes run them in parallel. STOWPLAN_RECORDS names a folder in which to keep the results, so that
 verdicts/records.py can check them again.
@@ -18,7 +20,7 @@ from kube.whatif.peer.verdicts.scenario import Scenario
 from support import Case, listed_seeds
 from control_plane import ApiError
 
-SEEDS = listed_seeds("1-16")
+SEEDS = listed_seeds("1-16,10001-10008")
 
 
 def run_on_one_plane(waiting, folder):
@@ -53,7 +55,7 @@ class VerdictsTest(Case):
         self.assertEqual(
             [seed for run in runs for seed in run.result()], [], "the harness failed on these seeds"
         )
-        judgements = [records.judge(folder / f"{seed:04}") for seed in SEEDS]
+        judgements = [each for seed in SEEDS for each in records.judge(folder / f"{seed:04}")]
         print(f"\n{records.summary(judgements)}")
         for judgement in judgements:
             with self.subTest(seed=judgement.folder.name):

@@ -14,6 +14,8 @@ Only `records` runs stowplan. The true outcome is read from the real components 
   informer    caches the watched objects
   settling    waits until the cluster stops changing
   outcome     reads which workloads run
+  availability
+              reads which workloads kept serving
   records     saves outcomes, and compares stowplan's answers with them
 """
 

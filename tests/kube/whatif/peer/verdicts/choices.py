@@ -70,6 +70,19 @@ FOCUSES = {
     "bare pods": (3, {"command": {"drain": 3, "lose": 1}, "kind": {"Pod": 1}}),
 }
 
+# The seeds from this one on all have the focus of `--require available`.
+FIRST_AVAILABILITY_SEED = 10001
+AVAILABILITY = {
+    "command": {"lose": 3, "drain": 1},
+    "kind": {"Deployment": 6, "StatefulSet": 3, "DaemonSet": 1},
+    "room": {"tight": 2, "snug": 2, "ample": 1},
+    "budget": 0.5,
+    "priorities": 0.4,
+    "constraint": 0.15,
+    "crash": 0.25,
+    "whole zone": 0.4,
+}
+
 
 class Choices(random.Random):
     """A random generator that picks a focus, which then overrides some named probabilities."""
@@ -79,6 +92,8 @@ class Choices(random.Random):
         self.overrides = {}
         self.focus = self.weighted({name: weight for name, (weight, _) in FOCUSES.items()})
         self.overrides = FOCUSES[self.focus][1]
+        if seed >= FIRST_AVAILABILITY_SEED:
+            self.focus, self.overrides = "availability", AVAILABILITY
 
     def chance(self, probability, name=None):
         return self.random() < self.overrides.get(name, probability)

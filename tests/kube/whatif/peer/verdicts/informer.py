@@ -43,6 +43,7 @@ class Informer:
         self.objects = {kind: {} for kind in WATCHED}
         self.deletions = {}  # a pod's uid -> (when its deletion was first seen, the pod)
         self.changed = threading.Event()
+        self.on_pod_change = None  # if set, it is called after each change to a pod
         for kind in WATCHED:
             threading.Thread(target=self._follow, args=[kind], daemon=True).start()
 
@@ -64,6 +65,8 @@ class Informer:
             self.objects[kind].pop(key_of(obj), None)
         else:
             self.objects[kind][key_of(obj)] = obj
+        if kind == "Pod" and (observer := self.on_pod_change):
+            observer()
         self.changed.set()
 
     def all(self, kind):

@@ -32,8 +32,16 @@ def save(folder, dump, proposal, outcome):
 
 
 def judge(folder, program=PROGRAM):
-    """Runs stowplan on a record, and returns its verdict together with the real outcome."""
+    """Asks stowplan each question of a record. Returns its verdicts with the real outcomes."""
     outcome = json.loads((folder / "outcome.json").read_text())
+    outcomes = [outcome]
+    if (outages := outcome.get("outages")) is not None:
+        arguments = [*outcome["arguments"], "--require", "available"]
+        outcomes.append(dict(outcome, arguments=arguments, came_true=not outages, faults=outages))
+    return [ask(folder, each, program) for each in outcomes]
+
+
+def ask(folder, outcome, program):
     command = [Path(program).resolve(), *outcome["arguments"]]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     verdict = VERDICTS.get(done.returncode, f"exit status {done.returncode}")
@@ -86,7 +94,7 @@ def main():
     folders = [f for f in folders if not options.seeds or int(f.name) in options.seeds]
     if not folders:
         parser.error(f"{options.folder} holds no such records")
-    judgements = [judge(folder, options.program) for folder in folders]
+    judgements = [each for folder in folders for each in judge(folder, options.program)]
     for judgement in judgements:
         is_doubt = judgement.verdict == "cannot tell"
         if is_wrong(judgement) or options.seeds or options.doubts and is_doubt:

@@ -9,6 +9,7 @@ import time
 
 from support.kube import ZONE, make, name_of
 from control_plane import ApiError, wait_for
+from .availability import Availability
 from .choices import Choices
 from .faults import Faults, pick_pod
 from .informer import has_ended, node_of
@@ -164,7 +165,11 @@ class Scenario:
             name_of(n): n["metadata"]["labels"][ZONE] for n in self.cluster.informer.all("Node")
         }
         zone = [name for name in alive if zones[name] == zones[first]]
-        return zone if self.rng.chance(0.15) and len(zone) < min(3, len(alive)) else [first]
+        return (
+            zone
+            if self.rng.chance(0.15, "whole zone") and len(zone) < min(3, len(alive))
+            else [first]
+        )
 
     def draw_question(self):
         if self.command == "place":
@@ -182,12 +187,14 @@ class Scenario:
         self.add_policies()
         self.inject_faults()
         question, dump = self.draw_question(), self.cluster.dump()
+        availability = None if self.command == "place" else Availability(self.cluster, question)
         faults = question.carry_out(self.cluster)
         outcome = {
             "arguments": [*question.arguments, "-c", "cluster.json", *self.injected_faults.flags],
             "focus": self.rng.focus,
             "came_true": not faults,
             "faults": faults,
+            "outages": availability and availability.outages(faults),
             "history": self.history,
             **describe_cluster(self.cluster),
         }

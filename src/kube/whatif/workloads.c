@@ -1,0 +1,190 @@
+/* Implements struct workload_ops for Kubernetes: which workload a pod belongs to, whether the pod
+ * is ready, and what has become of it in a removal. */
+#include "kube/whatif/simulation.h"
+
+#include "kube/controllers/ownership.h"
+#include "kube/controllers/readiness.h"
+#include "kube/objects/kinds.h"
+#include "kube/whatif/doubts.h"
+#include "kube/whatif/replacement.h"
+
+static void add_names(struct kube *kube, const struct pod_list *pods, struct workload_names *out)
+{
+    EACH_IN (i, pods)
+        if (!i || !pods->at[i]->object.owner ||
+            pods->at[i]->object.owner != pods->at[i - 1]->object.owner)
+            must_push(out, (struct workload_name){pod_workload_key(kube, pods->at[i]), NULL, true});
+}
+
+static void list_names(struct simulation *sim, struct workload_names *out)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct kube *kube = ks->kube;
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        const char *name = kube_sim_workload_of(ks, pod)->name;
+        if (!out->count || out->at[out->count - 1].name != name)
+            must_push(out, (struct workload_name){name});
+    }
+    EACH_KIND_WITH (kind, KIND_IS_WORKLOAD) {
+        EACH_OBJECT (struct object, workload, &kube->store, kind)
+            if (!workload->owner)
+                must_push(out, (struct workload_name){workload->key});
+    }
+    EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
+        must_push(out, (struct workload_name){change->object->key, NULL, true});
+        add_names(kube, &change->kept, out);
+        add_names(kube, &change->new_pods, out);
+    }
+}
+
+static void list_budgets(struct simulation *sim, struct budget_goals *out)
+{
+    struct pdb_set *pdbs = &kube_sim_of(sim)->counted_pdbs;
+    pdb_set_build(pdbs, &kube_sim_of(sim)->run);
+    EACH_OF (const struct pdb_state, pdb, pdbs->at, pdbs->count)
+        must_push(out, (struct budget_goal){pdb->budget->object.key, pdb->desired});
+}
+
+/* Returns whether the pod is ready, or would be once it starts. A replacement is judged by the pod
+ * of the dump that it replaces. */
+static bool becomes_ready(const struct kube *kube, const struct pod *pod)
+{
+    const struct pod *original = pod->whatif.previous_node && !pod->origin.source
+                                     ? store_get(&kube->store, KIND_POD, pod->object.key)
+                                     : NULL;
+    return !readiness_is_overdue(kube, original ? original : pod);
+}
+
+/* Describes the pod as it would be if it were running. */
+static struct member member_if_running(struct kube_sim *ks, const struct pod *pod)
+{
+    const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
+    bool is_proposed = pod->origin.source || pod->whatif.is_kept;
+    struct member member = {owner ? owner->workload : kube_sim_workload_of(ks, pod),
+                            pdb_names_for(&ks->counted_pdbs, ks->kube->atoms, pod), pod->object.key,
+                            owner && !is_proposed ? owner->replicas : 0,
+                            .is_ready = becomes_ready(ks->kube, pod)};
+    member.is_starting = member.is_ready && (pod->unready || pod->is_phase_pending);
+    return member;
+}
+
+static bool runs(struct kube_sim *ks, const struct pod *pod)
+{
+    struct kube *kube = ks->kube;
+    node_id node = pod_node_id(kube, pod);
+    if (node == NO_NODE)
+        return false;
+    if (!pod->spec->volumes && !kube->build->has_unreachable_node)
+        return true;
+    if (!pod->node || pod->is_phase_pending)
+        return !run_state_why_cannot_start(&ks->run.state, pod);
+    if (pod->node != kube_node_name(kube, node))
+        return !replacement_why_victim_fails(&ks->run.state, pod);
+    return !kube->build->has_unreachable_node || !pod_is_on_unreachable_node(kube, pod);
+}
+
+static struct member member_of(struct simulation *sim, task_id task)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    const struct pod *pod = kube_pod_of_task(ks->kube, task);
+    if (!pod || task_at(sim->cluster, task)->terminating)
+        return (struct member){0};
+    struct member member = member_if_running(ks, pod);
+    if (member.is_ready && !runs(ks, pod))
+        member.is_ready = member.is_starting = false;
+    return member;
+}
+
+static void add_event(struct kube_sim *ks, const struct pod *pod, enum member_change change,
+                      struct member_events *out)
+{
+    must_push(out, (struct member_event){member_if_running(ks, pod), change});
+}
+
+/* Adds the event of a pod that is replaced. The replacement of an unready pod may become ready. */
+static void add_return(struct kube_sim *ks, const struct pod *pod, enum member_change change,
+                       struct member_events *out)
+{
+    struct member member = member_if_running(ks, pod);
+    member.is_starting = !member.is_ready;
+    member.is_ready = true;
+    must_push(out, (struct member_event){member, change});
+}
+
+/* Returns whether a pod that has no node might get one in the real cluster. */
+static bool may_fit_after_all(struct kube *kube, const struct pod *pod)
+{
+    const char *reason;
+    return pod->engine.task != NO_TASK && pod_node_id(kube, pod) == NO_NODE &&
+           (pod_is_gated(pod) || doubts_of_pod(kube, pod, &reason) == ALL_IS_UNSURE);
+}
+
+/* Lists the victims that were running before the removal. `seen` is the set of the pods that were
+ * not. */
+static void list_victims(struct kube_sim *ks, struct map *seen, struct member_events *out)
+{
+    struct kube *kube = ks->kube;
+    const struct plan *plan = &ks->run.state.plan;
+    EACH_IN (i, &plan->evictions) {
+        const struct pod *victim = kube_pod_of_task(kube, plan->evictions.at[i].task);
+        if (must_slot(seen, victim)->number++ || !victim_needs_node(kube, victim, true))
+            continue;
+        add_event(ks, victim, MEMBER_PREEMPTED, out);
+        if (pod_loss_fails_job(kube, victim))
+            add_event(ks, victim, MEMBER_FAILS_THE_JOB, out);
+        else if (pod_node_id(kube, victim) != NO_NODE &&
+                 !replacement_why_victim_fails(&ks->run.state, victim))
+            add_return(ks, victim, MEMBER_RETURNS, out);
+        else if (victim_needs_node(kube, victim, false) && may_fit_after_all(kube, victim))
+            add_return(ks, victim, MEMBER_MAY_RETURN, out);
+    }
+}
+
+static void list_events(struct simulation *sim, struct member_events *out)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct kube *kube = ks->kube;
+    bool has_victims = ks->run.state.plan.evictions.count;
+    struct map seen = {0};
+    EACH_OF (const struct replacement, next, ks->replacements.at, ks->replacements.count) {
+        if (next->is_running)
+            add_return(ks, next->pod, MEMBER_RETURNS, out);
+        else if (next->refusal && replacement_job_has_failed(kube, next->pod))
+            add_event(ks, next->pod, MEMBER_FAILS_THE_JOB, out);
+        else if (may_fit_after_all(kube, next->pod))
+            add_return(ks, next->pod, MEMBER_MAY_RETURN, out);
+        if (has_victims)
+            must_slot(&seen, next->pod)->number++;
+    }
+    EACH_IN (i, &ks->retried) {
+        const struct pod *pod = ks->retried.at[i];
+        if (runs(ks, pod))
+            add_event(ks, pod, MEMBER_STARTS, out);
+        if (has_victims)
+            must_slot(&seen, pod)->number++;
+    }
+    list_victims(ks, &seen, out);
+    map_free(&seen);
+}
+
+static void withdraw_proposal(struct simulation *sim)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    struct kube *kube = ks->kube;
+    /* What is learned of plain pods meanwhile leaves out the proposed disruption budgets. */
+    ks->plain_pods.count = 0;
+    UNDO_SAVE(sim->undo_log, ks->plain_pods.count);
+    UNDO_SAVE(sim->undo_log, ks->run.changes.count);
+    UNDO_SAVE(sim->undo_log, kube->proposal.budgets.count);
+    UNDO_SAVE(sim->undo_log, kube->proposal.is_given);
+    ks->run.changes.count = kube->proposal.budgets.count = 0;
+    kube->proposal.is_given = false;
+}
+
+const struct workload_ops kube_workload_ops = {
+    .list_names = list_names,
+    .list_budgets = list_budgets,
+    .member_of = member_of,
+    .list_events = list_events,
+    .withdraw_proposal = withdraw_proposal,
+};
