@@ -1,7 +1,10 @@
 /* `stowplan top` shows what each node and queue holds. */
-#include "cli/offline/offline.h"
 #include "cli/offline/top_queues.h"
+#include "cli/offline/top_rows.h"
+#include "whatif/questions/pools.h"
 #include "whatif/questions/trial.h"
+
+#include <ctype.h>
 
 /* The totals of one resource over some nodes. */
 struct node_total {
@@ -24,6 +27,15 @@ static void add_node(const struct top_view *top, struct node_total *usages, node
     }
 }
 
+/* Returns the totals of each resource, in an array that the caller frees. */
+static struct node_total *sum_of(const struct top_view *top, const struct node_list *nodes)
+{
+    struct node_total *sum = must_array(top->resources.count, struct node_total);
+    EACH_IN (i, nodes)
+        add_node(top, sum, nodes->at[i]);
+    return sum;
+}
+
 static int64_t capped(wide amount)
 {
     return amount > INT64_MAX ? INT64_MAX : (int64_t)amount;
@@ -43,31 +55,56 @@ static void write_totals(const struct top_view *top, const struct node_total *us
     }
 }
 
-static void write_json(const struct offline *offline, const struct top_view *top)
+static void write_node(const struct offline *offline, const struct top_view *top, node_id node,
+                       json_writer *json)
 {
-    struct node_total *total = must_array(top->resources.count, struct node_total);
+    struct node_total *own = must_array(top->resources.count, struct node_total);
+    struct node_identity identity = node_identify(offline->sim, node);
+    add_node(top, own, node);
+    json_open_map(json, NULL);
+    json_text(json, "node", offline->sim->ops->node_name(offline->sim, node));
+    json_text(json, "pool", identity.pool);
+    json_text(json, "instance_type", identity.instance_type);
+    json_text(json, "zone", identity.zone);
+    write_totals(top, own, json);
+    offline->frontend->ops->write_node(offline->frontend, node, json);
+    json_close_map(json);
+    free(own);
+}
+
+static void write_sum(const struct top_view *top, const struct node_list *nodes, json_writer *json)
+{
+    struct node_total *sum = sum_of(top, nodes);
+    write_totals(top, sum, json);
+    free(sum);
+}
+
+static void write_json(const struct offline *offline, const struct top_view *top,
+                       const struct top_rows *rows)
+{
     json_writer *json = json_begin(stdout);
     json_open_list(json, "nodes");
-    for (node_id node = 0; node < top->cluster->node_count; node++) {
-        struct node_total *own = must_array(top->resources.count, struct node_total);
-        add_node(top, own, node);
-        add_node(top, total, node);
-        json_open_map(json, NULL);
-        json_text(json, "node", offline->sim->ops->node_name(offline->sim, node));
-        write_totals(top, own, json);
-        offline->frontend->ops->write_node(offline->frontend, node, json);
-        json_close_map(json);
-        free(own);
-    }
+    EACH_IN (i, &rows->nodes)
+        write_node(offline, top, rows->nodes.at[i], json);
     json_close_list(json);
+    if (offline->options->by) {
+        json_open_list(json, "groups");
+        EACH_OF (const struct node_group, group, rows->groups.at, rows->groups.count) {
+            json_open_map(json, NULL);
+            json_text(json, "value", group->name);
+            json_integer(json, "node_count", (int64_t)group->nodes.count);
+            write_sum(top, &group->nodes, json);
+            json_close_map(json);
+        }
+        json_close_list(json);
+    }
     json_open_map(json, "total");
-    write_totals(top, total, json);
+    write_sum(top, &rows->nodes, json);
     json_close_map(json);
     top_write_queues(offline, json);
     json_integer(json, "pending_count", (int64_t)top->pending);
     offline_write_notes(offline, json);
     json_end(json);
-    free(total);
 }
 
 static void add_usage_cells(const struct offline *offline, const struct top_view *top,
@@ -94,62 +131,90 @@ static void add_usage_cells(const struct offline *offline, const struct top_view
     }
 }
 
-/* Returns a key that is equal for nodes that may share a row. Nodes of one pool differ by a few
- * pages of memory, so sizes are compared as they are printed. */
-static const void *similarity_key(const struct offline *offline, const struct top_view *top,
-                                  node_id node)
+/* Returns whether the rows are single nodes that need a column for their pools. */
+static bool has_pool_column(const struct offline *offline, const struct top_view *top,
+                            const struct top_rows *rows)
 {
-    size_t begin = list_begin(offline->atoms);
-    EACH_IN (i, &top->resources)
-        list_add(offline->atoms, offline_amount(offline, top->resources.at[i]->name,
-                                                top->resources.at[i]->capacity[node]));
-    list_add(offline->atoms, offline->frontend->ops->node_state(offline->frontend, node, true));
-    return list_end(offline->atoms, begin);
+    if (offline->options->by || rows->joins_similar || strstr(top->state_heading, "POOL"))
+        return false;
+    struct simulation *sim = offline->sim;
+    bool pools_differ = false, names_hide_pools = false;
+    EACH_OF (const node_id, node, rows->nodes.at, rows->nodes.count) {
+        const char *pool = node_identify(sim, *node).pool;
+        pools_differ |= pool != node_identify(sim, rows->nodes.at[0]).pool;
+        names_hide_pools |= pool && !strstr(sim->ops->node_name(sim, *node), pool);
+    }
+    return pools_differ && names_hide_pools;
 }
 
-static void print_table(const struct offline *offline, const struct top_view *top)
+static void add_row(const struct offline *offline, const struct top_view *top,
+                    struct text_table *table, const struct node_group *row, bool shows_pool)
 {
-    size_t columns = top->resources.count, nodes = top->cluster->node_count;
-    bool groups = !offline->is_wide && nodes > TABLE_ROWS, any_over = false;
-    struct grouping alike = {0};
-    struct node_total *usages = must_array((nodes + 1) * columns, struct node_total),
-                      *total = usages + nodes * columns;
-    for (node_id node = 0; node < nodes; node++) {
-        const char *name = offline->sim->ops->node_name(offline->sim, node);
-        size_t row =
-            grouping_add(&alike, groups ? similarity_key(offline, top, node) : name, node, name);
-        add_node(top, usages + columns * row, node);
-        add_node(top, total, node);
-    }
+    struct node_total *sum = sum_of(top, &row->nodes);
+    table_cell(table, PLAIN, "%s", row->name ? row->name : "(none)");
+    if (offline->options->by)
+        table_cell(table, PLAIN, "%zu", row->nodes.count);
+    if (shows_pool)
+        table_cell(table, PLAIN, "%s", node_pool_name(offline->sim, row->nodes.at[0]));
+    add_usage_cells(offline, top, table, sum, row->nodes.count > 1);
+    if (!offline->options->by)
+        table_cell(table, FAINT, "%s",
+                   offline->frontend->ops->node_state(offline->frontend, row->nodes.at[0],
+                                                      offline->is_wide));
+    free(sum);
+}
 
+static struct text_table table_for(const struct offline *offline, const struct top_view *top,
+                                   const struct top_rows *rows, bool shows_pool)
+{
+    const char *by = offline->options->by, *slash = by ? strrchr(by, '/') : NULL;
+    struct text first = {0};
+    text_add(&first, "%s", slash ? slash + 1 : by ? by : rows->joins_similar ? "nodes" : "node");
+    EACH_IN (i, &first)
+        first.at[i] = (char)toupper((unsigned char)first.at[i]);
+    struct text_table table = table_with(atom_format(offline->atoms, "%s\t%s%s", text_view(&first),
+                                                     by           ? "NODES\t"
+                                                     : shows_pool ? "POOL\t"
+                                                                  : "",
+                                                     top->headings));
+    vec_free(&first);
+    size_t leading = by || shows_pool ? 2 : 1;
+    for (size_t i = table.column_count - leading; i < top->resources.count; i++)
+        table_cell(&table, BOLD, "%s", top->resources.at[i]->name);
+    if (!by)
+        table_cell(&table, BOLD, "%s", top->state_heading);
+    table.column_count = leading + top->resources.count + !by;
+    return table;
+}
+
+static void print_table(const struct offline *offline, const struct top_view *top,
+                        const struct top_rows *rows)
+{
+    size_t nodes = rows->nodes.count;
+    bool shows_pool = has_pool_column(offline, top, rows), any_over = false;
     if (offline->terminal.markup) /* a page begins with a headline */
         terminal_say(&offline->terminal, PLAIN, 0, "%zu node%s, and %s pending.", nodes,
                      plural(nodes), offline_tasks(offline, top->pending));
-    struct text_table table =
-        table_with(atom_format(offline->atoms, "NODE%s\t%s", groups ? "S" : "", top->headings));
-    EACH_IN (i, &top->resources) {
+    struct text_table table = table_for(offline, top, rows, shows_pool);
+    for (size_t i = 0; i < rows->groups.count && offline_may_print_row(offline, i); i++)
+        add_row(offline, top, &table, &rows->groups.at[i], shows_pool);
+
+    struct node_total *total = sum_of(top, &rows->nodes);
+    EACH_IN (i, &top->resources)
         any_over |= total[i].fullest > 1;
-        if (i + 1 >= table.column_count)
-            table_cell(&table, BOLD, "%s", top->resources.at[i]->name);
-    }
-    table_cell(&table, BOLD, "%s", top->state_heading);
-    table.column_count = columns + 2;
-    for (size_t i = 0; i < alike.rows.count && offline_may_print_row(offline, i); i++) {
-        const struct name_sample *names = &alike.rows.at[i].names;
-        if (names->count > 1)
-            table_cell(&table, PLAIN, "%zu like %s", names->count, names->first[0]);
-        else
-            table_cell(&table, PLAIN, "%s", names->first[0]);
-        add_usage_cells(offline, top, &table, usages + i * columns, names->count > 1);
-        table_cell(&table, FAINT, "%s",
-                   offline->frontend->ops->node_state(
-                       offline->frontend, (node_id)alike.rows.at[i].first, offline->is_wide));
-    }
-    table_cell(&table, BOLD, "All %zu", nodes);
+    if (offline->options->by)
+        table_cell(&table, BOLD, "All");
+    table_cell(&table, BOLD, "%s%zu", offline->options->by ? "" : "All ", nodes);
+    if (shows_pool)
+        table_cell(&table, PLAIN, "%s", "");
     add_usage_cells(offline, top, &table, total, true);
-    table_cell(&table, PLAIN, "%s", "");
-    table_finish(&table, &offline->terminal, !offline->is_wide);
-    offline_say_more(offline, alike.rows.count);
+    if (!offline->options->by)
+        table_cell(&table, PLAIN, "%s", "");
+    /* Shortening a table with pools in it would cut into the amounts too. */
+    table_finish(&table, &offline->terminal,
+                 !offline->is_wide && !shows_pool && !rows->joins_similar);
+    offline_say_more(offline, rows->groups.count);
+    free(total);
 
     terminal_blank_line(&offline->terminal);
     terminal_say(
@@ -160,15 +225,13 @@ static void print_table(const struct offline *offline, const struct top_view *to
     if (!offline->terminal.markup) /* the page has its own section for them */
         top_print_queues(offline);
     offline_print_notes(offline);
-    grouping_free(&alike);
-    free(usages);
 }
 
 static int answer_top(struct offline *offline, stow_error *err)
 {
-    (void)err; /* the simulation reports errors there */
     bool shows_all = offline->is_wide || offline->options->output == OUTPUT_JSON;
     struct top_view top = {0};
+    struct top_rows rows = {0};
     struct simulation *sim = offline->sim;
     struct outcome outcome = {0};
     struct plan_view view = {0};
@@ -184,7 +247,10 @@ static int answer_top(struct offline *offline, stow_error *err)
     outcome_free(&outcome);
     plan_view_free(&view);
     if (status == STOW_OK)
-        (offline->options->output == OUTPUT_JSON ? write_json : print_table)(offline, &top);
+        status = top_rows_choose(offline, &top, &rows, err);
+    if (status == STOW_OK)
+        (offline->options->output == OUTPUT_JSON ? write_json : print_table)(offline, &top, &rows);
+    top_rows_free(&rows);
     vec_free(&top.resources);
     return status == STOW_OK ? (int)notes_verdict(offline->notes, false) : EXIT_BAD_INPUT;
 }
@@ -197,12 +263,14 @@ static int run(const struct options *options, stow_error *err)
 const struct command top_command = {
     .name = "top",
     .summary = "What does each node and queue hold?",
-    .flags = OFFLINE_FLAGS,
+    .flags = OFFLINE_FLAGS " selector by",
     .about = "Shows what the tasks on each node request, as the scheduler counts it, against what\n"
              "the node can give. Similar nodes share a row when there are many. Queues follow,\n"
              "with their use against their guarantees and limits. With -f, it shows the cluster\n"
              "once the proposal and the pending tasks are placed.\n",
     .examples = "  stowplan top -c cluster.json\n"
+                "  stowplan top -c cluster.json --by pool\n"
+                "  stowplan top -c cluster.json -l karpenter.sh/capacity-type=spot --by zone\n"
                 "  stowplan top -c cluster.json -f deployment.yaml -o wide\n",
     .run = run,
     .statuses = "0 for success, 2 for bad input or usage, 3 if the input leaves doubt",

@@ -28,7 +28,7 @@ struct options {
     struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
-    const char *selector, *each, *survive, *require, *node_types;
+    const char *selector, *by, *each, *survive, *require, *node_types;
     const char *trace, *seeds;
     /* Set by `why`, not by a flag: the task that it is asked about, or "" for all. */
     const char *explained;

@@ -26,7 +26,6 @@ void nomad_top_write_node(const struct frontend *frontend, node_id node, json_wr
     const struct nomad_node *nomad_node = nomad_of_frontend(frontend)->nodes.at[node];
     json_text(json, "node_id", nomad_node->id);
     json_text(json, "datacenter", nomad_node->traits.datacenter);
-    json_text(json, "pool", nomad_node->traits.pool);
     json_text(json, "class", nomad_node->traits.node_class);
     json_text(json, "state", nomad_node->traits.state ? nomad_node->traits.state : "ready");
 }
