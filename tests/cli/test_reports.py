@@ -17,6 +17,7 @@ from support.kube import (
     quota,
     running,
     workload,
+    zoned_nodes,
 )
 from support.reports import Comment, Results
 
@@ -96,7 +97,7 @@ class JUnitTest(Case):
     def test_each_proposed_workload_is_a_test_case(self):
         cluster = [node("n"), *pending("stuck", 1, "9")]
         proposal = [deployment(name="fits"), deployment(pod_spec("9"), "large", 2), UNKNOWN_KIND]
-        proposal += [deployment(name="idle", replicas=0), workload("Job", "once")]
+        proposal += [deployment(name="idle", replicas=0), workload("Job", "large")]
         results = Results("place", *self.inputs(cluster, proposal))
         self.assertEqual(
             results.group("workloads"),
@@ -104,7 +105,7 @@ class JUnitTest(Case):
                 "Deployment default/fits": "yes",
                 "Deployment default/large": "no",
                 "Deployment default/idle": "yes",
-                "Job default/once": "yes",
+                "Job default/large": "yes",
                 "default/stuck": "not counted",
             },
         )
@@ -128,6 +129,35 @@ class JUnitTest(Case):
         results = Results("place", *self.inputs([real], [deployment()]))
         self.assertEqual(results.group("workloads"), {"Deployment default/web": "unknown"})
         self.assertIn("--assume unlisted", results.cases["objects", "PodList"][0].text)
+
+    def test_each_loss_and_each_drain_is_a_test_case(self):
+        cluster = zoned_nodes("a1", "b1") + running("web", "a1", nodeSelector={ZONE: "zone-a"})
+        inputs = self.inputs(cluster)
+        for words in ["lose", "--each", "zone"], ["size", "--survive", "zone"]:
+            results = Results(*words, *inputs)
+            self.assertEqual(results.group("cases"), {"zone-a": "no", "zone-b": "yes"})
+            self.assertIn("node affinity/selector", results.cases["cases", "zone-a"][0].text)
+        self.assertEqual(Results("drain", "a1", *inputs).group("cases"), {"a1": "no"})
+        waves = Results("drain", "--waves", *inputs)
+        self.assertEqual(waves.group("cases"), {"wave 1": "yes", "a1": "no"})
+
+    def test_each_displaced_workload_has_its_worst_result_among_the_cases(self):
+        cluster = zoned_nodes("a1", "b1") + running("spread", "a1", "b1", cpu="100m")
+        zonal = deployment(pod_spec(nodeSelector={ZONE: "zone-a"}), "zonal", 2)
+        cluster += running("other", "b1", nodeSelector={ZONE: "zone-b"})
+        words = "lose", "--each", "zone", "--require", "available", "--only", "proposal"
+        words += tuple(self.inputs(cluster, [zonal]))
+        results = Results(*words)
+        self.assertEqual(
+            results.group("availability"),
+            {"default/zonal": "no", "default/other": "not counted", "default/spread": "yes"},
+        )
+        self.assertEqual(results.group("cases"), {"zone-a": "no", "zone-b": "yes"})
+        self.assertEqual(results.group("proposal"), {"Deployment default/zonal": "yes"})
+        self.assertEqual(results.cases["availability", "default/zonal"].get("line"), "4")
+        comment = Comment(*words)
+        self.assertEqual(comment.tables[0][1][0], "default/zonal")
+        self.assertRegex(comment.visible, r"default/zonal goes down\. Manifest: \S+proposal.json:4")
 
     def test_each_row_of_headroom_is_a_test_case(self):
         cluster = [node("n"), *running("small", "n", cpu="100m"), *running("large", "n", cpu="2")]
@@ -246,7 +276,7 @@ class LengthTest(Case):
         proposal = [deployment(pod_spec("9"), f"large{i}") for i in range(20)]
         proposal.append(deployment(name="small"))
         comment = Comment("place", *self.inputs([node("n")], proposal))
-        self.assertEqual(len(set(re.findall(r"large\d+", comment.visible))), 9)
+        self.assertEqual(len(set(re.findall(r"large\d+", comment.visible))), 10)
         self.assertEqual(len(set(re.findall(r"large\d+", comment.text))), 20)
         self.assertEqual(comment.table("PLACED"), [["default/small-0", "n"]])
         self.assertNotIn("small", comment.visible)

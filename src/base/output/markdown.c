@@ -1,13 +1,14 @@
 /* Implements markdown.h. A section is a series of items: paragraphs, entries of a list with the
- * lines indented under them, and rows of a table. If the comment is too large, it is written again
- * with half as many items in each section, and half as many sections. */
+ * lines indented under them, and rows of a table. Neighbours of one sort are a run, which is folded
+ * or cut if it is long. If the comment is too large, it is written again with half as many items in
+ * each run, and half as many sections. */
 #include "base/output/markdown.h"
 
 #include "base/output/markdown_text.h"
 #include "base/output/markup.h"
 
 enum {
-    VISIBLE_ITEMS = 10, /* the rest of a section is folded */
+    VISIBLE_ITEMS = 10, /* the rest of a run is folded */
     VISIBLE_LINES = 30, /* the main sections that begin after so many lines are folded */
     NESTED_INDENT = 4,  /* a block that is indented this far belongs to the entry above it */
     MAX_COLUMNS = 16,
@@ -27,7 +28,7 @@ struct item_list {
 
 struct writer {
     struct text out;
-    size_t most;  /* the limit on sections of one role, on their items, and on an item's lines */
+    size_t most;  /* the limit on sections of one role, on a run's items, and on an item's lines */
     size_t folds; /* how many are open */
     size_t visible_lines;
 };
@@ -135,16 +136,13 @@ static bool is_entry(const struct block *block)
     return block->kind == BLOCK_PARAGRAPH && block->indent;
 }
 
-/* `previous` is the item just above, or NULL. */
-static void add_item(struct writer *w, const struct item *item, const struct item *previous)
+static void add_item(struct writer *w, const struct item *item, bool is_first)
 {
     const struct block *first = item->first;
-    bool continues =
-        previous && (previous->first == first || (is_entry(previous->first) && is_entry(first)));
-    if (!continues)
+    if (is_first || (first->kind != BLOCK_TABLE && !is_entry(first)))
         end_block(w);
     if (first->kind == BLOCK_TABLE) {
-        if (!continues)
+        if (is_first)
             add_table_head(w, &first->table);
         add_row(w, &first->table, item->row);
         return;
@@ -175,22 +173,38 @@ static struct item_list list_items(const struct section *section)
     return items;
 }
 
+static void add_run(struct writer *w, const struct item *items, size_t count)
+{
+    size_t shown = count < w->most ? count : w->most;
+    bool folds = !w->folds && shown > VISIBLE_ITEMS + 2;
+    for (size_t i = 0; i < shown; i++) {
+        bool begins_fold = folds && i == VISIBLE_ITEMS;
+        if (begins_fold)
+            open_fold(w, NULL, count - i);
+        add_item(w, &items[i], !i || begins_fold);
+    }
+    if (shown < count)
+        say_left_out(w, count - shown);
+    if (folds)
+        close_fold(w);
+}
+
+static bool is_same_run(const struct block *a, const struct block *b)
+{
+    return a == b || (a->kind == b->kind && a->kind != BLOCK_TABLE && is_entry(a) == is_entry(b));
+}
+
 static void add_section(struct writer *w, const struct section *section)
 {
     struct item_list items = list_items(section);
-    /* A heading, and a closing line on what was left out, come on top of the limit. */
-    size_t shown = items.count <= w->most + 2 ? items.count : w->most + 1, folds = w->folds;
     if (section->role == SECTION_DETAILS)
         open_fold(w, section->title, items.count);
-    for (size_t i = 0; i < shown; i++) {
-        bool begins_fold = !w->folds && i == VISIBLE_ITEMS && shown > VISIBLE_ITEMS + 2;
-        if (begins_fold)
-            open_fold(w, NULL, items.count - i);
-        add_item(w, &items.at[i], i && !begins_fold ? &items.at[i - 1] : NULL);
+    for (size_t first = 0, end = 0; first < items.count; first = end) {
+        while (end < items.count && is_same_run(items.at[first].first, items.at[end].first))
+            end++;
+        add_run(w, &items.at[first], end - first);
     }
-    if (shown < items.count)
-        say_left_out(w, items.count - shown);
-    if (w->folds > folds)
+    if (section->role == SECTION_DETAILS)
         close_fold(w);
     vec_free(&items);
 }

@@ -8,7 +8,7 @@
 enum {
     /* GitHub takes 65,536 characters, and a pipeline may add a few lines of its own. */
     MARKDOWN_MAX_BYTES = 60000,
-    MARKDOWN_MAX_ITEMS = 128, /* in one section */
+    MARKDOWN_MAX_ITEMS = 128, /* in one list or table */
 };
 
 /* Returns the comment, for the caller to free. */

@@ -2,6 +2,7 @@
  * --consolidate, it searches for nodes to drain together. */
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
+#include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
 #include "cli/offline/workload_output.h"
 #include "whatif/questions/drain_plan.h"
@@ -65,6 +66,11 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
     if (options->consolidate)
         terminal_say(&offline->terminal, FAINT, 0, HEURISTIC);
     removal_print(offline, removal);
+    if (count)
+        checks_add_removal(
+            offline, options->consolidate ? "consolidation" : removal_node_names(offline, removal),
+            removal);
+    checks_add_removals(offline, losses);
     if (options->survive)
         print_losses(offline, losses, count);
     proposal_print(offline, proposal);
@@ -137,6 +143,10 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
     print_waves(offline, &plan->waves);
     removals_print_failures(offline, &plan->stuck, "", " cannot be drained");
     print_unsure(offline, &plan->stuck);
+    EACH_IN (i, &plan->waves)
+        checks_add_removal(offline, atom_format(offline->atoms, "wave %zu", i + 1),
+                           &plan->waves.at[i]);
+    checks_add_removals(offline, &plan->stuck);
     removals_print_warnings(offline, &plan->waves);
     proposal_print(offline, proposal);
     offline_print_notes(offline);

@@ -2,6 +2,7 @@
  * set of nodes that is lost is one case. */
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
+#include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
 #include "cli/offline/workload_output.h"
 #include "whatif/questions/removal_each.h"
@@ -103,10 +104,13 @@ static int show(struct offline *offline, const struct answer *a)
     print_verdict(offline, cases, verdict);
     if (a->is_yes_if_deleted)
         terminal_say(&offline->terminal, UNSURE, 0, YES_IF_DELETED ".");
-    if (offline->options->each)
+    if (offline->options->each) {
         print_each(offline, cases);
-    else
+        checks_add_removals(offline, cases);
+    } else {
         removal_print(offline, cases->at);
+        checks_add_removal(offline, removal_node_names(offline, cases->at), cases->at);
+    }
     proposal_print(offline, &a->proposal);
     offline_print_notes(offline);
     return (int)verdict;

@@ -2,6 +2,7 @@
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
+#include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
 #include "cli/offline/workload_output.h"
 #include "whatif/questions/removal_each.h"
@@ -304,6 +305,8 @@ static void print_tables(const struct offline *offline, const struct answer *a)
     removals_print_warnings(offline, &a->losses);
     plan_print_placed(offline, &a->view, "PLACED\tON");
     offline_print_notes(offline);
+    checks_add_plan(offline, "workloads", &a->view);
+    checks_add_removals(offline, &a->losses);
 }
 
 static struct answer_summary summary_of(const struct offline *offline,

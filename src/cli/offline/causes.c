@@ -64,7 +64,8 @@ static void print_cause(const struct offline *offline, const struct cause *cause
                                                                cause->rows.at[row->first]->workload,
                                                                row->names.count);
         const struct unplaced_row *first = cause->rows.at[row->first];
-        const struct manifest *manifest = offline_manifest(offline, first->task, first->workload);
+        const struct manifest *manifest =
+            plan_manifest(offline, first->creator, first->task, first->workload);
         if (offline->is_wide ||
             ((manifest || offline->options->output == OUTPUT_HTML) && i < TABLE_ROWS)) {
             terminal_say(&offline->terminal, BAD, 2, "%s", name);

@@ -80,12 +80,12 @@ static struct workload_plan *plan_named(struct workload_plans *plans,
 
 /* `workload` may be NULL if the task has been seen before. */
 static struct workload_plan *plan_of_task(const struct offline *offline,
-                                          struct workload_plans *plans, const char *task,
-                                          const char *workload)
+                                          struct workload_plans *plans, const char *creator,
+                                          const char *task, const char *workload)
 {
     struct map_slot *slot = must_slot(&plans->workload_of, task);
     slot->constant = workload ? workload : slot->constant ? slot->constant : task;
-    return plan_named(plans, offline_manifest(offline, task, slot->constant), slot->constant);
+    return plan_named(plans, plan_manifest(offline, creator, task, slot->constant), slot->constant);
 }
 
 static struct workload_plans divide_plan(const struct offline *offline,
@@ -97,18 +97,20 @@ static struct workload_plans divide_plan(const struct offline *offline,
         if (manifest->runs_tasks)
             plan_named(&plans, manifest, NULL);
     EACH_OF (const struct task_row, row, view->placed.at, view->placed.count)
-        plan_of_task(offline, &plans, row->task, row->workload)->placed++;
+        plan_of_task(offline, &plans, row->creator, row->task, row->workload)->placed++;
     EACH_OF (const struct task_row, row, view->updated.at, view->updated.count)
-        plan_of_task(offline, &plans, row->task, row->workload)->updated++;
+        plan_of_task(offline, &plans, row->creator, row->task, row->workload)->updated++;
     EACH_OF (const struct task_row, row, view->stopped.at, view->stopped.count)
         if (offline_manifest(offline, row->task, row->workload))
-            plan_of_task(offline, &plans, row->task, row->workload)->stopped++;
+            plan_of_task(offline, &plans, row->creator, row->task, row->workload)->stopped++;
     EACH_OF (const struct unplaced_row, row, view->unplaced.at, view->unplaced.count) {
-        struct workload_plan *plan = plan_of_task(offline, &plans, row->task, row->workload);
+        struct workload_plan *plan =
+            plan_of_task(offline, &plans, row->creator, row->task, row->workload);
         must_push(&plan->faults.unplaced, *row);
     }
     EACH_OF (const struct evicted_row, row, view->evicted.at, view->evicted.count) {
-        struct workload_plan *plan = plan_of_task(offline, &plans, row->preemptor, NULL);
+        struct workload_plan *plan =
+            plan_of_task(offline, &plans, row->creator, row->preemptor, NULL);
         must_push(&plan->faults.evicted, *row);
     }
     EACH_IN (i, &view->stalled) {

@@ -151,7 +151,8 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
         const void *key = pair(offline, offline->is_wide ? unplaced->task : unplaced->workload,
                                pair(offline, unplaced->refusal.message, unplaced->refusal.hints));
         if (unplaced->affects_verdict == affects_verdict)
-            grouping_add(&groups, key, i, unplaced->task);
+            grouping_add(&groups, unplaced->creator ? pair(offline, unplaced->creator, key) : key,
+                         i, unplaced->task);
     }
     if (groups.rows.count && heading && !affects_verdict) {
         terminal_begin_details(
@@ -170,7 +171,8 @@ void plan_print_unplaced(const struct offline *offline, const struct plan_view *
             terminal_say(&offline->terminal, FAINT, 4, "%s",
                          offline_names(offline, &groups.rows.at[i].names));
         offline_say_refusal(offline, 4, first->refusal);
-        offline_say_manifest(offline, 4, offline_manifest(offline, first->task, first->workload));
+        offline_say_manifest(offline, 4,
+                             plan_manifest(offline, first->creator, first->task, first->workload));
     }
     offline_say_more(offline, groups.rows.count);
     grouping_free(&groups);
@@ -180,7 +182,8 @@ void plan_print_stalled(const struct offline *offline, const struct plan_view *v
 {
     struct map shown = {0}; /* the manifests that the unplaced tasks have pointed to */
     EACH_OF (const struct unplaced_row, row, view->unplaced.at, view->unplaced.count) {
-        const struct manifest *manifest = offline_manifest(offline, row->task, row->workload);
+        const struct manifest *manifest =
+            plan_manifest(offline, row->creator, row->task, row->workload);
         if (manifest && row->affects_verdict)
             must_slot(&shown, manifest);
     }
@@ -203,8 +206,8 @@ static void print_preemptors(const struct offline *offline, const struct plan_vi
     EACH_IN (i, &view->placed)
         must_slot(&workloads, view->placed.at[i].task)->constant = view->placed.at[i].workload;
     EACH_OF (const struct evicted_row, row, view->evicted.at, view->evicted.count) {
-        const struct manifest *manifest =
-            offline_manifest(offline, row->preemptor, map_get(&workloads, row->preemptor));
+        const struct manifest *manifest = plan_manifest(offline, row->creator, row->preemptor,
+                                                        map_get(&workloads, row->preemptor));
         if (row->affects_verdict)
             offline_say_failing_manifest(offline, manifest, "causes an eviction", &seen);
     }

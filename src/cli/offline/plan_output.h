@@ -4,6 +4,14 @@
 
 #include "cli/offline/offline.h"
 
+/* Returns the manifest of a row's task, or NULL. */
+static inline const struct manifest *plan_manifest(const struct offline *offline,
+                                                   const char *creator, const char *task,
+                                                   const char *workload)
+{
+    return offline_manifest(offline, creator ? creator : task, workload);
+}
+
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
                       const struct task_rows *rows);
 void plan_write_evicted(json_writer *json, const struct plan_view *view);

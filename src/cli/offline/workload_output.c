@@ -43,6 +43,15 @@ static void add_cells(const struct offline *offline, struct text_table *table,
     table_cell(table, row->affects_verdict ? BAD : UNSURE, "%s", outcome_of(offline, row));
 }
 
+static void say_manifest(const struct offline *offline, const struct workload_row *row,
+                         struct map *shown)
+{
+    if (row->affects_verdict && offline->frontend->has_proposals)
+        offline_say_failing_manifest(offline,
+                                     offline_workload_manifest(offline, row->kind, row->workload),
+                                     workload_state_words(row->state, 1), shown);
+}
+
 static void say_worse(const struct offline *offline, const struct name_sample *worse)
 {
     if (worse->count)
@@ -72,6 +81,10 @@ void workloads_print(const struct offline *offline, const struct workload_view *
     terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, view->harmed.count);
+    struct map manifests = {0};
+    EACH_IN (i, &view->harmed)
+        say_manifest(offline, &view->harmed.at[i], &manifests);
+    map_free(&manifests);
     EACH_IN (i, &view->moved)
         sample_add(&moved, view->moved.at[i]);
     if (moved.count)
@@ -128,6 +141,10 @@ void workloads_print_by_case(const struct offline *offline,
     terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, groups.rows.count);
+    struct map manifests = {0};
+    EACH_IN (i, &groups.rows)
+        say_manifest(offline, harms.at[groups.rows.at[i].first].row, &manifests);
+    map_free(&manifests);
     if (removals->at->workloads.is_compared)
         say_worse(offline, &worse);
     grouping_free(&groups);

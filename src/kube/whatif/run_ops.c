@@ -83,9 +83,25 @@ static void place_for_outcome(struct simulation *sim, struct outcome *out)
         unplaceable_remember(&run->unplaceable, run->state.kube);
 }
 
+/* The last object that creator_of() described, since replicas come in a row. */
+struct last_creator {
+    const struct object *object;
+    const char *name;
+};
+
+static const char *creator_of(struct kube *kube, const struct pod *pod, struct last_creator *last)
+{
+    const struct object *source = pod->origin.source;
+    if (source != last->object)
+        *last = (struct last_creator){
+            source, source && source->proposed ? kube_describe(kube, source) : NULL};
+    return last->name;
+}
+
 static void view_evictions(struct kube *kube, const struct placement_report *report,
                            struct plan_view *out)
 {
+    struct last_creator last = {0};
     EACH_IN (i, &report->evicted) {
         const struct evicted_pod *evicted = &report->evicted.at[i];
         const struct pod *pod = evicted->pod;
@@ -99,7 +115,8 @@ static void view_evictions(struct kube *kube, const struct placement_report *rep
                   (struct evicted_row){
                       pod->object.key, kube_node_name(kube, evicted->from),
                       evicted->preemptor->object.key, kube_node_name(kube, evicted->moved_to),
-                      atom_text(kube->atoms, why_not_moved), evicted->affects_verdict});
+                      atom_text(kube->atoms, why_not_moved), evicted->affects_verdict,
+                      creator_of(kube, evicted->preemptor, &last)});
     }
 }
 
@@ -141,11 +158,13 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
         placement_report_for_run(&ks->run, in_words, &report);
     }
     *out = (struct plan_view){report.verdict};
+    struct last_creator last = {0};
     EACH_IN (i, &report.placed) {
         const struct pod *pod = report.placed.at[i].pod;
         must_push(&out->placed,
                   (struct task_row){pod->object.key, kube_node_name(kube, report.placed.at[i].node),
-                                    workload_key_of(ks, pod), .from = pod->whatif.previous_node});
+                                    workload_key_of(ks, pod), .from = pod->whatif.previous_node,
+                                    .creator = creator_of(kube, pod, &last)});
     }
     EACH_IN (i, &report.unplaced) {
         const struct unplaced_pod *unplaced = &report.unplaced.at[i];
@@ -153,7 +172,8 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
         must_push(&out->unplaced,
                   (struct unplaced_row){pod->object.key, workload_key_of(ks, pod),
                                         unplaced->refusal, unplaced->affects_verdict,
-                                        pod->object.owner_kind == KIND_DAEMON_SET});
+                                        pod->object.owner_kind == KIND_DAEMON_SET,
+                                        .creator = creator_of(kube, pod, &last)});
     }
     view_evictions(kube, &report, out);
     EACH_IN (i, &report.stopped)

@@ -9,6 +9,7 @@ static void transfer_task_rows(struct transfer *t, struct task_rows *rows)
         transfer_text(t, &row->node);
         transfer_text(t, &row->workload);
         transfer_text(t, &row->from);
+        transfer_text(t, &row->creator);
         t->is_refused |= row->source != NULL;
     }
 }
@@ -22,6 +23,7 @@ void plan_view_transfer(struct transfer *t, struct plan_view *view)
     EACH_OF (struct unplaced_row, row, view->unplaced.at, view->unplaced.count) {
         transfer_text(t, &row->task);
         transfer_text(t, &row->workload);
+        transfer_text(t, &row->creator);
         refusal_transfer(t, &row->refusal);
     }
     transfer_vec(t, &view->evicted);
@@ -31,6 +33,7 @@ void plan_view_transfer(struct transfer *t, struct plan_view *view)
         transfer_text(t, &row->preemptor);
         transfer_text(t, &row->moved_to);
         transfer_text(t, &row->why_not_moved);
+        transfer_text(t, &row->creator);
     }
     transfer_vec(t, &view->stalled);
     EACH_IN (i, &view->stalled)

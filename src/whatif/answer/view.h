@@ -12,6 +12,9 @@ struct task_row {
     const char *workload; /* the name under which the task is grouped with its replicas */
     const void *source;   /* the frontend's own record of the task */
     const char *from;     /* the node that the task had to leave, or NULL */
+    /* Optional: the proposed object that creates the task. Workloads of two kinds may have one
+     * name, and then so do their tasks. */
+    const char *creator;
 };
 
 /* A task that gets no node, or cannot start on the node that it gets. */
@@ -19,8 +22,9 @@ struct unplaced_row {
     const char *task, *workload;
     struct refusal refusal;
     bool affects_verdict;
-    bool is_pinned;  /* the task can run on only one node, which is part of its name */
-    bool is_doubted; /* the failure is in doubt, so it gives "cannot tell" and not a no */
+    bool is_pinned;      /* the task can run on only one node, which is part of its name */
+    bool is_doubted;     /* the failure is in doubt, so it gives "cannot tell" and not a no */
+    const char *creator; /* as in struct task_row */
 };
 
 /* A victim of preemption. */
@@ -28,6 +32,7 @@ struct evicted_row {
     const char *task, *node, *preemptor, *moved_to;
     const char *why_not_moved; /* used if `moved_to` is NULL */
     bool affects_verdict;
+    const char *creator; /* of the preemptor, as in struct task_row */
 };
 
 struct task_rows {
