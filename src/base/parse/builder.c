@@ -73,7 +73,8 @@ enum keeping builder_keeps(struct builder *b, const char *key, size_t length)
 {
     const struct doc_filter *filter = b->frames[b->depth - 1].filter;
     b->next_filter = NULL;
-    if (!filter || !filter->children)
+    if (!filter || !filter->children ||
+        (filter->keeps_rest && filter->keeps_rest(b->frames[b->depth - 1].node)))
         return KEEPS_ALL;
     b->next_filter = filter_find(filter, key, length);
     return filter_keeps(filter, b->next_filter);

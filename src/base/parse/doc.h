@@ -92,6 +92,8 @@ struct doc_filter {
     bool drop;
     enum keeping unlisted;             /* what to keep of the keys that `children` does not list */
     const struct doc_filter *children; /* ends with a NULL key; NULL keeps everything */
+    /* Optional: is given the entries so far, and returns whether to keep all the rest whole. */
+    bool (*keeps_rest)(const struct doc *map);
 };
 
 /* clang-format off */

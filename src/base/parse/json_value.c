@@ -278,6 +278,8 @@ static const char *read_map(struct json_parser *p, const char *at, struct doc *m
             return NULL;
         if (*(at = skip_space(p, at)) != ',')
             break;
+        if (is_filtered && filter->keeps_rest)
+            is_filtered = !filter->keeps_rest(map);
     }
     if (*at != '}')
         return fail_syntax(p, at, JSON_EXPECTED_COMMA('}'));

@@ -278,7 +278,8 @@ static int answer_headroom(struct offline *offline, stow_error *err)
     map_free(&order_check.least);
     int exit_status = offline_stop_clock(offline) && status == STOW_OK
                           ? show(offline, &proposal, &rows)
-                          : EXIT_BAD_INPUT;
+                      : status == STOW_ENOENT ? offline_answer_not_found(offline, "workloads", err)
+                                              : EXIT_BAD_INPUT;
     EACH_IN (i, &rows)
         vec_free(&rows.at[i].nodes);
     vec_free(&rows);

@@ -288,6 +288,8 @@ static int answer_why(struct offline *offline, stow_error *err)
         offline_mark(offline, view.nodes.at[i].node, MARK_FITS);
     fixes_free(&fixes);
     why_view_free(&view);
+    if (status == STOW_ENOENT)
+        return offline_answer_not_found(offline, "nodes", err);
     return is_ok ? (int)view.verdict : EXIT_BAD_INPUT;
 }
 

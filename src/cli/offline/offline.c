@@ -2,6 +2,7 @@
 #include "cli/offline/offline.h"
 
 #include "base/util/clock.h"
+#include "cli/offline/unknown_kinds.h"
 
 bool offline_stop_clock(struct offline *offline)
 {
@@ -40,14 +41,17 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict, co
     va_start(args, format);
     text_vadd(&text, format, args);
     va_end(args);
-    terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
-                 offline->notes->rejected_objects.count
-                     ? ": the API server would refuse part of the proposal. Apart from that, "
-                 : offline->proposal_fails
-                     ? ": the proposal fails. With the part of it that is placed, "
-                 : text.count ? ": "
-                              : "",
-                 text_view(&text));
+    const char *kinds = verdict == VERDICT_UNKNOWN ? unknown_kinds_clause(offline->frontend) : NULL;
+    terminal_say(
+        &offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
+        kinds
+            ? atom_format(offline->atoms, ": %s%s", kinds, text.count ? ". Apart from that, " : "")
+        : offline->notes->rejected_objects.count
+            ? ": the API server would refuse part of the proposal. Apart from that, "
+        : offline->proposal_fails ? ": the proposal fails. With the part of it that is placed, "
+        : text.count              ? ": "
+                                  : "",
+        text_view(&text));
     vec_free(&text);
 }
 
@@ -192,6 +196,7 @@ void offline_print_notes(const struct offline *offline)
         print_findings(offline, &notes->rejected_objects, "Refused:", BAD);
     if (notes->doubts.count)
         print_findings(offline, &notes->doubts, "Cannot tell:", UNSURE);
+    unknown_kinds_print(offline->frontend, &offline->terminal, offline->is_wide);
     if (notes->assumed.count)
         terminal_begin_details(&offline->terminal,
                                atom_format(offline->atoms, "%zu assumption%s", notes->assumed.count,
@@ -206,6 +211,24 @@ void offline_print_notes(const struct offline *offline)
                      "Loaded in %.3f s; answered in %.6f s; reruns took %.6f s (%s).",
                      offline->load_seconds, offline->place_seconds, offline->sim->rerun_seconds,
                      offline->options->kernels->name);
+}
+
+int offline_answer_not_found(const struct offline *offline, const char *list, const stow_error *err)
+{
+    if (!offline->frontend->unknown_kinds.count)
+        return EXIT_BAD_INPUT;
+    enum verdict verdict = notes_verdict(offline->notes, false);
+    if (offline->options->output != OUTPUT_JSON) {
+        offline_say_verdict(offline, verdict, "%s", err->message);
+        offline_print_notes(offline);
+        return (int)verdict;
+    }
+    json_writer *json = offline_begin_json(verdict, false);
+    json_text(json, "message", err->message);
+    json_texts(json, list, NULL, 0);
+    offline_write_notes(offline, json);
+    json_end(json);
+    return (int)verdict;
 }
 
 void offline_write_notes(const struct offline *offline, json_writer *json)
@@ -229,6 +252,7 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
         json_close_map(json);
     }
     json_close_list(json);
+    unknown_kinds_write(offline->frontend, json);
     json_texts(json, "assumed", notes->assumed.at, notes->assumed.count);
     if (!offline->options->stats)
         return;

@@ -10,6 +10,7 @@
  *   report.c          gathers an answer for page.c (-o html), junit.c and -o markdown
  *   checks.c          the workloads and cases that a report judges one by one
  *   changes.c         the requests by pool and by quota, before and after
+ *   unknown_kinds.c   the rows to start from, for proposed kinds that are not known
  *
  * A command in cli/commands computes a view (whatif/answer/view.h), and then renders it. For -o
  * json it calls its write_*() functions, and otherwise its print_*() functions. Those print through
@@ -134,5 +135,10 @@ void offline_say_finding(const struct offline *offline, size_t indent,
 /* These end every answer with its rejected objects, doubts, assumptions and timings. */
 void offline_print_notes(const struct offline *offline);
 void offline_write_notes(const struct offline *offline, json_writer *json);
+/* Answers a question about a name that was not found, as `err` says, and returns the exit status.
+ * That is bad input, unless a proposed kind is not known and so might make what was named. `list`
+ * is the key of the command's main list in JSON. */
+int offline_answer_not_found(const struct offline *offline, const char *list,
+                             const stow_error *err);
 
 #endif

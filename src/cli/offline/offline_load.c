@@ -46,6 +46,8 @@ static stow_status check_paths(const struct options *options, stow_error *err)
         from_stdin += text_is(options->clusters.at[i], "-");
     EACH_IN (i, &options->proposals)
         from_stdin += text_is(options->proposals.at[i], "-");
+    EACH_IN (i, &options->kind_files)
+        from_stdin += text_is(options->kind_files.at[i], "-");
     if (!options->clusters.count && !is_live(options))
         return error_set(err, STOW_EINVAL,
                          "give the cluster with -c, or a live one with --kubeconfig or --context; "
@@ -92,6 +94,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         .clusters = options->clusters,
         .proposals = options->proposals,
         .ignored_kinds = options->ignored_kinds,
+        .kind_files = options->kind_files,
         .config = options->config,
         .profile = options->profile,
         .namespace = options->namespace,

@@ -40,6 +40,8 @@ static const struct flag flags[] = {
      "how long a gang may be partly bound (default: 60s)"},
     {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),
      "a kind in -f that runs no pods; repeatable"},
+    {0, "kinds", "FILE", INTO(kind_files, AS_TEXTS),
+     "rows that say which pods custom kinds make; repeatable"},
     {0, "server-dry-run", NULL, INTO(dry_runs, AS_SWITCH),
      "ask a live cluster's admission about each proposed pod"},
     {0, "assume", "NAME", INTO(assumed, AS_CHOICES),

@@ -213,6 +213,7 @@ void options_free(struct options *options)
     vec_free(&options->clusters);
     vec_free(&options->proposals);
     vec_free(&options->ignored_kinds);
+    vec_free(&options->kind_files);
     vec_free(&options->scheduler_names);
     vec_free(&options->assumed);
     vec_free(&options->only);

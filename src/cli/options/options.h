@@ -25,7 +25,7 @@ enum output {
 
 struct options {
     const char *command_name;
-    struct words arguments, clusters, proposals, ignored_kinds, scheduler_names;
+    struct words arguments, clusters, proposals, ignored_kinds, kind_files, scheduler_names;
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const char *selector, *by, *each, *survive, *require, *node_types;
@@ -61,7 +61,7 @@ extern const struct command place_command, why_command, top_command, drain_comma
 
 #define OFFLINE_FLAGS                                                                              \
     "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \
-    "assume server-dry-run output now stats"
+    "kinds assume server-dry-run output now stats"
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);

@@ -404,11 +404,16 @@ static struct pod_spec spec_from_dry_run(struct atoms *atoms, const struct pod_s
     return spec;
 }
 
+const void *admission_dry_run_key(struct kube *kube, const struct object *source)
+{
+    return kube_other_key(kube, kube_any_key(kube, source->kind), source->key);
+}
+
 struct admission_result admission_admit_pod(struct kube *kube, const struct pod_spec *spec,
                                             label_list labels, const struct object *source)
 {
     const struct admission_result *dry_run =
-        map_get(&kube->admission->dry_runs, kube_describe(kube, source));
+        map_get(&kube->admission->dry_runs, admission_dry_run_key(kube, source));
     struct admission a = {
         kube, kube->atoms,
         dry_run && dry_run->spec ? spec_from_dry_run(kube->atoms, dry_run->spec, spec) : *spec,

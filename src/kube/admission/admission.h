@@ -51,4 +51,7 @@ const struct pod_spec *admission_set_priority(struct kube *kube, const struct po
 const struct pod_spec *admission_add_toleration(struct kube *kube, const struct pod_spec *spec,
                                                 const char *key, const char *effect);
 
+/* Returns the key under which the server's answer about a pod or a workload is kept. */
+const void *admission_dry_run_key(struct kube *kube, const struct object *source);
+
 #endif

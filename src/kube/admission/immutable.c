@@ -22,6 +22,8 @@ static const char *changed_in_workload(const struct workload *old, const struct 
     enum kind kind = old->object.kind;
     if (!old->fingerprint) /* the dump lacks the template */
         return NULL;
+    if (fresh->set && kind != KIND_JOB) /* an operator recreates what it cannot change */
+        return NULL;
     if (kind == KIND_JOB)
         return old->fingerprint != fresh->fingerprint && !only_moves_unstarted_job(old, fresh)
                    ? "spec.template"

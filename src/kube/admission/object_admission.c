@@ -5,6 +5,7 @@
 #include "kube/admission/immutable.h"
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 
 static void doubt_namespace(struct kube *kube, const char *object, const char *namespace)
 {
@@ -42,6 +43,8 @@ static const char *check_node_ports(struct kube *kube, const struct service *ser
 
 const char *object_admit(struct kube *kube, const struct object *object)
 {
+    if (pod_set_of(object) && pod_set_of(object)->is_stand_in)
+        return NULL;
     const struct kind_info *info = kind_info(object->kind);
     const struct object *old = store_get(&kube->store, object->kind, object->key);
     const char *refusal = old ? immutable_check(kube, old, object) : NULL;
@@ -77,6 +80,9 @@ const char *object_admit_dependent(struct kube *kube, const struct workload *wor
 {
     enum kind kind = workload->object.kind;
     const struct workload *old = store_get(&kube->store, kind, workload->object.key);
+    if (workload->set && workload->set->is_stand_in &&
+        (kind != KIND_DEPLOYMENT || workload->set->is_unchanged))
+        return NULL;
     bool is_changed = !old || old->fingerprint != workload->fingerprint;
     const char *resource =
         kind == KIND_CRON_JOB                                  ? "jobs.batch"

@@ -91,6 +91,8 @@ struct pod *expand_named(struct kube *kube, const struct object *source, const c
                    .line = source->line,
                    .kind = KIND_POD,
                    .owner_kind = source->kind,
+                   .on_loss = source->on_loss,
+                   .owner_lacks_scale = source->owner_lacks_scale,
                    .proposed = true},
         .spec = pod_spec_merge_label_keys(kube->atoms, spec, labels),
         .labels = labels,
@@ -141,10 +143,14 @@ struct pod *expand_replica(struct kube *kube, struct pod_template *template)
     return make_pod(kube, template, key, template->admitted.spec, labels);
 }
 
+/* In a row of the table of kinds, a "*" in the template's name stands for the pod's name. */
 static const char *claim_name(struct kube *kube, const struct claim_template *template,
                               const char *pod)
 {
-    return atom_format(kube->atoms, "%s-%s", template->name, pod);
+    const char *star = strchr(template->name, '*');
+    return star ? atom_format(kube->atoms, "%.*s%s%s", (int)(star - template->name), template->name,
+                              pod, star + 1)
+                : atom_format(kube->atoms, "%s-%s", template->name, pod);
 }
 
 struct pod *expand_ordinal(struct kube *kube, const struct pod_template *template, int64_t ordinal)

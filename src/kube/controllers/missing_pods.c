@@ -5,15 +5,22 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
+#include "kube/objects/pod_set.h"
 
 /* Returns whether the proposal has this workload, or its owner if it has one. */
 static bool is_proposed(const struct kube *kube, const struct object *workload)
 {
     const char *key = workload->owner ? workload->owner : workload->key;
     enum kind kind = workload->owner ? workload->owner_kind : workload->kind;
-    EACH_IN (i, &kube->proposal.objects)
-        if (kube->proposal.objects.at[i]->key == key && kube->proposal.objects.at[i]->kind == kind)
+    const struct object *top = object_top_known_owner(kube, workload);
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct object *object = kube->proposal.objects.at[i];
+        if ((object->key == key && object->kind == kind) ||
+            (object->key == workload->key && object->kind == workload->kind) ||
+            (object->is_pod_set && have_same_operator_owner(object, top)))
             return true;
+    }
     return false;
 }
 

@@ -3,6 +3,8 @@
 #include "kube/controllers/ownership.h"
 
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
+#include "kube/objects/pod_set.h"
 
 const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *kind)
 {
@@ -10,7 +12,10 @@ const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *k
     *kind = pod->object.owner_kind;
     if (*kind != KIND_REPLICA_SET && *kind != KIND_JOB)
         return owner;
-    const struct object *direct_owner = store_get(&kube->store, *kind, owner);
+    const struct object *source = pod->origin.source;
+    const struct object *direct_owner = *kind == KIND_JOB && source && source->is_pod_set
+                                            ? source
+                                            : store_get(&kube->store, *kind, owner);
     if (direct_owner && direct_owner->owner) {
         *kind = direct_owner->owner_kind;
         return direct_owner->owner;
@@ -30,6 +35,15 @@ const char *pod_workload_key(struct kube *kube, const struct pod *pod)
     enum kind kind;
     const char *owner = pod_top_owner(kube, pod, &kind);
     return owner && !pod->is_mirror ? owner : pod->object.key;
+}
+
+const struct object *pod_link_to_operator(const struct kube *kube, const struct pod *pod)
+{
+    const struct object *link = pod->origin.source ? pod->origin.source
+                                : kube->input.has_custom_owners
+                                    ? object_top_known_owner(kube, &pod->object)
+                                    : NULL;
+    return link && link->owner_type ? link : NULL;
 }
 
 static void add_under(struct owner_index *owners, const char *owner, struct pod *pod)
@@ -110,11 +124,14 @@ void owner_index_list_pods(struct kube *kube, const struct owner_index *owners,
                            const struct workload *workload, struct pod_list *out)
 {
     const struct pod_list *candidates = map_get(&owners->by_owner, workload->object.key);
+    const struct pod_set *set = workload->set;
+    const struct pod_list found = {set ? set->pods : NULL, set ? set->pod_count : 0};
+    candidates = found.at ? &found : candidates;
     VEC(struct ranked_pod) ranked = {0};
     struct map on_node = {0};
     for (size_t i = 0; candidates && i < candidates->count; i++) {
         struct pod *pod = candidates->at[i];
-        if (!belongs_to(kube, pod, workload))
+        if (!found.at && !belongs_to(kube, pod, workload))
             continue;
         struct map_slot *count = pod->node ? must_slot(&on_node, pod->node) : NULL;
         must_push(&ranked, (struct ranked_pod){pod, count ? count->number++ : 0});
@@ -174,8 +191,9 @@ bool pod_has_current_template(struct kube *kube, const struct workload *workload
                               const struct pod_spec *admitted, const struct pod *pod)
 {
     enum kind kind = workload->object.kind;
-    if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER)
-        return true; /* these kinds never replace a pod when the template changes */
+    if (kind == KIND_REPLICA_SET || kind == KIND_REPLICATION_CONTROLLER ||
+        (workload->set && workload->set->keeps_old_pods))
+        return true; /* these never replace a pod when the template changes */
     /* The dump may have the pod's template in its direct owner, or else in the existing
      * workload. */
     const struct workload *known[] = {
@@ -188,6 +206,8 @@ bool pod_has_current_template(struct kube *kube, const struct workload *workload
         if (known[i] && known[i]->fingerprint)
             return known[i]->fingerprint == workload->fingerprint &&
                    (!workload->restarted_at || workload->restarted_at == known[i]->restarted_at);
+    if (workload->set)
+        return workload->set->is_unchanged;
     if (workload->restarted_at || !pod_looks_like(kube, pod, admitted, workload->labels))
         return false;
     kube_doubt(kube, ASSUME_UNLISTED, kube_describe(kube, &workload->object),

@@ -35,4 +35,8 @@ const char *pod_top_owner(struct kube *kube, const struct pod *pod, enum kind *k
 /* Returns the name under which output groups a pod with its replicas. */
 const char *pod_workload_key(struct kube *kube, const struct pod *pod);
 
+/* Returns the pod, or the workload above it, whose owner is a custom object. Returns NULL if no
+ * custom object is behind the pod. */
+const struct object *pod_link_to_operator(const struct kube *kube, const struct pod *pod);
+
 #endif

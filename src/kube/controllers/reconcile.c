@@ -7,6 +7,7 @@
 #include "kube/controllers/ownership.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/translate/build.h"
 
 struct reconciler {
@@ -16,6 +17,7 @@ struct reconciler {
     struct workload_change *change;
     struct pod_list outdated; /* pods of an older template; like `kept`, in the order of deletion */
     struct pod_template template;
+    VEC(int64_t) ordinals; /* of each slot, if they may have gaps */
 };
 
 static void append(struct pod_list *to, const struct pod_list *from)
@@ -48,6 +50,9 @@ static size_t desired_count(const struct reconciler *r)
             existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;
         return (size_t)(left < 0 ? 0 : left < workload->replicas ? left : workload->replicas);
     }
+    if (workload->set && workload->set->is_autoscaled && (int64_t)running > workload->replicas &&
+        running)
+        return running;
     if (workload->replicas >= 0)
         return (size_t)workload->replicas;
     if (existing && existing->replicas >= 0)
@@ -55,17 +60,26 @@ static size_t desired_count(const struct reconciler *r)
     return running ? running : 1;
 }
 
-/* Adds the pods that an old ReplicaSet gains. If a Deployment's count grows along with a new
+/* Returns how many pods the old ReplicaSet grows to. If a Deployment's count grows along with a new
  * template, the controller first scales the ReplicaSets that it has. If there are two, each gets
  * its proportion of the new count plus the surge. */
-static void scale_up_old(struct reconciler *r, size_t desired)
+static size_t scaled_count_of_old(const struct reconciler *r, size_t desired)
 {
     struct workload_change *change = r->change;
     size_t old = r->outdated.count, all = old + change->kept.count;
-    if (!r->existing || r->existing->replicas < 0 || desired <= (size_t)r->existing->replicas)
+    int64_t before = r->existing ? r->existing->replicas : r->workload->set ? (int64_t)all : -1;
+    if (before < 0 || desired <= (size_t)before)
+        return old;
+    return change->kept.count ? ((desired + change->max_surge) * old + all / 2) / all : desired;
+}
+
+/* Adds the pods that the old ReplicaSet gains, until it has `target`. */
+static void scale_up_old(struct reconciler *r, size_t target)
+{
+    struct workload_change *change = r->change;
+    size_t old = r->outdated.count;
+    if (target <= old)
         return;
-    size_t target =
-        change->kept.count ? ((desired + change->max_surge) * old + all / 2) / all : desired;
     const struct pod *sample = r->outdated.at[old - 1];
     struct admission_result admitted = admission_readmit_pod(r->kube, sample->spec, sample);
     for (; old + change->scaled_up < target; change->scaled_up++) {
@@ -92,6 +106,21 @@ static void refuse_if_old_pod_is_stuck(struct reconciler *r)
     }
 }
 
+/* Adds the pods that an operator's steps need beyond the final count. */
+static void update_in_steps(struct reconciler *r, size_t desired)
+{
+    const struct pod_set *set = r->workload->set;
+    struct workload_change *change = r->change;
+    change->pace = IN_STEPS;
+    EACH_OF (const struct update_step, step, set->steps, set->step_count)
+        for (int64_t count = count_of_total(step->new_pods, (int64_t)desired, true);
+             (int64_t)(desired + change->extra) < count; change->extra++)
+            must_push(&change->new_pods, expand_replica(r->kube, &r->template));
+    if (set->steps[0].old_pods.value > 0)
+        scale_up_old(r, (size_t)count_of_total(set->steps[0].old_pods, (int64_t)desired, true));
+    append(&change->old_pods, &r->outdated);
+}
+
 static void reconcile_replicas(struct reconciler *r)
 {
     const struct workload *workload = r->workload;
@@ -106,6 +135,10 @@ static void reconcile_replicas(struct reconciler *r)
     for (size_t i = kept->count; i < desired; i++)
         must_push(&change->new_pods, expand_replica(r->kube, &r->template));
 
+    if (workload->set && workload->set->step_count && r->outdated.count) {
+        update_in_steps(r, desired);
+        return;
+    }
     if (workload->object.kind != KIND_DEPLOYMENT || workload->strategy == RECREATE ||
         !r->outdated.count) {
         if (workload->strategy == RECREATE)
@@ -119,7 +152,7 @@ static void reconcile_replicas(struct reconciler *r)
         (size_t)count_of_total(workload->max_unavailable, (int64_t)desired, false);
     if (!change->max_surge && !change->max_unavailable)
         change->max_unavailable = 1;
-    scale_up_old(r, desired);
+    scale_up_old(r, scaled_count_of_old(r, desired));
     append(&change->old_pods, &r->outdated);
 }
 
@@ -139,9 +172,40 @@ static void sort_into_slots(struct reconciler *r, struct pod_list *pods, struct 
     pods->count = 0;
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/* Chooses the ordinals of an operator that numbers its own pods. The pods that exist keep theirs,
+ * and new pods take the lowest that are free. */
+static void choose_ordinals(struct reconciler *r, size_t count)
+{
+    const struct pod_list *lists[] = {&r->change->kept, &r->outdated};
+    for (size_t l = 0; l < COUNT_OF(lists); l++)
+        EACH_IN (i, lists[l])
+            must_push(&r->ordinals, pod_ordinal(lists[l]->at[i]));
+    vec_sort(&r->ordinals, compare_numbers);
+    size_t taken = r->ordinals.count;
+    for (int64_t next = r->workload->first_ordinal; r->ordinals.count < count; next++)
+        if (!taken || !bsearch(&next, r->ordinals.at, taken, sizeof next, compare_numbers))
+            must_push(&r->ordinals, next);
+    vec_sort(&r->ordinals, compare_numbers);
+}
+
+static int64_t ordinal_of_slot(const struct reconciler *r, size_t slot)
+{
+    return r->ordinals.count ? r->ordinals.at[slot] : r->workload->first_ordinal + (int64_t)slot;
+}
+
 static size_t ordinal_slot(const struct reconciler *r, const struct pod *pod)
 {
-    return (size_t)(pod_ordinal(pod) - r->workload->first_ordinal);
+    int64_t ordinal = pod_ordinal(pod);
+    if (!r->ordinals.count)
+        return (size_t)(ordinal - r->workload->first_ordinal);
+    const int64_t *found =
+        bsearch(&ordinal, r->ordinals.at, r->ordinals.count, sizeof ordinal, compare_numbers);
+    return (size_t)(found - r->ordinals.at);
 }
 
 static void add_step(struct workload_change *change, struct pod *old, struct pod *fresh)
@@ -201,7 +265,8 @@ static void reconcile_stateful_set(struct reconciler *r)
     struct workload_change *change = r->change;
     size_t count = desired_count(r);
     bool has_old_template = r->outdated.count > 0;
-    int64_t first = r->workload->first_ordinal;
+    if (r->workload->set && r->workload->set->is_stand_in)
+        choose_ordinals(r, count);
     struct pod **current = must_array(count, struct pod *),
                **outdated = must_array(count, struct pod *);
     sort_into_slots(r, &change->kept, current, ordinal_slot, count);
@@ -212,7 +277,7 @@ static void reconcile_stateful_set(struct reconciler *r)
         if (current[i] || (outdated[i] && i < (size_t)r->workload->partition))
             must_push(&change->kept, current[i] ? current[i] : outdated[i]);
         else if (!outdated[i])
-            add_step(change, NULL, expand_ordinal(r->kube, &r->template, first + (int64_t)i));
+            add_step(change, NULL, expand_ordinal(r->kube, &r->template, ordinal_of_slot(r, i)));
         if (has_old_template && !current[i] && !outdated[i] && i < (size_t)r->workload->partition)
             kube_doubt_unassumable(r->kube, kube_describe(r->kube, &r->workload->object),
                                    atom_text(r->kube->atoms,
@@ -222,7 +287,7 @@ static void reconcile_stateful_set(struct reconciler *r)
     for (size_t i = count; i-- > (size_t)r->workload->partition;)
         if (outdated[i])
             add_step(change, outdated[i],
-                     expand_ordinal(r->kube, &r->template, first + (int64_t)i));
+                     expand_ordinal(r->kube, &r->template, ordinal_of_slot(r, i)));
     keep_stuck_terminating(r, count);
     /* An ordered StatefulSet scales down only once all the pods that stay are ready. */
     for (size_t i = 0; change->is_ordered && i < count; i++) {
@@ -332,6 +397,7 @@ void reconcile_workload(struct kube *kube, const struct workload *workload,
     if (workload != r.existing)
         change_note_doubts(kube, workload, r.existing, change);
     vec_free(&r.outdated);
+    vec_free(&r.ordinals);
 }
 
 void change_free(struct workload_change *change)

@@ -33,6 +33,7 @@ enum rollout_pace {
     /* Once all the earlier new pods run, new_pods[i] replaces old_pods[i], which may be NULL. */
     ONE_BY_ONE,
     NEW_FIRST, /* old_pods[i], if not NULL, stops once new_pods[i] runs */
+    IN_STEPS,  /* an operator's update, by the steps of its pod set */
 };
 
 /* What one proposed pod or workload changes. */
@@ -47,6 +48,7 @@ struct workload_change {
      * creates them. */
     size_t scaled_up;
     size_t max_surge, max_unavailable;
+    size_t extra; /* with IN_STEPS, this many pods at the end of `new_pods` end with the update */
 
     bool is_ordered;     /* with ONE_BY_ONE, even a pod that replaces none waits its turn */
     const char *refusal; /* why none of `new_pods` can be created, or NULL */

@@ -8,6 +8,7 @@
 #include "kube/controllers/missing_pods.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 
 /* Returns whether an existing pod can be updated to the spec in place. Only its images and
  * tolerations can change, and it stays on its node. */
@@ -48,8 +49,17 @@ static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_ch
     must_push(&change->new_pods, pod);
 }
 
+static bool is_target_of(const struct autoscaler *autoscaler, const struct object *object)
+{
+    if (pod_set_of(object) && autoscaler->target_kind == KIND_OTHER)
+        return pod_set_of(object)->is_scalable && object->owner == autoscaler->target;
+    return object->key == autoscaler->target && object->kind == autoscaler->target_kind &&
+           kind_is_workload(object->kind);
+}
+
 /* Sets the replicas of a proposed workload as its autoscaler would: to at least the count that it
- * wants now, and within its bounds. It leaves a workload that is scaled to zero alone. */
+ * wants now, and within its bounds. It leaves a workload that is scaled to zero alone, unless an
+ * operator such as KEDA owns the autoscaler, and so would wake the workload. */
 static void apply_autoscaler(struct kube *kube, const struct autoscaler *autoscaler)
 {
     const struct workload *existing =
@@ -63,21 +73,34 @@ static void apply_autoscaler(struct kube *kube, const struct autoscaler *autosca
     least = least < most ? least : most;
     int32_t count = existing && existing->replicas >= 0 ? existing->replicas : 1;
     EACH_IN (i, &kube->proposal.objects) {
-        const struct object *object = kube->proposal.objects.at[i];
-        if (object->key != autoscaler->target || object->kind != autoscaler->target_kind ||
-            !kind_is_workload(object->kind))
+        if (!is_target_of(autoscaler, kube->proposal.objects.at[i]))
             continue;
         struct workload *target = (struct workload *)kube->proposal.objects.at[i];
+        count = target->set && target->set->pod_count ? (int32_t)target->set->pod_count : count;
         count = target->replicas >= 0 ? target->replicas : count;
-        if (count && (count < least || count > most))
+        if ((count || autoscaler->object.owner_type) && (count < least || count > most))
             target->replicas = count < least ? least : most;
         return;
     }
-    if (autoscaler->object.proposed && count && count < autoscaler->min_replicas)
+    if (autoscaler->object.proposed && (count || autoscaler->object.owner_type) &&
+        count < autoscaler->min_replicas)
         kube_doubt_unassumable(kube, kube_describe(kube, &autoscaler->object),
                                atom_format(kube->atoms,
                                            "may add replicas to %s; add its manifest with -f",
                                            autoscaler->target));
+}
+
+/* Returns the most pods, old or new, that an operator's update asks for. `set` may be NULL. */
+static int64_t most_pods_in_steps(const struct pod_set *set, int64_t replicas)
+{
+    int64_t most = replicas;
+    for (size_t i = 0; set && i < set->step_count; i++) {
+        int64_t fresh = count_of_total(set->steps[i].new_pods, replicas, true),
+                old = count_of_total(set->steps[i].old_pods, replicas, true);
+        most = fresh > most ? fresh : most;
+        most = old > most ? old : most;
+    }
+    return most;
 }
 
 /* Fails if the proposals have more than MAX_PROPOSED_PODS pods in all, or exceed MAX_UNSHARED_COST.
@@ -97,6 +120,7 @@ static stow_status check_size(struct kube *kube, stow_error *err)
             count = kube->cluster->node_count;
         else if (count < 0)
             count = existing && existing->replicas > 0 ? existing->replicas : 1;
+        count = most_pods_in_steps(pod_set_of(object), count);
         if ((total += count) > MAX_PROPOSED_PODS)
             return error_set(
                 err, STOW_ERANGE,

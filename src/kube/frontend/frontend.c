@@ -7,7 +7,10 @@
 #include "kube/frontend/top.h"
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
+#include "kube/operators/operators.h"
+#include "kube/operators/starter_row.h"
 #include "kube/translate/build.h"
 #include "kube/translate/variants.h"
 #include "kube/whatif/simulation.h"
@@ -29,6 +32,9 @@ static stow_status open_frontend(struct frontend **out, const struct frontend_re
                                        request->namespace};
     *out = &self->frontend;
     kube->notes.accepted = request->accepted;
+    self->custom = (struct custom_objects){kube, {kube->atoms}};
+    EACH_IN (i, &request->kind_files)
+        TRY(row_table_read(&self->custom.rows, request->kind_files.at[i], err));
     if (request->is_live) {
         self->has_client = true;
         TRY(client_open(&self->client, request->kubeconfig, request->context, err));
@@ -36,6 +42,35 @@ static stow_status open_frontend(struct frontend **out, const struct frontend_re
             self->frontend.namespace = atom_text(kube->atoms, self->client.config.namespace);
     }
     return batch_state_configure(batch_state_create(kube), config_request_of(request, config), err);
+}
+
+static void on_proposal(void *context, const struct object *object, const struct doc *doc)
+{
+    struct kube_frontend *self = context;
+    if (self->frontend.request->dry_runs)
+        dry_run_add(&self->dry_run, object, doc);
+}
+
+static void note_unknown_kind(struct kube_frontend *self, const struct doc *doc, const char *type)
+{
+    struct atoms *atoms = self->kube->atoms;
+    const char *name = kind_of_type(atoms, type), *version = doc_text(doc, "apiVersion");
+    if (version && strchr(version, '.') && strchr(version, '/') &&
+        kind_find(name, version) == KIND_OTHER && !other_kind_runs_no_pods(name, version) &&
+        !kind_removed_in(name, version) && !must_slot(&self->unknown_types, type)->number++)
+        must_push(&self->frontend.unknown_kinds,
+                  (struct unknown_kind){name, starter_row(atoms, type, doc)});
+}
+
+static bool on_custom(void *context, struct reader *r, const struct doc *doc, const char *type,
+                      bool proposed)
+{
+    struct kube_frontend *self = context;
+    const char *namespace = self->frontend.namespace ? self->frontend.namespace : "default";
+    bool has_row = custom_objects_add(&self->custom, r, doc, type, namespace, proposed);
+    if (!has_row && proposed)
+        note_unknown_kind(self, doc, type);
+    return has_row;
 }
 
 static stow_status load(struct frontend *frontend, struct doc_input *input, bool is_proposal,
@@ -49,8 +84,9 @@ static stow_status load(struct frontend *frontend, struct doc_input *input, bool
         .ignored_kinds = request->ignored_kinds.at,
         .ignored_kind_count = request->ignored_kinds.count,
         .manifests = &frontend->manifests,
-        .on_proposal = request->dry_runs ? dry_run_add : NULL,
-        .context = &self->dry_run,
+        .on_proposal = on_proposal,
+        .on_custom = on_custom,
+        .context = self,
         .progress = request->progress,
     };
     return kube_load_input(self->kube, input, &options, err);
@@ -67,6 +103,23 @@ static stow_status on_page(void *kube, enum kind kind, const char *name, const c
 static void on_forbidden(void *kube, enum kind kind)
 {
     ((struct kube *)kube)->store.kinds[kind].was_refused = true;
+}
+
+static stow_status on_custom_page(void *self, enum kind kind, const char *name, const char *text,
+                                  size_t length, stow_error *err)
+{
+    (void)kind;
+    struct load_options options = {.is_from_server = true, .on_custom = on_custom, .context = self};
+    return kube_load_text(kube_of_frontend(self), name, text, length, &options, err);
+}
+
+static void load_live_custom_objects(void *context, const char *type)
+{
+    struct kube_frontend *self = context;
+    if (self->custom_error.status == STOW_OK)
+        self->custom_error.status = fetch_custom_objects(
+            &self->client, self->kube->atoms, type,
+            (struct fetch_callbacks){on_custom_page, .context = self}, &self->custom_error);
 }
 
 static void disconnect(struct kube_frontend *self)
@@ -88,6 +141,11 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
     if (request->is_live)
         TRY(fetch_cluster(&self->client, (struct fetch_callbacks){on_page, on_forbidden, kube},
                           err));
+    self->custom.load_live = request->is_live ? load_live_custom_objects : NULL;
+    self->custom.context = self;
+    TRY(operators_apply(&self->custom, on_proposal, self, err));
+    if (self->custom_error.status != STOW_OK)
+        return error_set(err, self->custom_error.status, "%s", self->custom_error.message);
     batch_state_discover_config(kube->batch, config_request_of(request, NULL));
     if (request->is_live) {
         metrics_poller_read_once(&self->client, kube->batch);
@@ -107,6 +165,9 @@ static void close_frontend(struct frontend *frontend)
     struct kube_frontend *self = (struct kube_frontend *)frontend;
     disconnect(self);
     manifests_free(&frontend->manifests);
+    map_free(&self->unknown_types);
+    vec_free(&frontend->unknown_kinds);
+    custom_objects_free(&self->custom);
     kube_free(self->kube);
     free(self);
 }

@@ -7,15 +7,19 @@
 #define KUBE_FRONTEND_FRONTEND_H
 
 #include "kube/informer/dry_run.h"
+#include "kube/operators/custom_objects.h"
 #include "whatif/frontend/frontend.h"
 
 struct kube_frontend {
     struct frontend frontend;
     struct kube *kube;
+    struct custom_objects custom;
+    struct map unknown_types; /* the set of the types in `frontend.unknown_kinds` */
     /* These are used while a live cluster is loaded. */
     struct client client;
     struct dry_run dry_run;
     bool has_client;
+    stow_error custom_error; /* the first failure to list custom objects */
 };
 
 extern const struct frontend_ops kube_frontend_ops;

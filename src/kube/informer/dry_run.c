@@ -83,6 +83,7 @@ struct dry_run_request {
     struct kube *kube;
     const char *name;
     struct arena *arena;
+    const void *key; /* from admission_dry_run_key() */
     bool is_answered;
     stow_status status;
     stow_error *err;
@@ -90,7 +91,7 @@ struct dry_run_request {
 
 static void record_result(struct dry_run_request *request, struct admission_result result)
 {
-    must_have_memory(map_put(&request->kube->admission->dry_runs, request->name,
+    must_have_memory(map_put(&request->kube->admission->dry_runs, request->key,
                              ATOM_OF(request->kube->atoms, struct admission_result, &result)));
 }
 
@@ -177,10 +178,11 @@ stow_status dry_run_send(struct dry_run *dry_run, struct client *client, struct 
     for (size_t i = 0; status == STOW_OK && i < dry_run->pods.count; i++) {
         const struct dry_run_pod *pod = &dry_run->pods.at[i];
         if (!changes_admission(kube, pod->source.namespace))
-            status =
-                send_and_wait(&(struct dry_run_request){kube, kube_describe(kube, &pod->source),
-                                                        &dry_run->arena, .err = err},
-                              &channel, pod);
+            status = send_and_wait(
+                &(struct dry_run_request){kube, kube_describe(kube, &pod->source), &dry_run->arena,
+                                          .err = err,
+                                          .key = admission_dry_run_key(kube, &pod->source)},
+                &channel, pod);
     }
     channel_close(&channel);
     return status;

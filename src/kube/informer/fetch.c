@@ -16,7 +16,7 @@ struct pager {
     struct fetch_callbacks callbacks;
     struct channel channel;
     enum kind kind;
-    struct text name, continue_token;
+    struct text list_path, name, continue_token;
     unsigned tries;
     /* If this is set, only the object with this name is listed. The name ends at a space. */
     const char *only_name;
@@ -88,6 +88,9 @@ static void on_reply(void *context, const struct reply *reply)
     pager->tries = is_transient ? pager->tries + 1 : 0;
     if (reply_is_ok(reply) && !pager->probes_api_group)
         pager->status = handle_page(pager, reply->body, reply->length);
+    else if (pager->kind == KIND_OTHER && is_optional &&
+             (reply->status == 403 || reply->status == 404))
+        pager->is_done = true;
     else if (reply->status == 404 && is_optional)
         pager->status = handle_not_served(pager);
     else if ((reply->status == 403 || reply_is_ok(reply)) && is_optional)
@@ -102,15 +105,16 @@ static void fetch_kind(struct pager *pager, struct client *client)
     struct text path = {0};
     pager->name.count = pager->continue_token.count = 0;
     pager->probes_api_group = false;
-    text_add(&pager->name, "%s", client->config.server);
-    kind_add_list_path(&pager->name, pager->kind);
+    text_add(&pager->name, "%s%s", client->config.server, pager->list_path.at);
     for (pager->is_done = false; !pager->is_done && pager->status == STOW_OK;) {
         if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;
-            if (pager->probes_api_group)
+            if (pager->probes_api_group) {
                 text_add(&path, "/apis/%s", kind_info(pager->kind)->api_version);
-            else
-                path_of_page(&path, pager->kind, text_view(&pager->continue_token));
+            } else {
+                text_add(&path, "%s", pager->list_path.at);
+                path_add_paging(&path, text_view(&pager->continue_token));
+            }
             if (pager->only_name)
                 text_add(&path, "&fieldSelector=metadata.name%%3D%.*s",
                          (int)strcspn(pager->only_name, " "), pager->only_name);
@@ -127,20 +131,45 @@ static void fetch_kind(struct pager *pager, struct client *client)
     vec_free(&path);
 }
 
+static stow_status finish(struct pager *pager)
+{
+    channel_close(&pager->channel);
+    vec_free(&pager->list_path);
+    vec_free(&pager->name);
+    vec_free(&pager->continue_token);
+    return pager->status;
+}
+
 stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err)
 {
     struct pager pager = {.callbacks = callbacks, .err = err};
     channel_open(&pager.channel, client, 1);
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
+        pager.list_path.count = 0;
+        kind_add_list_path(&pager.list_path, kind);
         pager.only_name = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;
         do
             fetch_kind(&pager, client);
         while (pager.only_name && (pager.only_name = strchr(pager.only_name, ' ')) &&
                ++pager.only_name);
     }
-    channel_close(&pager.channel);
-    vec_free(&pager.name);
-    vec_free(&pager.continue_token);
-    return pager.status;
+    return finish(&pager);
+}
+
+stow_status fetch_custom_objects(struct client *client, struct atoms *atoms, const char *type,
+                                 struct fetch_callbacks callbacks, stow_error *err)
+{
+    struct pager pager = {.callbacks = callbacks, .kind = KIND_OTHER, .err = err};
+    const char *group = strchr(type, '.') + 1, *version = strchr(group, '/') + 1,
+               *plural = kind_resource(atoms, kind_of_type(atoms, type), NULL);
+    text_add(&pager.list_path, "/apis/");
+    path_add_escaped(&pager.list_path, group, (size_t)(version - 1 - group));
+    text_add(&pager.list_path, "/");
+    path_add_escaped(&pager.list_path, version, strlen(version));
+    text_add(&pager.list_path, "/");
+    path_add_escaped(&pager.list_path, plural, strlen(plural));
+    channel_open(&pager.channel, client, 1);
+    fetch_kind(&pager, client);
+    return finish(&pager);
 }

@@ -12,5 +12,7 @@ void path_of_object(struct text *path, enum kind kind, const char *key);
 void path_of_page(struct text *path, enum kind kind, const char *continue_token);
 /* Appends percent-encoded text. */
 void path_add_escaped(struct text *path, const char *text, size_t length);
+/* Appends the query that asks a list for one page. */
+void path_add_paging(struct text *path, const char *continue_token);
 
 #endif

@@ -4,8 +4,20 @@
 #include "kube/objects/field_table.h"
 
 #include "kube/objects/annotations.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
+
+static bool is_custom_object(const struct doc *object)
+{
+    return api_version_is_custom(doc_text(object, "apiVersion"));
+}
+
+/* A custom object is kept whole from its apiVersion on, since its row may read any field. */
+#define OBJECT(name)                                                                               \
+    {                                                                                              \
+        name, sizeof(name) - 1, false, KEEPS_NOTHING, object, is_custom_object                     \
+    }
 
 /* clang-format off */
 #define FIELDS(name, ...) static const struct doc_filter name[] = {__VA_ARGS__, {0}}
@@ -172,7 +184,7 @@ static const struct doc_filter object[] = {
     KEEP("allowVolumeExpansion"), KEEP("storageClassName"), KEEP("nodeTopology"), KEEP("capacity"),
     KEEP("maximumVolumeSize"), ONLY("webhooks", webhook), ONLY("data", data),
     /* Lists, watch events, errors and samples of load */
-    KEEP("items"), KEEP("stowplan"), KEEP("type"), ONLY("object", object), KEEP("code"),
+    KEEP("items"), KEEP("stowplan"), KEEP("type"), OBJECT("object"), KEEP("code"),
     KEEP("message"), KEEP("error"), KEEP("errorType"), KEEP("timestamp"), KEEP("usage"),
     KEEP("describedObject"), KEEP("metric"), KEEP("metricName"),
     {0},
@@ -180,4 +192,4 @@ static const struct doc_filter object[] = {
 FIELDS(pod, ONLY("metadata", metadata), NAMING_OTHERS("spec", pod_spec), ONLY("status", status));
 /* clang-format on */
 
-const struct doc_filter kube_fields = ONLY("", object), kube_pod_fields = ONLY("", pod);
+const struct doc_filter kube_fields = OBJECT(""), kube_pod_fields = ONLY("", pod);

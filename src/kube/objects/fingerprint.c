@@ -20,6 +20,7 @@ static const struct {
 } server_defaults[] = {
     DEFAULT("creationTimestamp", NULL),
     DEFAULT("pod-template-hash", NULL),
+    DEFAULT("rollouts-pod-template-hash", NULL),
     DEFAULT(RESTARTED_AT, NULL), /* compared separately, since `kubectl apply` keeps it */
     DEFAULT("controller-uid", NULL),
     DEFAULT("job-name", NULL),

@@ -141,6 +141,26 @@ enum kind kind_find(const char *name, const char *api_version)
     return KIND_OTHER;
 }
 
+const char *kind_type(struct atoms *atoms, const char *name, const char *api_version)
+{
+    return atom_format(atoms, "%s.%s", name ? name : "", api_version ? api_version : "");
+}
+
+const char *kind_of_type(struct atoms *atoms, const char *type)
+{
+    return atom_format(atoms, "%.*s", (int)strcspn(type, "."), type);
+}
+
+bool api_version_is_custom(const char *api_version)
+{
+    if (!api_version || !strchr(api_version, '.') || strstr(api_version, ".k8s.io/"))
+        return false;
+    EACH_DUMPED_KIND (kind)
+        if (text_is(api_version, kind_table[kind].api_version))
+            return false;
+    return true;
+}
+
 bool other_kind_runs_no_pods(const char *name, const char *api_version)
 {
     for (size_t i = 0; i < COUNT_OF(kinds_without_pods); i++)
@@ -183,8 +203,10 @@ const char *kind_resource(struct atoms *atoms, const char *name, const char *api
     else
         text_add(&text, "%s%s", name,
                  text_is(name, "Endpoints") ? ""
-                 : text_ends(name, "s")     ? "es"
-                                            : "s");
+                 : text_ends(name, "s") || text_ends(name, "ch") || text_ends(name, "sh") ||
+                         text_ends(name, "x")
+                     ? "es"
+                     : "s");
     EACH_IN (i, &text)
         text.at[i] = (char)tolower((unsigned char)text.at[i]);
     if (api_version && group_length(api_version))

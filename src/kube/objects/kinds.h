@@ -1,6 +1,8 @@
 /* The table of the kinds that stowplan reads, and what it knows about other kinds.
  *
- * To add a kind:
+ * A custom kind whose operator creates pods needs no code, only a row in kinds/ (docs/kinds.md).
+ *
+ * To add any other kind:
  *
  *  1. Add a value to `enum kind` in objects.h. Unless an existing struct fits, add one that begins
  *     with a struct object, and follow it with an ATOM_HOLDER() (see base/core/atom_layout.h).
@@ -142,6 +144,12 @@ void kind_add_list_path(struct text *path, enum kind kind);
 /* Returns KIND_OTHER if the kind is not in `kind_table`. A NULL `api_version` matches every
  * group. */
 enum kind kind_find(const char *name, const char *api_version);
+/* Returns the atom "Kind.group/version", which is called a type. */
+const char *kind_type(struct atoms *atoms, const char *name, const char *api_version);
+/* Returns the name of a type's kind, as an atom. */
+const char *kind_of_type(struct atoms *atoms, const char *type);
+/* Returns whether the API group is neither Kubernetes's own nor that of a kind in `kind_table`. */
+bool api_version_is_custom(const char *api_version);
 /* Returns the kind that a mistyped name or version most likely means, or KIND_OTHER if it does not
  * look like a typo. */
 enum kind kind_guess(const char *name, const char *api_version);

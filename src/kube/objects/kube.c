@@ -69,8 +69,15 @@ const char *kube_label(label_list labels, const char *key)
     return NULL;
 }
 
+const char *kube_describe_custom(struct kube *kube, const char *type, const char *key)
+{
+    return atom_format(kube->atoms, "%s %s", kind_of_type(kube->atoms, type), key);
+}
+
 const char *kube_describe(struct kube *kube, const struct object *object)
 {
+    if (object->proposed && object->owner_type && object->kind != KIND_POD)
+        return kube_describe_custom(kube, object->owner_type, object->owner);
     return atom_format(kube->atoms, "%s %s", kind_info(object->kind)->name, object->key);
 }
 

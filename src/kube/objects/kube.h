@@ -5,6 +5,7 @@
  *
  *   objects.h         a struct for each kind
  *   pod_spec.h        the parts of a PodSpec
+ *   pod_set.h         what is known of a workload that an operator creates
  *   pod_state.h       the state that other layers keep in a pod
  *   security_facts.h  what Pod Security checks
  *   kinds.h           the table of kinds
@@ -41,9 +42,12 @@ struct kube_input {
     /* Counts of the objects whose kinds are not in `kind_table`, by kube_other_key(). The loader
      * also uses this map to skip a struct other_object that is proposed twice. */
     struct map other_objects;
-    int64_t taken_at;    /* when the snapshot was taken; 0 if that is not known */
-    bool is_snapshot_v1; /* format 1 lacks security contexts and StorageClass parameters */
-    bool has_now;        /* `cluster->now` was given, and is not to be inferred from the objects */
+    /* The replicas of the custom objects that own pods, by kube_other_key() of a type and a key. */
+    struct map owner_scales;
+    int64_t taken_at;       /* when the snapshot was taken; 0 if that is not known */
+    bool is_snapshot_v1;    /* format 1 lacks security contexts and StorageClass parameters */
+    bool has_custom_owners; /* some dumped object has an `owner_type` */
+    bool has_now; /* `cluster->now` was given, and is not to be inferred from the objects */
 };
 
 /* The manifests that the user asks about. */
@@ -152,8 +156,11 @@ const char *kube_label(label_list labels, const char *key);
 const struct taint *kube_taint(struct kube *kube, const char *key, const char *effect);
 /* Returns the private label that marks a node as cordoned. */
 const struct label *kube_cordon_label(struct kube *kube);
-/* Returns the object's kind and key, such as "Deployment shop/web". */
+/* Returns the object's kind and key, such as "Deployment shop/web". For what an operator would
+ * create, it returns those of the user's custom object. */
 const char *kube_describe(struct kube *kube, const struct object *object);
+/* Does the same for a custom object. `type` is from kind_type(). */
+const char *kube_describe_custom(struct kube *kube, const char *type, const char *key);
 /* Returns a hint on how to add a kind to the dump: "add the output of: kubectl get ...". */
 const char *kube_how_to_add(struct kube *kube, enum kind kind);
 /* Returns such a hint for a kind that may have no objects. It uses `kubectl get --raw`, because

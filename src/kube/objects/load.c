@@ -47,15 +47,33 @@ static bool holds_containers(const struct doc *doc)
     return false;
 }
 
+/* Offers an object to `on_custom`, and returns whether it was taken. The filter has trimmed any
+ * fields that come before a dumped object's apiVersion. */
+static bool is_taken_as_custom(const struct loader *loader, struct reader *r, const struct doc *doc,
+                               struct type type)
+{
+    const struct load_options *options = loader->options;
+    const struct doc *version = doc_get(doc, "apiVersion"), *spec = doc_get(doc, "spec"),
+                     *after = version;
+    while (after && after != spec)
+        after = after->next;
+    bool is_whole =
+        keeps_all(loader) || (version && after == spec && api_version_is_custom(type.api_version));
+    return options->on_custom && is_whole &&
+           options->on_custom(options->context, r, doc,
+                              kind_type(r->atoms, type.kind, type.api_version), options->proposed);
+}
+
 /* Returns why an object whose kind is not in `kind_table` might run pods, or NULL if it cannot. */
 static const char *why_may_run_pods(const struct loader *loader, struct reader *r,
                                     const struct doc *doc, struct type type)
 {
-    if (other_kind_runs_no_pods(type.kind, type.api_version))
-        return NULL;
     for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
         if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
             return NULL;
+    if (is_taken_as_custom(loader, r, doc, type) ||
+        other_kind_runs_no_pods(type.kind, type.api_version))
+        return NULL;
     const char *version = type.api_version ? type.api_version : "no apiVersion";
     return holds_containers(doc)
                ? atom_format(r->atoms, "holds a pod template, but its kind is not known (%s)",
@@ -202,6 +220,8 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
         propose_other(loader, r, doc, type);
     } else {
         count_other(r, doc, type);
+        if (!deleted)
+            is_taken_as_custom(loader, r, doc, type);
     }
 }
 

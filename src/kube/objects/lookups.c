@@ -15,7 +15,21 @@ bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
-    return job && !job->tolerated_failures;
+    return (job && !job->tolerated_failures) || pod->object.on_loss == LOSS_FAILS_JOB;
+}
+
+const struct object *object_top_known_owner(const struct kube *kube, const struct object *object)
+{
+    enum {
+        MAX_OWNERS = 8 /* a dump may have a cycle of owners */
+    };
+    for (int i = 0; i < MAX_OWNERS && object->owner; i++) {
+        const struct object *owner = store_get(&kube->store, object->owner_kind, object->owner);
+        if (!owner)
+            break;
+        object = owner;
+    }
+    return object;
 }
 
 bool pod_is_on_unreachable_node(const struct kube *kube, const struct pod *pod)

@@ -8,6 +8,9 @@
 const struct workload *pod_controller(const struct kube *kube, const struct pod *pod);
 /* Returns whether losing the pod fails its Job, which then does not replace it. */
 bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod);
+/* Follows the object's owners as far as the dump has them, and returns the last. If that has an
+ * owner too, it is a custom object or is missing from the dump. */
+const struct object *object_top_known_owner(const struct kube *kube, const struct object *object);
 bool pod_is_on_unreachable_node(const struct kube *kube, const struct pod *pod);
 /* Returns why a dumped pod would stay Terminating once it is deleted, or NULL. */
 const char *pod_why_stuck_terminating(struct kube *kube, const struct pod *pod);

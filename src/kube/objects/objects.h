@@ -44,11 +44,21 @@ enum kind {
     KIND_OTHER = KIND_COUNT, /* any kind not in `kind_table`; no stored object has it */
 };
 
+/* What an operator does when one of its pods is lost. */
+enum on_loss {
+    LOSS_IS_UNSTATED, /* the pod's direct owner is built in, or has no row that says */
+    LOSS_IS_REPLACED,
+    LOSS_IS_REPLACED_WHEN_GONE, /* but not while the pod is terminating */
+    LOSS_FAILS_JOB,
+    LOSS_IS_UNKNOWN,
+};
+
 /* The metadata that every object begins with. */
 struct object {
     const char *key; /* "namespace/name", or the name */
     const char *namespace;
     const char *owner;      /* the key of its controller, or NULL */
+    const char *owner_type; /* from kind_type(), if `owner_kind` is KIND_OTHER */
     label_list annotations; /* only those listed in annotations.h */
     const char *file;
     const char *uid; /* set only in a live cluster */
@@ -56,15 +66,19 @@ struct object {
     int64_t created; /* seconds since 1970; 0 if unknown */
     uint32_t line;
     uint8_t kind, owner_kind;
+    uint8_t on_loss; /* the enum on_loss of a pod, or of the pods of a workload */
     bool proposed, terminating;
+    bool owner_lacks_scale; /* its owner is a custom object that has no scale subresource */
+    bool is_pod_set;        /* it is a workload that an operator would create; see pod_set.h */
     /* Set on a proposed object that Helm, Argo CD or Flux deletes before creating it again. */
     bool is_recreated_on_apply;
     bool is_unreadable; /* it could be read only in part; only a live cluster keeps such objects */
     bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
-ATOM_HOLDER(struct object, LINKS(key, namespace, owner, annotations, file, uid),
-            VALUES(version, created, line, kind, owner_kind, proposed, terminating,
-                   is_recreated_on_apply, is_unreadable, awaits_relist));
+ATOM_HOLDER(struct object, LINKS(key, namespace, owner, owner_type, annotations, file, uid),
+            VALUES(version, created, line, kind, owner_kind, on_loss, proposed, terminating,
+                   owner_lacks_scale, is_pod_set, is_recreated_on_apply, is_unreadable,
+                   awaits_relist));
 
 /* Returns the name without the namespace. For a namespaced object, the result is not an atom. */
 static inline const char *object_name(const struct object *object)
@@ -183,8 +197,9 @@ struct workload {
     const char *create_failure;                 /* its controller's FailedCreate message, or NULL */
     /* The template's annotation from `kubectl rollout restart`, or NULL. */
     const char *restarted_at;
-    uint64_t fingerprint; /* the hash of the template; 0 if the dump lacks the template */
-    int32_t replicas;     /* -1 if unset; for a Job, how many pods run at once */
+    const struct pod_set *set; /* see pod_set.h */
+    uint64_t fingerprint;      /* the hash of the template; 0 if the dump lacks the template */
+    int32_t replicas;          /* -1 if unset; for a Job, how many pods run at once */
     int32_t first_ordinal, partition, completions, succeeded;
     struct count_or_percent max_surge, max_unavailable;
     enum strategy strategy;
@@ -197,6 +212,7 @@ struct workload {
 ATOM_HOLDER(struct workload,
             LINKS(spec, labels, pod_annotations, pods, claim_templates, pinned_node, service_name,
                   update_revision, create_failure, restarted_at),
+            POINTERS(set),
             VALUES(object, fingerprint, replicas, first_ordinal, partition, completions, succeeded,
                    max_surge, max_unavailable, strategy, is_ordered, is_indexed, is_paused,
                    is_finished, runs_one_job_at_once, has_started, replaces_only_failed,

@@ -51,6 +51,7 @@ struct pod_origin {
 /* What happens to the pod in a what-if question. Written by kube/whatif. */
 struct pod_whatif_state {
     const char *previous_node; /* for a replacement: the node of the pod that it replaces */
+    const char *ended_on;      /* the node of a new pod that has run and has ended, or NULL */
     bool is_stopped;           /* the proposal replaces the pod or scales it away */
     bool is_deleted;           /* it is deleted together with its node */
     bool is_kept;              /* a proposed workload keeps it, so it is part of the proposal */

@@ -47,6 +47,11 @@ static void read_owner(struct reader *r, const struct doc *metadata, struct obje
             (uint8_t)kind_find(field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
         const char *name = field_view(r, owner, "name");
         object->owner = kube_key(kube_of(r), object->namespace, name ? name : "");
+        if (object->owner_kind != KIND_OTHER)
+            continue;
+        object->owner_type =
+            kind_type(r->atoms, field_view(r, owner, "kind"), field_view(r, owner, "apiVersion"));
+        kube_of(r)->input.has_custom_owners = true;
     }
 }
 

@@ -74,6 +74,7 @@ void kube_free(struct kube *kube)
     queue_tree_free(&kube->queue_tree);
     store_free(&kube->store);
     map_free(&kube->input.other_objects);
+    map_free(&kube->input.owner_scales);
     free_objects(&kube->proposal.objects);
     free_objects(&kube->proposal.budgets);
     vec_free(&kube->proposal.other_objects);

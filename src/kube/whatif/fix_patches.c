@@ -3,8 +3,10 @@
 #include "kube/whatif/simulation.h"
 
 #include "base/output/json.h"
+#include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
+#include "kube/whatif/patch_path.h"
 #include "kube/whatif/template.h"
 
 #include <inttypes.h>
@@ -17,7 +19,20 @@ struct patcher {
     const char *base;                /* the path of the pod's spec in the object */
     struct text patch;
     struct change_text out;
+    /* If an operator makes the pod: what links the pod to the custom object, and whether some field
+     * of the patch has no known place in that object. */
+    const struct object *link;
+    bool lacks_a_place;
 };
+
+/* Takes a path in the pod's spec, and returns the path in the object to patch, or NULL. */
+static const char *path_in_object(struct patcher *p, const char *op, const char *path)
+{
+    if (!p->link)
+        return atom_format(p->kube->atoms, "%s%s", p->base, path);
+    const struct pod_set *set = pod_set_of(p->link);
+    return set ? patch_path_in_source(p->kube->atoms, set, path, !text_is(op, "add")) : NULL;
+}
 
 /* Begins one operation of the patch. The caller adds the value, if any, and calls json_end(). */
 static json_writer *begin_op(struct patcher *p, const char *op, const char *path)
@@ -25,7 +40,9 @@ static json_writer *begin_op(struct patcher *p, const char *op, const char *path
     text_add(&p->patch, "%s", p->patch.count ? "," : "[");
     json_writer *json = json_begin_line(&p->patch);
     json_text(json, "op", op);
-    json_text(json, "path", atom_format(p->kube->atoms, "%s%s", p->base, path));
+    path = path_in_object(p, op, path);
+    p->lacks_a_place |= !path;
+    json_text(json, "path", path);
     return json;
 }
 
@@ -37,17 +54,12 @@ static void add_op(struct patcher *p, const char *op, const char *path, const ch
     json_end(json);
 }
 
-/* Returns the JSON pointer to a key of a map, escaped as RFC 6901 requires. */
+/* Returns the JSON pointer to a key of a map. */
 static const char *path_to(struct atoms *atoms, const char *map, const char *key)
 {
     struct text path = {0};
-    text_add(&path, "%s/", map);
-    for (; *key; key++)
-        text_append(&path,
-                    *key == '/'   ? "~1"
-                    : *key == '~' ? "~0"
-                                  : key,
-                    *key == '/' || *key == '~' ? 2 : 1);
+    text_add(&path, "%s", map);
+    patch_path_add_key(&path, key);
     return text_finish(&path, atoms);
 }
 
@@ -223,7 +235,8 @@ static void patch_container(struct patcher *p, const struct container *first,
     struct atoms *atoms = p->kube->atoms;
     const struct container *stated = template_container(p->template, first);
     const char *path = path_of(p, first);
-    add_op(p, "test", atom_format(atoms, "%s/name", path), now->name);
+    if (!p->link)
+        add_op(p, "test", atom_format(atoms, "%s/name", path), now->name);
     set_quantities(p, path, "requests",
                    as_patched(atoms, stated->requests, first->requests, now->requests),
                    stated->requests || stated->limits);
@@ -293,6 +306,7 @@ static const struct object *raise_limit(struct patcher *p, const struct fix_chan
         atoms, "Raise the limit of %s to %s %s, from %s", p->out.object, value, p->out.subject,
         p->sim->ops->amount_text(p->sim, (struct amount){change->index, change->current}));
     p->base = "/spec";
+    p->link = NULL;
     if (object)
         add_op(p, "add", path_to(atoms, "/capability", p->out.subject), value);
     return object;
@@ -304,8 +318,11 @@ static void finish(struct patcher *p, const struct object *object, struct text *
 {
     text_add(&p->patch, "]");
     p->out.patch = text_finish(&p->patch, p->kube->atoms);
-    p->out.object = kube_describe(p->kube, object);
-    if (object->proposed || object->kind == KIND_POD || object->kind == KIND_JOB)
+    p->out.object = p->link ? kube_describe_custom(p->kube, p->link->owner_type, p->link->owner)
+                            : kube_describe(p->kube, object);
+    if (p->lacks_a_place)
+        p->out.patch = NULL;
+    if (p->link || object->proposed || object->kind == KIND_POD || object->kind == KIND_JOB)
         return;
     text_add(command, "kubectl patch %s%s ", kind_info(object->kind)->plural,
              object->kind == KIND_QUEUE ? ".scheduling.volcano.sh" : "");
@@ -329,6 +346,7 @@ struct change_text kube_describe_fix_change(struct simulation *sim, const struct
                         controller.kind == KIND_POD        ? "/spec"
                         : controller.kind == KIND_CRON_JOB ? "/spec/jobTemplate/spec/template/spec"
                                                            : "/spec/template/spec"};
+    p.link = pod_link_to_operator(ks->kube, ks->explained_pod);
     struct text command = {0};
     switch (change->kind) {
     case FIX_TOLERATION:

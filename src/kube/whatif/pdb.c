@@ -65,6 +65,18 @@ static bool needs_scale(const struct disruption_budget *budget)
     return budget->max_unavailable.value >= 0 || budget->min_available.is_percent;
 }
 
+/* Returns how many pods the pod's controller asks for, or -1 if that is not known. Sets `*owner` to
+ * something that stands for the controller. */
+static int64_t replicas_of_owner(struct kube *kube, const struct pod *pod, const void **owner)
+{
+    const struct workload *controller = *owner = pod_controller(kube, pod);
+    if (!pod->object.owner_type)
+        return controller && kind_is_scalable(controller->object.kind) ? controller->replicas : -1;
+    *owner = kube_other_key(kube, pod->object.owner_type, pod->object.owner);
+    const struct map_slot *known = map_find(&kube->input.owner_scales, MAP_KEY(*owner));
+    return known ? known->number : -1;
+}
+
 /* Returns what a pod adds to the PDB's expected count. The first pod of a controller adds all its
  * replicas, if that number is known and no proposal changes it. */
 static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct pdb_state *pdb,
@@ -72,13 +84,13 @@ static int64_t scale_of(struct kube *kube, const struct pod *pod, const struct p
 {
     if (!needs_scale(pdb->budget) || !pod->object.owner)
         return !needs_scale(pdb->budget);
-    const struct workload *controller =
-        pod->origin.source || pod->whatif.is_kept ? NULL : pod_controller(kube, pod);
-    if (!controller || controller->replicas < 0 || !kind_is_scalable(controller->object.kind))
+    const void *both[] = {pdb, NULL};
+    int64_t replicas =
+        pod->origin.source || pod->whatif.is_kept ? -1 : replicas_of_owner(kube, pod, &both[1]);
+    if (replicas < 0)
         return 1;
-    const void *both[] = {pdb, controller};
     int64_t nth = ++must_slot(seen, atom_bytes(kube->atoms, both, sizeof both))->number;
-    return nth == 1 && controller->replicas ? controller->replicas : nth > controller->replicas;
+    return nth == 1 && replicas ? replicas : nth > replicas;
 }
 
 static int64_t desired_of(const struct disruption_budget *budget, int64_t expected)
@@ -104,7 +116,8 @@ static void recount(struct pdb_state *pdb, struct pod_counts count)
     const struct disruption_budget *budget = pdb->budget;
     int64_t desired = pdb->desired;
     if (count.lacks_scale && needs_scale(budget))
-        pdb->blocked_reason = "it needs a scale subresource, which a Job or a DaemonSet lacks";
+        pdb->blocked_reason =
+            "it needs a scale subresource, which the controller of its pods lacks";
     pdb->allowed = count.healthy > desired && count.expected ? count.healthy - desired : 0;
     pdb->allowed_if_ready = count.healthy < desired ? count.healthy - desired : 0;
     pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->blocked_reason;
@@ -149,8 +162,9 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             count->expected += scale_of(kube, pod, pdb, &seen);
             count->healthy += task->node != NO_NODE && !pod->unready && !pod->is_phase_pending;
             count->is_stale |= pod->origin.source != NULL;
-            count->lacks_scale |= kind_is_workload(pod->object.owner_kind) &&
-                                  !kind_is_scalable(pod->object.owner_kind);
+            count->lacks_scale |=
+                pod->object.owner_lacks_scale || (kind_is_workload(pod->object.owner_kind) &&
+                                                  !kind_is_scalable(pod->object.owner_kind));
         }
     }
     EACH_IN (i, pdbs) {

@@ -92,6 +92,12 @@ static void report_pod(struct reporter *r, const struct pod *pod)
         !is_selected ||
         (!r->is_removal && kube->proposal.is_given && !pod->origin.source && !pod->whatif.is_kept &&
          (pod->whatif.was_already_unschedulable || node != NO_NODE));
+    if (pod->whatif.ended_on) {
+        if (is_unrelated || doubts_note(kube, pod, true) < YES_IS_UNSURE)
+            must_push(&r->report->placed,
+                      (struct placement){pod, node_find(kube->cluster, pod->whatif.ended_on)});
+        return;
+    }
     if (pod_is_gated(pod)) {
         must_push(&r->report->unplaced,
                   (struct unplaced_pod){pod, {message_gated(kube, pod)}, false});
@@ -162,6 +168,8 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
                  ": with maxSurge %zu and maxUnavailable %zu, no more old pods may stop until a "
                  "new pod runs",
                  change->max_surge, change->max_unavailable);
+    else if (change->pace == IN_STEPS && !(blocker && blocker->node))
+        text_add(&text, ": its operator stops no more old pods until the new ones run beside them");
     else if (blocker && blocker->node)
         text_add(&text, ": %s %s", blocker->object.key, READINESS_HINT);
     const struct pod *last = change->old_pods.at[change->old_pods.count - 1];

@@ -130,6 +130,8 @@ static bool tolerates(const struct pod *pod, const char *key, const char *effect
 /* Returns whether the pod's controller replaces it only once the pod has fully ended. */
 static bool is_replaced_only_when_gone(struct kube *kube, const struct pod *pod)
 {
+    if (pod->object.on_loss)
+        return pod->object.on_loss == LOSS_IS_REPLACED_WHEN_GONE;
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
     return pod->object.owner_kind == KIND_STATEFUL_SET || (job && job->replaces_only_failed);
@@ -198,6 +200,8 @@ static const char *permit_eviction(struct simulation *sim, task_id task, bool *i
             sim->atoms,
             impact.loss_cause == WARNING_NO_CONTROLLER
                 ? "it has no controller, so it would not be recreated; --force allows that"
+            : pod->object.on_loss
+                ? "its job would fail; --force allows that"
                 : "its Job is at its backoffLimit, and would fail; --force allows that");
     if (why_stuck)
         return atom_format(sim->atoms, "the drain would wait for it forever: %s", why_stuck);
@@ -269,7 +273,8 @@ static LIST(struct grant) renew_ephemeral(struct kube *kube, struct pod *pod,
     size_t ephemeral = 0;
     EACH (i, pod->spec->volumes)
         ephemeral += pod->spec->volumes[i]->ephemeral != NULL;
-    if (!ephemeral)
+    /* In a stand-in whose pods keep their names, such a volume stands for a claim that stays. */
+    if (!ephemeral || (pod->origin.source && pod->object.on_loss == LOSS_IS_REPLACED_WHEN_GONE))
         return grants;
     const char *stem =
         atom_format(kube->atoms, "%s-", kube_key(kube, pod->object.namespace, pod_claim_stem(pod)));
@@ -449,15 +454,15 @@ const struct removal_ops kube_removal_ops = {
                 "has no controller, so it will not come back; a drain needs --force",
             [WARNING_LOCAL_DATA] =
                 "loses the data in its emptyDir; kubectl drain needs --delete-emptydir-data",
-            [WARNING_NEEDS_FORCE] = ("stays Terminating on the dead node, and its StatefulSet or "
-                                     "Job makes no replacement until the pod is force-deleted, or "
+            [WARNING_NEEDS_FORCE] = ("stays Terminating on the dead node, and its controller "
+                                     "makes no replacement until the pod is force-deleted, or "
                                      "the node is deleted or marked out of service"),
             [WARNING_STAYS_ON_DEAD_NODE] =
                 ("tolerates an unreachable node forever, so it is not replaced until someone "
                  "deletes it or the node"),
             [WARNING_HOST_DATA] = "mounts a hostPath, whose contents stay behind",
-            [WARNING_FAILS_JOB] = ("belongs to a Job that is at its backoffLimit, so the Job fails "
-                                   "and does not replace it"),
+            [WARNING_FAILS_JOB] = ("belongs to a job that cannot lose another pod, such as a Job "
+                                   "at its backoffLimit, so the job fails and does not replace it"),
             [WARNING_MAY_RETURN] =
                 "tolerates the node's taint, so its replacement may land on the same node",
         },

@@ -234,7 +234,13 @@ void replacement_note_doubts(struct run_state *state, const struct pod *pod)
     struct kube *kube = state->kube;
     enum kind kind = pod->object.owner_kind;
     admission_note_absent_kinds(kube);
-    if (!kind_is_workload(kind) && !kind_is_multi_template(kind))
+    if (pod->object.on_loss == LOSS_IS_UNKNOWN)
+        kube_doubt(kube, ASSUME_OWNERS, kube_describe(kube, &pod->object),
+                   atom_format(kube->atoms,
+                               "belongs to %s, whose operator may do more than replace it with a "
+                               "copy",
+                               pod->object.owner));
+    else if (!pod->object.on_loss && !kind_is_workload(kind) && !kind_is_multi_template(kind))
         kube_doubt(kube, ASSUME_OWNERS, kube_describe(kube, &pod->object),
                    atom_format(kube->atoms,
                                "belongs to %s, an unknown kind of controller, which may not "

@@ -8,6 +8,7 @@
 #include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/translate/index.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
@@ -35,6 +36,7 @@ struct lister {
     struct pod_list workers; /* the worker pods of all LeaderWorkerSets */
     /* For each kind, the key of a controller at any level -> its index in `out`, plus one. */
     struct map by_owner[KIND_COUNT + 1];
+    struct map stand_ins; /* a dumped pod that a stand-in keeps -> that stand-in */
 };
 
 static struct scalable_workload *row_of(struct lister *l, enum kind kind, const char *key,
@@ -73,6 +75,33 @@ static void gather_group(struct lister *l, const struct scalable_workload *row)
     model->group = group;
 }
 
+/* Records the custom object that `link`, which may be NULL, belongs to. If the row is no built-in
+ * workload, it takes that object's kind. */
+static void name_custom_owner(struct lister *l, struct scalable_workload *row,
+                              const struct object *link, bool takes_kind)
+{
+    if (!link)
+        return;
+    row->owner = link->owner;
+    row->owner_kind = kind_of_type(l->kube->atoms, link->owner_type);
+    row->kind = takes_kind ? row->owner_kind : row->kind;
+}
+
+/* Lists a workload that an operator would create. An autoscaler of its owner then finds it. */
+static void add_pod_set(struct lister *l, const struct workload_change *change)
+{
+    const struct object *object = change->object;
+    const struct pod_set *set = pod_set_of(object);
+    if (!set || !kind_is_scalable(object->kind))
+        return;
+    struct scalable_workload *row = row_of(l, object->kind, object->key, true);
+    name_custom_owner(l, row, object, set->is_stand_in);
+    if (set->is_scalable)
+        must_slot(&l->by_owner[KIND_OTHER], object->owner)->number = row - l->out->at + 1;
+    for (size_t i = 0; set->is_stand_in && i < set->pod_count; i++)
+        must_have_memory(map_put(&l->stand_ins, set->pods[i], object));
+}
+
 /* Counts a pod for its workload. The newest pod becomes the sample, since it best shows what the
  * next pod would be. */
 static void count_pod(struct lister *l, struct pod *pod, bool has_node)
@@ -82,6 +111,8 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
         kind == KIND_STATEFUL_SET || kind == KIND_LEADER_WORKER_SET ? set_of(l->kube, pod) : NULL;
     struct scalable_workload *row = set ? row_of(l, KIND_LEADER_WORKER_SET, set, true)
                                         : row_of(l, kind, pod->object.owner, false);
+    const struct object *stand_in = map_get(&l->stand_ins, pod);
+    row = stand_in ? row_of(l, stand_in->kind, stand_in->key, true) : row;
     if (set && !text_is(kube_label(pod->labels, LWS_LABEL("worker-index")), "0")) {
         must_push(&l->workers, pod);
         return;
@@ -91,6 +122,7 @@ static void count_pod(struct lister *l, struct pod *pod, bool has_node)
         if (kind == KIND_CRON_JOB)
             return;
         row = row_of(l, kind, top, true);
+        name_custom_owner(l, row, pod_link_to_operator(l->kube, pod), kind == KIND_OTHER);
         must_slot(&l->by_owner[pod->object.owner_kind], pod->object.owner)->number =
             row - l->out->at + 1;
     }
@@ -126,6 +158,8 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     struct lister l = {kube, out};
+    EACH_IN (i, &ks->run.changes)
+        add_pod_set(&l, &ks->run.changes.at[i]);
     EACH_IN (id, &kube->cluster->tasks) {
         const struct task *task = &kube->cluster->tasks.at[id];
         if (task->group && !task->removed && !task->terminating && task->replaceable &&
@@ -150,6 +184,7 @@ static void list_workloads(struct simulation *sim, struct scalable_list *out)
             gather_group(&l, &out->at[i]);
     }
     vec_free(&l.workers);
+    map_free(&l.stand_ins);
     for (size_t kind = 0; kind < COUNT_OF(l.by_owner); kind++)
         map_free(&l.by_owner[kind]);
 }
@@ -161,19 +196,28 @@ static const char *claim_stem_of(struct kube *kube, const struct scalable_worklo
                        scalable->replicas + serial);
 }
 
+static bool may_have_own_claims(const struct pod *pod)
+{
+    return pod->object.owner_kind == KIND_STATEFUL_SET || pod->object.owner_type;
+}
+
 /* Returns the name of the claim that a new replica has for one of the sample's volumes, or NULL if
- * all replicas share the volume. A StatefulSet's claims are recognized by their names, which end
- * with the pod's name. */
+ * all replicas share the volume. The claims that a StatefulSet or an operator makes for each pod
+ * are recognized by their names, which have the pod's name in them. */
 static const char *own_claim_name(struct kube *kube, const struct pod *sample,
                                   const struct pod_volume *volume, const char *stem)
 {
     if (!volume->claim)
         return volume->ephemeral ? atom_format(kube->atoms, "%s-%s", stem, volume->name) : NULL;
-    const char *suffix = atom_format(kube->atoms, "-%s", object_name(&sample->object));
-    if (sample->object.owner_kind != KIND_STATEFUL_SET || !text_ends(volume->claim, suffix))
+    if (!may_have_own_claims(sample))
         return NULL;
-    return atom_format(kube->atoms, "%.*s-%s", (int)(strlen(volume->claim) - strlen(suffix)),
-                       volume->claim, stem);
+    const char *claim = atom_format(kube->atoms, "-%s-", volume->claim),
+               *name = atom_format(kube->atoms, "-%s-", object_name(&sample->object)), *last = NULL;
+    for (const char *at = claim; (at = strstr(at, name)); at++)
+        last = at;
+    return last ? atom_format(kube->atoms, "%.*s%s%s", (int)(last - claim), volume->claim, stem,
+                              volume->claim + (last - claim) + strlen(object_name(&sample->object)))
+                : NULL;
 }
 
 /* Gives a new replica its own claims, modelled on the sample's. */
@@ -182,7 +226,7 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
 {
     struct atoms *atoms = kube->atoms;
     pod->origin.claim_stem = claim_stem_of(kube, scalable, serial);
-    if (pod->object.owner_kind == KIND_STATEFUL_SET) {
+    if (may_have_own_claims(pod)) {
         struct pod_spec spec = *pod->spec;
         size_t begin = list_begin(atoms);
         EACH (i, spec.volumes) {

@@ -1,10 +1,11 @@
 /* Implements the steps of a rollout at each pace: a Deployment's rolling update, a StatefulSet's
- * ordered update, and a DaemonSet's surge. */
+ * ordered update, a DaemonSet's surge, and an operator's steps. */
 #include "kube/whatif/rollout.h"
 
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/readiness.h"
+#include "kube/objects/pod_set.h"
 #include "kube/translate/message.h"
 
 static void stop(struct run_state *state, struct pod *pod)
@@ -184,6 +185,71 @@ static stow_status advance_one_by_one(struct run_state *state, struct rollout *r
     return STOW_OK;
 }
 
+static size_t count_in_step(const struct workload_change *change, struct count_or_percent count)
+{
+    size_t desired = change->kept.count + change->new_pods.count - change->extra;
+    return count.value < 0 ? SIZE_MAX : (size_t)count_of_total(count, (int64_t)desired, true);
+}
+
+static stow_status advance_in_steps(struct run_state *state, struct rollout *rollout)
+{
+    const struct workload_change *change = rollout->change;
+    const struct pod_set *set = pod_set_of(change->object);
+    TRY(scale_up_old(state, rollout, change->scaled_up));
+    while (may_create(rollout) && change->kept.count + rollout->created <
+                                      count_in_step(change, set->steps[rollout->step].new_pods))
+        TRY(create_next(state, rollout));
+    return STOW_OK;
+}
+
+static void end_new_pods(struct run_state *state, const struct rollout *rollout, size_t first)
+{
+    for (size_t i = first; i < rollout->created; i++) {
+        struct pod *pod = rollout->change->new_pods.at[i];
+        UNDO_SAVE(&state->kube->undo_log, pod->whatif.ended_on);
+        pod->whatif.ended_on = kube_node_name(state->kube, pod_node_id(state->kube, pod));
+        stop(state, pod);
+    }
+}
+
+void rollout_end_step(struct run_state *state, struct rollout *rollout)
+{
+    const struct workload_change *change = rollout->change;
+    const struct pod_set *set = pod_set_of(change->object);
+    size_t staying = count_in_step(change, set->steps[rollout->step].old_pods);
+    move_unplaced_last(state, &rollout->scaled_up_pods);
+    while (change->old_pods.count - rollout->retired > staying)
+        stop_without_waiting(state, next_to_retire(rollout));
+    if (++rollout->step == set->step_count)
+        end_new_pods(state, rollout, change->new_pods.count - change->extra);
+}
+
+void rollout_end_pods(struct run_state *state, struct rollout *rollout)
+{
+    EACH_IN (i, &rollout->change->kept)
+        stop(state, rollout->change->kept.at[i]);
+    end_new_pods(state, rollout, 0);
+}
+
+bool rollout_awaits_stage(const struct rollout *rollout)
+{
+    const struct pod_set *set = pod_set_of(rollout->change->object);
+    return set && set->first_stage > rollout->stage;
+}
+
+const struct pod *rollout_first_unready(struct run_state *state, const struct rollout *rollout)
+{
+    const struct workload_change *change = rollout->change;
+    for (size_t i = 0; i < change->kept.count + rollout->created; i++) {
+        const struct pod *pod = i < change->kept.count
+                                    ? change->kept.at[i]
+                                    : change->new_pods.at[i - change->kept.count];
+        if (!pod->whatif.is_stopped && !is_ready(state, pod))
+            return pod;
+    }
+    return NULL;
+}
+
 stow_status rollout_advance(struct run_state *state, struct rollout *rollout, bool *moved)
 {
     const struct workload_change *change = rollout->change;
@@ -196,7 +262,11 @@ stow_status rollout_advance(struct run_state *state, struct rollout *rollout, bo
     rollout->blocker = NULL;
     rollout->refusal = NULL; /* a quota may have room by now */
 
-    if (change->pace == WITH_SURGE) {
+    if (rollout_awaits_stage(rollout))
+        return STOW_OK;
+    if (change->pace == IN_STEPS) {
+        TRY(advance_in_steps(state, rollout));
+    } else if (change->pace == WITH_SURGE) {
         TRY(advance_with_surge(state, rollout));
     } else if (change->pace == ONE_BY_ONE) {
         TRY(advance_one_by_one(state, rollout));
@@ -215,7 +285,7 @@ stow_status rollout_advance(struct run_state *state, struct rollout *rollout, bo
 const struct pod *rollout_blocker(const struct rollout *rollout)
 {
     if (rollout->refusal || !rollout->waiting.count)
-        return NULL;
+        return rollout->refusal ? NULL : rollout->awaited;
     if (rollout->blocker)
         return rollout->blocker;
     EACH_IN (i, &rollout->waiting)
@@ -256,7 +326,9 @@ struct refusal rollout_explain(struct run_state *state, const struct rollout *ro
     const struct pod *blocker = rollout_blocker(rollout);
     return message_not_created(state->kube, blocker            ? describe_blocker(state, blocker)
                                             : rollout->refusal ? rollout->refusal
-                                                               : "its rollout stalls");
+                                            : rollout_awaits_stage(rollout)
+                                                ? "an earlier stage of its job cannot run"
+                                                : "its rollout stalls");
 }
 
 static void unbind_if_bound(struct kube *kube, const struct pod *pod)

@@ -16,6 +16,11 @@ struct rollout {
     size_t scaled_up;          /* how many of the change's `scaled_up` pods have been created */
     struct pod_list scaled_up_pods; /* the scaled-up pods that are not retired yet */
     const char *refusal;            /* why the next pod cannot be created, or NULL */
+    /* For an operator's pod set: its step, the stage of its owner, and the pod, perhaps of another
+     * set, that keeps them from moving on. See barriers.h. */
+    size_t step;
+    int32_t stage;
+    const struct pod *awaited;
 };
 
 /* Begins a rollout by stopping its surplus pods. Call it for every change before advancing any. */
@@ -25,6 +30,15 @@ stow_status rollout_advance(struct run_state *state, struct rollout *rollout, bo
 /* Returns the pod that the controller waits for, or NULL. It prefers a pod without scheduling
  * gates. */
 const struct pod *rollout_blocker(const struct rollout *rollout);
+
+/* Returns whether the rollout belongs to a later stage of a job. */
+bool rollout_awaits_stage(const struct rollout *rollout);
+/* Returns a kept or created pod that is not ready and has not ended, or NULL. */
+const struct pod *rollout_first_unready(struct run_state *state, const struct rollout *rollout);
+/* Stops the pods that the current step no longer needs, and goes on to the next. */
+void rollout_end_step(struct run_state *state, struct rollout *rollout);
+/* Lets all the pods run to their end. The new ones still count as placed. */
+void rollout_end_pods(struct run_state *state, struct rollout *rollout);
 
 /* Returns why the controller would not create this new pod in the cluster as it is now, or NULL. */
 const char *rollout_why_not_created(struct run_state *state, const struct workload_change *change,

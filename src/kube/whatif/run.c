@@ -5,6 +5,7 @@
 #include "kube/batch/batch_state.h"
 #include "kube/controllers/reconcile_all.h"
 #include "kube/translate/proposals.h"
+#include "kube/whatif/barriers.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/rebuild.h"
@@ -44,7 +45,8 @@ stow_status kube_run_place_all(struct kube_run *run)
         bool moved = false;
         EACH_IN (i, &run->rollouts)
             TRY(rollout_advance(state, &run->rollouts.at[i], &moved));
-        if (!moved && !first && !run_state_finish_terminating(state))
+        if (!moved && !first && !run_state_finish_terminating(state) &&
+            !barriers_pass(state, run->rollouts.at, run->rollouts.count))
             return STOW_OK;
         TRY(kube_run_schedule(run));
     }

@@ -17,7 +17,10 @@ void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is
 {
     struct run_state *state = &ks->run.state;
     bool has_node = pod_node_id(ks->kube, pod) != NO_NODE;
-
+    if (pod->whatif.ended_on) {
+        out->departures++;
+        return;
+    }
     if (has_node && (pod->node ? replacement_why_victim_fails(state, pod)
                                : run_state_why_cannot_start(state, pod)))
         add_unplaced(ks, pod, NO_TASK, is_required, out);

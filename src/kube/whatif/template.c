@@ -17,6 +17,8 @@ struct object template_owner(struct kube *kube, const struct pod *pod)
 
 const struct pod_spec *template_of(struct kube *kube, const struct pod *pod)
 {
+    if (pod->origin.source && pod->origin.source->is_pod_set)
+        return ((const struct workload *)pod->origin.source)->spec;
     struct object owner = template_owner(kube, pod);
     const struct workload *workload = owner.kind == KIND_POD ? NULL
                                       : pod->origin.source

@@ -9,6 +9,7 @@
 #include "kube/controllers/ownership.h"
 #include "kube/controllers/reconcile.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/whatif/doubts.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
@@ -16,6 +17,8 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/rebuild.h"
 #include "sched/queue/scheduling_cycle.h"
+
+#include <strings.h>
 
 /* How well a pod matches the name that the user gave, from the worst to the best. */
 enum match {
@@ -30,7 +33,8 @@ struct search {
     struct kube *kube;
     const char *name, *key;
     bool any_namespace;
-    enum kind kind; /* KIND_NONE for any */
+    enum kind kind;          /* KIND_NONE for any */
+    const char *custom_kind; /* the kind that the user typed, if `kind` is KIND_OTHER */
     /* `other` is a pod of the same name in another namespace, or the pod to suggest if none is
      * found. */
     struct pod *found, *other;
@@ -51,9 +55,37 @@ static bool is_of_kind(const struct search *search, enum kind kind)
     return search->kind == KIND_NONE || search->kind == kind;
 }
 
+/* Returns whether `word` names the kind of the custom object that `link` belongs to. */
+static bool names_owner_kind(struct kube *kube, const struct object *link, const char *word)
+{
+    const char *kind = link->owner_type ? kind_of_type(kube->atoms, link->owner_type) : NULL;
+    return kind &&
+           (strcasecmp(kind, word) == 0 || text_is(word, kind_resource(kube->atoms, kind, NULL)));
+}
+
+static bool is_custom_kind(struct kube *kube, const char *word)
+{
+    EACH_IN (i, &kube->proposal.objects)
+        if (names_owner_kind(kube, kube->proposal.objects.at[i], word))
+            return true;
+    EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+        const struct object *link = pod_link_to_operator(kube, pod);
+        if (link && names_owner_kind(kube, link, word))
+            return true;
+    }
+    return false;
+}
+
+static bool is_of_named_custom_object(const struct search *search, const struct pod *pod)
+{
+    const struct object *link = pod_link_to_operator(search->kube, pod);
+    return link && is_named(search, link->owner) && is_of_kind(search, KIND_OTHER) &&
+           (!search->custom_kind || names_owner_kind(search->kube, link, search->custom_kind));
+}
+
 /* Strips the kind from a name like "deploy/web" and returns it, unless a namespace has that
  * name. */
-static enum kind take_kind(struct kube *kube, const char **name)
+static enum kind take_kind(struct kube *kube, const char **name, const char **custom_kind)
 {
     static const struct {
         const char *words;
@@ -77,7 +109,11 @@ static enum kind take_kind(struct kube *kube, const char **name)
             return kinds[i].kind;
         }
     }
-    return KIND_NONE;
+    if (!word || !is_custom_kind(kube, word))
+        return KIND_NONE;
+    *name = slash + 1;
+    *custom_kind = word;
+    return KIND_OTHER;
 }
 
 static void consider(struct search *search, struct pod *pod, const struct workload_change *change)
@@ -87,8 +123,10 @@ static void consider(struct search *search, struct pod *pod, const struct worklo
     if (is_named(search, pod->object.key) && is_of_kind(search, KIND_POD))
         match = pod->object.key == search->key ? SAME_KEY : SAME_NAME;
     else if (search->match < PENDING_POD_OF_WORKLOAD && !pod->finished && pod->object.owner &&
-             strstr(pod->object.owner, search->name) &&
-             is_named(search, pod_top_owner(search->kube, pod, &kind)) && is_of_kind(search, kind))
+             (is_of_named_custom_object(search, pod) ||
+              (!search->custom_kind && strstr(pod->object.owner, search->name) &&
+               is_named(search, pod_top_owner(search->kube, pod, &kind)) &&
+               is_of_kind(search, kind))))
         match = pod->node ? RUNNING_POD_OF_WORKLOAD : PENDING_POD_OF_WORKLOAD;
     if (match == SAME_NAME && search->match == SAME_NAME &&
         pod->object.key != search->found->object.key)
@@ -137,7 +175,8 @@ static stow_status find(struct search *search, const struct workload_change_list
         return STOW_OK;
     if (search->kind != KIND_NONE && search->kind != KIND_POD)
         return error_set(err, STOW_ENOENT, "there is no pod of a %s %s",
-                         kind_info(search->kind)->name, search->name);
+                         search->custom_kind ? search->custom_kind : kind_info(search->kind)->name,
+                         search->name);
     each_pod(search, changes, suggest);
     if (search->other)
         return error_set(err, STOW_ENOENT, "there is no pod %s; did you mean %s?", search->name,
@@ -190,6 +229,36 @@ static stow_status prefer_a_failure(struct search *search, stow_error *err)
         if (node == NO_NODE) {
             search->found = pod;
             break;
+        }
+    }
+    return STOW_OK;
+}
+
+/* Switches to the first pod set of the custom object whose pods are refused or fit nowhere, if
+ * there is one. */
+static stow_status prefer_a_failing_set(struct search *search,
+                                        const struct workload_change_list *changes, stow_error *err)
+{
+    struct kube *kube = search->kube;
+    EACH_OF (const struct workload_change, change, changes->at, changes->count) {
+        if (!change->new_pods.count ||
+            !have_same_operator_owner(change->object, search->change->object))
+            continue;
+        struct pod *pod = change->new_pods.at[0];
+        struct transaction trial = transaction_begin(kube->cluster);
+        size_t mark = undo_log_begin(&kube->undo_log);
+        node_id node = NO_NODE;
+        rollout_make_room_for(kube, change, pod);
+        expand_claims(kube, pod);
+        stow_status status = kube_add_pod(kube, pod, err);
+        if (status == STOW_OK && !change->refusal && kube->cluster->node_count)
+            must_succeed(choose_node(kube->cluster, pod->engine.task, &node));
+        transaction_rollback(kube->cluster, trial);
+        undo_log_rollback(&kube->undo_log, mark);
+        if (node == NO_NODE) {
+            search->found = pod;
+            search->change = change;
+            return status;
         }
     }
     return STOW_OK;
@@ -388,7 +457,8 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
 {
     struct kube *kube = run->state.kube;
     *out = (struct why_report){.preemption.node = NO_NODE};
-    enum kind kind = take_kind(kube, &name);
+    const char *custom_kind = NULL;
+    enum kind kind = take_kind(kube, &name, &custom_kind);
     bool has_namespace = strchr(name, '/');
     struct search search = {
         .kube = kube,
@@ -400,9 +470,13 @@ stow_status why_report_make(struct kube_run *run, const char *name, const char *
                         name),
         .any_namespace = !has_namespace && !namespace,
         .kind = kind,
+        .custom_kind = custom_kind,
         .nearest.typed = name,
     };
     TRY(find(&search, &run->changes, err));
+    if (search.found && search.change && search.match == PENDING_POD_OF_WORKLOAD &&
+        is_of_named_custom_object(&search, search.found))
+        TRY(prefer_a_failing_set(&search, &run->changes, err));
     if (search.found && search.change && search.match == PENDING_POD_OF_WORKLOAD)
         prefer_one_over_quota(&search);
     if (search.found && search.change) {

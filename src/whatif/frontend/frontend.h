@@ -28,7 +28,7 @@ struct words {
 /* What the user asks to have loaded. It must outlive the frontend. Each text may be NULL. */
 struct frontend_request {
     struct words clusters, proposals; /* the paths after -c and -f */
-    struct words ignored_kinds;
+    struct words ignored_kinds, kind_files;
     const char *config, *profile; /* the values of --config and --profile */
     const char *namespace;        /* for objects that name none */
     const char *explained;        /* the name that `why` is asked about, or "" for all */
@@ -42,6 +42,11 @@ struct frontend_request {
     void (*progress)(const char *file, uint64_t done, uint64_t total); /* optional */
 };
 
+/* A proposed kind of object that may run tasks, and a guess at a row for it. Both are atoms. */
+struct unknown_kind {
+    const char *name, *row;
+};
+
 /* One loaded cluster. Each implementation embeds this in a struct of its own. */
 struct frontend {
     const struct frontend_ops *ops;
@@ -50,6 +55,7 @@ struct frontend {
     struct notes *notes;
     const char *namespace; /* from the request or the kubeconfig's context, or NULL */
     bool has_proposals;
+    VEC(struct unknown_kind) unknown_kinds;
     const struct cluster *cluster; /* set by build() */
     struct manifests manifests;    /* their tasks are added by simulate() */
 };

@@ -71,6 +71,16 @@ static int match_score(const struct scalable_workload *scalable, const char *typ
     return !name_score || (namespace && !is_in_namespace) ? 0 : name_score + 2 * is_in_namespace;
 }
 
+/* A workload also answers to its owner's name, which counts for a little less than its own. */
+static int score_with_owner(const struct scalable_workload *scalable, const char *typed,
+                            const char *namespace)
+{
+    const struct scalable_workload owner = {scalable->owner, scalable->owner_kind};
+    int own = 2 * match_score(scalable, typed, namespace),
+        inherited = owner.name ? 2 * match_score(&owner, typed, namespace) - 1 : 0;
+    return own > inherited ? own : inherited;
+}
+
 stow_status headroom_find(struct simulation *sim, const struct scalable_list *all,
                           const char *typed, const char *namespace,
                           const struct scalable_workload **out, stow_error *err)
@@ -80,7 +90,7 @@ stow_status headroom_find(struct simulation *sim, const struct scalable_list *al
     int best = 0;
     EACH_IN (i, all) {
         const char *name = all->at[i].name, *before = nearest.best;
-        int score = match_score(&all->at[i], typed, namespace);
+        int score = score_with_owner(&all->at[i], typed, namespace);
         tied = score > best ? NULL : score && score == best ? &all->at[i] : tied;
         *out = score > best ? &all->at[i] : *out;
         best = score > best ? score : best;

@@ -152,6 +152,8 @@ struct scalable_workload {
     int64_t replicas;     /* how many replicas have a node */
     int64_t max_replicas; /* its autoscaler's maximum; negative if it has no autoscaler */
     const void *frontend_data;
+    /* The name and kind of the object that an operator makes it for, or NULL. */
+    const char *owner, *owner_kind;
 };
 
 struct scalable_list {

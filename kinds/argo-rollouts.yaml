@@ -1,0 +1,75 @@
+# Argo Rollouts. Checked against argoproj/argo-rollouts at 9f8d111d8 (after v1.9.1):
+# utils/replicaset/canary.go, utils/replicaset/replicaset.go, rollout/canary.go, rollout/bluegreen.go.
+format: 1
+kinds:
+- kind: Rollout
+  group: argoproj.io
+  $let:
+    canary: $(spec.strategy.canary)
+    blueGreen: $(spec.strategy.blueGreen)
+    strategy: $(canary ?? blueGreen)
+    fullWeight: $(canary.trafficRouting.maxTrafficWeight ?? 100)
+    apart: $(strategy.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution)
+    stableLabels: $((canary.stableMetadata ?? blueGreen.activeMetadata).labels)
+  suspended: $(spec.paused)
+  unknown:
+  - $if: spec.workloadRef
+    $then: takes its template from $(spec.workloadRef.kind) $(spec.workloadRef.name), which stowplan does not model
+  - $if: ([step for step in canary.steps if step.experiment or step.plugin])
+    $then: has an experiment or a plugin among its steps, which may start more pods
+  assumed:
+  - $if: >-
+      canary.analysis or [step for step in canary.steps if step.analysis]
+      or blueGreen.prePromotionAnalysis or blueGreen.postPromotionAnalysis
+    $then: its analyses are assumed to pass, and to run no Jobs
+  creates:
+  - $if: not spec.workloadRef
+    standIn: true
+    scalable: true
+    verbatim: $(not apart and not stableLabels)
+    patchPath: /spec/template/spec
+    # A canary with no traffic routing is a rolling update. The others keep the old pods for longer.
+    steps:
+    - $if: blueGreen or canary.trafficRouting
+      $then: [{new: 0, old: 100%}]
+    - $if: blueGreen.previewReplicaCount
+      new: $(blueGreen.previewReplicaCount)
+    - $each: step in canary.steps
+      $if: canary.trafficRouting
+      $then:
+      - $if: step.setCanaryScale.replicas
+        new: $(step.setCanaryScale.replicas)
+      - $if: step.setCanaryScale.weight
+        new: $(divideUp(100 * step.setCanaryScale.weight, fullWeight))%
+      - $if: step.setWeight and canary.dynamicStableScale and canary.minPodsPerReplicaSet <= 1
+        new: $(divideUp(100 * step.setWeight, fullWeight))%
+        old: $(divideUp(100 * max(0, fullWeight - step.setWeight), fullWeight))%
+    object:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: $(name)
+      spec:
+        replicas: $(spec.replicas)
+        selector: $(spec.selector)
+        strategy:
+          $if: not canary.trafficRouting
+          rollingUpdate: $(only(canary, "maxSurge maxUnavailable"))
+        template:
+          $merge: $(spec.template)
+          metadata:
+            labels:
+              $merge: $(stableLabels)
+              rollouts-pod-template-hash: next
+          spec:
+            $if: apart
+            affinity:
+              podAntiAffinity:
+                requiredDuringSchedulingIgnoredDuringExecution:
+                - $(spec.template.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution)
+                - topologyKey: kubernetes.io/hostname
+                  labelSelector:
+                    matchLabels: $(spec.selector.matchLabels)
+                    matchExpressions:
+                    - $(spec.selector.matchExpressions)
+                    - {key: rollouts-pod-template-hash, operator: NotIn, values: [next]}

@@ -1,0 +1,129 @@
+# The Prometheus operator. Checked against prometheus-operator/prometheus-operator at 6adcebc50 (after
+# v0.93.0): statefulset.go in pkg/prometheus/server and pkg/alertmanager, pkg/prometheus/common.go,
+# and config.go and config_reloader.go in pkg/operator.
+format: 1
+shared:
+- &locked
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# The operator's flags set these resources. These are their defaults.
+- &reloader
+  securityContext: *locked
+  resources:
+    requests: {cpu: 10m, memory: 50Mi}
+    limits: {cpu: 10m, memory: 50Mi}
+# This needs the variables setName, replicas, selector, shardLabel, zone, claimName and containers.
+- &statefulSet
+  patchPath: /spec
+  configured: [config-reloader, init-config-reloader]
+  revision: $(only(spec, "version image externalUrl retention retentionSize logLevel additionalArgs"))
+  object:
+    apiVersion: apps/v1
+    kind: StatefulSet
+    metadata:
+      name: $(setName)
+    spec:
+      replicas: $(replicas)
+      podManagementPolicy: $(spec.podManagementPolicy ?? "Parallel")
+      updateStrategy: $(spec.updateStrategy)
+      selector:
+        matchLabels: $(merge(selector, shardLabel))
+      volumeClaimTemplates:
+      - $if: spec.storage and not spec.storage.emptyDir and not spec.storage.ephemeral
+        metadata:
+          name: $(claimName)
+        spec:
+          $merge:
+          - accessModes: [ReadWriteOnce]
+          - $(spec.storage.volumeClaimTemplate.spec)
+      template:
+        metadata:
+          labels: $(merge(spec.podMetadata.labels, selector, shardLabel))
+          annotations: $(spec.podMetadata.annotations)
+        spec:
+          $merge:
+          - initContainers:
+            - {$merge: *reloader, name: init-config-reloader}
+            containers:
+            - $(containers)
+            - $merge: *reloader
+              name: config-reloader
+              ports: [{$if: not spec.listenLocal, containerPort: 8080}]
+            volumes:
+            - {name: config-out, emptyDir: {medium: Memory}}
+            - {$if: spec.storage.ephemeral and not spec.storage.emptyDir, name: $(claimName), ephemeral: $(spec.storage.ephemeral)}
+          - >-
+            $(only(spec, "containers initContainers volumes nodeSelector affinity tolerations
+            priorityClassName schedulerName serviceAccountName securityContext hostNetwork hostUsers"))
+          nodeSelector:
+            $if: zone
+            topology.kubernetes.io/zone: $(zone)
+          topologySpreadConstraints:
+            $each: spread in spec.topologySpreadConstraints
+            $merge: $(without(spread, "additionalLabelSelectors"))
+            labelSelector:
+              $if: spread.additionalLabelSelectors
+              matchLabels: $(merge(selector, shardLabel if spread.additionalLabelSelectors == "OnShard"))
+
+kinds:
+- kind: Prometheus
+  group: monitoring.coreos.com
+  suspended: $(spec.paused)
+  creates:
+  - $each: shard in range(max(spec.shards, 1))
+    $let:
+      setName: prometheus-$(name)$("-shard-" + text(shard) if shard)
+      replicas: $(1 if spec.replicas < 0 else spec.replicas ?? 1)
+      selector:
+        app.kubernetes.io/name: prometheus
+        app.kubernetes.io/instance: $(name)
+        app.kubernetes.io/managed-by: prometheus-operator
+        operator.prometheus.io/name: $(name)
+        prometheus: $(name)
+      shardLabel:
+        operator.prometheus.io/shard: $(text(shard))
+      zones: $(spec.shardingStrategy.topology.values if spec.shardingStrategy.mode == "Topology")
+      zone: $(zones[shard % size(zones)] if zones)
+      claimName: $(spec.storage.volumeClaimTemplate.metadata.name or "prometheus-" + name + "-db")
+      containers:
+      - name: prometheus
+        image: $(spec.image if ':' in spec.image)
+        resources: $(spec.resources)
+        securityContext: *locked
+        ports: [{$if: not spec.listenLocal, containerPort: 9090}]
+      - $if: spec.thanos
+        name: thanos-sidecar
+        resources: $(spec.thanos.resources)
+        securityContext: *locked
+        ports: [{containerPort: 10901}, {containerPort: 10902}]
+    $then: *statefulSet
+
+- kind: Alertmanager
+  group: monitoring.coreos.com
+  suspended: $(spec.paused)
+  creates:
+  - $let:
+      setName: alertmanager-$(name)
+      replicas: $(max(spec.replicas ?? 1, 0))
+      selector:
+        app.kubernetes.io/name: alertmanager
+        app.kubernetes.io/instance: $(name)
+        app.kubernetes.io/managed-by: prometheus-operator
+        alertmanager: $(name)
+      shardLabel: null
+      zone: null
+      claimName: $(spec.storage.volumeClaimTemplate.metadata.name or "alertmanager-" + name + "-db")
+      containers:
+      - name: alertmanager
+        image: $(spec.image if ':' in spec.image)
+        resources:
+          $merge:
+          - requests: {memory: 200Mi}
+          - $(spec.resources)
+        securityContext: *locked
+        ports:
+        - {$if: not spec.listenLocal, containerPort: 9093}
+        - {containerPort: 9094}
+        - {containerPort: 9094, protocol: UDP}
+    $then: *statefulSet

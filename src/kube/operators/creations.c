@@ -1,0 +1,214 @@
+/* Evaluates an object's row, follows the custom objects that it creates in turn, and passes the
+ * built-in ones to their ordinary readers. */
+#include "kube/operators/creations.h"
+
+#include "base/core/mix.h"
+#include "kube/objects/kinds.h"
+#include "kube/objects/read.h"
+
+enum {
+    MAX_CHAIN_OF_OWNERS = 5,
+};
+
+struct creator {
+    struct row_evaluation run;
+    struct kube *kube;
+    struct creations *out;
+};
+
+/* One custom object that is being followed. */
+struct level {
+    const struct custom_object *object;
+    const struct doc
+        *options; /* of the entries that led here, which hold for all that it creates */
+    bool is_suspended;
+    int depth;
+};
+
+static void follow(struct creator *c, struct level level);
+
+static const struct doc *map_of(struct evaluation *e, const char *key, const struct doc *value)
+{
+    struct tree_builder map = tree_begin(e, DOC_MAP);
+    tree_add(&map, key, value);
+    return map.made;
+}
+
+/* Returns a value as a list: a list as it is, null as no items, and anything else as one. */
+static const struct doc *as_list(struct evaluation *e, const struct doc *value)
+{
+    struct tree_builder list = tree_begin(e, DOC_LIST);
+    tree_add_items(&list, value);
+    return list.made;
+}
+
+static void read_steps(struct reader *r, const struct doc *entry, struct pod_set *set)
+{
+    const struct doc *list = field_of_type(r, entry, "steps", DOC_LIST);
+    struct update_step *steps =
+        must(arena_array(&kube_of(r)->arena, list ? list->length + 1 : 1, sizeof *steps));
+    EACH_ITEM (step, r, entry, "steps") {
+        field_allow_only(r, step, "new old");
+        steps[set->step_count++] =
+            (struct update_step){read_count(r, step, "new", (struct count_or_percent){0}),
+                                 read_count(r, step, "old", (struct count_or_percent){-1})};
+    }
+    if (set->step_count)
+        steps[set->step_count++] = (struct update_step){{100, true}, {0}};
+    set->steps = steps;
+}
+
+static struct pod_set *read_pod_set(struct reader *r, const struct doc *entry,
+                                    const struct workload *workload)
+{
+    struct pod_set *set = must(arena_take(&kube_of(r)->arena, sizeof *set));
+    *set = (struct pod_set){
+        .patch_path = field_text(r, entry, "patchPath"),
+        .is_stand_in = field_bool(r, entry, "standIn"),
+        .is_scalable = field_bool(r, entry, "scalable"),
+        .is_autoscaled = field_bool(r, entry, "autoscaled"),
+        .is_verbatim = field_bool(r, entry, "verbatim"),
+        .keeps_old_pods = field_bool(r, entry, "keepsOldPods"),
+        .configured_containers = field_texts(r, entry, "configured"),
+        .revision = workload->fingerprint,
+        .last_stage = NEVER_ENDS,
+    };
+    const struct doc *revision = field_map(r, entry, "revision");
+    set->revision = revision ? mix(set->revision, template_fingerprint(revision)) : set->revision;
+    read_steps(r, entry, set);
+    if (set->step_count && workload->object.kind != KIND_DEPLOYMENT)
+        field_fail(r, entry, "only a Deployment can have steps");
+    return set;
+}
+
+static const struct doc *pod_spec_in(const struct doc *workload)
+{
+    const struct doc *spec = doc_get(workload, "spec"), *job = doc_get(spec, "jobTemplate");
+    return doc_get(doc_get(job ? doc_get(job, "spec") : spec, "template"), "spec");
+}
+
+/* Reads a built-in object. It gets the labels of the user's object, which may put it in a queue. */
+static void create_built_in(struct creator *c, struct level level, const struct doc *entry,
+                            enum kind kind)
+{
+    struct evaluation *e = &c->run.e;
+    const struct custom_object *root = c->run.root;
+    const struct doc *labels = map_of(
+        e, "metadata", map_of(e, "labels", doc_get(doc_get(root->doc, "metadata"), "labels")));
+    const struct doc *finished =
+        tree_finish(e, e->arena, tree_merge(e, map_of(e, "object", labels), entry));
+    if (e->failed)
+        return;
+    stow_error cause;
+    struct reader r = {c->kube, c->kube->atoms, root->file, &cause};
+    struct creation made = {.doc = doc_get(finished, "object")};
+    made.object = read_object(&r, made.doc, kind, root->namespace, true, NULL);
+    made.object->line = e->object_line;
+    made.object->owner = root->key;
+    made.object->owner_kind = KIND_OTHER;
+    made.object->owner_type = root->type;
+    made.part = field_text(&r, finished, "part");
+    made.after = field_texts(&r, finished, "after");
+    made.after_ready = field_texts(&r, finished, "afterReady");
+    if (kind_is_workload(kind) && !r.failed) {
+        struct workload *workload = (struct workload *)made.object;
+        workload->set = made.set = read_pod_set(&r, finished, workload);
+        workload->is_paused |= level.is_suspended;
+        made.object->is_pod_set = true;
+        made.set->source = root->doc;
+        made.set->pod_spec = pod_spec_in(doc_get(entry, "object"));
+        if (made.set->is_stand_in)
+            row_mark_pods(&c->run, level.object, workload->labels, made.object);
+    }
+    must_push(c->out, made);
+    if (r.failed && !e->failed)
+        error_set(e->err, STOW_EINVAL, "%s (in the %s that the row at %s:%u makes of %s)",
+                  cause.message, kind_info(kind)->name, level.object->row->file,
+                  level.object->row->line, e->object_name);
+    e->failed |= r.failed;
+}
+
+/* Returns an entry without its object. */
+static const struct doc *options_of(struct evaluation *e, const struct doc *entry)
+{
+    struct tree_builder options = tree_begin(e, DOC_MAP);
+    EACH_VALUE (field, entry)
+        if (!text_is(field->key, "object"))
+            tree_add(&options, field->key, field);
+    return options.made;
+}
+
+static void create(struct creator *c, struct level level, const struct doc *entry)
+{
+    struct evaluation *e = &c->run.e;
+    const struct doc *doc = tree_get(e, entry, "object");
+    const struct doc *extra = e->failed ? NULL : field_not_among(entry, ENTRY_FIELDS);
+    const char *kind = doc_text(doc, "kind"), *version = doc_text(doc, "apiVersion"),
+               *name = doc_text(doc_get(doc, "metadata"), "name");
+    if (extra)
+        evaluation_fail(e, NULL, "an entry of creates has no field \"%.80s\"", extra->key);
+    if (!kind || !version || !name)
+        evaluation_fail(e, NULL,
+                        "an entry of creates needs an object with an apiVersion, a kind and a "
+                        "metadata.name");
+    if (e->failed)
+        return;
+    entry = tree_merge(e, entry, level.options);
+    enum kind built_in = kind_find(kind, version);
+    const char *type = kind_type(c->kube->atoms, kind, version);
+    const struct row *row = built_in == KIND_OTHER ? row_table_find(&c->run.all->rows, type) : NULL;
+    const char *namespace = c->run.root->namespace;
+    if (built_in == KIND_POD || kind_is_multi_template(built_in))
+        evaluation_fail(e, NULL, "a row cannot create a %s; use a workload with standIn", kind);
+    else if (built_in != KIND_OTHER)
+        create_built_in(c, level, entry, built_in);
+    else if (row)
+        follow(c, (struct level){&(struct custom_object){row, type, namespace,
+                                                         kube_key(c->kube, namespace, name),
+                                                         .doc = doc},
+                                 options_of(e, entry), level.is_suspended, level.depth + 1});
+    else if (!other_kind_runs_no_pods(kind, version))
+        must_push(&c->out->unknown,
+                  atom_format(c->kube->atoms, "creates a %s, whose kind is not known (%s)", kind,
+                              version));
+}
+
+static void follow(struct creator *c, struct level level)
+{
+    struct evaluation *e = &c->run.e;
+    struct atoms *atoms = c->kube->atoms;
+    if (level.depth == MAX_CHAIN_OF_OWNERS)
+        evaluation_fail(e, NULL, "custom objects create each other more than %d deep",
+                        MAX_CHAIN_OF_OWNERS);
+    const struct doc *result = row_evaluate(&c->run, level.object);
+    EACH_VALUE (note, as_list(e, doc_get(result, "unknown")))
+        must_push(&c->out->unknown, atom_text(atoms, tree_as_text(e, note)));
+    EACH_VALUE (note, as_list(e, doc_get(result, "refused")))
+        must_push(&c->out->refused, atom_text(atoms, tree_as_text(e, note)));
+    EACH_VALUE (note, as_list(e, doc_get(result, "assumed")))
+        must_push(&c->out->assumed, atom_text(atoms, tree_as_text(e, note)));
+    level.is_suspended |= tree_is_true(doc_get(result, "suspended"));
+    EACH_VALUE (entry, as_list(e, doc_get(result, "creates"))) {
+        e->row_file = level.object->row->file;
+        e->row_line = level.object->row->line;
+        create(c, level, entry);
+    }
+}
+
+stow_status creations_list(struct custom_objects *all, const struct custom_object *object,
+                           struct creations *out, stow_error *err)
+{
+    struct creator c = {row_evaluation_begin(all, object, err), all->kube, out};
+    follow(&c, (struct level){object});
+    return c.run.e.failed ? STOW_EINVAL : STOW_OK;
+}
+
+void creations_free(struct creations *creations)
+{
+    EACH_IN (i, creations)
+        free(creations->at[i].object);
+    vec_free(creations);
+    vec_free(&creations->unknown);
+    vec_free(&creations->refused);
+    vec_free(&creations->assumed);
+}

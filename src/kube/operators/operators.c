@@ -1,0 +1,132 @@
+/* Implements operators.h. */
+#include "kube/operators/operators.h"
+
+#include "kube/objects/kinds.h"
+#include "kube/operators/job_parts.h"
+#include "kube/operators/running_sets.h"
+
+struct applier {
+    struct custom_objects *all;
+    struct kube *kube;
+    struct operator_pods pods;
+    struct map stated_workloads; /* the set of the keys of the workloads in the user's manifests */
+    void (*on_created)(void *context, const struct object *object, const struct doc *doc);
+    void *context;
+};
+
+static void record_notes(struct kube *kube, const struct custom_object *object,
+                         const struct creations *made)
+{
+    const char *name = kube_describe_custom(kube, object->type, object->key);
+    EACH_IN (i, &made->unknown)
+        kube_doubt_unassumable(kube, name, made->unknown.at[i]);
+    EACH_IN (i, &made->refused)
+        notes_reject_object(&kube->notes, name, made->refused.at[i]);
+    EACH_IN (i, &made->assumed)
+        ASSUME(kube, "%s: %s", name, made->assumed.at[i]);
+}
+
+/* A stand-in has nothing to do with a real workload of its name, so it then takes another. */
+static void avoid_real_name(struct applier *a, struct object *stand_in)
+{
+    while (store_get(&a->kube->store, stand_in->kind, stand_in->key) ||
+           map_get(&a->stated_workloads, stand_in->key))
+        stand_in->key = atom_format(a->kube->atoms, "%s-pods", stand_in->key);
+}
+
+static void propose(struct applier *a, struct creation *made)
+{
+    if (made->set && made->set->is_stand_in)
+        avoid_real_name(a, made->object);
+    must_push(&a->kube->proposal.objects, made->object);
+    if (a->on_created)
+        a->on_created(a->context, made->object, made->doc);
+    made->object = NULL;
+}
+
+/* An error in the dump's version of the object only leaves it out of the comparison. */
+static stow_status apply_object(struct applier *a, const struct custom_object *object,
+                                stow_error *err)
+{
+    struct creations made = {0}, before = {0};
+    stow_status status = creations_list(a->all, object, &made, err);
+    if (status == STOW_OK) {
+        const struct custom_object *old = custom_objects_find(a->all, object, false);
+        bool has_old = old && creations_list(a->all, old, &before, &(stow_error){0}) == STOW_OK;
+        job_parts_assign_stages(a->kube, &made);
+        running_sets_compare(a->kube, &a->pods, &made, has_old ? &before : NULL);
+        record_notes(a->kube, object, &made);
+        EACH_IN (i, &made)
+            propose(a, &made.at[i]);
+    }
+    creations_free(&made);
+    creations_free(&before);
+    return status;
+}
+
+/* Returns the object that names the pod's operator as its owner: the pod, or a pod that owns it. */
+static const struct object *link_to_operator(struct kube *kube, const struct pod *pod)
+{
+    const struct object *link = pod->object.owner_kind == KIND_POD
+                                    ? store_get(&kube->store, KIND_POD, pod->object.owner)
+                                    : &pod->object;
+    return link && link->owner_type ? link : NULL;
+}
+
+static stow_status describe_owner_of(struct custom_objects *all, struct pod *pod,
+                                     const struct object *link, stow_error *err)
+{
+    const struct row *row = row_table_find(&all->rows, link->owner_type);
+    if (!row)
+        return STOW_OK;
+    const struct custom_object absent = {row, link->owner_type, link->namespace, link->owner,
+                                         pod->object.file};
+    const struct custom_object *owner = custom_objects_find(all, &absent, true);
+    owner = owner ? owner : custom_objects_find(all, &absent, false);
+    struct row_evaluation run = row_evaluation_begin(all, owner ? owner : &absent, err);
+    int64_t replicas = row_mark_pods(&run, run.root, pod->labels, &pod->object);
+    if (replicas >= 0 && replicas <= INT32_MAX)
+        must_slot(&all->kube->input.owner_scales,
+                  kube_other_key(all->kube, link->owner_type, link->owner))
+            ->number = replicas;
+    return run.e.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static stow_status describe_owners(struct custom_objects *all, stow_error *err)
+{
+    const struct pod *last = NULL;
+    EACH_OBJECT (struct pod, pod, &all->kube->store, KIND_POD) {
+        const struct object *link = link_to_operator(all->kube, pod);
+        if (!link)
+            continue;
+        if (last && last->labels == pod->labels &&
+            have_same_operator_owner(&last->object, &pod->object)) {
+            pod->object.on_loss = last->object.on_loss;
+            pod->object.owner_lacks_scale = last->object.owner_lacks_scale;
+        } else {
+            TRY(describe_owner_of(all, pod, link, err));
+        }
+        last = pod;
+    }
+    return STOW_OK;
+}
+
+stow_status operators_apply(struct custom_objects *all,
+                            void (*on_created)(void *context, const struct object *object,
+                                               const struct doc *doc),
+                            void *context, stow_error *err)
+{
+    struct kube *kube = all->kube;
+    struct applier a = {all, kube, .on_created = on_created, .context = context};
+    for (size_t i = 0; all->proposed.count && i < kube->proposal.objects.count; i++)
+        if (kind_is_workload(kube->proposal.objects.at[i]->kind))
+            must_have_memory(map_put(&a.stated_workloads, kube->proposal.objects.at[i]->key, kube));
+    stow_status status = kube->input.has_custom_owners ? describe_owners(all, err) : STOW_OK;
+    for (size_t i = 0; status == STOW_OK && i < all->proposed.count; i++)
+        status = apply_object(&a, all->proposed.at[i], err);
+    operator_pods_free(&a.pods);
+    map_free(&a.stated_workloads);
+    if (status != STOW_OK || !all->rows.has_shipped_error)
+        return status;
+    return error_set(err, STOW_EINVAL, "%s", all->rows.shipped_error.message);
+}

@@ -1,0 +1,23 @@
+/* Models operators, which create pods for custom objects. A row of the table of kinds says which
+ * built-in objects an operator would create. They join the proposal, and from there on go through
+ * the same admission and rollouts as any other. docs/kinds.md describes the rows.
+ *
+ *   rows.h            the table, and reading its files
+ *   custom_objects.h  the input's custom objects, and evaluating their rows
+ *   creations.h       the built-in objects for one custom object
+ *   job_parts.h       the stages of a job
+ *   running_sets.h    what the dump already runs of those objects */
+#ifndef KUBE_OPERATORS_OPERATORS_H
+#define KUBE_OPERATORS_OPERATORS_H
+
+#include "kube/operators/custom_objects.h"
+
+/* Adds to the proposal what the operators would create, and marks the dump's pods with what their
+ * operators do when they are lost. Call it once all the input is loaded, and before kube_build().
+ * `on_created` is optional, and is called with each object. */
+stow_status operators_apply(struct custom_objects *all,
+                            void (*on_created)(void *context, const struct object *object,
+                                               const struct doc *doc),
+                            void *context, stow_error *err);
+
+#endif

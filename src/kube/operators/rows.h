@@ -1,0 +1,63 @@
+/* The table of custom kinds. Its rows come from the user's files and from the files in kinds/,
+ * which the program carries. A shipped file is parsed only when a kind of its group is looked up.
+ */
+#ifndef KUBE_OPERATORS_ROWS_H
+#define KUBE_OPERATORS_ROWS_H
+
+#include "kube/formula/formula.h"
+
+#define KINDS_FORMAT 1
+/* The fields of one entry of a row's `creates`. */
+#define ENTRY_FIELDS                                                                               \
+    "object standIn scalable autoscaled verbatim keepsOldPods configured revision steps part "     \
+    "after "                                                                                       \
+    "afterReady patchPath"
+
+/* The variables that a row's formulas begin with, from the outermost. */
+enum row_variable {
+    VARIABLE_KIND,
+    VARIABLE_NAME,
+    VARIABLE_NAMESPACE,
+    VARIABLE_METADATA,
+    VARIABLE_SPEC,
+    VARIABLE_EXISTING,
+    VARIABLE_LABELS, /* only for `on_loss` and `scale` */
+    ROW_VARIABLE_COUNT
+};
+
+struct row {
+    const char *file;
+    uint32_t line;
+    const char *type;    /* "Kind.group" */
+    LIST(char) versions; /* NULL for all */
+    bool is_cluster_scoped;
+    const struct formula *body;            /* a map of `creates`, `unknown` and the like */
+    const struct formula *on_loss, *scale; /* either may be NULL */
+};
+
+/* A zeroed table with `atoms` set is ready for use. */
+struct row_table {
+    struct atoms *atoms;
+    struct arena arena;
+    VEC(const struct row *) users, shipped;
+    struct map parsed_files, found; /* the second caches row_table_find() */
+    stow_error shipped_error;       /* valid if `has_shipped_error` */
+    bool has_shipped_error;
+};
+
+/* Adds the rows of a user's file. They replace shipped rows, and those of earlier files. */
+stow_status row_table_read(struct row_table *table, const char *path, stow_error *err);
+/* Returns the row of a type, which is an atom from kind_type(), or NULL. */
+const struct row *row_table_find(struct row_table *table, const char *type);
+void row_table_free(struct row_table *table);
+
+/* Names and links the variables, and leaves their values as they are. */
+void row_variables_link(struct variable variables[ROW_VARIABLE_COUNT]);
+
+/* The files in kinds/, from a source that the build generates. The last has no name. */
+struct shipped_file {
+    const char *name, *text;
+};
+extern const struct shipped_file shipped_kind_files[];
+
+#endif
