@@ -107,6 +107,7 @@ class LimitsTest(Case):
         listed = {"matchExpressions": [{"key": "k", "operator": "In", "values": names}]}
         preferred = REQUIRED.replace("required", "preferred")
         preference = {"weight": 1, "preference": {"matchExpressions": [exists]}}
+        long_preference = {"weight": 1, "preference": {"matchExpressions": [exists] * 73}}
         node_terms = {"nodeSelectorTerms": [{"matchExpressions": [exists] * 73}] * 137}
         too_many_values = "select by more than 10000 values"
         for cause, spec in (
@@ -121,7 +122,7 @@ class LimitsTest(Case):
             (too_many_values, repels(term({}, matchLabelKeys=names))),
             (too_many_values, repels(term({}, namespaces=names))),
             (too_many_values, repels(term({}, namespaceSelector=listed))),
-            (too_many_values, node_affinity(preferred, [{"weight": 1, "preference": listed}])),
+            (too_many_values, node_affinity(preferred, [long_preference] * 137)),
         ):
             self.assert_refused(cause, pod("p", **spec), "top", "-c")
 
@@ -240,6 +241,14 @@ class LongListsTest(Case):
         term = {"matchExpressions": [{"key": HOST, "operator": "NotIn", "values": names[::-1]}]}
         new = pod("new", affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}})
         self.assertEqual(self.nodes_chosen([*(node(f"n{i}") for i in range(20000)), new]), ["n0"])
+
+    def test_a_preference_for_many_names(self):
+        names = [f"n{i}" for i in range(15000, 400000)]
+        term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": names}]}
+        preferred = {REQUIRED.replace("required", "preferred"): [{"weight": 1, "preference": term}]}
+        new = pod("new", affinity={"nodeAffinity": preferred})
+        nodes = [node(f"n{i}") for i in range(20000)]
+        self.assertEqual(self.nodes_chosen([*nodes, new]), ["n15000"])
 
     def test_many_attachments_of_one_volume(self):
         spec = {"attacher": "d", "nodeName": "a", "source": {"persistentVolumeName": "v"}}

@@ -15,7 +15,8 @@ struct rule_list_size {
 };
 
 /* Counts one more rule, and returns whether the list is still within its limits. The live scheduler
- * obeys the terms of a pod that it cannot read, so a rule beyond the limits must not be kept. */
+ * obeys the terms of a pod that it cannot read, so a rule beyond the limits must not be kept whole.
+ */
 static bool count_rule(struct reader *r, const struct doc *rule, struct rule_list_size *size,
                        size_t values)
 {
@@ -49,7 +50,7 @@ LIST(struct preference) read_preferences(struct reader *r, const struct doc *nod
     struct rule_list_size size = {"node preferences"};
     EACH_ITEM (item, r, node_affinity, PREFERRED_AFFINITY) {
         selector nodes = read_node_term(r, field_map(r, item, "preference"));
-        if (count_rule(r, item, &size, count_values(nodes, NULL)))
+        if (count_rule(r, item, &size, list_count(nodes)))
             list_add(r->atoms, ATOM(r->atoms, struct preference, nodes, read_weight(r, item)));
     }
     return list_end(r->atoms, begin);
@@ -97,6 +98,9 @@ static void add_term(struct reader *r, const struct doc *doc, enum term_kind kin
                     count_values(term.namespace_selector, NULL) + list_count(term.namespaces);
     if (count_rule(r, doc, size, values))
         list_add(r->atoms, ATOM_OF(r->atoms, struct pod_term, &term));
+    else if (kind == TERM_REQUIRED_ANTI_AFFINITY) /* It keeps all pods out of its domain instead. */
+        list_add(r->atoms, ATOM(r->atoms, struct pod_term, .topology = term.topology,
+                                .has_namespace_selector = true, .kind = kind, .weight = weight));
 }
 
 static void add_terms(struct reader *r, const struct doc *map, enum term_kind hard, int sign,

@@ -189,7 +189,8 @@ static void find_daemons(struct kube_sim *ks)
 }
 
 /* Returns the mirror pods and DaemonSet pods of the node that a new node copies. Thousands of nodes
- * may copy one that has thousands of other pods, so the last result is kept. */
+ * may copy one that has thousands of other pods, so the last result is kept. Nodes are added
+ * before a run, so these pods are always those of the dump. */
 static const struct pod_list *pinned_pods_on(struct kube_sim *ks, node_id like)
 {
     struct cluster *cluster = ks->kube->cluster;

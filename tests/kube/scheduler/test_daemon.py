@@ -44,6 +44,16 @@ class DaemonTest(MockCase):
         self.assertIn("more than 1000 pod affinity terms", message_of(huge))
         self.assertEqual(node_of(waiting), "a")
 
+    def test_an_anti_affinity_beyond_the_limits_keeps_pods_out_of_its_domain(self):
+        values = [f"v{i}" for i in range(10001)]
+        selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": values}]}
+        terms = [{"topologyKey": "row", "labelSelector": selector}]
+        huge = pod("huge", nodeName="a", affinity={"podAntiAffinity": {REQUIRED: terms}})
+        row = [node(name, "64", {"row": "1"}) for name in "ab"]
+        self.api.put(*row, node("c", "2"), huge, new := ours("new", labels={"app": "v10000"}))
+        self.start()
+        self.assertEqual(node_of(new), "c")
+
     def test_garbage_on_a_watch_does_not_stop_the_daemon(self):
         self.api.put(node("a"))
         self.start().wait_for("in step with the cluster")
