@@ -17,6 +17,7 @@ struct admission_state {
     struct map dry_runs;
     struct map refused_proposals;    /* a proposed pod or workload -> why it is refused */
     struct map quota_usage;          /* namespace -> the usage of its quotas, in the kube's arena */
+    struct map quota_usage_before;   /* the same before the release, if that changes the quotas */
     struct map webhook_observations; /* what webhooks did to running pods; see webhooks.c */
     struct map webhook_backends;     /* memo: a Service's key -> the keys of its backends */
     struct variant_choice webhook_variant;
@@ -29,6 +30,7 @@ static inline void admission_state_free(struct admission_state *state)
     map_free(&state->dry_runs);
     map_free(&state->refused_proposals);
     map_free(&state->quota_usage);
+    map_free(&state->quota_usage_before);
     map_free(&state->webhook_observations);
     map_free(&state->webhook_backends);
     free(state);

@@ -240,7 +240,10 @@ static void release_terminating(struct kube *kube, struct namespace_quotas *quot
 
 static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespace)
 {
-    struct namespace_quotas *quotas = map_get(&kube->admission->quota_usage, namespace);
+    struct namespace_quotas *quotas = kube->proposal.is_before_release
+                                          ? map_get(&kube->admission->quota_usage_before, namespace)
+                                          : NULL;
+    quotas = quotas ? quotas : map_get(&kube->admission->quota_usage, namespace);
     if (quotas)
         return quotas;
     size_t count = 0;
@@ -263,6 +266,20 @@ static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespa
     }
     must_have_memory(map_put(&kube->admission->quota_usage, namespace, quotas));
     return quotas;
+}
+
+void quota_keep_for_hooks(struct kube *kube, const char *namespace)
+{
+    if (map_get(&kube->admission->quota_usage_before, namespace))
+        return;
+    struct namespace_quotas *quotas = quotas_of(kube, namespace);
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count) {
+        struct resource_quota *copy = must(arena_array(&kube->arena, 1, sizeof *copy));
+        *copy = *usage->quota;
+        usage->quota = copy;
+    }
+    map_remove(&kube->admission->quota_usage, MAP_KEY(namespace));
+    must_have_memory(map_put(&kube->admission->quota_usage_before, namespace, quotas));
 }
 
 /* Returns the refusal for a container that omits CPU or memory although the quota limits it, or

@@ -18,6 +18,8 @@ const char *quota_admit_object(struct kube *kube, const char *namespace, const c
 /* Admits a Service's load balancer and node ports. Call it before the Service is put in the
  * store. */
 const char *quota_admit_service(struct kube *kube, const struct service *service);
+/* Keeps a namespace's present quotas for the hooks that run before the release changes them. */
+void quota_keep_for_hooks(struct kube *kube, const char *namespace);
 bool quota_exists_in(struct kube *kube, const char *namespace);
 /* Gives back the charge for a pod that is deleted. */
 void quota_release_pod(struct kube *kube, const struct pod *pod);

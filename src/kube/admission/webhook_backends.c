@@ -11,7 +11,7 @@ static LIST(char) find_backends(struct kube *kube, const struct service *service
     size_t begin = list_begin(kube->atoms), count = 0;
     EACH_IN (i, &kube->proposal.objects) {
         const struct workload *workload = (const struct workload *)kube->proposal.objects.at[i];
-        if (kind_is_workload(workload->object.kind) &&
+        if (!kube->proposal.is_before_release && kind_is_workload(workload->object.kind) &&
             workload->object.namespace == service->object.namespace &&
             selector_matches(service->pods, workload->labels) && count++ < 2)
             list_add(kube->atoms, workload->object.key);

@@ -9,6 +9,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/translate/build.h"
+#include "kube/translate/hooks.h"
 
 struct reconciler {
     struct kube *kube;
@@ -45,6 +46,7 @@ static size_t desired_count(const struct reconciler *r)
     const struct workload *workload = r->workload, *existing = r->existing;
     size_t running = r->change->kept.count + r->outdated.count;
     if (workload->object.kind == KIND_JOB && existing &&
+        !hooks_timing(r->kube, &workload->object)->hook &&
         existing->fingerprint == workload->fingerprint) {
         int64_t left =
             existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;

@@ -9,6 +9,7 @@
 #include "kube/controllers/multi_template_job.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
+#include "kube/translate/hooks.h"
 
 /* Returns whether an existing pod can be updated to the spec in place. Only its images and
  * tolerations can change, and it stays on its node. */
@@ -35,7 +36,8 @@ static void reconcile_pod(struct kube *kube, struct pod *pod, struct workload_ch
         admission_admit_pod(kube, pod->origin.stated_spec, pod->labels, &pod->object);
     struct pod *existing = store_get(&kube->store, KIND_POD, pod->object.key);
     bool is_live = existing && !existing->finished && !existing->object.terminating;
-    bool is_update = is_live && can_become(kube, existing, admitted.spec);
+    bool is_update = is_live && !hooks_timing(kube, &pod->object)->hook &&
+                     can_become(kube, existing, admitted.spec);
     pod->spec = admitted.spec;
     pod->origin.source = &pod->object;
     if (is_update && existing->node) {
@@ -142,19 +144,22 @@ reconcile_proposal(struct kube *kube, const struct owner_index *owners, struct o
 {
     struct workload_change change = {.object = object};
     const struct workload *workload = (const struct workload *)object;
+    const struct hook_timing *timing = hooks_timing(kube, object);
     struct pod_list pods = {0};
+    hooks_show_phase(kube, timing->phase);
     if (object->kind == KIND_POD) {
         reconcile_pod(kube, (struct pod *)object, &change);
     } else if (kind_is_multi_template(object->kind)) {
         multi_template_job_reconcile(kube, (const struct multi_template_job *)object, &change);
     } else {
         /* A CronJob's next Job runs beside its current Jobs, unless its concurrencyPolicy prevents
-         * that. */
+         * that. A hook is created anew, so it keeps no pods. */
         if (object->kind != KIND_CRON_JOB || workload->runs_one_job_at_once)
-            owner_index_list_pods(kube, owners, workload, &pods);
+            owner_index_list_pods(kube, owners, workload, timing->hook ? &change.surplus : &pods);
         reconcile_workload(kube, workload, &pods, &change);
     }
     vec_free(&pods);
+    change.refusal = timing->refusal ? timing->refusal : change.refusal;
 
     const char *refusal = map_get(&kube->admission->refused_proposals, object);
     if (refusal) { /* the API server rejects the object, so nothing is replaced */
@@ -174,6 +179,7 @@ stow_status reconcile_all(struct kube *kube, struct workload_change_list *out, s
     struct owner_index owners = owner_index_make(kube);
     EACH_IN (i, &kube->proposal.objects)
         must_push(out, reconcile_proposal(kube, &owners, kube->proposal.objects.at[i]));
+    hooks_show_phase(kube, AFTER_ALL_PHASES);
     if (kube->controllers.explained_name &&
         (*kube->controllers.explained_name || !kube->proposal.is_given) &&
         store_was_listed(&kube->store, KIND_POD))

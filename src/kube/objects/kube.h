@@ -13,6 +13,7 @@
  *   lookups.h         following references between objects
  *   load.h            reading files into the store
  *   read.h            reading one document into one object
+ *   deploy_items.h    the hooks of Helm and Argo CD
  *   field_table.h     the fields that the parser keeps
  *   field.h           reading quantities, and noting unknown fields
  *   quantity.h        exact resource quantities
@@ -56,8 +57,12 @@ struct kube_proposal {
     struct object_list objects;
     struct object_list budgets; /* applied PodDisruptionBudgets, which only a drain obeys */
     VEC(const struct other_object *) other_objects; /* of kinds that are not in `kind_table` */
-    bool is_given;                                  /* there is a proposal, of whatever kinds */
-    bool is_applied;                                /* proposals_apply() has run */
+    VEC(const struct deploy_item *) items;          /* one for each document; see deploy_items.h */
+    size_t hook_count;
+    struct hook_plan *hooks; /* see kube/translate/hooks.h; NULL if there are none */
+    bool is_before_release;  /* the hooks that precede the release are being judged */
+    bool is_given;           /* there is a proposal, of whatever kinds */
+    bool is_applied;         /* proposals_apply() has run */
 };
 
 /* The settings and the memo of kube/controllers. The type is declared here because kube/batch

@@ -3,6 +3,7 @@
  * dump, and becomes a struct other_object if it is proposed. */
 #include "kube/objects/load.h"
 
+#include "kube/objects/deploy_items.h"
 #include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/node_load.h"
@@ -110,6 +111,7 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
     if (!must_slot(&kube->input.other_objects, object)->number++)
         must_push(&kube->proposal.other_objects, object);
     add_manifest(loader, r, doc, object->kind, object->key);
+    deploy_item_add(r, doc, NULL, object);
 }
 
 /* Counts a dumped object whose kind is not in `kind_table`, since quotas may count it. A kind that
@@ -162,6 +164,7 @@ static void load_object(struct loader *loader, struct reader *r, const struct do
     } else if (object->proposed) {
         must_push(&loader->kube->proposal.objects, object);
         add_manifest(loader, r, doc, kind_info(kind)->name, object->key);
+        deploy_item_add(r, doc, object, NULL);
         if (loader->options->on_proposal)
             loader->options->on_proposal(loader->options->context, object, doc);
     } else {
@@ -195,7 +198,8 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
     }
     if (!type.kind && doc->type == DOC_MAP)
         type = item_type(r, list);
-    if (!loader->options->proposed && node_load_read(r, doc, type.kind, NO_LOAD_KIND))
+    if (loader->options->proposed ? deploy_item_is_never_deployed(r, doc)
+                                  : node_load_read(r, doc, type.kind, NO_LOAD_KIND))
         return;
     enum kind kind = kind_find(type.kind, type.api_version);
     /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */

@@ -59,9 +59,7 @@ static bool is_recreated_on_apply(struct reader *r, const struct doc *metadata)
 {
     const struct doc *annotations = field_map(r, metadata, "annotations");
     const char *options = doc_text(annotations, "argocd.argoproj.io/sync-options");
-    return doc_get(annotations, "helm.sh/hook") ||
-           doc_get(annotations, "argocd.argoproj.io/hook") ||
-           (options && strstr(options, "Force=true")) ||
+    return (options && strstr(options, "Force=true")) ||
            doc_get(annotations, "kustomize.toolkit.fluxcd.io/force");
 }
 

@@ -10,6 +10,7 @@
  *   translator.h     the state of one such translation
  *   amounts.h        quantities -> amounts
  *   proposals.h      applying proposed objects
+ *   hooks.h          the phases of a proposal that has Helm hooks; hook_order.h orders them
  *   proposed_node.h  doubts about proposed Nodes
  *   storage.h        matching claims with volumes
  *   variants.h       asking a question once for each variant

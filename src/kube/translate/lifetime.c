@@ -4,6 +4,7 @@
 #include "kube/objects/node_load.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/build.h"
+#include "kube/translate/hooks.h"
 #include "sched/queue/sjf.h"
 
 struct kube *kube_create(const struct kernels *kernels)
@@ -75,6 +76,7 @@ void kube_free(struct kube *kube)
     store_free(&kube->store);
     map_free(&kube->input.other_objects);
     map_free(&kube->input.owner_scales);
+    hooks_free(kube);
     free_objects(&kube->proposal.objects);
     free_objects(&kube->proposal.budgets);
     vec_free(&kube->proposal.other_objects);

@@ -6,6 +6,7 @@
 #include "kube/admission/object_admission.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/hooks.h"
 #include "kube/translate/index.h"
 #include "kube/translate/nodes.h"
 #include "kube/translate/proposed_node.h"
@@ -32,7 +33,8 @@ static void keep_last_of_each_proposal(struct kube *kube)
     struct map seen[KIND_COUNT] = {0};
     for (size_t i = kube->proposal.objects.count; i--;) {
         const struct object *object = kube->proposal.objects.at[i];
-        if (must_slot(&seen[object->kind], object->key)->number++)
+        if (!hooks_timing(kube, object)->hook &&
+            must_slot(&seen[object->kind], object->key)->number++)
             free(take_proposal(kube, i));
     }
     for (size_t i = 0; i < KIND_COUNT; i++)
@@ -60,6 +62,7 @@ static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
 
 void proposals_prepare(struct kube *kube)
 {
+    hooks_plan(kube);
     keep_last_of_each_proposal(kube);
     EACH_IN (i, &kube->proposal.objects)
         if (kube->proposal.objects.at[i]->kind == KIND_NAMESPACE)
@@ -173,5 +176,6 @@ stow_status proposals_apply(struct kube *kube, stow_error *err)
         if (kube->proposal.objects.at[i]->kind == KIND_CLAIM)
             storage_add_claim(kube, (struct claim *)take_proposal(kube, i));
     close_gaps(&kube->proposal.objects);
+    hooks_note_applied(kube);
     return STOW_OK;
 }

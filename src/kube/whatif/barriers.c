@@ -34,8 +34,7 @@ static bool is_used_later(struct group group, const char *claim)
     return false;
 }
 
-/* Returns whether a new volume for the claim would be out of reach of some node. */
-static bool ties_pods_to_a_place(struct kube *kube, const struct claim *claim, node_id chosen)
+bool barriers_volume_ties_pods(struct kube *kube, const struct claim *claim, node_id chosen)
 {
     const struct storage_class *class = claim ? storage_class_of(kube, claim) : NULL;
     if (!class || claim->volume || !class->waits_for_consumer)
@@ -55,7 +54,7 @@ static void note_shared_claims(struct kube *kube, struct group group, const stru
     EACH (i, pod->spec->volumes) {
         const char *name = pod->spec->volumes[i]->claim;
         if (name && is_used_later(group, name) &&
-            ties_pods_to_a_place(kube, pod_volume_claim(kube, pod, i), pod_node_id(kube, pod)))
+            barriers_volume_ties_pods(kube, pod_volume_claim(kube, pod, i), pod_node_id(kube, pod)))
             kube_doubt(kube, ASSUME_VOLUMES, kube_describe(kube, pod->origin.source),
                        atom_format(kube->atoms,
                                    "shares the claim %s between its stages, and the first may put "

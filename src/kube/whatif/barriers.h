@@ -8,5 +8,8 @@
 /* Moves on each custom object whose pods are all ready, and returns whether any moved. Call it only
  * when nothing else can move, so that the pods which then end have met all the others. */
 bool barriers_pass(struct run_state *state, struct rollout *rollouts, size_t count);
+/* Returns whether a new volume for the claim, made for a pod on `chosen`, would be out of reach of
+ * some node. `claim` may be NULL. */
+bool barriers_volume_ties_pods(struct kube *kube, const struct claim *claim, node_id chosen);
 
 #endif

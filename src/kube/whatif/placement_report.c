@@ -158,7 +158,7 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
     size_t left = 0;
     EACH_IN (i, &change->old_pods)
         left += change->old_pods.at[i] && !change->old_pods.at[i]->whatif.is_stopped;
-    if (!left || !affects_verdict)
+    if (!left || !affects_verdict || rollout->is_held)
         return;
     struct text text = {0};
     text_add(&text, "the rollout of %s stalls with %zu old pod%s left",

@@ -21,6 +21,7 @@ struct rollout {
     size_t step;
     int32_t stage;
     const struct pod *awaited;
+    bool is_held; /* it never begins, because an earlier hook cannot run */
 };
 
 /* Begins a rollout by stopping its surplus pods. Call it for every change before advancing any. */

@@ -4,8 +4,10 @@
 
 #include "kube/batch/batch_state.h"
 #include "kube/controllers/reconcile_all.h"
+#include "kube/translate/hooks.h"
 #include "kube/translate/proposals.h"
 #include "kube/whatif/barriers.h"
+#include "kube/whatif/hook_phases.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/rebuild.h"
@@ -34,13 +36,10 @@ static void forget_rollouts(struct kube_run *run)
     run->state.stopped.count = run->state.terminating.count = 0;
 }
 
-stow_status kube_run_place_all(struct kube_run *run)
+/* Advances the rollouts that have begun, for as long as they or the scheduler can do more. */
+static stow_status roll_out(struct kube_run *run)
 {
     struct run_state *state = &run->state;
-    forget_rollouts(run);
-    TRY(kube_run_submit_pending(run));
-    EACH_IN (i, &run->changes)
-        must_push(&run->rollouts, rollout_begin(state, &run->changes.at[i]));
     for (bool first = true;; first = false) {
         bool moved = false;
         EACH_IN (i, &run->rollouts)
@@ -50,6 +49,23 @@ stow_status kube_run_place_all(struct kube_run *run)
             return STOW_OK;
         TRY(kube_run_schedule(run));
     }
+}
+
+stow_status kube_run_place_all(struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    forget_rollouts(run);
+    stow_status status = kube_run_submit_pending(run);
+    bool goes_on = true;
+    for (size_t phase = 0; status == STOW_OK && goes_on && phase < hooks_phase_count(kube);
+         phase++) {
+        if (hook_phase_begin(run, phase))
+            status = roll_out(run);
+        goes_on = status == STOW_OK && hook_phase_end(run, phase);
+    }
+    kube->proposal.is_before_release = false;
+    /* Pods that are still waiting may use the room of the last hook. */
+    return status == STOW_OK && goes_on && kube->proposal.hooks ? roll_out(run) : status;
 }
 
 /* Calls `act`, and then undoes what it did to the engine and in the undo log. */

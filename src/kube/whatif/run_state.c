@@ -4,6 +4,7 @@
 
 #include "kube/controllers/ownership.h"
 #include "kube/translate/build.h"
+#include "kube/translate/hooks.h"
 
 bool run_state_is_selected(const struct run_state *state, const struct pod *pod)
 {
@@ -34,6 +35,8 @@ const char *run_state_why_cannot_start(struct run_state *state, const struct pod
             : NULL;
     if (node && node->is_unreachable)
         return atom_format(kube->atoms, "the kubelet of %s does not answer", node->object.key);
+    if (kube->proposal.hooks && hooks_timing(kube, pod->origin.source)->start_error)
+        return hooks_timing(kube, pod->origin.source)->start_error;
     return pod->spec->volumes ? attachments_conflict(&state->attachments, kube, pod) : NULL;
 }
 

@@ -13,6 +13,7 @@
  * They build on these:
  *   run.h               places pending pods and rolls out proposals
  *   rollout.h           one controller's steps
+ *   hook_phases.h       Helm hooks, which run before and after the other proposals
  *   run_state.h         what the rollouts share
  *   unplaceable.h       the pending pods that a search may leave out of a run
  *   replacement.h       the pod that a controller would create next

@@ -1,0 +1,43 @@
+/* What a deployment tool reads in each proposed document: whether it is a hook of Helm or Argo CD,
+ * and which release it belongs to. kube/translate/hooks.h puts the documents in order. */
+#ifndef KUBE_OBJECTS_DEPLOY_ITEMS_H
+#define KUBE_OBJECTS_DEPLOY_ITEMS_H
+
+#include "kube/objects/field.h"
+
+enum {
+    MAX_HOOKS = 1000
+};
+
+/* The occasions on which a hook runs while a release is deployed. The last three are Argo CD's. */
+enum hook_event {
+    PRE_INSTALL = 1 << 0,
+    POST_INSTALL = 1 << 1,
+    PRE_UPGRADE = 1 << 2,
+    POST_UPGRADE = 1 << 3,
+    PRE_SYNC = 1 << 4,
+    SYNC = 1 << 5,
+    POST_SYNC = 1 << 6,
+};
+
+struct deploy_item {
+    const char *id;      /* the kind and the key, such as "Secret shop/db" */
+    const char *name;    /* without the namespace */
+    const char *release; /* from its labels, or NULL */
+    /* One of these is set. They are valid until the proposal is prepared. */
+    struct object *object;
+    const struct other_object *other;
+    LIST(char) needs; /* the ids of the objects without which its pods cannot run */
+
+    unsigned events; /* a set of enum hook_event; 0 if the document is no hook */
+    int64_t weight;
+    bool is_deleted_first, is_deleted_after;
+};
+
+/* Returns whether a document is a hook that deploying never runs, such as a test. */
+bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc);
+/* Adds a document to the proposal's list of items. One of `object` and `other` is NULL. */
+void deploy_item_add(struct reader *r, const struct doc *doc, struct object *object,
+                     const struct other_object *other);
+
+#endif
