@@ -11,10 +11,11 @@ kinds:
     fullWeight: $(canary.trafficRouting.maxTrafficWeight ?? 100)
     apart: $(strategy.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution)
     stableLabels: $((canary.stableMetadata ?? blueGreen.activeMetadata).labels)
+    lender: $(spec.workloadRef.name if spec.workloadRef.kind == "Deployment" and not apart and not stableLabels)
   suspended: $(spec.paused)
   unknown:
-  - $if: spec.workloadRef
-    $then: takes its template from $(spec.workloadRef.kind) $(spec.workloadRef.name), which stowplan does not model
+  - $if: spec.workloadRef and not lender
+    $then: takes its template from $(spec.workloadRef.kind) $(spec.workloadRef.name) in a way that stowplan does not model
   - $if: ([step for step in canary.steps if step.experiment or step.plugin])
     $then: has an experiment or a plugin among its steps, which may start more pods
   assumed:
@@ -23,7 +24,8 @@ kinds:
       or blueGreen.prePromotionAnalysis or blueGreen.postPromotionAnalysis
     $then: its analyses are assumed to pass, and to run no Jobs
   creates:
-  - $if: not spec.workloadRef
+  - $if: lender or not spec.workloadRef
+    templateOf: $(lender)
     standIn: true
     scalable: true
     verbatim: $(not apart and not stableLabels)
@@ -51,12 +53,12 @@ kinds:
         name: $(name)
       spec:
         replicas: $(spec.replicas)
-        selector: $(spec.selector)
+        selector: $(spec.selector if not lender)
         strategy:
           $if: not canary.trafficRouting
           rollingUpdate: $(only(canary, "maxSurge maxUnavailable"))
         template:
-          $merge: $(spec.template)
+          $merge: {$if: lender, $then: {spec: {containers: [{name: unused}]}}, $else: $(spec.template)}
           metadata:
             labels:
               $merge: $(stableLabels)

@@ -16,7 +16,8 @@ struct update_step {
 
 struct pod_set {
     const struct doc *source; /* the user's object */
-    /* The pod template's spec, which shares with `source` whatever it took from there. */
+    /* The pod template's spec, which shares with `source` whatever it took from there. It is NULL
+     * if the template comes from another object. */
     const struct doc *pod_spec;
     const char *patch_path; /* the JSON pointer to the place of pod fields in `source`, or NULL */
     /* The operator makes the pods itself, and the workload only says how they behave. */

@@ -8,12 +8,14 @@
 
 enum {
     MAX_CHAIN_OF_OWNERS = 5,
+    MAX_UPDATE_STEPS = 1000,
 };
 
 struct creator {
     struct row_evaluation run;
     struct kube *kube;
     struct creations *out;
+    struct map names; /* the set of the kinds and keys of what is in `out` */
 };
 
 /* One custom object that is being followed. */
@@ -45,6 +47,8 @@ static const struct doc *as_list(struct evaluation *e, const struct doc *value)
 static void read_steps(struct reader *r, const struct doc *entry, struct pod_set *set)
 {
     const struct doc *list = field_of_type(r, entry, "steps", DOC_LIST);
+    if (list && list->length > MAX_UPDATE_STEPS)
+        field_fail(r, list, "an update has more than %d steps", MAX_UPDATE_STEPS);
     struct update_step *steps =
         must(arena_array(&kube_of(r)->arena, list ? list->length + 1 : 1, sizeof *steps));
     EACH_ITEM (step, r, entry, "steps") {
@@ -87,6 +91,38 @@ static const struct doc *pod_spec_in(const struct doc *workload)
     return doc_get(doc_get(job ? doc_get(job, "spec") : spec, "template"), "spec");
 }
 
+/* Returns the Deployment that the custom object would find: the proposed one, or else the dump's.
+ */
+static const struct workload *find_deployment(struct creator *c, const char *key)
+{
+    const struct object_list *proposed = &c->kube->proposal.objects;
+    for (size_t i = c->run.root->is_proposed ? proposed->count : 0; i--;)
+        if (proposed->at[i]->key == key && proposed->at[i]->kind == KIND_DEPLOYMENT &&
+            !proposed->at[i]->is_pod_set)
+            return (const struct workload *)proposed->at[i];
+    return store_get(&c->kube->store, KIND_DEPLOYMENT, key);
+}
+
+/* Gives a workload the template and the selector of the named Deployment. */
+static void take_template_of(struct creator *c, const char *name, struct workload *workload)
+{
+    const char *key = kube_key(c->kube, workload->object.namespace, name);
+    const struct workload *other = find_deployment(c, key);
+    if (!other || !other->spec) {
+        must_push(&c->out->unknown,
+                  atom_format(c->kube->atoms,
+                              "takes its template from the Deployment %s, which the input lacks",
+                              key));
+        workload->replicas = 0;
+        return;
+    }
+    workload->spec = other->spec;
+    workload->labels = other->labels;
+    workload->pod_annotations = other->pod_annotations;
+    workload->fingerprint = other->fingerprint;
+    workload->pods = other->pods;
+}
+
 /* Reads a built-in object. It gets the labels of the user's object, which may put it in a queue. */
 static void create_built_in(struct creator *c, struct level level, const struct doc *entry,
                             enum kind kind)
@@ -112,15 +148,21 @@ static void create_built_in(struct creator *c, struct level level, const struct 
     made.after_ready = field_texts(&r, finished, "afterReady");
     if (kind_is_workload(kind) && !r.failed) {
         struct workload *workload = (struct workload *)made.object;
+        const char *lender = field_text(&r, finished, "templateOf");
+        if (lender)
+            take_template_of(c, lender, workload);
         workload->set = made.set = read_pod_set(&r, finished, workload);
         workload->is_paused |= level.is_suspended;
         made.object->is_pod_set = true;
         made.set->source = root->doc;
-        made.set->pod_spec = pod_spec_in(doc_get(entry, "object"));
+        made.set->pod_spec = lender ? NULL : pod_spec_in(doc_get(entry, "object"));
         if (made.set->is_stand_in)
             row_mark_pods(&c->run, level.object, workload->labels, made.object);
     }
     must_push(c->out, made);
+    if (must_slot(&c->names, kube_other_key(c->kube, kube_any_key(c->kube, kind), made.object->key))
+            ->number++)
+        field_fail(&r, made.doc, "the name %s is used twice", made.object->key);
     if (r.failed && !e->failed)
         error_set(e->err, STOW_EINVAL, "%s (in the %s that the row at %s:%u makes of %s)",
                   cause.message, kind_info(kind)->name, level.object->row->file,
@@ -200,6 +242,7 @@ stow_status creations_list(struct custom_objects *all, const struct custom_objec
 {
     struct creator c = {row_evaluation_begin(all, object, err), all->kube, out};
     follow(&c, (struct level){object});
+    map_free(&c.names);
     return c.run.e.failed ? STOW_EINVAL : STOW_OK;
 }
 

@@ -9,7 +9,7 @@ struct applier {
     struct custom_objects *all;
     struct kube *kube;
     struct operator_pods pods;
-    struct map stated_workloads; /* the set of the keys of the workloads in the user's manifests */
+    struct map workloads; /* those in the proposal so far, by key */
     void (*on_created)(void *context, const struct object *object, const struct doc *doc);
     void *context;
 };
@@ -26,18 +26,34 @@ static void record_notes(struct kube *kube, const struct custom_object *object,
         ASSUME(kube, "%s: %s", name, made->assumed.at[i]);
 }
 
-/* A stand-in has nothing to do with a real workload of its name, so it then takes another. */
-static void avoid_real_name(struct applier *a, struct object *stand_in)
+/* Returns whether two stand-ins of one name are for the same pods, as when the rows of an
+ * operator's cluster and of its pools both describe them. */
+static bool are_the_same_pods(const struct workload *a, const struct workload *b)
 {
-    while (store_get(&a->kube->store, stand_in->kind, stand_in->key) ||
-           map_get(&a->stated_workloads, stand_in->key))
-        stand_in->key = atom_format(a->kube->atoms, "%s-pods", stand_in->key);
+    const char *group = strchr(a->object.owner_type, '.');
+    return b->set && b->set->is_stand_in && a->object.kind == b->object.kind &&
+           a->pods == b->pods &&
+           strncmp(group, strchr(b->object.owner_type, '.'), strcspn(group, "/") + 1) == 0;
+}
+
+/* A stand-in has nothing to do with another workload of its name, so it then takes another. */
+static void avoid_taken_name(struct applier *a, struct workload *stand_in)
+{
+    for (const char **key = &stand_in->object.key;;
+         *key = atom_format(a->kube->atoms, "%s-pods", *key)) {
+        const struct workload *other = map_get(&a->workloads, *key);
+        if (other ? other->pods != a->kube->match_nothing && are_the_same_pods(stand_in, other)
+                  : !store_get(&a->kube->store, stand_in->object.kind, *key))
+            return;
+    }
 }
 
 static void propose(struct applier *a, struct creation *made)
 {
     if (made->set && made->set->is_stand_in)
-        avoid_real_name(a, made->object);
+        avoid_taken_name(a, (struct workload *)made->object);
+    if (made->set)
+        must_have_memory(map_put(&a->workloads, made->object->key, made->object));
     must_push(&a->kube->proposal.objects, made->object);
     if (a->on_created)
         a->on_created(a->context, made->object, made->doc);
@@ -120,12 +136,13 @@ stow_status operators_apply(struct custom_objects *all,
     struct applier a = {all, kube, .on_created = on_created, .context = context};
     for (size_t i = 0; all->proposed.count && i < kube->proposal.objects.count; i++)
         if (kind_is_workload(kube->proposal.objects.at[i]->kind))
-            must_have_memory(map_put(&a.stated_workloads, kube->proposal.objects.at[i]->key, kube));
+            must_have_memory(map_put(&a.workloads, kube->proposal.objects.at[i]->key,
+                                     kube->proposal.objects.at[i]));
     stow_status status = kube->input.has_custom_owners ? describe_owners(all, err) : STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < all->proposed.count; i++)
         status = apply_object(&a, all->proposed.at[i], err);
     operator_pods_free(&a.pods);
-    map_free(&a.stated_workloads);
+    map_free(&a.workloads);
     if (status != STOW_OK || !all->rows.has_shipped_error)
         return status;
     return error_set(err, STOW_EINVAL, "%s", all->rows.shipped_error.message);

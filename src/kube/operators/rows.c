@@ -7,6 +7,8 @@
     "kind group versions clusterScoped $let creates suspended unknown refused assumed onLoss "     \
     "scale"
 
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
+
 struct file_reader {
     struct row_table *table;
     bool is_shipped, has_document;
@@ -64,9 +66,10 @@ static const struct row *read_row(struct reader *r, struct arena *arena, const s
                *group = field_required_text(r, doc, "group");
     if (r->failed)
         return NULL;
-    if (strpbrk(kind, "./"))
-        field_fail(r, doc_get(doc, "kind"), "the kind \"%.80s\" is not a single word", kind);
-    if (strchr(group, '/') || !strchr(group, '.'))
+    if (kind[strspn(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE)])
+        field_fail(r, doc_get(doc, "kind"), "the kind \"%.80s\" is not a single word in ASCII",
+                   kind);
+    if (group[strspn(group, LOWER_CASE ".")] || !strchr(group, '.'))
         field_fail(r, doc_get(doc, "group"),
                    "the group \"%.80s\" is not a domain such as example.com, with no version",
                    group);

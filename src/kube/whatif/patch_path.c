@@ -95,7 +95,8 @@ const char *patch_path_in_source(struct atoms *atoms, const struct pod_set *set,
                                  bool must_exist)
 {
     const struct doc *value = set->pod_spec, *child;
-    if (set->is_unchanged && !set->is_verbatim) /* the pods have the real template, not the row's */
+    /* The pods may have another template than the row's. */
+    if (!value || (set->is_unchanged && !set->is_verbatim))
         return NULL;
     while (*path && (child = take_step(value, &path)))
         value = child;

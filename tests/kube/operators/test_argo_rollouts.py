@@ -92,6 +92,17 @@ class RolloutTest(OperatorCase):
         cluster = [node("a", "9"), workload("Deployment", "web", 1), *pods]
         self.assertEqual(self.outcome(cluster, [rollout({"canary": {}})]), ("yes", 4, 0))
 
+    def test_it_may_take_its_template_from_a_deployment(self):
+        # rollout/templateref.go. The Deployment keeps its own replicas.
+        wanted = rollout({"blueGreen": {}}, workloadRef={"kind": "Deployment", "name": "web"})
+        del wanted["spec"]["template"]
+        self.assert_needs([wanted, workload("Deployment", "web", 1, pod_spec("2"))], 10000)
+        cluster = [node("a", "12"), workload("Deployment", "web", 0), *running(*"aaaa")]
+        self.assertEqual(self.outcome(cluster, [wanted]), ("yes", 0, 0))
+        newer = workload("Deployment", "web", 0, pod_spec("2"))
+        self.assertEqual(self.outcome(cluster, [wanted, newer]), ("yes", 4, 4))
+        self.assertEqual(self.outcome([*cluster, wanted], [wanted, newer]), ("yes", 4, 4))
+
     def test_an_autoscaler_sets_its_replicas(self):
         target = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "web"}
         spec = {"scaleTargetRef": target, "minReplicas": 3, "maxReplicas": 9}

@@ -131,6 +131,10 @@ class FormulaTest(RowCase):
             ({"format": 2, "new": 1}, "format 2, which needs a newer stowplan"),
             (rows(group="example.com/v1"), "with no version"),
             (rows(kind="Job", group="batch.volcano.sh"), "Job is built in"),
+            (rows(group="Example.com"), "is not a domain"),
+            (rows(kind="Ｗidget"), "is not a single word in ASCII"),
+            (rows(creates=[entry(), entry()]), "the name default/w is used twice"),
+            (rows(creates=[entry(options={"steps": [{}] * 1001})]), "more than 1000 steps"),
             (rows(creates=[{}]), "needs an object with an apiVersion"),
             (rows(creates=[{"object": itself}]), "create each other more than 5 deep"),
             (rows(creates=[entry()], onLoss="back"), 'onLoss is "back"'),
@@ -234,6 +238,13 @@ class RowTest(RowCase):
                 kinds, "place", [node("a", cpu), *pods], proposal=[widget(cpu=2)]
             )
             self.assertEqual(result["verdict"], verdict)
+
+    def test_stand_ins_of_one_name_are_the_same_only_within_one_operator(self):
+        for group, count in [("example.com", 2), ("example.org", 4)]:
+            kinds = rows({"kind": "Part", "group": group, "creates": [entry()]}, creates=[entry()])
+            wanted = [widget(size=2), custom(f"{group}/v1", "Part", "w", size=2)]
+            result = self.with_rows(kinds, "place", [node("a")], proposal=wanted)
+            self.assertEqual(len(placed(result)), count)
 
     def test_a_stand_in_is_not_counted_by_a_quota(self):
         quota = make(
