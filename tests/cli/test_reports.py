@@ -1,5 +1,6 @@
 """Tests `-o markdown` and `-o junit` with real parsers, and the manifests that faults point to."""
 
+import html
 import json
 import random
 import re
@@ -85,6 +86,17 @@ class EveryCommandTest(Case):
         worst = "no" if found["failure"] else "unknown" if found["error"] else "yes"
         self.assertEqual(worst, VERDICTS[results.status])
         self.assertEqual(results.group("verdict"), {"verdict": worst})
+
+    def test_top_keeps_its_queues(self):
+        words = "top", "-c", ROOT / "examples" / "teams.yaml"
+        queues = {entry["queue"] for entry in answer(*words)["queues"]}
+        self.assertEqual({row[0].strip() for row in Comment(*words).table("QUEUE")} - {""}, queues)
+
+    def test_the_row_for_an_unknown_kind_can_be_copied_whole(self):
+        words = "place", *self.inputs([node("n")], [UNKNOWN_KIND])
+        row = answer(*words)["unknown_kinds"][0]["row"].rstrip()
+        self.assertIn(f"```\n{row}\n```", Comment(*words).source)
+        self.assertIn(f">{row}</pre>", html.unescape(run(*words, "-o", "html").stdout))
 
     def test_bad_input_gives_no_report(self):
         for form in "markdown", "junit":
@@ -224,6 +236,13 @@ class ManifestTest(Case):
         self.assertIn("default/web-1-0", comment.visible)
         self.assertNotIn("Manifest", comment.text)
 
+    def test_the_pods_of_an_operator_point_to_its_custom_object(self):
+        rollout = {**deployment(pod_spec("9")), "kind": "Rollout", "metadata": {"name": "web"}}
+        chart = helm_output(web={**rollout, "apiVersion": "argoproj.io/v1alpha1"}).encode()
+        results = Results("place", *self.cluster, "-f", "-", stdin=chart)
+        self.assertEqual(results.group("workloads"), {"Rollout web": "no"})
+        self.assertIn("input:3, from shop/", results.cases["workloads", "Rollout web"][0].text)
+
     def test_a_nomad_job_has_its_file(self):
         state = self.save("state.json", {"Nodes": [nomad.node("n")], "Allocs": []})
         job = self.save("job.json", {"Job": nomad.job("big", nomad.group(cpu=99000))})
@@ -247,7 +266,7 @@ class ChangesTest(Case):
         self.assertEqual(
             comment.table("POOL"),
             [
-                ["web", "2", "1 (12%) → 4 (50%)", "0 (0%)"],
+                ["web", "2", "1 (13%) → 4 (50%)", "0 (0%)"],
                 ["All pools", "3", "2 (17%) → 5 (42%)", "0 (0%)"],
             ],
         )
@@ -263,7 +282,7 @@ class ChangesTest(Case):
         cluster = self.nodes + running("old", "web1", nodeSelector={POOL: "web"})
         for words in ["drain", "web1"], ["lose", "web1"], ["lose", "web1", "--deleted"]:
             rows = Comment(*words, *self.inputs(cluster)).table("POOL")
-            self.assertEqual(rows[0][:3], ["web", "2 → 1", "1 (12%) → 1 (25%)"])
+            self.assertEqual(rows[0][:3], ["web", "2 → 1", "1 (13%) → 1 (25%)"])
         proposal = [deployment(pod_spec("4", nodeSelector={POOL: "db"}), replicas=2)]
         added = [node("db2", labels={POOL: "db"})]
         for command, more in ("size", []), ("place", added):

@@ -17,13 +17,18 @@ static void add_table(struct text *out, const struct text_table *table)
     text_add(out, "</table>\n");
 }
 
-static void add_line(struct text *out, const struct block *block)
+/* Commands in a row share one element, so that they can be copied together. */
+static void add_line(struct text *out, const struct block *block, bool follows_command,
+                     bool precedes_command)
 {
-    const char *tag = block->kind == BLOCK_COMMAND ? "pre" : block_is_heading(block) ? "h3" : "p";
-    char open[64];
-    (void)snprintf(open, sizeof open, "%s class=\"%s in%zu\"", tag, tone_name(block->tone),
-                   block->indent);
-    markup_element(out, open, block->text);
+    bool is_command = block->kind == BLOCK_COMMAND;
+    const char *tag = is_command ? "pre" : block_is_heading(block) ? "h3" : "p";
+    if (!is_command || !follows_command)
+        text_add(out, "<%s class=\"%s in%zu\">", tag, tone_name(block->tone), block->indent);
+    markup_add(out, block->text);
+    if (!is_command || !precedes_command)
+        text_add(out, "</%s>", tag);
+    text_add(out, "\n");
 }
 
 void html_add_document(struct text *out, const struct document *document, enum section_role role)
@@ -35,7 +40,9 @@ void html_add_document(struct text *out, const struct document *document, enum s
             if (block->kind == BLOCK_TABLE)
                 add_table(out, &block->table);
             else
-                add_line(out, block);
+                add_line(out, block, block > section->blocks.at && block[-1].kind == BLOCK_COMMAND,
+                         block + 1 < section->blocks.at + section->blocks.count &&
+                             block[1].kind == BLOCK_COMMAND);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 #include "base/output/document.h"
 
-/* Appends one element for each block in the sections that have this role. Its classes name the
+/* Appends the blocks of the sections that have this role. An element's classes name the
  * tone and the indent, as in "bad in2". */
 void html_add_document(struct text *out, const struct document *document, enum section_role role);
 

@@ -107,20 +107,25 @@ static void add_table_head(struct writer *w, const struct text_table *table)
 
 static void add_command(struct writer *w, const char *margin, const char *command)
 {
-    /* The fence is of a character that the command does not begin with, so it cannot close it. */
-    const char *fence = command[strspn(command, " ")] == '`' ? "~~~" : "```";
-    text_add(&w->out, "%s%s\n%s", margin, fence, margin);
-    markup_add_visible(&w->out, strlen(command) <= MAX_COMMAND_BYTES
-                                    ? command
-                                    : "# This is too long for a comment; -o wide shows it.");
-    text_add(&w->out, "\n%s%s", margin, fence);
+    if (strlen(command) > MAX_COMMAND_BYTES)
+        command = "# This is too long for a comment; -o wide shows it.";
+    size_t spaces = strspn(command, " ");
+    bool may_close_fence = command[spaces] == '`';
+    text_add(&w->out, "%s%*s%s", margin, (int)spaces, "", may_close_fence ? "\\u0060" : "");
+    markup_add_visible(&w->out, command + spaces + may_close_fence);
 }
 
-static void add_block(struct writer *w, const struct block *block, bool is_nested)
+/* Commands in a row share one fence. `first` and `end` are the bounds of the item. */
+static void add_block(struct writer *w, const struct block *block, const struct block *first,
+                      const struct block *end)
 {
-    const char *margin = is_nested ? "  " : "";
+    const char *margin = block > first && first->kind != BLOCK_COMMAND ? "  " : "";
     if (block->kind == BLOCK_COMMAND) {
+        if (block == first || block[-1].kind != BLOCK_COMMAND)
+            text_add(&w->out, "%s```\n", margin);
         add_command(w, margin, block->text);
+        if (block + 1 == end || block[1].kind != BLOCK_COMMAND)
+            text_add(&w->out, "\n%s```", margin);
     } else {
         text_add(&w->out, "%s%s", margin,
                  block_is_heading(block) ? "#### "
@@ -147,13 +152,20 @@ static void add_item(struct writer *w, const struct item *item, bool is_first)
         add_row(w, &first->table, item->row);
         return;
     }
-    for (const struct block *block = first; block < item->end; block++) {
-        if ((size_t)(block - first) > w->most + VISIBLE_ITEMS) {
-            text_add(&w->out, "  - ... and %td more\n", item->end - block);
-            break;
-        }
-        add_block(w, block, block > first);
-    }
+    size_t lines = (size_t)(item->end - first), most = w->most + VISIBLE_ITEMS;
+    const struct block *end = lines > most ? first + most : item->end;
+    for (const struct block *block = first; block < end; block++)
+        add_block(w, block, first, end);
+    if (lines > most)
+        text_add(&w->out, "  - ... and %zu more\n", lines - most);
+}
+
+/* Returns whether a block is one more line of the item that begins with `first`. */
+static bool continues_item(const struct block *first, const struct block *block)
+{
+    if (first->kind == BLOCK_COMMAND)
+        return block->kind == BLOCK_COMMAND;
+    return is_entry(first) && block->indent >= NESTED_INDENT && block->indent > first->indent;
 }
 
 static struct item_list list_items(const struct section *section)
@@ -164,8 +176,7 @@ static struct item_list list_items(const struct section *section)
         if (block->kind == BLOCK_TABLE)
             for (size_t row = 1; row * block->table.column_count < block->table.cells.count; row++)
                 must_push(&items, (struct item){block, block + 1, row});
-        else if (last && is_entry(last->first) && block->indent >= NESTED_INDENT &&
-                 block->indent > last->first->indent)
+        else if (last && continues_item(last->first, block))
             last->end++;
         else
             must_push(&items, (struct item){block, block + 1});

@@ -192,7 +192,7 @@ static void print_table(const struct offline *offline, const struct top_view *to
 {
     size_t nodes = rows->nodes.count;
     bool shows_pool = has_pool_column(offline, top, rows), any_over = false;
-    if (offline->terminal.markup) /* a page begins with a headline */
+    if (offline->terminal.markup) /* a report begins with a headline */
         terminal_say(&offline->terminal, PLAIN, 0, "%zu node%s, and %s pending.", nodes,
                      plural(nodes), offline_tasks(offline, top->pending));
     struct text_table table = table_for(offline, top, rows, shows_pool);
@@ -222,7 +222,7 @@ static void print_table(const struct offline *offline, const struct top_view *to
         offline->frontend->has_proposals ? ", after placing as much of the proposal as fits" : "",
         top->pending, offline->frontend->ops->task_noun, plural(top->pending),
         any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
-    if (!offline->terminal.markup) /* the page has its own section for them */
+    if (offline->options->output != OUTPUT_HTML) /* the page has its own section for them */
         top_print_queues(offline);
     offline_print_notes(offline);
 }

@@ -1,6 +1,8 @@
 /* Implements changes.h. */
 #include "cli/offline/changes.h"
 
+#include <math.h>
+
 static void choose_resources(const struct cluster *cluster, struct node_usages *usages)
 {
     EACH_IN (i, &cluster->resources) {
@@ -107,7 +109,7 @@ static struct pool_changes sum_pools(const struct node_usages *before,
 
 static const char *share_text(const struct offline *offline, const char *amount, double share)
 {
-    return atom_format(offline->atoms, "%s (%.0f%%)", amount, 100 * share);
+    return atom_format(offline->atoms, "%s (%.0f%%)", amount, round(100 * share));
 }
 
 static const char *usage_text(const struct offline *offline, const struct resource *resource,

@@ -146,7 +146,7 @@ static const char *summary_of(const struct offline *offline, const struct worklo
         {faults->evicted.count - victims, "of others evicted"},
         {plan->updated, "updated in place"},
         {plan->stopped, "replaced or scaled away"},
-        {faults->unplaced.count - failed, "pending, and not counted"},
+        {faults->unplaced.count - failed, "left pending"},
     };
     const char *counts = plan_summary(offline, parts, COUNT_OF(parts));
     if (faults->stalled.count)

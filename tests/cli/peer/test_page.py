@@ -108,6 +108,11 @@ class PageTest(Case):
         )
         self.assertIn("web 2 → 1 node, cpu 13% → 25%", browser.text("#map"))
 
+    def test_the_page_of_a_loss_leads_with_the_workloads_that_suffer(self):
+        cluster = zoned_nodes("a1", "b1") + running("db", "a1", "a1", nodeSelector={ZONE: "zone-a"})
+        self.show("lose", "--each", "zone", *self.inputs(cluster))
+        self.assertIn("default/db\tgoes down\tzone-a", self.browser.text("main table"))
+
     def test_the_page_works_by_keyboard(self):
         cluster = zoned_nodes("a1", "a2", "b1", "b2") + running("web", "a1", "b2", cpu="3500m")
         self.show("top", *self.inputs(cluster + running("db", "b1")))
