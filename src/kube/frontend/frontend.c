@@ -62,15 +62,15 @@ static void note_unknown_kind(struct kube_frontend *self, const struct doc *doc,
                   (struct unknown_kind){name, starter_row(atoms, type, doc)});
 }
 
-static bool on_custom(void *context, struct reader *r, const struct doc *doc, const char *type,
-                      bool proposed)
+static const char *on_custom(void *context, struct reader *r, const struct doc *doc,
+                             const char *type, bool proposed)
 {
     struct kube_frontend *self = context;
     const char *namespace = self->frontend.namespace ? self->frontend.namespace : "default";
-    bool has_row = custom_objects_add(&self->custom, r, doc, type, namespace, proposed);
-    if (!has_row && proposed)
+    const char *key = custom_objects_add(&self->custom, r, doc, type, namespace, proposed);
+    if (!key && proposed)
         note_unknown_kind(self, doc, type);
-    return has_row;
+    return key;
 }
 
 static stow_status load(struct frontend *frontend, struct doc_input *input, bool is_proposal,

@@ -48,10 +48,10 @@ static bool holds_containers(const struct doc *doc)
     return false;
 }
 
-/* Offers an object to `on_custom`, and returns whether it was taken. The filter has trimmed any
+/* Offers an object to `on_custom`, and returns its key if it was taken. The filter has trimmed any
  * fields that come before a dumped object's apiVersion. */
-static bool is_taken_as_custom(const struct loader *loader, struct reader *r, const struct doc *doc,
-                               struct type type)
+static const char *offer_as_custom(const struct loader *loader, struct reader *r,
+                                   const struct doc *doc, struct type type)
 {
     const struct load_options *options = loader->options;
     const struct doc *version = doc_get(doc, "apiVersion"), *spec = doc_get(doc, "spec"),
@@ -60,20 +60,26 @@ static bool is_taken_as_custom(const struct loader *loader, struct reader *r, co
         after = after->next;
     bool is_whole =
         keeps_all(loader) || (version && after == spec && api_version_is_custom(type.api_version));
-    return options->on_custom && is_whole &&
-           options->on_custom(options->context, r, doc,
-                              kind_type(r->atoms, type.kind, type.api_version), options->proposed);
+    return options->on_custom && is_whole
+               ? options->on_custom(options->context, r, doc,
+                                    kind_type(r->atoms, type.kind, type.api_version),
+                                    options->proposed)
+               : NULL;
+}
+
+static bool is_ignored(const struct loader *loader, struct type type)
+{
+    for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
+        if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
+            return true;
+    return false;
 }
 
 /* Returns why an object whose kind is not in `kind_table` might run pods, or NULL if it cannot. */
 static const char *why_may_run_pods(const struct loader *loader, struct reader *r,
                                     const struct doc *doc, struct type type)
 {
-    for (size_t i = 0; i < loader->options->ignored_kind_count; i++)
-        if (strcasecmp(loader->options->ignored_kinds[i], type.kind) == 0)
-            return NULL;
-    if (is_taken_as_custom(loader, r, doc, type) ||
-        other_kind_runs_no_pods(type.kind, type.api_version))
+    if (is_ignored(loader, type) || other_kind_runs_no_pods(type.kind, type.api_version))
         return NULL;
     const char *version = type.api_version ? type.api_version : "no apiVersion";
     return holds_containers(doc)
@@ -103,11 +109,14 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
                *namespace = field_text(r, metadata, "namespace");
     const char *default_namespace =
         loader->options->namespace ? loader->options->namespace : "default";
+    const char *custom_key =
+        is_ignored(loader, type) ? NULL : offer_as_custom(loader, r, doc, type);
     const struct other_object *object =
         ATOM(r->atoms, struct other_object, atom_text(r->atoms, type.kind),
              atom_text(r->atoms, type.api_version),
              namespace ? namespace : atom_text(r->atoms, default_namespace),
-             kube_key(kube, namespace, name ? name : ""), why_may_run_pods(loader, r, doc, type));
+             custom_key ? custom_key : kube_key(kube, namespace, name ? name : ""),
+             custom_key ? NULL : why_may_run_pods(loader, r, doc, type));
     if (!must_slot(&kube->input.other_objects, object)->number++)
         must_push(&kube->proposal.other_objects, object);
     add_manifest(loader, r, doc, object->kind, object->key);
@@ -225,7 +234,7 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
     } else {
         count_other(r, doc, type);
         if (!deleted)
-            is_taken_as_custom(loader, r, doc, type);
+            offer_as_custom(loader, r, doc, type);
     }
 }
 

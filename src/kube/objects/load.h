@@ -24,9 +24,10 @@ struct load_options {
     /* Optional. It is called with each proposed object whose kind is in `kind_table`. */
     void (*on_proposal)(void *context, const struct object *object, const struct doc *doc);
     /* Optional. It is called with each whole object of another kind, unless that kind is ignored,
-     * and returns whether it knows which pods the object causes. `type` is from kind_type(). */
-    bool (*on_custom)(void *context, struct reader *r, const struct doc *doc, const char *type,
-                      bool proposed);
+     * and returns the object's key if it knows which pods the object causes, or else NULL. `type`
+     * is from kind_type(). */
+    const char *(*on_custom)(void *context, struct reader *r, const struct doc *doc,
+                             const char *type, bool proposed);
     void *context;
 };
 

@@ -7,13 +7,13 @@ enum {
     MAX_EVALUATED_MEGABYTES = 1000, /* for the values of all the evaluations together */
 };
 
-bool custom_objects_add(struct custom_objects *all, struct reader *r, const struct doc *doc,
-                        const char *type, const char *namespace, bool is_proposed)
+const char *custom_objects_add(struct custom_objects *all, struct reader *r, const struct doc *doc,
+                               const char *type, const char *namespace, bool is_proposed)
 {
     struct kube *kube = all->kube;
     const struct row *row = row_table_find(&all->rows, type);
     if (!row)
-        return false;
+        return NULL;
     const struct doc *metadata = field_map(r, doc, "metadata");
     const char *name = field_view(r, metadata, "name"),
                *prefix = field_view(r, metadata, "generateName"),
@@ -23,7 +23,7 @@ bool custom_objects_add(struct custom_objects *all, struct reader *r, const stru
     if (!name) {
         field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
                    kind_of_type(r->atoms, type));
-        return true;
+        return NULL;
     }
     namespace = row->is_cluster_scoped ? NULL : stated ? stated : atom_text(r->atoms, namespace);
     const char *key = kube_key(kube, namespace, name);
@@ -41,7 +41,7 @@ bool custom_objects_add(struct custom_objects *all, struct reader *r, const stru
     *object = (struct custom_object){
         row,        type, namespace, key, atom_text(r->atoms, r->file), doc_copy(&kube->arena, doc),
         is_proposed};
-    return true;
+    return key;
 }
 
 static void load_if_live(struct custom_objects *all, const struct row *row, const char *type)

@@ -33,10 +33,10 @@ struct custom_objects {
     struct map loaded_types;
 };
 
-/* Keeps a document if its kind has a row, and returns whether it has. Of two with the same name,
- * the later counts. `namespace` is for an object that names none. */
-bool custom_objects_add(struct custom_objects *all, struct reader *r, const struct doc *doc,
-                        const char *type, const char *namespace, bool is_proposed);
+/* Keeps a document if its kind has a row, and returns its key, or else NULL. Of two with the same
+ * name, the later counts. `namespace` is for an object that names none. */
+const char *custom_objects_add(struct custom_objects *all, struct reader *r, const struct doc *doc,
+                               const char *type, const char *namespace, bool is_proposed);
 /* Returns the proposed or the dumped object that has the kind and key of `like`, or NULL. */
 const struct custom_object *custom_objects_find(struct custom_objects *all,
                                                 const struct custom_object *like, bool is_proposed);

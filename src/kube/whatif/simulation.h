@@ -22,7 +22,10 @@
  *   attachments.h       volumes that keep a bound pod from starting
  *   doubts.h            what the input leaves open about a pod
  *   placement_report.h  where each pod went, and the verdict
+ *   barriers.h          the steps and stages at which an operator waits for all its pods
  *   why.h               why one pod fits on each node, or does not
+ *   named_pod.h         the pod that a name on the command line means
+ *   patch_path.h        where a field of a pod is in the custom object that causes it
  *   pool_labels.h       the labels that name a node's pool and instance type
  *   template.h          which parts of a pod come from its template */
 #ifndef KUBE_WHATIF_SIMULATION_H

@@ -3,7 +3,7 @@
 import re
 
 from support import ROOT, answer, doubts, placed, run, unplaced
-from support.kube import budget, claim_spec, make, node, pod, pod_spec
+from support.kube import budget, claim_spec, make, node, pod, pod_spec, workload
 from support.operators import OperatorCase, custom, default_class, owned_by_custom
 
 
@@ -178,6 +178,27 @@ class RowTest(RowCase):
             result = self.with_rows(kinds, command, cluster, *rest, proposal=[widget(size=2)])
             self.assertEqual(result["verdict"], "yes", words)
         self.assertIn("nodes", self.with_rows(kinds, "top", cluster, proposal=[widget(size=2)]))
+
+    def test_a_fault_points_to_the_users_manifest(self):
+        wanted = "\napiVersion: monitoring.coreos.com/v1\nkind: Alertmanager\nmetadata: {name: a}\n"
+        done = run("place", *self.inputs([node("a", "1m")], wanted), "-n", "ops")
+        self.assertRegex(
+            done.stdout, r"(?s)^No.*ops/alertmanager-a-0.*Manifest:\s+\S*proposal.json:2"
+        )
+
+    def test_hooks_run_before_and_after_an_operators_pods(self):
+        for event, verdict in [("pre-install", "yes"), ("post-install", "no")]:
+            hook = workload("Job", "hook", template=pod_spec("3"))
+            hook["metadata"]["annotations"] = {"helm.sh/hook": event}
+            wanted = [widget(size=2), hook]
+            result = self.with_rows(rows(creates=[entry()]), "place", [node("a")], proposal=wanted)
+            self.assertEqual(result["verdict"], verdict)
+        test = {
+            **widget(size=9),
+            "metadata": {"name": "w", "annotations": {"helm.sh/hook": "test"}},
+        }
+        result = self.with_rows(rows(creates=[entry()]), "place", [node("a")], proposal=[test])
+        self.assertEqual((result["verdict"], result["placed"]), ("yes", []))
 
     def test_notes_decide_the_verdict(self):
         for field, verdict in [("unknown", "unknown"), ("refused", "no"), ("assumed", "yes")]:
