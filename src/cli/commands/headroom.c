@@ -270,7 +270,7 @@ static int answer_headroom(struct offline *offline, stow_error *err)
     struct headroom_order_check order_check = headroom_check_orders(offline->sim, &goal);
     stow_status status = proposal_run_in_order(offline, order_check.rerun, &proposal, err);
     struct scalable_list all =
-        status == STOW_OK ? headroom_list(offline->sim) : (struct scalable_list){0};
+        status == STOW_OK ? headroom_list(offline->sim, &goal) : (struct scalable_list){0};
     if (status == STOW_OK)
         status = measure(offline, &all, &rows, err);
     EACH_IN (i, &rows)
@@ -297,7 +297,7 @@ const struct command headroom_command = {
     .name = "headroom",
     .summary = "How many more replicas fit, and what runs out first?",
     .argument = "[WORKLOAD]",
-    .flags = OFFLINE_FLAGS " at-least",
+    .flags = OFFLINE_FLAGS " only at-least",
     .about =
         "Adds replicas of a workload until one does not fit, evicting nothing. The verdict is\n"
         "yes if one more fits. With no WORKLOAD it checks each workload on its own, and the\n"

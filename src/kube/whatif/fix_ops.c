@@ -28,7 +28,7 @@ static LIST(char) list_targets(struct simulation *sim)
     const char *workload_key = pod_workload_key(ks->kube, ks->explained_pod);
     ks->original_spec = ks->explained_pod->spec;
     ks->targets.count = 0;
-    pdb_set_build(&ks->pdbs, &ks->run);
+    pdb_set_build(&ks->pdbs, &ks->run, false);
     for (size_t i = 0; !ks->explained_pod->node && i < ks->kube->build->pending.count; i++)
         add_if_target(ks, ks->kube->build->pending.at[i], workload_key);
     for (size_t i = 0; ks->explained_change && i < ks->explained_change->new_pods.count; i++)

@@ -16,6 +16,9 @@ static void add_match(void *pdb, void *pdbs)
 /* Lists the PDBs that select the pod in `matches`. */
 static void find_matches(struct pdb_set *pdbs, const struct pod *pod)
 {
+    if (pdbs->matched == pod->labels)
+        return;
+    pdbs->matched = pod->labels;
     pdbs->matches.count = 0;
     selector_index_visit(&pdbs->by_selector, pod->labels, add_match, pdbs);
 }
@@ -123,7 +126,7 @@ static void recount(struct pdb_state *pdb, struct pod_counts count)
     pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->blocked_reason;
 }
 
-void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
+void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run, bool needs_desired)
 {
     struct kube *kube = run->state.kube;
     pdb_set_free(pdbs);
@@ -138,7 +141,7 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run)
             add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
     EACH_OF (struct pdb_state, pdb, pdbs->at, pdbs->count) {
         any_is_stale |= counts[pdb - pdbs->at].is_stale = !pdb->budget->has_status;
-        any_is_stale |= !states_desired(pdb->budget);
+        any_is_stale |= needs_desired && !states_desired(pdb->budget);
         const void *here =
             require_value(kube->atoms, kube->names.namespace, pdb->budget->object.namespace);
         selector pods = list_join(kube->atoms, pdb->budget->pods, list_of_one(kube->atoms, here));

@@ -29,17 +29,18 @@ struct pdb_set {
     struct pdb_state *at;
     size_t count;
     struct selector_index by_selector; /* each is limited to its PDB's namespace */
-    VEC(struct pdb_state *) matches;   /* working space */
-    struct map by_labels;              /* a cache: a pod's labels -> the PDB that selects the pod */
-    struct map names_by_labels;        /* a cache for pdb_names_for() */
-    uint64_t removal_serial;           /* goes up by one for each removal */
+    VEC(struct pdb_state *) matches;   /* the PDBs that select `matched` */
+    label_list matched;
+    struct map by_labels;       /* a cache: a pod's labels -> the PDB that selects the pod */
+    struct map names_by_labels; /* a cache for pdb_names_for() */
+    uint64_t removal_serial;    /* goes up by one for each removal */
     /* A PDB whose `allowed_if_ready` this removal used, or NULL. */
     const struct pdb_state *relies_on_unready;
 };
 
 /* Works out what each PDB allows after a run. A PDB's own status is used, unless it has none or the
- * proposal changes the PDB or its pods. */
-void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run);
+ * proposal changes the PDB or its pods. Each `desired` is valid only with `needs_desired`. */
+void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run, bool needs_desired);
 /* Returns the keys of all the PDBs that select the pod. */
 LIST(char) pdb_names_for(struct pdb_set *pdbs, struct atoms *atoms, const struct pod *pod);
 /* Returns the PDB that the eviction of a bound pod is sure to count for, or NULL. */

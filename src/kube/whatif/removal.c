@@ -55,7 +55,7 @@ static void prepare(struct simulation *sim, enum removal_mode how)
     if (how != DRAINED)
         return;
     add_finished_pods(ks->kube);
-    pdb_set_build(&ks->pdbs, &ks->run);
+    pdb_set_build(&ks->pdbs, &ks->run, false);
     if (!store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))
         ASSUME(ks->kube,

@@ -4,6 +4,7 @@
 #include "kube/admission/quota.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/whatif/replacement.h"
 
 #include <limits.h>
@@ -23,24 +24,41 @@ struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const 
     return copy;
 }
 
+/* Returns how many pods the controller asks for in the dump, or 0 if that is not known. `type` is
+ * set for a custom object. */
+static int32_t replicas_of(struct kube *kube, enum kind kind, const char *type, const char *key)
+{
+    const struct map_slot *scale =
+        type ? map_find(&kube->input.owner_scales, MAP_KEY(kube_other_key(kube, type, key))) : NULL;
+    const struct workload *workload = kind_is_scalable(kind) && kind_is_workload(kind)
+                                          ? store_get(&kube->store, kind, key)
+                                          : NULL;
+    return scale                                ? (int32_t)scale->number
+           : workload && workload->replicas > 0 ? workload->replicas
+                                                : 0;
+}
+
 static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
 {
+    /* The new pods of a stand-in join the pods that its operator runs already. */
+    const struct pod_set *set = pod->origin.source ? pod_set_of(pod->origin.source) : NULL;
+    pod = set && set->is_stand_in && set->pod_count && set->pods[0]->object.owner ? set->pods[0]
+                                                                                  : pod;
     enum kind kind;
     const char *key = pod_top_owner(kube, pod, &kind);
+    const struct object *link = kind == KIND_OTHER ? pod_link_to_operator(kube, pod) : NULL;
+    const char *type = link && link->owner == key ? link->owner_type : NULL;
     enum workload_style style = kind == KIND_VOLCANO_JOB ? STYLE_GANG
                                 : pod->object.owner_kind == KIND_JOB || kind == KIND_CRON_JOB
                                     ? STYLE_BATCH
                                     : STYLE_SERVICE;
-    const struct workload *scaled = kind_is_scalable(kind) && kind_is_workload(kind)
-                                        ? store_get(&kube->store, kind, key)
-                                        : NULL;
-    scaled = scaled ? scaled : pod_controller(kube, pod);
+    const char *kind_name =
+        type ? kind_of_type(kube->atoms, type)
+             : atom_text(kube->atoms, kind == KIND_OTHER ? "controller" : kind_info(kind)->name);
+    int32_t replicas = replicas_of(kube, kind, type, key);
     return (struct pod_owner){
-        ATOM(kube->atoms, struct workload_id, key,
-             atom_text(kube->atoms, kind == KIND_OTHER ? "controller" : kind_info(kind)->name),
-             style),
-        scaled && kind_is_scalable(scaled->object.kind) && scaled->replicas > 0 ? scaled->replicas
-                                                                                : 0};
+        ATOM(kube->atoms, struct workload_id, key, kind_name, style),
+        replicas ? replicas : replicas_of(kube, pod->object.owner_kind, NULL, pod->object.owner)};
 }
 
 /* The record is cached, since working it out takes longer than placing a pod. */
@@ -49,8 +67,11 @@ const struct pod_owner *kube_sim_owner_of(struct kube_sim *ks, const struct pod 
     if (!pod->object.owner || pod->is_mirror)
         return NULL;
     /* Controllers of two kinds may have one name. */
-    struct map_slot *slot = must(
-        map_slot(&ks->owners, MAP_KEY(pod->object.owner) << CHAR_BIT | pod->object.owner_kind));
+    const void *key = pod->object.owner_type
+                          ? kube_other_key(ks->kube, pod->object.owner_type, pod->object.owner)
+                          : pod->object.owner;
+    struct map_slot *slot =
+        must(map_slot(&ks->owners, MAP_KEY(key) << CHAR_BIT | pod->object.owner_kind));
     if (!slot->pointer) {
         struct pod_owner *owner = slot->pointer =
             must(arena_array(&ks->kube->arena, 1, sizeof *owner));

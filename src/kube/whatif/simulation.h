@@ -130,7 +130,7 @@ struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod);
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
 /* Returns the record of the pod's controller, or NULL if it has none. */
 const struct pod_owner *kube_sim_owner_of(struct kube_sim *ks, const struct pod *pod);
-/* Returns the pod's workload. Its name is that of pod_workload_key(). */
+/* Returns the pod's workload, which is the pod itself if it has no controller. */
 const struct workload_id *kube_sim_workload_of(struct kube_sim *ks, const struct pod *pod);
 /* Replaces a node's taints, and sets whether the node is cordoned. */
 void kube_sim_set_taints(struct kube_sim *ks, node_id node, LIST(struct taint) taints,

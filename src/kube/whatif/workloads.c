@@ -8,12 +8,16 @@
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 
-static void add_names(struct kube *kube, const struct pod_list *pods, struct workload_names *out)
+/* Adds the names of proposed pods. The two names differ for a stand-in that has running pods. */
+static void add_names(struct kube_sim *ks, const struct pod_list *pods, struct workload_names *out)
 {
-    EACH_IN (i, pods)
-        if (!i || !pods->at[i]->object.owner ||
-            pods->at[i]->object.owner != pods->at[i - 1]->object.owner)
-            must_push(out, (struct workload_name){pod_workload_key(kube, pods->at[i]), NULL, true});
+    EACH_IN (i, pods) {
+        const struct pod *pod = pods->at[i];
+        if (i && pod->object.owner && pod->object.owner == pods->at[i - 1]->object.owner)
+            continue;
+        must_push(out, (struct workload_name){pod_workload_key(ks->kube, pod), NULL, true});
+        must_push(out, (struct workload_name){kube_sim_workload_of(ks, pod)->name, NULL, true});
+    }
 }
 
 static void list_names(struct simulation *sim, struct workload_names *out)
@@ -32,15 +36,15 @@ static void list_names(struct simulation *sim, struct workload_names *out)
     }
     EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
         must_push(out, (struct workload_name){change->object->key, NULL, true});
-        add_names(kube, &change->kept, out);
-        add_names(kube, &change->new_pods, out);
+        add_names(ks, &change->kept, out);
+        add_names(ks, &change->new_pods, out);
     }
 }
 
 static void list_budgets(struct simulation *sim, struct budget_goals *out)
 {
     struct pdb_set *pdbs = &kube_sim_of(sim)->counted_pdbs;
-    pdb_set_build(pdbs, &kube_sim_of(sim)->run);
+    pdb_set_build(pdbs, &kube_sim_of(sim)->run, true);
     EACH_OF (const struct pdb_state, pdb, pdbs->at, pdbs->count)
         must_push(out, (struct budget_goal){pdb->budget->object.key, pdb->desired});
 }

@@ -22,10 +22,15 @@ static int by_name(const void *left, const void *right)
     return a->name != b->name ? strcmp(a->name, b->name) : strcmp(a->kind, b->kind);
 }
 
-struct scalable_list headroom_list(struct simulation *sim)
+struct scalable_list headroom_list(struct simulation *sim, const struct headroom_goal *goal)
 {
     struct scalable_list all = {0};
+    size_t kept = 0;
     sim->ops->replicas->list_workloads(sim, &all);
+    EACH_IN (i, &all)
+        if (goal->name || selection_has(&sim->selection, all.at[i].name))
+            all.at[kept++] = all.at[i];
+    all.count = kept;
     vec_sort(&all, by_name);
     return all;
 }
@@ -349,7 +354,7 @@ static void count_after_run(struct order_check *check, void *context)
 {
     struct checker *r = context;
     const struct headroom_goal *goal = r->goal;
-    struct scalable_list all = headroom_list(r->sim);
+    struct scalable_list all = headroom_list(r->sim, goal);
     size_t count = 0;
     r->check = check;
     r->workloads = all.at;

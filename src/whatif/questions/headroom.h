@@ -23,8 +23,6 @@ struct headroom {
     VEC(node_id) nodes; /* the node of each new replica, if the replicas are kept */
 };
 
-/* Returns the workloads that could have more replicas, sorted by name. */
-struct scalable_list headroom_list(struct simulation *sim);
 /* Finds the workload that a user named. `typed` may leave out the namespace, or begin with a kind
  * as in kubectl. `namespace` may be NULL. */
 stow_status headroom_find(struct simulation *sim, const struct scalable_list *all,
@@ -37,6 +35,9 @@ struct headroom_goal {
     int64_t at_least;             /* how many more replicas must fit; negative if not given */
 };
 
+/* Returns the workloads that could have more replicas, sorted by name. Unless the goal names one,
+ * it returns only those of the selection. */
+struct scalable_list headroom_list(struct simulation *sim, const struct headroom_goal *goal);
 /* Returns how many more replicas the workload must have room for. */
 int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_workload *scalable);
 

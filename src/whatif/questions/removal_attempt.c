@@ -89,6 +89,11 @@ static void report_impact(struct removal *r, const struct evictee *evictee,
 {
     struct removal_result *report = r->report;
     report->displaced += impact.kind <= IMPACT_LOST;
+    /* A replacement that returns would hold up a drain, but in a loss it harms only its workload.
+     */
+    if (impact.warnings & BIT(WARNING_MAY_RETURN) && r->how != DRAINED &&
+        !selection_has_task(r->sim, evictee->task))
+        impact.warnings &= ~(unsigned)BIT(WARNING_MAY_RETURN);
     if (impact.kind == IMPACT_PINNED && r->how == DRAINED)
         must_push(&report->staying, evictee_note(r->sim, evictee));
     EACH_BIT (warning, impact.warnings) {

@@ -6,6 +6,7 @@
  * one such spread keeps a node if it has that many in every domain. */
 #include "whatif/questions/removal_proof.h"
 
+#include "whatif/questions/availability.h"
 #include "whatif/questions/feasibility.h"
 
 enum {
@@ -104,7 +105,7 @@ bool removal_always_succeeds(struct removal_prover *prover, const struct node_li
     EACH_IN (i, nodes) {
         EACH_TASK_ON (task, sim->cluster, nodes->at[i]) {
             struct task_impact impact = ops->impact_on(sim, task, prover->how);
-            if (impact.kind == IMPACT_LOST ||
+            if ((impact.kind == IMPACT_LOST && !availability_decides(sim)) ||
                 (impact.kind == IMPACT_REPLACED &&
                  !(has_enough_nodes(prover, task, enough) && ops->is_replaced_alike(sim, task))))
                 return false;

@@ -18,7 +18,8 @@ struct removal_prover {
 /* Call this after a run, and after the frontend's prepare(). */
 struct removal_prover removal_prover_begin(struct simulation *sim, enum removal_mode how);
 void removal_prover_free(struct removal_prover *prover);
-/* A result of false means only that there is no proof. */
+/* A result of false means only that there is no proof. If workloads decide the verdict, the proof
+ * covers just the tasks that are replaced, and removal_surely_fails_workloads() is then exact. */
 bool removal_always_succeeds(struct removal_prover *prover, const struct node_list *nodes);
 
 #endif

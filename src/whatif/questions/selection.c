@@ -4,6 +4,14 @@
 #include "base/util/suggestion.h"
 #include "whatif/questions/simulation.h"
 
+bool selection_has_task(struct simulation *sim, task_id task)
+{
+    if (!sim->selection.is_given)
+        return true;
+    const struct workload_id *workload = sim->ops->workloads->member_of(sim, task).workload;
+    return workload && selection_has(&sim->selection, workload->name);
+}
+
 /* Returns the namespace that the value names as kubectl would, or NULL. */
 static const char *namespace_in(const char *value)
 {

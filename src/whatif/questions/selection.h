@@ -16,6 +16,9 @@ static inline bool selection_has(const struct selection *selection, const char *
     return !selection->is_given || map_find(&selection->names, MAP_KEY(workload));
 }
 
+/* Returns whether the task's workload is in the simulation's selection. */
+bool selection_has_task(struct simulation *sim, task_id task);
+
 /* Fills the simulation's selection from the values of `--only`. Each is "proposal", "ns/NAMESPACE"
  * or "NAMESPACE/WORKLOAD". It refuses a value that names nothing, since a mistyped name would
  * otherwise give a yes. */

@@ -68,14 +68,6 @@ static void raise_by_amounts(struct size_bound *b, const wide *needs)
     }
 }
 
-static bool is_selected(struct simulation *sim, task_id task)
-{
-    if (!sim->selection.is_given)
-        return true;
-    const struct workload_id *workload = sim->ops->workloads->member_of(sim, task).workload;
-    return workload && selection_has(&sim->selection, workload->name);
-}
-
 static void count_task(const struct size_bound *b, task_id task, wide *needs)
 {
     const struct amount *requests = task_spec(b->sim->cluster, task)->requests;
@@ -162,7 +154,7 @@ void size_bound_raise_for_run(struct size_bound *b, const struct outcome *outcom
         if (sim->ops->removal->impact_on(sim, task, DELETED).kind == IMPACT_PINNED)
             continue;
         must_succeed(task_unbind(cluster, task));
-        if (!is_selected(sim, task))
+        if (!selection_has_task(sim, task))
             continue;
         count_task(b, task, needs);
         if (!must_slot(&counts, task_spec(cluster, task))->number++)

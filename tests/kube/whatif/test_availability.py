@@ -20,6 +20,7 @@ from support.kube import (
     zone_spread,
     zoned_nodes,
 )
+from support.operators import custom, owned_by_custom
 
 AVAILABLE = "--require", "available"
 UNREADY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
@@ -150,6 +151,18 @@ class LossTest(DrainCase):
         self.assertEqual(worse, {"default/web": True, "default/db": False})
         text = run("lose", "--each", "zone", *self.inputs(cluster, [filler])).stdout
         self.assertIn("Worse with the proposal than without it: default/filler, default/web", text)
+
+    def test_an_operator_s_old_and_new_pods_are_one_workload(self):
+        spec = deployment(pod_spec(nodeSelector={ZONE: "zone-a"}), replicas=2)["spec"]
+        rollout = custom("argoproj.io/v1alpha1", "Rollout", "web", **spec, strategy={"canary": {}})
+        replica_set = make("ReplicaSet", "web-1", "default", spec={**spec, "replicas": 1})
+        cluster = NODES + [owned_by_custom(replica_set, rollout)]
+        cluster += running("web", "a1", nodeSelector={ZONE: "zone-a"})
+        result = self.check(
+            cluster, "no", {"web": "down"}, "--only", "proposal", proposal=[rollout]
+        )
+        (row,) = result["cases"][0]["workloads"]
+        self.assertEqual((row["kind"], row["ready_before"]), ("Rollout", 2))
 
     def test_a_proposed_budget_is_part_of_the_proposal(self):
         cluster, proposal = NODES + database("a1", "b1"), [budget("db", minAvailable=2)]
@@ -305,10 +318,19 @@ class OnlyTest(DrainCase):
         self.assertEqual(self.lose(cluster, "a1")["verdict"], "unknown")
         self.assertEqual(self.lose(cluster, "a1", "--only", "default/web")["verdict"], "yes")
 
+    def test_another_workload_s_replacement_may_go_back_to_a_lost_node(self):
+        tolerant = running(
+            "agent", "a1", tolerations=[{"operator": "Exists", "effect": "NoSchedule"}]
+        )
+        cluster, only = NODES + tolerant + running("web", "a1"), ("--only", "default/web")
+        self.assertEqual(self.lose(cluster, "a1")["verdict"], "unknown")
+        self.assertEqual(self.lose(cluster, "a1", *only)["verdict"], "yes")
+        self.assertEqual(self.drain(cluster, "a1", *only)["verdict"], "unknown")
+
     def test_size_and_headroom_judge_only_the_named_workloads(self):
         cluster = [node("n", "2")] + running("web", "n") + pending("huge", 1, "64")
         only = "--only", "default/web"
-        for words in [["size"]]:
+        for words in ["size"], ["headroom", "--at-least", "1"]:
             verdicts = [answer(*words, *self.inputs(cluster), *f)["verdict"] for f in ((), only)]
             self.assertEqual(verdicts, ["no", "yes"], words)
 
