@@ -60,8 +60,8 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
 };
 /* clang-format on */
 
-/* The kinds outside `kind_table` that are known to cause no pods. NULL stands for every kind of the
- * group. Gateways and the like are left out on purpose, because their controllers start pods. */
+/* Kubernetes's own kinds outside `kind_table` that cause no pods. NULL stands for every kind of the
+ * group. The custom kinds are in kinds/without-pods.yaml. */
 static const struct {
     const char *group, *kinds;
 } kinds_without_pods[] = {
@@ -78,25 +78,9 @@ static const struct {
     {"discovery.k8s.io", NULL},
     {"events.k8s.io", NULL},
     {"flowcontrol.apiserver.k8s.io", NULL},
-    {"kueue.x-k8s.io", "ClusterQueue LocalQueue ResourceFlavor WorkloadPriorityClass Cohort"},
     {"networking.k8s.io", NULL},
     {"rbac.authorization.k8s.io", NULL},
     {"resource.k8s.io", NULL},
-    {"snapshot.storage.k8s.io", NULL},
-    {"gateway.networking.k8s.io",
-     "GatewayClass HTTPRoute GRPCRoute TCPRoute TLSRoute UDPRoute ReferenceGrant BackendTLSPolicy"},
-    {"cert-manager.io", "Certificate Issuer ClusterIssuer"},
-    {"monitoring.coreos.com",
-     "ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfig AlertmanagerConfig"},
-    {"networking.istio.io", NULL},
-    {"security.istio.io", NULL},
-    {"telemetry.istio.io", NULL},
-    {"external-secrets.io", NULL},
-    {"secrets-store.csi.x-k8s.io", NULL},
-    {"bitnami.com", "SealedSecret"},
-    {"cilium.io", "CiliumNetworkPolicy CiliumClusterwideNetworkPolicy"},
-    {"route.openshift.io", NULL},
-    {"traefik.io", NULL},
 };
 
 /* Returns the length of the group in "group/version", which is 0 for the core group. */

@@ -18,6 +18,8 @@ const char *custom_objects_add(struct custom_objects *all, struct reader *r, con
     const char *name = field_view(r, metadata, "name"),
                *prefix = field_view(r, metadata, "generateName"),
                *stated = field_text(r, metadata, "namespace");
+    if (!row->body)
+        return kube_key(kube, stated, name ? name : "");
     if (!name && prefix && is_proposed)
         name = atom_format(r->atoms, "%s%zu", prefix, all->proposed.count);
     if (!name) {
@@ -96,7 +98,7 @@ static const struct doc *list_objects(struct evaluation *e, const char *type)
     struct kube *kube = run->all->kube;
     const char *in_version = atom_format(kube->atoms, "%s%s", type, strchr(run->root->type, '/'));
     const struct row *row = row_table_find(&run->all->rows, in_version);
-    if (row)
+    if (row && row->body)
         load_if_live(run->all, row, in_version);
     else
         evaluation_fail(e, NULL, "objects() needs a row for %.80s", in_version);
@@ -166,7 +168,7 @@ static const struct doc *evaluate(struct row_evaluation *run, const struct custo
 
 const struct doc *row_evaluate(struct row_evaluation *run, const struct custom_object *object)
 {
-    return evaluate(run, object, object->row->body, NULL);
+    return object->row->body ? evaluate(run, object, object->row->body, NULL) : NULL;
 }
 
 static enum on_loss evaluate_on_loss(struct row_evaluation *run, const struct custom_object *object,

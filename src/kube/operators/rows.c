@@ -59,34 +59,67 @@ static const struct formula *compile_field(struct reader *r, struct arena *arena
     return field ? formula_compile(r, arena, doc_copy(arena, field), variables) : NULL;
 }
 
-static const struct row *read_row(struct reader *r, struct arena *arena, const struct doc *doc)
+/* Checks the `group` of a row or of a list, and returns it. */
+static const char *read_group(struct reader *r, const struct doc *doc)
 {
-    field_allow_only(r, doc, ROW_FIELDS);
-    const char *kind = field_required_text(r, doc, "kind"),
-               *group = field_required_text(r, doc, "group");
-    if (r->failed)
-        return NULL;
-    if (kind[strspn(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE)])
-        field_fail(r, doc_get(doc, "kind"), "the kind \"%.80s\" is not a single word in ASCII",
-                   kind);
-    if (group[strspn(group, LOWER_CASE ".")] || !strchr(group, '.'))
+    const char *group = field_required_text(r, doc, "group");
+    if (!r->failed && (group[strspn(group, LOWER_CASE ".")] || !strchr(group, '.')))
         field_fail(r, doc_get(doc, "group"),
                    "the group \"%.80s\" is not a domain such as example.com, with no version",
                    group);
+    return group;
+}
+
+/* Returns an empty row for a kind, whose name is at `at`. */
+static struct row *begin_row(struct reader *r, struct arena *arena, const struct doc *at,
+                             const char *kind, const char *group)
+{
+    if (!*kind || kind[strspn(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ" LOWER_CASE)])
+        field_fail(r, at, "the kind \"%.80s\" is not a single word in ASCII", kind);
     if (kind_find(kind, atom_format(r->atoms, "%s/", group)) != KIND_OTHER)
-        field_fail(r, doc, "%s is built in, so a row cannot describe it", kind);
+        field_fail(r, at, "%s is built in, so a row cannot describe it", kind);
+    struct row *row = must(arena_array(arena, 1, sizeof *row));
+    *row = (struct row){atom_text(r->atoms, r->file), at->line,
+                        atom_format(r->atoms, "%s.%s", kind, group)};
+    return row;
+}
+
+static const struct row *read_row(struct reader *r, struct arena *arena, const struct doc *doc)
+{
+    field_allow_only(r, doc, ROW_FIELDS);
+    const char *kind = field_required_text(r, doc, "kind"), *group = read_group(r, doc);
+    if (r->failed)
+        return NULL;
+    struct row *row = begin_row(r, arena, doc, kind, group);
     check_entries(r, doc_get(doc, "creates"));
     struct variable variables[ROW_VARIABLE_COUNT] = {0};
     row_variables_link(variables);
-    struct row *row = must(arena_array(arena, 1, sizeof *row));
-    *row = (struct row){atom_text(r->atoms, r->file), doc->line,
-                        atom_format(r->atoms, "%s.%s", kind, group)};
     row->versions = field_texts(r, doc, "versions");
     row->is_cluster_scoped = field_bool(r, doc, "clusterScoped");
     row->body = formula_compile(r, arena, body_of(arena, doc), &variables[VARIABLE_EXISTING]);
     row->on_loss = compile_field(r, arena, doc_get(doc, "onLoss"), &variables[VARIABLE_LABELS]);
     row->scale = compile_field(r, arena, doc_get(doc, "scale"), &variables[VARIABLE_LABELS]);
     return row;
+}
+
+static void add_row(struct file_reader *reader, const struct row *row)
+{
+    if (reader->is_shipped)
+        must_push(&reader->table->shipped, row);
+    else
+        must_push(&reader->table->users, row);
+}
+
+/* These rows have no body, and the objects of their kinds are not kept. */
+static void read_kinds_without_pods(struct file_reader *reader, struct reader *r,
+                                    const struct doc *doc)
+{
+    field_allow_only(r, doc, "group kinds");
+    const char *group = read_group(r, doc);
+    field_required(r, doc, "kinds");
+    for (const struct doc *kind = field_first(r, doc, "kinds", DOC_LIST); kind && !r->failed;
+         kind = kind->next)
+        add_row(reader, begin_row(r, &reader->table->arena, kind, value_text(r, kind), group));
 }
 
 static stow_status on_document(void *context, const char *file, const struct doc *doc,
@@ -104,16 +137,16 @@ static stow_status on_document(void *context, const char *file, const struct doc
         field_fail(&r, doc_get(doc, "format"),
                    "this file has format %d, which needs a newer stowplan", (int)format);
     if (!r.failed)
-        field_allow_only(&r, doc, "format shared kinds");
-    field_required(&r, doc, "kinds");
+        field_allow_only(&r, doc, "format shared withoutPods kinds");
+    if (!doc_get(doc, "withoutPods"))
+        field_required(&r, doc, "kinds");
+    EACH_ITEM (item, &r, doc, "withoutPods")
+        read_kinds_without_pods(reader, &r, item);
     EACH_ITEM (item, &r, doc, "kinds") {
         const struct row *row = read_row(&r, &table->arena, item);
         if (r.failed)
             break;
-        if (reader->is_shipped)
-            must_push(&table->shipped, row);
-        else
-            must_push(&table->users, row);
+        add_row(reader, row);
     }
     return r.failed ? STOW_EINVAL : STOW_OK;
 }

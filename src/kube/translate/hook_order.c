@@ -20,8 +20,9 @@ const char *hook_event_name(enum hook_event event)
 bool deploy_item_is_in_dump(struct kube *kube, const struct deploy_item *item)
 {
     const struct other_object *other = item->other;
-    if (!other)
+    if (item->object)
         return store_get(&kube->store, item->object->kind, item->object->key);
+    assert(other);
     const char *resource = kind_resource(kube->atoms, other->kind, other->api_version),
                *key = kube_key(kube, other->namespace, item->name);
     return map_find(&kube->input.other_objects, MAP_KEY(kube_other_key(kube, resource, key)));
