@@ -1,7 +1,7 @@
 """Builds custom objects, and holds the base class for the tests of the rows in kinds/."""
 
 from support import Case, answer, placed
-from support.kube import make, node
+from support.kube import ENFORCE_LABEL, claim_spec, make, node
 
 
 def custom(api_version, kind, name, labels=None, annotations=None, **spec):
@@ -23,6 +23,11 @@ def default_class():
     annotations = {"storageclass.kubernetes.io/is-default-class": "true"}
     fields = {"provisioner": "disk.example.com", "volumeBindingMode": "WaitForFirstConsumer"}
     return make("StorageClass", "standard", annotations=annotations, **fields)
+
+
+def unbound_claims(*names):
+    spec = claim_spec(storageClassName="standard")
+    return [make("PersistentVolumeClaim", name, "default", spec=spec) for name in names]
 
 
 class OperatorCase(Case):
@@ -55,3 +60,18 @@ class OperatorCase(Case):
 
     def ask(self, command, cluster, *words, proposal=None):
         return answer(command, *words, *self.inputs(cluster, proposal))
+
+    def assert_claims(self, proposal, gibibytes, last_claim):
+        """Checks that the claims fill a quota of this size, and that a smaller one refuses the last."""
+
+        def under(size):
+            quota = make("ResourceQuota", "q", "default", spec={"hard": {"requests.storage": size}})
+            return self.place([node("a", "99"), default_class(), quota], proposal)
+
+        self.assertEqual(under(f"{gibibytes}Gi")["verdict"], "yes")
+        self.assertIn(last_claim, str(under(f"{gibibytes * 1024 - 1}Mi")["unplaced"]))
+
+    def is_restricted(self, proposal):
+        """Returns whether the pods meet the Pod Security level "restricted"."""
+        strict = make("Namespace", "default", labels={ENFORCE_LABEL: "restricted"})
+        return self.outcome([node("a", "99"), default_class(), strict], proposal)[0] == "yes"

@@ -5,6 +5,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/whatif/replacement.h"
+#include "kube/whatif/switchover.h"
 
 static struct pdb_state several_pdbs; /* what pdb_of() returns if more than one PDB selects a pod */
 
@@ -126,6 +127,35 @@ static void recount(struct pdb_state *pdb, struct pod_counts count)
     pdb->is_healthy = count.healthy >= desired && desired > 0 && !pdb->blocked_reason;
 }
 
+static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
+{
+    const struct map_slot *known = map_find(&pdbs->by_labels, MAP_KEY(pod->labels));
+    if (known)
+        return known->pointer;
+    find_matches(pdbs, pod);
+    struct pdb_state *found = pdbs->matches.count > 1 ? &several_pdbs
+                              : pdbs->matches.count   ? pdbs->matches.at[0]
+                                                      : NULL;
+    return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
+}
+
+/* The PDB of a database's primary allows no eviction, but the operator takes the pod out of it. */
+static void allow_switchovers(struct pdb_set *pdbs, struct kube *kube)
+{
+    bool has_primary = false;
+    EACH_IN (i, pdbs)
+        has_primary |= switchover_is_primary_budget(pdbs->at[i].budget);
+    struct pod_list primaries = {0};
+    if (has_primary)
+        switchover_list_primaries(kube, &primaries);
+    EACH_IN (i, &primaries) {
+        struct pdb_state *pdb = pdb_of(pdbs, primaries.at[i]);
+        if (pdb && pdb != &several_pdbs && switchover_is_primary_budget(pdb->budget))
+            pdb->allowed = 1;
+    }
+    vec_free(&primaries);
+}
+
 void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run, bool needs_desired)
 {
     struct kube *kube = run->state.kube;
@@ -180,21 +210,10 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run, bool needs_
         if (counts[i].is_stale)
             recount(&pdbs->at[i], counts[i]);
     }
+    allow_switchovers(pdbs, kube);
     map_free(&seen);
     map_free(&by_key);
     free(counts);
-}
-
-static struct pdb_state *pdb_of(struct pdb_set *pdbs, const struct pod *pod)
-{
-    const struct map_slot *known = map_find(&pdbs->by_labels, MAP_KEY(pod->labels));
-    if (known)
-        return known->pointer;
-    find_matches(pdbs, pod);
-    struct pdb_state *found = pdbs->matches.count > 1 ? &several_pdbs
-                              : pdbs->matches.count   ? pdbs->matches.at[0]
-                                                      : NULL;
-    return must_slot(&pdbs->by_labels, pod->labels)->pointer = found;
 }
 
 LIST(char) pdb_names_for(struct pdb_set *pdbs, struct atoms *atoms, const struct pod *pod)

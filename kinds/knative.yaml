@@ -1,0 +1,86 @@
+# Knative Serving. Checked against knative/serving at 98e5ef90aa (after knative-v1.23.0): deploy.go, queue.go
+# and meta.go in pkg/reconciler/revision/resources, pkg/reconciler/autoscaling/kpa/scaler.go, and
+# pkg/apis/serving/v1/revision_defaults.go.
+format: 1
+kinds:
+- kind: Service
+  group: serving.knative.dev
+  $let:
+    pod: $(spec.template.spec)
+    notes: $(spec.template.metadata.annotations)
+    scaling: autoscaling.knative.dev/
+    first: $(number(notes[scaling + "initial-scale"] ?? notes[scaling + "initialScale"]) ?? 1)
+    least: $(number(notes[scaling + "min-scale"] ?? notes[scaling + "minScale"]))
+    most: $(number(notes[scaling + "max-scale"] ?? notes[scaling + "maxScale"]) or null)
+    count: $(min(max(first, least, 1), most))
+    sidecar: queue.sidecar.serving.knative.dev/
+    revision: $(spec.template.metadata.name or name + "-next")
+  unknown:
+  - $if: notes[sidecar + "resource-percentage"] or notes[sidecar + "resourcePercentage"]
+    $then: sizes its queue-proxy by a percentage, which stowplan does not model
+  - $each: target in spec.traffic
+    $if: target.revisionName and target.revisionName != revision
+    $then: keeps the revision $(target.revisionName) in its traffic, whose pods the manifest does not describe
+  assumed: >-
+    it is judged with $(count) pod$("s" if count != 1), or with the pods that already run, and Knative's settings
+    are assumed to allow its fields and to add no requests
+  creates:
+  - standIn: true
+    autoscaled: true
+    # The old revision keeps its pods until the new one is ready and has the traffic.
+    steps: [{new: 100%}]
+    patchPath: /spec/template/spec
+    configured: ['$("queue-proxy" if not [key for note, key in notes if startsWith(key, sidecar)])']
+    revision: $(spec.template)
+    object:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: $(name)}
+      spec:
+        replicas: $(count)
+        selector:
+          matchLabels: {serving.knative.dev/service: $(name)}
+        template:
+          metadata:
+            annotations: $(notes)
+            labels:
+              $merge: [app: $(revision), $(spec.template.metadata.labels)]
+              serving.knative.dev/service: $(name)
+              serving.knative.dev/configuration: $(name)
+              serving.knative.dev/revision: $(revision)
+          spec:
+            $merge: >-
+              $(without(pod, "containers initContainers containerConcurrency timeoutSeconds
+              responseStartTimeoutSeconds idleTimeoutSeconds"))
+            affinity:
+              $if: not pod.affinity
+              podAntiAffinity:
+                preferredDuringSchedulingIgnoredDuringExecution:
+                - weight: 100
+                  podAffinityTerm:
+                    topologyKey: kubernetes.io/hostname
+                    labelSelector:
+                      matchLabels: {serving.knative.dev/revision: $(revision)}
+            initContainers:
+              $each: container, i in pod.initContainers
+              $merge: $(container)
+              name: $(container.name or "init-container" + ("-" + text(i) if size(pod.initContainers) > 1 else ""))
+            containers:
+            - $each: container, i in pod.containers
+              $merge: $(container)
+              name: $(container.name or "user-container" + ("-" + text(i) if size(pod.containers) > 1 else ""))
+            - name: queue-proxy
+              securityContext:
+                allowPrivilegeEscalation: false
+                runAsNonRoot: true
+                capabilities: {drop: [ALL]}
+                seccompProfile: {type: RuntimeDefault}
+              resources:
+                requests:
+                  cpu: $(notes[sidecar + "cpu-resource-request"] ?? "25m")
+                  memory: $(notes[sidecar + "memory-resource-request"])
+                  ephemeral-storage: $(notes[sidecar + "ephemeral-storage-resource-request"])
+                limits:
+                  cpu: $(notes[sidecar + "cpu-resource-limit"])
+                  memory: $(notes[sidecar + "memory-resource-limit"])
+                  ephemeral-storage: $(notes[sidecar + "ephemeral-storage-resource-limit"])

@@ -1,0 +1,102 @@
+# The RabbitMQ cluster operator. Checked against rabbitmq/cluster-operator at 06cda8e8 (after v2.22.3):
+# internal/resource/statefulset.go, api/v1beta1/rabbitmqcluster_types.go, and reconcile_scale_down.go and
+# reconcile_scale_zero.go in internal/controller.
+format: 1
+kinds:
+- kind: RabbitmqCluster
+  group: rabbitmq.com
+  $let:
+    override: $(spec.override.statefulSet.spec)
+    patch: $(override.template.spec)
+    count: $(override.replicas ?? spec.replicas ?? 1)
+    before: $(existing.spec.override.statefulSet.spec.replicas ?? existing.spec.replicas)
+    beforeZero: $(number(existing.metadata.annotations["rabbitmq.com/before-zero-replicas-configured"]))
+    storage: $(spec.persistence.storage ?? "10Gi")
+    hasClaims: $(text(storage) not in ["0", "0Gi", "0Mi", "0G", "0M"])
+    locked:
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+    defaultResources:
+      requests: {cpu: 1000m, memory: 2Gi}
+      limits: {cpu: 2000m, memory: 2Gi}
+    # An override that is an empty security context removes the operator's.
+    bare: >-
+      $([each.name for each in (patch.containers ?? []) + (patch.initContainers ?? [])
+      if each.securityContext and not size(each.securityContext)])
+  suspended: $(metadata.labels["rabbitmq.com/pauseReconciliation"] == "true")
+  unknown:
+  - $if: spec.secretBackend.vault
+    $then: keeps secrets in Vault, whose injector adds containers to its pods
+  assumed:
+  - $if: existing and storage != existing.spec.persistence.storage ?? "10Gi"
+    $then: the claims that it already has are assumed to keep their size
+  refused:
+  - $if: count and count < before
+    $then: cannot shrink from $(before) to $(count) replicas, since the operator does not scale down
+  - $if: count and before == 0 and beforeZero and count != beforeZero
+    $then: can only return from 0 to the $(beforeZero) replicas that it had
+  creates:
+  - object: {apiVersion: v1, kind: ServiceAccount, metadata: {name: $(name)-server}}
+  # The pods beyond a smaller count stay, unless the count is 0.
+  - autoscaled: $(count > 0)
+    patchPath: /spec/override/statefulSet/spec/template/spec
+    configured: ['$("setup-container" if not named(patch.initContainers, "setup-container"))']
+    revision: $(only(spec, "rabbitmq tls"))
+    object:
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: $(name)-server}
+      spec:
+        replicas: $(count)
+        podManagementPolicy: $(override.podManagementPolicy or "Parallel")
+        updateStrategy: $(override.updateStrategy)
+        selector:
+          matchLabels: {app.kubernetes.io/name: $(name)}
+        volumeClaimTemplates:
+        - $(override.volumeClaimTemplates if hasClaims)
+        - $if: hasClaims and not override.volumeClaimTemplates
+          metadata: {name: persistence}
+          spec:
+            accessModes: [ReadWriteOnce]
+            storageClassName: $(spec.persistence.storageClassName)
+            resources:
+              requests: {storage: $(storage)}
+        template:
+          metadata:
+            annotations: $(override.template.metadata.annotations)
+            labels:
+              $merge:
+              - app.kubernetes.io/name: $(name)
+                app.kubernetes.io/component: rabbitmq
+                app.kubernetes.io/part-of: rabbitmq
+              - $(override.template.metadata.labels)
+          spec:
+            $merge:
+            - $(only(spec, "affinity tolerations"))
+            - serviceAccountName: $(name)-server
+              securityContext:
+                $if: not patch.securityContext or size(patch.securityContext)
+                runAsUser: 999
+                runAsNonRoot: true
+                seccompProfile: {type: RuntimeDefault}
+              topologySpreadConstraints:
+              - $if: metadata.annotations["rabbitmq.com/disable-default-topology-spread-constraints"] != "true"
+                maxSkew: 1
+                topologyKey: topology.kubernetes.io/zone
+                whenUnsatisfiable: ScheduleAnyway
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: $(name)}
+              initContainers:
+              - name: setup-container
+                securityContext: $(locked if "setup-container" not in bare)
+                resources:
+                  requests: {cpu: 20m, memory: 64Mi}
+                  limits: {cpu: 20m, memory: 64Mi}
+              containers:
+              - name: rabbitmq
+                image: $(spec.image)
+                securityContext: $(locked if "rabbitmq" not in bare)
+                resources: $(spec.resources ?? defaultResources)
+              volumes:
+              - {name: rabbitmq-plugins, emptyDir: {}}
+            - $(patch)

@@ -1,0 +1,71 @@
+/* Implements switchover.h. It follows setPrimaryOnSchedulableNode in the operator's
+ * internal/controller/replicas.go, which waits until all instances are ready, and then needs a
+ * replica on a node that is not cordoned. The drain moves any replica that is in its way. */
+#include "kube/whatif/switchover.h"
+
+#include "kube/translate/build.h"
+
+struct database {
+    struct pod *primary;
+    int64_t ready;
+    bool has_unready, has_candidate;
+};
+
+bool switchover_is_primary_budget(const struct disruption_budget *budget)
+{
+    EACH (i, budget->pods)
+        if (text_is(budget->pods[i]->key, "cnpg.io/instanceRole"))
+            return text_is(strrchr(budget->object.key, '-'), "-primary");
+    return false;
+}
+
+static void count_instance(struct kube *kube, struct database *database, struct pod *pod,
+                           node_id node)
+{
+    if (node == NO_NODE || pod->unready || pod->is_phase_pending) {
+        database->has_unready = true;
+        return;
+    }
+    database->ready++;
+    if (text_is(kube_label(pod->labels, "cnpg.io/instanceRole"), "primary"))
+        database->primary = pod;
+    else if (!labels_value(kube->cluster->nodes[node].def->labels, kube->names.cordon))
+        database->has_candidate = true;
+}
+
+/* Returns whether the input has the Cluster, and it asks for instances that do not exist. */
+static bool lacks_instances(struct kube *kube, const struct database *database)
+{
+    const struct object *pod = &database->primary->object;
+    const char *owner = pod->owner_type ? kube_other_key(kube, pod->owner_type, pod->owner) : NULL;
+    const struct map_slot *wanted =
+        owner ? map_find(&kube->input.owner_scales, MAP_KEY(owner)) : NULL;
+    return wanted && wanted->number > database->ready;
+}
+
+void switchover_list_primaries(struct kube *kube, struct pod_list *out)
+{
+    struct map by_key = {0};
+    EACH_IN (id, &kube->cluster->tasks) {
+        const struct task *task = &kube->cluster->tasks.at[id];
+        struct pod *pod = task->group && !task->removed && !task->terminating
+                              ? kube_pod_of_task(kube, (task_id)id)
+                              : NULL;
+        const char *name = pod && text_is(kube_label(pod->labels, "cnpg.io/podRole"), "instance")
+                               ? kube_label(pod->labels, "cnpg.io/cluster")
+                               : NULL;
+        if (!name)
+            continue;
+        struct map_slot *slot = must_slot(&by_key, kube_key(kube, pod->object.namespace, name));
+        slot->pointer = slot->pointer ? slot->pointer : must_new(struct database);
+        count_instance(kube, slot->pointer, pod, task->node);
+    }
+    struct database *database;
+    for (size_t cursor = 0; (database = map_next_pointer(&by_key, &cursor));) {
+        if (database->primary && database->has_candidate && !database->has_unready &&
+            !lacks_instances(kube, database))
+            must_push(out, database->primary);
+        free(database);
+    }
+    map_free(&by_key);
+}
