@@ -240,8 +240,10 @@ class ManifestTest(Case):
         rollout = {**deployment(pod_spec("9")), "kind": "Rollout", "metadata": {"name": "web"}}
         chart = helm_output(web={**rollout, "apiVersion": "argoproj.io/v1alpha1"}).encode()
         results = Results("place", *self.cluster, "-f", "-", stdin=chart)
-        self.assertEqual(results.group("workloads"), {"Rollout web": "no"})
-        self.assertIn("input:3, from shop/", results.cases["workloads", "Rollout web"][0].text)
+        self.assertEqual(results.group("workloads"), {"Rollout default/web": "no"})
+        self.assertIn(
+            "input:3, from shop/", results.cases["workloads", "Rollout default/web"][0].text
+        )
 
     def test_a_nomad_job_has_its_file(self):
         state = self.save("state.json", {"Nodes": [nomad.node("n")], "Allocs": []})

@@ -5,23 +5,8 @@
 #include "kube/frontend/frontend.h"
 #include "kube/whatif/simulation.h"
 
-/* A custom object that states no namespace is proposed under its bare name, but what its operator
- * creates is described with the namespace. */
-static void add_namespaced_names(struct frontend *frontend)
-{
-    struct kube *kube = kube_of_frontend(frontend);
-    EACH_IN (i, &kube->proposal.other_objects) {
-        const struct other_object *object = kube->proposal.other_objects.at[i];
-        if (!strchr(object->key, '/'))
-            manifests_add_name(
-                &frontend->manifests, atom_format(kube->atoms, "%s %s", object->kind, object->key),
-                atom_format(kube->atoms, "%s %s/%s", object->kind, object->namespace, object->key));
-    }
-}
-
 void kube_report_add_pods(struct frontend *frontend, struct simulation *sim)
 {
-    add_namespaced_names(frontend);
     const struct workload_change_list *changes = &kube_sim_of(sim)->run.changes;
     EACH_OF (const struct workload_change, change, changes->at, changes->count) {
         if (!change->object->proposed)

@@ -7,26 +7,14 @@ void manifests_add(struct manifests *manifests, struct manifest manifest)
     manifests->list.at[row] = manifest;
 }
 
-static int64_t number_of(const struct manifests *manifests, const char *name)
-{
-    const struct map_slot *slot = map_find(&manifests->by_name, MAP_KEY(name));
-    return slot ? slot->number : 0;
-}
-
-void manifests_add_name(struct manifests *manifests, const char *object, const char *name)
-{
-    int64_t number = number_of(manifests, object);
-    if (number)
-        must_slot(&manifests->by_name, name)->number = number;
-}
-
 void manifests_add_task(struct manifests *manifests, const char *object, const char *name)
 {
-    int64_t number = number_of(manifests, object);
+    const struct map_slot *slot = map_find(&manifests->by_name, MAP_KEY(object));
+    int64_t number = slot ? slot->number : 0;
     if (number)
         manifests->list.at[number - 1].runs_tasks = true;
-    if (name)
-        manifests_add_name(manifests, object, name);
+    if (number && name)
+        must_slot(&manifests->by_name, name)->number = number;
 }
 
 const struct manifest *manifests_find(const struct manifests *manifests, const char *name)

@@ -21,8 +21,6 @@ struct manifests {
 
 /* Adds a manifest. It replaces an earlier one of the same object. */
 void manifests_add(struct manifests *manifests, struct manifest manifest);
-/* Gives a proposed object a second name. */
-void manifests_add_name(struct manifests *manifests, const char *object, const char *name);
 /* Records that a proposed object runs the task or the workload `name`, which may be NULL if it has
  * no tasks now. It does nothing if the object is not proposed. */
 void manifests_add_task(struct manifests *manifests, const char *object, const char *name);
