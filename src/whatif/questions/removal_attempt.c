@@ -54,7 +54,7 @@ struct member_events removal_events(struct removal *r)
     struct member_events all = {0};
     must_have_memory(vec_reserve(&all, 2 * r->leaving.count));
     EACH_IN (i, &r->leaving)
-        vec_put(&all, r->leaving.at[i]);
+        must_push(&all, r->leaving.at[i]);
     EACH_IN (i, &r->remaining)
         add_event(r->sim, r->remaining.at[i].task, MEMBER_BLOCKED, &all);
     r->sim->ops->workloads->list_events(r->sim, &all);

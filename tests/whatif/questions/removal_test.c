@@ -316,6 +316,45 @@ TEST(a_proven_loss_succeeds_in_every_order)
     assert_true(proven > 100);
 }
 
+/* Checks that a loss which surely fails its workloads does so in every order, and that any other
+ * loss with a proof fails in none. It counts the nodes of each sort in `settled`. */
+static void check_availability_proofs(uint64_t seed, size_t settled[2])
+{
+    struct random_dump dump;
+    random_dump_open(&dump, seed, 90, 50 + 4 * (uint32_t)seed);
+    struct simulation *sim = dump.sim;
+    struct outcome outcome = {0};
+    enum removal_mode how = seed % 2 ? DELETED : UNREACHABLE;
+    sim->requires_availability = true;
+    run_in_order(sim, 0, &outcome);
+    sim->ops->removal->prepare(sim, how);
+    struct removal_prover prover = removal_prover_begin(sim, how);
+    EACH_NODE (node, sim->cluster) {
+        struct node_list nodes = {&node, 1};
+        bool fails = removal_surely_fails_workloads(sim, &nodes, how, NULL);
+        if (!fails && !removal_always_succeeds(&prover, &nodes))
+            continue;
+        settled[fails]++;
+        for (size_t rerun = 0; rerun <= MIN_RERUNS; rerun++) {
+            struct trial trial = trial_begin(sim);
+            if (!removal_count_failures(sim, &nodes, how, rerun, &outcome).failures == fails)
+                fail_msg("seed %d: node %u differs in order %zu", (int)seed, node, rerun);
+            removal_undo_case(sim, trial);
+        }
+    }
+    removal_prover_free(&prover);
+    outcome_free(&outcome);
+    random_dump_close(&dump);
+}
+
+TEST(a_proven_verdict_on_availability_holds_in_every_order)
+{
+    size_t settled[2] = {0};
+    for (uint64_t seed = 0; seed < 8; seed++)
+        check_availability_proofs(seed, settled);
+    assert_true(settled[false] > 50 && settled[true] > 0);
+}
+
 /* Loses each zone of a full cluster, and returns a hash of the results. */
 static uint64_t hash_zone_losses(uint64_t seed, bool takes_shortcuts, size_t *victims)
 {
@@ -436,6 +475,7 @@ int main(void)
         cmocka_unit_test(waves_equal_their_simulation_after_the_search),
         cmocka_unit_test(a_sweep_equals_its_cases),
         cmocka_unit_test(a_proven_loss_succeeds_in_every_order),
+        cmocka_unit_test(a_proven_verdict_on_availability_holds_in_every_order),
         cmocka_unit_test(placing_replacements_again_equals_repeating_the_loss),
         cmocka_unit_test(no_rerun_preempts_a_safe_priority),
         cmocka_unit_test(a_loss_that_strands_a_task_fails_in_every_order),
