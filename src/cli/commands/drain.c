@@ -9,7 +9,8 @@
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 
-#define HEURISTIC "The search is a heuristic, so there may be a better answer."
+#define HEURISTIC                                                                                  \
+    "The search is a heuristic, so there may be a better answer. -o wide names every node."
 
 /* Prints how the nodes that a consolidation leaves fare in the losses of --survive. */
 static void print_losses(const struct offline *offline, const struct removal_result_list *losses,

@@ -1,5 +1,6 @@
 /* `stowplan lose` shows whether everything comes back, or stays available, after nodes die. Each
  * set of nodes that is lost is one case. */
+#include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_checks.h"
@@ -27,7 +28,11 @@ static void print_cases(const struct offline *offline, const struct removal_resu
             view->verdict == VERDICT_YES && !view->is_order_dependent && !view->evicted.count;
         if ((is_plain && !lists_all) || !offline_may_print_row(offline, rows++))
             continue;
-        table_cell(&table, PLAIN, "%s", own->name);
+        const char *with_pool =
+            text_is(offline->options->each, "node")
+                ? node_names_by_pool(offline, own->nodes, offline->terminal.width)
+                : NULL;
+        table_cell(&table, PLAIN, "%s", with_pool ? with_pool : own->name);
         table_cell(&table, PLAIN, "%zu", list_count(own->nodes));
         table_cell(&table, PLAIN, "%zu", own->displaced);
         table_cell(&table, view->is_order_dependent ? UNSURE : verdict_tone(view->verdict),

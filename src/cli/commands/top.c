@@ -212,7 +212,7 @@ static void print_table(const struct offline *offline, const struct top_view *to
         table_cell(&table, PLAIN, "%s", "");
     /* Shortening a table with pools in it would cut into the amounts too. */
     table_finish(&table, &offline->terminal,
-                 !offline->is_wide && !shows_pool && !rows->joins_similar);
+                 !offline->is_wide && !shows_pool && !rows->names_pools);
     offline_say_more(offline, rows->groups.count);
     free(total);
 

@@ -64,24 +64,42 @@ static const char *with_pool(const struct offline *offline, const char *name, co
     return !pool || strstr(name, pool) ? name : atom_format(offline->atoms, "%s in %s", name, pool);
 }
 
+/* Lists as many pools as fit the width, and then counts the other nodes. Returns whether all fit.
+ */
+static bool add_pools(const struct offline *offline, struct text *text,
+                      const struct pool_rows *rows, size_t width, bool is_brief)
+{
+    size_t shown = 0, left = 0;
+    for (; shown < rows->count; shown++) {
+        const struct pool_row *row = &rows->at[shown];
+        const char *part =
+            is_brief && row->identity.pool
+                ? atom_format(offline->atoms, "%zu in %s", row->count, row->identity.pool)
+                : node_names_count(offline, row->count, row->identity);
+        size_t rest = shown + 1 < rows->count ? strlen(" and 000 more") : 0;
+        if (shown && text->count + strlen(", ") + strlen(part) + rest > width)
+            break;
+        text_add(text, "%s%s", shown ? ", " : "", part);
+    }
+    for (; shown < rows->count; shown++)
+        left += rows->at[shown].count;
+    if (left)
+        text_add(text, " and %zu more", left);
+    return !left;
+}
+
 const char *node_names_by_pool(const struct offline *offline, LIST(char) names, size_t width)
 {
     struct pool_rows rows = {0};
     struct text text = {0};
-    size_t left = list_count(names);
-    bool is_described = left && !offline->is_wide && count_by_pool(offline->sim, names, &rows);
+    bool is_described =
+        names && !offline->is_wide && count_by_pool(offline->sim, names, &rows) && rows.count;
     vec_sort(&rows, largest_first);
-    for (size_t i = 0; is_described && i < rows.count; i++) {
-        const char *part = list_count(names) == 1
-                               ? with_pool(offline, names[0], rows.at[i].identity.pool)
-                               : node_names_count(offline, rows.at[i].count, rows.at[i].identity);
-        size_t rest = i + 1 < rows.count ? strlen(" and 000 more") : 0;
-        if (i && text.count + strlen(", ") + strlen(part) + rest > width) {
-            text_add(&text, " and %zu more", left);
-            break;
-        }
-        text_add(&text, "%s%s", i ? ", " : "", part);
-        left -= rows.at[i].count;
+    if (is_described && list_count(names) == 1) {
+        text_add(&text, "%s", with_pool(offline, names[0], rows.at[0].identity.pool));
+    } else if (is_described && !add_pools(offline, &text, &rows, width, false)) {
+        text.count = 0;
+        add_pools(offline, &text, &rows, width, true);
     }
     vec_free(&rows);
     return is_described ? text_finish(&text, offline->atoms) : NULL;

@@ -1,6 +1,7 @@
 /* Implements removal_output.h. */
 #include "cli/offline/removal_output.h"
 
+#include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/workload_output.h"
 #include "whatif/questions/availability.h"
@@ -190,6 +191,12 @@ const char *removal_node_names(const struct offline *offline, const struct remov
 {
     struct name_sample sample = {0};
     struct text all = {0};
+    const char *pools =
+        list_count(removal->nodes) > COUNT_OF(sample.first)
+            ? node_names_by_pool(offline, removal->nodes, offline->terminal.width * 2 / 3)
+            : NULL;
+    if (pools)
+        return pools;
     EACH (i, removal->nodes) {
         sample_add(&sample, removal->nodes[i]);
         if (offline->is_wide)

@@ -29,6 +29,7 @@ void removals_print_warnings(const struct offline *offline,
 /* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods would move",
  * as an atom. If workloads decide the verdict, it counts those. */
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal);
+/* Names a few nodes, and counts more by pool. With -o wide, it names them all. */
 const char *removal_node_names(const struct offline *offline, const struct removal_result *removal);
 /* Returns what a yes needs, such as "everything comes back", or its negation, as an atom. */
 const char *removal_requirement(const struct offline *offline, bool is_met);

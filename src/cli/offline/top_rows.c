@@ -71,6 +71,7 @@ static void group_similar(const struct offline *offline, const struct top_view *
         struct node_identity identity = node_identify(sim, group->nodes.at[0]);
         size_t count = group->nodes.count;
         group->name = sim->ops->node_name(sim, group->nodes.at[0]);
+        rows->names_pools |= identity.pool || identity.instance_type;
         if (identity.pool || identity.instance_type)
             group->name = node_names_count(offline, count, identity);
         else if (count > 1)

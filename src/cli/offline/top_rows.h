@@ -10,6 +10,7 @@ struct top_rows {
     /* The rows. With --by, the last has no name if some nodes lack the label. */
     struct node_group_list groups;
     bool joins_similar; /* there are too many nodes for a row each, and no --by */
+    bool names_pools;   /* such rows go by their pools or instance types */
 };
 
 /* Call top_rows_free() afterwards, even if this fails. */

@@ -95,9 +95,19 @@ class AnswerTest(PoolCase):
             ["default/web (14 pods)", "5 m6i.xlarge in general, 4 c6i.large in spot"],
             cells(self.text(GENERAL + SPOT, "place", proposal=proposal)),
         )
+        more = GENERAL + SPOT + pool("batch", 2, "r6i.2xlarge", "2")
+        text = self.text(more, "place", proposal=[deployment(pod_spec("2"), replicas=16)])
+        self.assertIn("  5 in general, 4 in spot, 2 in batch\n", text)
         text = self.text(GENERAL + SPOT + pending("web", 1, "3"), "why", "web")
         self.assertRegex(text, r"\n5 m6i.xlarge in general +\d+\n")
         self.assertIn("Does not fit on:\n  4 c6i.large in spot\n", text)
+
+    def test_removed_nodes_are_counted_by_pool(self):
+        drain = "drain", "-l", f"{EKS}=general"
+        self.assertIn("Yes: 5 m6i.xlarge in general can be", self.text(GENERAL + SPOT, *drain))
+        self.assertIn("ip-general-4-4 can be", self.text(GENERAL + SPOT, *drain, "-o", "wide"))
+        cluster = [node("a", labels={EKS: "web"}), node("b", labels={EKS: "db"})]
+        self.assertIn("\na in web ", self.text(cluster, "lose", "--each", "node"))
 
     def test_cutting_a_request_by_more_than_half_is_drastic(self):
         for free, order in (5, ["request", "nodes"]), (3, ["nodes", "request"]):
