@@ -1,6 +1,9 @@
 /* Implements the operators and the named functions, and holds their table. */
 #include "kube/formula/functions.h"
 
+#include "base/output/json.h"
+#include "kube/formula/jvm_sizes.h"
+
 #include <ctype.h>
 
 static int64_t number_at(const struct call *call, size_t index)
@@ -161,6 +164,20 @@ static const struct doc *select_keys(const struct call *call)
     return kept.made;
 }
 
+static const struct doc *with_prefix(const struct call *call)
+{
+    const struct doc *map = call->arguments[0];
+    tree_get(call->e, map, "");
+    if (!map || call->e->failed)
+        return NULL;
+    struct tree_builder kept = tree_begin(call->e, DOC_MAP);
+    const char *prefix = text_at(call, 1);
+    EACH_VALUE (entry, map)
+        if (evaluation_spend(call->e, 1) && text_begins(entry->key, prefix))
+            tree_add(&kept, entry->key + strlen(prefix), entry);
+    return kept.made;
+}
+
 static const struct doc *named(const struct call *call)
 {
     const char *name = text_at(call, 1);
@@ -174,6 +191,23 @@ static const struct doc *named(const struct call *call)
 static const struct doc *to_text(const struct call *call)
 {
     return call->arguments[0] ? tree_text(call->e->arena, text_at(call, 0)) : NULL;
+}
+
+static const struct doc *to_json(const struct call *call)
+{
+    tree_get(call->e, call->arguments[0], "");
+    const struct doc *map = tree_finish(call->e, call->e->arena, call->arguments[0]);
+    if (!map || call->e->failed)
+        return NULL;
+    struct text written = {0};
+    json_writer *json = json_begin_line(&written);
+    EACH_VALUE (entry, map)
+        json_doc(json, entry->key, entry);
+    json_end(json);
+    evaluation_spend(call->e, written.count / 16);
+    const char *text = must_copy(call->e->arena, text_view(&written), written.count);
+    vec_free(&written);
+    return tree_text(call->e->arena, text);
 }
 
 static const struct doc *to_number(const struct call *call)
@@ -253,8 +287,12 @@ static const struct function functions[] = {
     {"merge", 1, MAX_ARGUMENTS, merge},
     {"only", 2, 2, select_keys},
     {"without", 2, 2, select_keys},
+    {"withPrefix", 2, 2, with_prefix},
+    {"jvmBytes", 2, 2, jvm_bytes},
+    {"times", 2, 2, jvm_times},
     {"named", 2, 2, named},
     {"text", 1, 1, to_text},
+    {"json", 1, 1, to_json},
     {"number", 1, 1, to_number},
     {"lower", 1, 1, lower},
     {"split", 2, 2, split},

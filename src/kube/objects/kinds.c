@@ -137,8 +137,20 @@ const char *kind_of_type(struct atoms *atoms, const char *type)
 
 bool api_version_is_custom(const char *api_version)
 {
-    if (!api_version || !strchr(api_version, '.') || strstr(api_version, ".k8s.io/"))
+    /* Other groups under k8s.io, such as the Spark operator's, are custom. */
+    static const char *const own_groups[] = {
+        "admissionregistration", "apiextensions", "apiregistration", "certificates",
+        "coordination",          "discovery",     "events",          "flowcontrol.apiserver",
+        "internal.apiserver",    "metrics",       "networking",      "node",
+        "rbac.authorization",    "resource",      "scheduling",      "storage",
+        "storagemigration"};
+    if (!api_version || !strchr(api_version, '.'))
         return false;
+    const char *domain = strstr(api_version, ".k8s.io/");
+    for (size_t i = 0; domain && i < COUNT_OF(own_groups); i++)
+        if (text_begins(api_version, own_groups[i]) &&
+            api_version + strlen(own_groups[i]) == domain)
+            return false;
     EACH_DUMPED_KIND (kind)
         if (text_is(api_version, kind_table[kind].api_version))
             return false;

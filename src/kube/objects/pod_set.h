@@ -29,6 +29,8 @@ struct pod_set {
     bool keeps_old_pods; /* a new template reaches only new pods */
     /* The containers whose resources come from the operator's settings, and not from the object. */
     LIST(char) configured_containers;
+    /* If set, the running pods belong to an object with one of these names plus a random suffix. */
+    LIST(char) owner_prefixes;
     uint64_t revision; /* a hash of the template, and of all else whose change replaces the pods */
     const struct update_step *steps;
     size_t step_count;

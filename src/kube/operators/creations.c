@@ -74,6 +74,7 @@ static struct pod_set *read_pod_set(struct reader *r, const struct doc *entry,
         .is_verbatim = field_bool(r, entry, "verbatim"),
         .keeps_old_pods = field_bool(r, entry, "keepsOldPods"),
         .configured_containers = field_texts(r, entry, "configured"),
+        .owner_prefixes = field_texts(r, entry, "ownerPrefixes"),
         .revision = workload->fingerprint,
         .last_stage = NEVER_ENDS,
     };

@@ -40,6 +40,18 @@ void operator_pods_free(struct operator_pods *pods)
     map_free(&pods->by_namespace);
 }
 
+static bool has_generated_name(const char *key, LIST(char) prefixes)
+{
+    enum {
+        SUFFIX_LENGTH = 5
+    };
+    const char *slash = strchr(key, '/'), *name = slash ? slash + 1 : key;
+    EACH (i, prefixes)
+        if (text_begins(name, prefixes[i]) && strlen(name) == strlen(prefixes[i]) + SUFFIX_LENGTH)
+            return true;
+    return false;
+}
+
 /* Where the dump's chain of owners ends before it reaches a custom object, the names decide. */
 static bool belongs_to(struct kube *kube, const struct pod *pod, const struct workload *workload)
 {
@@ -49,6 +61,8 @@ static bool belongs_to(struct kube *kube, const struct pod *pod, const struct wo
     if (!selector_matches(workload->pods, pod->labels))
         return false;
     const struct object *top = object_top_known_owner(kube, &pod->object);
+    if (workload->set->owner_prefixes)
+        return has_generated_name(top->owner, workload->set->owner_prefixes);
     const char *hash = kube_label(pod->labels, "pod-template-hash");
     if (!top->owner_type && workload->set->is_stand_in && hash &&
         top->owner == atom_format(kube->atoms, "%s-%s", set->key, hash))

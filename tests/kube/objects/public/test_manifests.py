@@ -12,7 +12,6 @@ from support.kube import make, node
 PUBLIC = Path(os.environ["STOWPLAN_PUBLIC"])
 NOT_MODELLED = [
     "dra-cel-selector",
-    "kuberay-volcano",
     "spark-yunikorn",
 ]
 MANIFESTS = [
@@ -22,6 +21,7 @@ MANIFESTS = [
     "istio-native-sidecar",
     "istio-loki",
     "volcano-job",
+    "kuberay-volcano",
 ]
 
 

@@ -1,0 +1,282 @@
+# Kubeflow's training operator and its MPI operator, which share a group and most of their fields.
+# Checked against kubeflow/trainer at v1.9.3: common, control and each framework's folder in pkg/controller.v1,
+# and the defaults in pkg/apis/kubeflow.org/v1. MPIJob v2beta1 is checked against kubeflow/mpi-operator at
+# caa3c47 (after v0.8.0): mpi_job_controller.go and podgroup.go in pkg/controller, and pkg/apis/kubeflow.
+format: 1
+shared:
+# Only the operator's flags say whether it makes gangs, so a scheduler's name or a policy is taken as the sign.
+- &gang
+  $let:
+    schedulers: $([role.template.spec.schedulerName for role in spec[field]])
+    policy: $(spec.runPolicy.schedulingPolicy)
+    queue: $(policy.queue or metadata.annotations["scheduling.volcano.sh/queue-name"])
+  $if: '"volcano" in schedulers or "scheduler-plugins-scheduler" in schedulers or queue or policy'
+  $then:
+    isVolcano: $("volcano" in schedulers or size(queue) > 0)
+    queue: $(queue)
+    policy: $(policy)
+# The anchors below need the variables field, gang and manager.
+- &unknown
+  $if: (spec.runPolicy.managedBy ?? manager) != manager
+  $then: is managed by $(spec.runPolicy.managedBy), which decides where its pods run
+- &assumed
+  - $if: gang
+    $then: its operator is set up to make gangs
+  - $if: spec.elasticPolicy.metrics
+    $then: it is judged at the size that it starts with, or with the pods that already run
+- &podGroup
+  $if: gang
+  object:
+    apiVersion: $("scheduling.volcano.sh/v1beta1" if gang.isVolcano else "scheduling.x-k8s.io/v1alpha1")
+    kind: PodGroup
+    metadata:
+      name: $(name)
+    spec:
+      minMember: $(gang.policy.minAvailable ?? sum([role.replicas ?? 1 for role in spec[field]]))
+      minResources: $(gang.policy.minResources)
+      queue: $(gang.queue)
+      priorityClassName: $(gang.policy.priorityClass if gang.isVolcano)
+# This also needs role, and selector for the labels.
+- &template
+  $merge: $(role.template)
+  metadata:
+    labels:
+      $merge: $(selector)
+      scheduling.x-k8s.io/pod-group: $(name if gang and not gang.isVolcano)
+    annotations:
+      scheduling.k8s.io/group-name: $(name if gang.isVolcano)
+  spec:
+    schedulerName: $("volcano" if gang.isVolcano and not role.template.spec.schedulerName)
+# This also needs the main container's name and port.
+- &roles
+  $each: role, roleName in spec[field]
+  $let:
+    type: $(lower(roleName))
+    types: $([lower(key) for each, key in spec[field]])
+    replicas: $(role.replicas ?? (0 if kind == "MPIJob" and type == "worker" else 1))
+    main: $(named(role.template.spec.containers, container))
+    selector:
+      training.kubeflow.org/job-name: $(name)
+      training.kubeflow.org/operator-name: $(lower(kind))-controller
+      training.kubeflow.org/replica-type: $(type)
+    isElastic: $(type == "worker" and size(spec.elasticPolicy.metrics) > 0)
+  $then:
+  - standIn: true
+    keepsOldPods: true
+    autoscaled: $(isElastic)
+    patchPath: /spec/$(field)/$(roleName)/template/spec
+    object:
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata:
+        name: $(name)-$(type)
+      spec:
+        replicas: $(max(replicas, spec.elasticPolicy.minReplicas if isElastic))
+        podManagementPolicy: Parallel
+        selector:
+          matchLabels: $(selector)
+        template:
+          $merge: [*template]
+          metadata:
+            labels:
+              training.kubeflow.org/job-role: $("master" if type in ["master", "chief", "launcher"])
+          spec:
+            initContainers:
+            - $if: kind == "PyTorchJob" and type == "worker" and "master" in types
+              name: init-pytorch
+              resources:
+                requests: {cpu: 50m, memory: 10Mi}
+                limits: {cpu: 100m, memory: 20Mi}
+            - $if: type == "launcher"
+              name: kubectl-delivery
+              resources:
+                limits: {cpu: 100m, memory: 512Mi, ephemeral-storage: 5Gi}
+                requests: {cpu: 100m, memory: 512Mi, ephemeral-storage: 5Gi}
+            containers:
+            - $if: port and main and role.template.spec.hostNetwork and not named(main.ports, port.name)
+              name: $(container)
+              ports: [$(main.ports), $(port)]
+  - $each: index in range(replicas if port)
+    object:
+      apiVersion: v1
+      kind: Service
+      metadata:
+        name: $(name)-$(type)-$(index)
+      spec: {clusterIP: None}
+# An evicted pod may be seen as failed before it is gone, and then its role's restartPolicy decides.
+- &onLoss
+  $let:
+    roles: $(spec.pytorchReplicaSpecs ?? spec.tfReplicaSpecs ?? spec.xgbReplicaSpecs ?? spec.jaxReplicaSpecs ?? spec.paddleReplicaSpecs)
+    type: $(labels["training.kubeflow.org/replica-type"])
+    policy: >-
+      $([role.restartPolicy for role, key in roles if lower(key) == type][0] or
+      ("OnFailure" if kind in ["PyTorchJob", "PaddleJob"] else "Never"))
+  $then: >-
+    $("unknown" if not spec
+    else "failsJob" if spec.runPolicy.backoffLimit == 0
+    else "replacedWhenGone" if spec.enableDynamicWorker and type == "worker"
+    else "failsJob" if policy == "Never"
+    else "unknown" if kind == "XGBoostJob" and policy != "ExitCode"
+    else "replacedWhenGone")
+
+kinds:
+- kind: PyTorchJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: pytorchReplicaSpecs
+    container: pytorch
+    port: {name: pytorchjob-port, containerPort: 23456}
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: *onLoss
+  creates: [*podGroup, *roles]
+
+- kind: TFJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: tfReplicaSpecs
+    container: tensorflow
+    port: {name: tfjob-port, containerPort: 2222}
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*podGroup, *roles]
+
+- kind: XGBoostJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: xgbReplicaSpecs
+    container: xgboost
+    port: {name: xgboostjob-port, containerPort: 9999}
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*podGroup, *roles]
+
+- kind: JAXJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: jaxReplicaSpecs
+    container: jax
+    port: {name: jaxjob-port, containerPort: 6666}
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*podGroup, *roles]
+
+- kind: PaddleJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: paddleReplicaSpecs
+    container: paddle
+    port: {name: master, containerPort: 36543}
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*podGroup, *roles]
+
+- kind: MPIJob
+  group: kubeflow.org
+  versions: [v1]
+  $let:
+    field: mpiReplicaSpecs
+    container: mpi
+    port: null
+    manager: kubeflow.org/training-operator
+    gang: *gang
+  suspended: $(spec.runPolicy.suspend)
+  unknown: [*unknown]
+  assumed: *assumed
+  onLoss: failsJob
+  scale: false
+  creates: [*podGroup, *roles]
+
+- kind: MPIJob
+  group: kubeflow.org
+  versions: [v2beta1]
+  $let:
+    field: mpiReplicaSpecs
+    manager: kubeflow.org/mpi-operator
+    gang: *gang
+    launcher: $(spec.mpiReplicaSpecs.Launcher)
+    worker: $(spec.mpiReplicaSpecs.Worker)
+    common:
+      training.kubeflow.org/job-name: $(name)
+      training.kubeflow.org/operator-name: mpi-operator
+  suspended: $(spec.runPolicy.suspend)
+  unknown:
+  - *unknown
+  - $if: >-
+      gang and spec.launcherCreationPolicy == "WaitForWorkersReady" and
+      (gang.policy.minAvailable == null or gang.policy.minAvailable > worker.replicas)
+    $then: has a gang that needs its launcher, which waits for the workers, so it may never start
+  refused:
+  - $if: not launcher or launcher.replicas ?? 1 != 1
+    $then: needs exactly one Launcher
+  - $if: worker and worker.replicas < 1
+    $then: has a Worker, which needs at least one replica
+  assumed: *assumed
+  # The launcher fails with a worker, and its Job then starts the run again.
+  onLoss: $("unknown" if not spec else "failsJob" if spec.runPolicy.backoffLimit == 0 else "replacedWhenGone")
+  scale: false
+  creates:
+  - *podGroup
+  - $let:
+      role: $(worker)
+      selector: {$merge: $(common), training.kubeflow.org/job-role: worker}
+    $if: role
+    standIn: true
+    keepsOldPods: true
+    patchPath: /spec/mpiReplicaSpecs/Worker/template/spec
+    object:
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata:
+        name: $(name)-worker
+      spec:
+        replicas: $(role.replicas ?? 0)
+        podManagementPolicy: Parallel
+        selector:
+          matchLabels: $(selector)
+        template: *template
+  - $let:
+      role: $(launcher)
+      selector: {$merge: $(common), training.kubeflow.org/job-role: launcher}
+    $if: role
+    keepsOldPods: true
+    patchPath: /spec/mpiReplicaSpecs/Launcher/template/spec
+    object:
+      apiVersion: batch/v1
+      kind: Job
+      metadata:
+        name: $(name)-launcher
+      spec:
+        backoffLimit: $(spec.runPolicy.backoffLimit)
+        template:
+          $merge: [*template]
+          spec:
+            restartPolicy: $("Never" if role.restartPolicy in ["Never", "ExitCode"] else "OnFailure")

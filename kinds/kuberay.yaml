@@ -1,0 +1,221 @@
+# KubeRay. Checked against ray-project/kuberay at feeaf72fa (about v1.7.0), in ray-operator/controllers/ray:
+# the three controllers, common/pod.go, common/job.go, utils/validation.go and batchscheduler.
+format: 1
+shared:
+- &submitter
+  name: ray-job-submitter
+  resources:
+    requests: {cpu: 500m, memory: 200Mi}
+    limits: {cpu: "1", memory: 1Gi}
+# Only the operator's flags say whether it makes gangs, so the object's labels are taken as the sign.
+- &scheduler >-
+  $("volcano" if "volcano.sh/queue-name" in metadata.labels or "volcano" in
+  [metadata.labels["ray.io/scheduler-name"], cluster.headGroupSpec.template.spec.schedulerName]
+  else "other" if size(only(metadata.labels, "yunikorn.apache.org/app-id kai.scheduler/queue"))
+  else "scheduler-plugins-scheduler" if "ray.io/gang-scheduling-enabled" in metadata.labels)
+# The anchors below need the variables cluster, path and scheduler.
+- &unknown
+  - $if: (spec.managedBy ?? "ray.io/kuberay-operator") != "ray.io/kuberay-operator"
+    $then: is managed by $(spec.managedBy), which decides where its pods run
+  - $if: scheduler == "other"
+    $then: has labels for YuniKorn or KAI, whose gangs of Ray pods stowplan does not model
+  - $if: '"volcano.sh/network-topology-mode" in metadata.labels'
+    $then: asks for a network topology, which stowplan does not model for Ray
+  - $if: cluster.gcsFaultToleranceOptions.backend == "rocksdb" or cluster.tlsOptions.enabled or cluster.historyServerOptions
+    $then: uses a feature that adds claims or containers if the operator's feature gate is on
+- &refused
+  - $each: group in cluster.workerGroupSpecs
+    $if: group.maxReplicas != null and group.minReplicas > group.maxReplicas
+    $then: has a minReplicas above the maxReplicas in its group $(group.groupName)
+- &assumed
+  - $if: cluster.enableInTreeAutoscaling
+    $then: it is judged at the size that it starts with, or with the pods that already run
+  - $if: scheduler and scheduler != "other"
+    $then: its operator is set up to make gangs for $(scheduler)
+- &cluster
+  $if: cluster
+  $let:
+    isScaled: $(cluster.enableInTreeAutoscaling)
+    members: >-
+      $(1 + sum([(group.minReplicas if isScaled and scheduler == "volcano" else
+      min(max(group.replicas, group.minReplicas, 0), group.maxReplicas)) * group.numOfHosts ?? 1
+      for group in cluster.workerGroupSpecs if not group.suspend]))
+    upgrade: $(spec.upgradeStrategy.type ?? ("NewCluster" if kind == "RayService" else "None"))
+    hasSidecar: $(spec.submissionMode == "SidecarMode")
+  $then:
+  - $if: scheduler == "volcano"
+    object:
+      apiVersion: scheduling.volcano.sh/v1beta1
+      kind: PodGroup
+      metadata:
+        name: ray-$(name)-pg
+      spec:
+        minMember: $(members)
+        queue: $(metadata.labels["volcano.sh/queue-name"])
+        priorityClassName: $(metadata.labels["ray.io/priority-class-name"])
+  - $if: scheduler == "scheduler-plugins-scheduler"
+    object:
+      apiVersion: scheduling.x-k8s.io/v1alpha1
+      kind: PodGroup
+      metadata:
+        name: $(name)
+      spec:
+        minMember: $(members)
+  - $each: group, position in [cluster.headGroupSpec, cluster.workerGroupSpecs]
+    $let:
+      isHead: $(position == 0)
+      pod: $(group.template.spec)
+      main: $(pod.containers[0])
+      selector:
+        ray.io/cluster: $(name if kind == "RayCluster")
+        ray.io/node-type: $("head" if isHead else "worker")
+        ray.io/group: $("headgroup" if isHead else group.groupName)
+      # Fewer replicas in a RayJob or a RayService do not reach the cluster that already runs.
+      isKept: >-
+        $(kind != "RayCluster" and (upgrade == "None" or not [old for old in existing.spec.rayClusterConfig.workerGroupSpecs
+        if old.groupName == group.groupName and old.template != group.template]))
+    standIn: true
+    ownerPrefixes: $([name + "-", name + "-raycluster-"] if kind != "RayCluster")
+    autoscaled: $((isScaled or isKept) and not isHead)
+    keepsOldPods: $(upgrade == "None")
+    steps: [{$if: 'startsWith(upgrade, "NewCluster")', new: 100%}]
+    revision:
+      cluster: $(only(cluster, "rayVersion autoscalerOptions gcsFaultToleranceOptions"))
+      group: $([key + "=" + value for value, key in group.rayStartParams])
+      removed: >-
+        $([old.groupName for old in existing.spec.rayClusterConfig.workerGroupSpecs
+        if old.groupName not in [each.groupName for each in cluster.workerGroupSpecs]])
+    patchPath: $(path)/$("headGroupSpec" if isHead else "workerGroupSpecs/" + text(position - 1))/template/spec
+    object:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata:
+        name: $(name)-$("head" if isHead else lower(group.groupName) + "-worker")
+      spec:
+        replicas: >-
+          $(1 if isHead else 0 if group.suspend else
+          min(max(group.replicas, group.minReplicas, 0), group.maxReplicas) * group.numOfHosts ?? 1)
+        strategy: {type: Recreate}
+        selector:
+          matchLabels: $(selector)
+        template:
+          metadata:
+            labels:
+              $merge:
+              - ray.io/is-ray-node: "yes"
+                ray.io/identifier: $(name)-$(selector["ray.io/node-type"])
+                app.kubernetes.io/name: kuberay
+                app.kubernetes.io/created-by: kuberay-operator
+              - $(group.template.metadata.labels)
+              - $(group.labels)
+              - $(selector)
+              ray.io/cluster: $(name)
+              ray.io/worker-group-replica-name: $(group.groupName if group.numOfHosts > 1)
+              scheduling.x-k8s.io/pod-group: $(name if scheduler == "scheduler-plugins-scheduler")
+            annotations:
+              $merge: $(group.template.metadata.annotations)
+              scheduling.k8s.io/group-name: $("ray-" + name + "-pg" if scheduler == "volcano")
+          spec:
+            $merge: $(pod)
+            schedulerName: $(scheduler if scheduler != "other")
+            initContainers:
+            - $if: not isHead
+              name: wait-gcs-ready
+              securityContext: $(main.securityContext)
+              resources:
+                requests: {cpu: 200m, memory: 256Mi}
+                limits: {cpu: 200m, memory: 256Mi}
+            containers:
+            - $if: pod.hostNetwork and not named(main.ports, "metrics")
+              name: $(main.name)
+              ports: [$(main.ports), {name: metrics, containerPort: 8080}]
+            - $if: isHead and isScaled
+              name: autoscaler
+              securityContext: $(cluster.autoscalerOptions.securityContext)
+              resources:
+                $if: cluster.autoscalerOptions.resources
+                $then: $(cluster.autoscalerOptions.resources)
+                $else:
+                  requests: {cpu: 500m, memory: 512Mi}
+                  limits: {cpu: 500m, memory: 512Mi}
+            - {$if: isHead and hasSidecar, $then: *submitter}
+# A terminating pod still counts. The hosts of one replica are replaced together, and a job ends with its head.
+- &onLoss
+  $let:
+    isHead: $(labels["ray.io/node-type"] == "head")
+    isJob: $(kind == "RayJob" or metadata.labels["ray.io/originated-from-crd"] == "RayJob")
+    job: $(spec if kind == "RayJob" else named(objects("RayJob.ray.io"), metadata.labels["ray.io/originated-from-cr-name"]) if isJob)
+    jobSpec: $(job.spec ?? job)
+  $then: >-
+    $("unknown" if "ray.io/worker-group-replica-name" in labels
+    else "replacedWhenGone" if not isHead or "ray.io/serve" in labels
+    else "unknown" if not spec
+    else "failsJob" if metadata.annotations["ray.io/disable-provisioned-head-restart"] == "true"
+    else "replacedWhenGone" if not isJob
+    else "unknown" if not jobSpec or jobSpec.backoffLimit or jobSpec.rayClusterSpec.gcsFaultToleranceOptions
+    else "failsJob")
+
+kinds:
+- kind: RayCluster
+  group: ray.io
+  $let:
+    cluster: $(spec)
+    path: /spec
+    scheduler: *scheduler
+  suspended: $(spec.suspend)
+  unknown: *unknown
+  refused: *refused
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*cluster]
+
+- kind: RayService
+  group: ray.io
+  $let:
+    cluster: $(spec.rayClusterConfig)
+    path: /spec/rayClusterConfig
+    scheduler: *scheduler
+  suspended: $(spec.suspend or cluster.suspend)
+  unknown: *unknown
+  refused: *refused
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates: [*cluster]
+
+- kind: RayJob
+  group: ray.io
+  $let:
+    cluster: $(spec.rayClusterSpec if not size(spec.clusterSelector))
+    path: /spec/rayClusterSpec
+    scheduler: *scheduler
+  suspended: $(spec.suspend)
+  unknown: *unknown
+  refused: *refused
+  assumed: *assumed
+  onLoss: *onLoss
+  scale: false
+  creates:
+  - *cluster
+  - $if: (spec.submissionMode ?? "K8sJobMode") == "K8sJobMode"
+    keepsOldPods: true
+    patchPath: $("/spec/submitterPodTemplate/spec" if spec.submitterPodTemplate)
+    object:
+      apiVersion: batch/v1
+      kind: Job
+      metadata:
+        name: $(name)
+      spec:
+        backoffLimit: $(spec.submitterConfig.backoffLimit ?? 2)
+        template:
+          $merge:
+            $if: spec.submitterPodTemplate
+            $then: $(spec.submitterPodTemplate)
+            $else:
+              spec: {restartPolicy: Never, containers: [*submitter]}
+          metadata:
+            annotations:
+              scheduling.k8s.io/group-name: $("ray-" + name + "-pg" if scheduler == "volcano")
+          spec:
+            schedulerName: $(scheduler if scheduler == "volcano")
