@@ -31,7 +31,7 @@ struct row {
     const char *type;    /* "Kind.group" */
     LIST(char) versions; /* NULL for all */
     bool is_cluster_scoped;
-    const struct formula *body;            /* a map of `creates`, `unknown` and the like */
+    const struct formula *body; /* a map of `creates` and the like; NULL for `withoutPods` */
     const struct formula *on_loss, *scale; /* either may be NULL */
 };
 
