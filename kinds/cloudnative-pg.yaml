@@ -1,6 +1,7 @@
 # CloudNativePG. Checked against cloudnative-pg/cloudnative-pg at a95a534db (after v1.30.0): pods.go,
-# containers.go, volumes.go, poddisruptionbudget.go and pgbouncer/deployments.go in pkg/specs, and
-# pkg/reconciler/persistentvolumeclaim. The backup sidecar is from lifecycle_resources.go in
+# containers.go, volumes.go, poddisruptionbudget.go and pgbouncer/deployments.go in pkg/specs,
+# pkg/reconciler/persistentvolumeclaim, and cluster_upgrade.go and pooler_update.go in internal/controller.
+# The backup sidecar is from lifecycle.go and lifecycle_resources.go in
 # cloudnative-pg/plugin-barman-cloud at 293c9e901. src/kube/whatif/switchover.c says how a drain moves a primary.
 format: 1
 shared:
@@ -42,6 +43,13 @@ kinds:
     - $each: space in spec.tablespaces
       name: '*-tbs-$(join(split(lower(space.name), "_"), "-"))'
       disk: $(space.storage)
+    # These changes replace the pods even if cnpg.io/reconcilePodSpec is disabled.
+    restartFields: imageName imageCatalogRef projectedVolumeTemplate
+    restartedAt: kubectl.kubernetes.io/restartedAt
+    mustRestart: >-
+      $(not existing or only(spec, restartFields) != only(existing.spec, restartFields)
+      or (spec.walStorage and not existing.spec.walStorage) or size(spec.tablespaces) > size(existing.spec.tablespaces)
+      or metadata.annotations[restartedAt] != existing.metadata.annotations[restartedAt])
   suspended: $(metadata.annotations["cnpg.io/reconciliationLoop"] == "disabled")
   unknown:
   - $each: plugin in plugins
@@ -53,9 +61,6 @@ kinds:
     $then: restores from an external cluster through a plugin, which adds a sidecar
   - $if: metadata.annotations["cnpg.io/podPatch"]
     $then: has a cnpg.io/podPatch, which stowplan does not apply
-  assumed:
-  - $if: existing and [field for field in ["storage", "walStorage"] if spec[field].size != existing.spec[field].size]
-    $then: the claims that it already has are assumed to keep their size
   refused:
   - $each: each in disks
     $if: not each.disk.size and not each.disk.pvcTemplate.resources.requests.storage
@@ -89,7 +94,7 @@ kinds:
   # The Job that prepares an instance has the pod's requests and constraints, and ends before the pod starts.
   - standIn: true
     scalable: true
-    keepsOldPods: $(metadata.annotations["cnpg.io/reconcilePodSpec"] == "disabled")
+    keepsOldPods: $(metadata.annotations["cnpg.io/reconcilePodSpec"] == "disabled" and not mustRestart)
     patchPath: /spec/affinity
     revision: $(only(spec, "imageCatalogRef env envFrom"))
     object:
@@ -105,7 +110,9 @@ kinds:
         volumeClaimTemplates:
           $each: each in disks
           $if: each.disk.size or each.disk.pvcTemplate.resources.requests.storage
-          metadata: {name: $(each.name)}
+          metadata:
+            name: $(each.name)
+            labels: {stowplan/grows: $(text(spec.storage.resizeInUseVolumes != false))}
           spec:
             $merge: [accessModes: [ReadWriteOnce], $(each.disk.pvcTemplate)]
             storageClassName: $(each.disk.storageClass)
@@ -118,8 +125,8 @@ kinds:
               $merge: $(spec.inheritedMetadata.labels)
               cnpg.io/cluster: $(name)
               cnpg.io/podRole: instance
-              # Of several instances, any can hand the primary's role to another.
-              cnpg.io/instanceRole: $("primary" if spec.instances ?? 1 == 1 else "replica")
+              # src/kube/controllers/primary_instance.c makes one of them the primary.
+              cnpg.io/instanceRole: replica
               app.kubernetes.io/name: postgresql
               app.kubernetes.io/instance: $(name)
               app.kubernetes.io/component: database
@@ -149,7 +156,7 @@ kinds:
               name: plugin-barman-cloud
               restartPolicy: Always
               resources: $(store.spec.instanceSidecarConfiguration.resources)
-              securityContext: *locked
+              securityContext: {$merge: *locked, seccompProfile: {type: RuntimeDefault}}
             containers:
             - {name: postgres, image: $(spec.imageName), resources: $(spec.resources), securityContext: $(context)}
             volumes:
@@ -160,6 +167,9 @@ kinds:
   group: postgresql.cnpg.io
   $let:
     pod: $(spec.template.spec)
+  unknown:
+  - $if: metadata.annotations["cnpg.io/reconcilePodSpec"] == "disabled" and spec.template != existing.spec.template
+    $then: has cnpg.io/reconcilePodSpec disabled, so its pods may come from an older template
   creates:
   - *account
   - scalable: true

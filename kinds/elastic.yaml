@@ -80,10 +80,6 @@ kinds:
   assumed:
   - $if: not budget and not existing.status.health
     $then: its health is assumed to be green, which its disruption budget depends on
-  - $if: >-
-      [set for set in existing.spec.nodeSets
-      if named(spec.nodeSets, set.name) and set.volumeClaimTemplates != named(spec.nodeSets, set.name).volumeClaimTemplates]
-    $then: the claims that it already has are assumed to keep their size
   creates:
   - $if: not budget or size(budget)
     object:
@@ -146,7 +142,10 @@ kinds:
         replicas: $(owner.count ?? 0)
         podManagementPolicy: Parallel
         selector: {matchLabels: $(selector)}
-        volumeClaimTemplates: $(claims)
+        volumeClaimTemplates:
+          $each: claim in claims
+          $merge: $(claim)
+          metadata: {labels: {stowplan/grows: "true"}}
         template:
           metadata:
             annotations: $(owner.podTemplate.metadata.annotations)

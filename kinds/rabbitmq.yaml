@@ -27,9 +27,6 @@ kinds:
   unknown:
   - $if: spec.secretBackend.vault
     $then: keeps secrets in Vault, whose injector adds containers to its pods
-  assumed:
-  - $if: existing and storage != existing.spec.persistence.storage ?? "10Gi"
-    $then: the claims that it already has are assumed to keep their size
   refused:
   - $if: count and count < before
     $then: cannot shrink from $(before) to $(count) replicas, since the operator does not scale down
@@ -53,9 +50,12 @@ kinds:
         selector:
           matchLabels: {app.kubernetes.io/name: $(name)}
         volumeClaimTemplates:
-        - $(override.volumeClaimTemplates if hasClaims)
+        - $each: claim in override.volumeClaimTemplates
+          $if: hasClaims
+          $merge: $(claim)
+          metadata: {labels: {stowplan/grows: "true"}}
         - $if: hasClaims and not override.volumeClaimTemplates
-          metadata: {name: persistence}
+          metadata: {name: persistence, labels: {stowplan/grows: "true"}}
           spec:
             accessModes: [ReadWriteOnce]
             storageClassName: $(spec.persistence.storageClassName)

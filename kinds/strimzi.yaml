@@ -70,6 +70,7 @@ shared:
         $if: disk.type == "persistent-claim"
         metadata:
           name: data$("-" + text(disk.id) if it.storage.type == "jbod")
+          labels: {stowplan/grows: "true"}
         spec:
           accessModes: [ReadWriteOnce]
           storageClassName: $(disk.class)
@@ -263,9 +264,6 @@ kinds:
   - *unmodelled
   - $if: kafkaName and not kafka
     $then: takes settings from the Kafka $(kafkaName), which is not in the input; add it
-  assumed:
-  - $if: existing and spec.storage != existing.spec.storage
-    $then: the claims that it already has are assumed to keep their size
   refused:
   - $if: not kafkaName
     $then: has no strimzi.io/cluster label, so it belongs to no Kafka and gets no pods

@@ -2,6 +2,7 @@
 #include "kube/admission/object_admission.h"
 
 #include "kube/admission/admission.h"
+#include "kube/admission/claim_growth.h"
 #include "kube/admission/immutable.h"
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
@@ -43,17 +44,17 @@ static const char *check_node_ports(struct kube *kube, const struct service *ser
 
 const char *object_admit(struct kube *kube, const struct object *object)
 {
-    if (pod_set_of(object) && pod_set_of(object)->is_stand_in)
-        return NULL;
+    const struct pod_set *set = pod_set_of(object);
+    const char *refusal =
+        set ? claim_growth_admit_set(kube, (const struct workload *)object) : NULL;
+    if (refusal || (set && set->is_stand_in))
+        return refusal;
     const struct kind_info *info = kind_info(object->kind);
     const struct object *old = store_get(&kube->store, object->kind, object->key);
-    const char *refusal = old ? immutable_check(kube, old, object) : NULL;
-    if (!refusal && old && object->kind == KIND_CLAIM) {
-        int64_t growth =
-            ((const struct claim *)object)->spec->bytes - ((const struct claim *)old)->spec->bytes;
-        return growth > 0 ? quota_admit_claim_resize(kube, (const struct claim *)old, growth)
-                          : NULL;
-    }
+    refusal = old ? immutable_check(kube, old, object) : NULL;
+    if (!refusal && old && object->kind == KIND_CLAIM)
+        return claim_growth_admit(kube, (const struct claim *)old,
+                                  ((const struct claim *)object)->spec->bytes);
     if (!refusal && !old && info->namespaced && object->kind != KIND_POD &&
         object->kind != KIND_CLAIM)
         refusal = quota_admit_object(kube, object->namespace,

@@ -5,6 +5,7 @@
 #include "kube/controllers/change_doubts.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
+#include "kube/controllers/primary_instance.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
@@ -290,6 +291,8 @@ static void reconcile_stateful_set(struct reconciler *r)
         if (outdated[i])
             add_step(change, outdated[i],
                      expand_ordinal(r->kube, &r->template, ordinal_of_slot(r, i)));
+    if (r->ordinals.count)
+        primary_instance_choose(r->kube, change);
     keep_stuck_terminating(r, count);
     /* An ordered StatefulSet scales down only once all the pods that stay are ready. */
     for (size_t i = 0; change->is_ordered && i < count; i++) {

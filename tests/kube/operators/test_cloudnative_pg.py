@@ -1,7 +1,7 @@
 """Tests the rows of cloudnative-pg/cloudnative-pg, where the upstream paths are."""
 
 from support import doubts
-from support.kube import ENFORCE_LABEL, ZONE, make, node, pod, zoned_nodes
+from support.kube import ENFORCE_LABEL, HOST, ZONE, make, node, pod, zoned_nodes
 from support.operators import OperatorCase, custom, default_class, owned_by_custom, unbound_claims
 
 VERSION = "postgresql.cnpg.io/v1"
@@ -75,6 +75,7 @@ class ClusterTest(OperatorCase):
         version = "barmancloud.cnpg.io/v1"
         store = custom(version, "ObjectStore", "s", instanceSidecarConfiguration=sidecar)
         self.assert_needs([database(plugins=[plugin]), store], 3300)
+        self.assertTrue(self.is_restricted([database(plugins=[plugin]), store]))
         for plugins in ([plugin], [{"name": "other"}]):
             result = self.place([node("a"), default_class()], [database(plugins=plugins)])
             self.assertEqual(list(doubts(result)), ["Cluster default/db"])
@@ -113,6 +114,37 @@ class ClusterTest(OperatorCase):
             self.assertEqual(
                 self.ask("drain", cluster, "a1", proposal=[wanted])["verdict"], verdict
             )
+
+    def test_one_new_instance_is_the_primary(self):
+        # BuildReplicasPodDisruptionBudget in pkg/specs/poddisruptionbudget.go.
+        def verdict(role, least, cluster, wanted):
+            labels = {"cnpg.io/instanceRole": role}
+            spec = {"minAvailable": least, "selector": {"matchLabels": labels}}
+            budget = make("PodDisruptionBudget", "own", "default", spec=spec)
+            return self.ask("drain", cluster, "a1", proposal=[wanted, budget])["verdict"]
+
+        nodes = [*zoned_nodes("a1", cpu="99"), *zoned_nodes("a2", cpu="6"), default_class()]
+        old = [*running({2: "a1", 1: "a1", 3: "a1"}), *unbound_claims("db-1", "db-2", "db-3")]
+        first = {"matchExpressions": [{"key": HOST, "operator": "In", "values": ["a1"]}]}
+        likes = [{"weight": 100, "preference": first}]
+        rules = {
+            **ALONE,
+            "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": likes},
+        }
+        wanted = database(3, "2", affinity=rules, enablePDB=False)
+        for cluster in (nodes, nodes + old):
+            self.assertEqual(verdict("replica", 1, cluster, wanted), "yes")
+            self.assertEqual(verdict("replica", 2, cluster, wanted), "no")
+            self.assertEqual(verdict("primary", 1, cluster, wanted), "no")
+
+    def test_a_new_image_replaces_pods_that_are_not_reconciled(self):
+        # isPodNeedingRollout in internal/controller/cluster_upgrade.go.
+        cluster = [node("a"), default_class(), *running({1: "a"}), database(1)]
+        cluster += unbound_claims("db-1")
+        held = {"cnpg.io/reconcilePodSpec": "disabled"}
+        for more, count in [({}, 0), ({"imageName": "postgres:18"}, 1)]:
+            wanted = database(1, "2", annotations=held, **more)
+            self.assertEqual(self.outcome(cluster, [wanted]), ("yes", count, count))
 
     def test_a_lost_instance_keeps_its_name(self):
         lost = self.ask("lose", [node("a"), node("b"), *running({1: "a", 2: "b"})], "a")
