@@ -285,7 +285,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
                      "This plan works in every rerun. With --assume order, %zu would be enough.",
                      a->sizing.default_order_nodes);
     if (a->sizing.nodes.count && survives_no_loss(a)) {
-        offline_say_heading(offline, "These nodes would only leave less without room:");
+        offline_say_heading(offline, "These nodes would help, but every case would still fail:");
         print_nodes(offline, a);
     } else if (a->sizing.nodes.count) {
         bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count

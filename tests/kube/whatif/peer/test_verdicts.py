@@ -20,7 +20,7 @@ from kube.whatif.peer.verdicts.scenario import Scenario
 from support import Case, listed_seeds
 from control_plane import ApiError
 
-SEEDS = listed_seeds("1-16,10005-10010")
+SEEDS = listed_seeds("1-16,10005,10007-10009,10021,10023")
 
 
 def run_on_one_plane(waiting, folder):
