@@ -4,6 +4,7 @@ format: 1
 kinds:
 - kind: Rollout
   group: argoproj.io
+  versions: [v1alpha1]
   $let:
     canary: $(spec.strategy.canary)
     blueGreen: $(spec.strategy.blueGreen)
@@ -18,6 +19,9 @@ kinds:
     $then: takes its template from $(spec.workloadRef.kind) $(spec.workloadRef.name) in a way that stowplan does not model
   - $if: ([step for step in canary.steps if step.experiment or step.plugin])
     $then: has an experiment or a plugin among its steps, which may start more pods
+  refused:
+  - $if: not strategy or canary and blueGreen
+    $then: needs exactly one of strategy.canary and strategy.blueGreen, or else Argo creates no pods
   assumed:
   - $if: >-
       canary.analysis or [step for step in canary.steps if step.analysis]

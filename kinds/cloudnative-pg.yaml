@@ -16,6 +16,14 @@ shared:
 kinds:
 - kind: Cluster
   group: postgresql.cnpg.io
+  versions: [v1]
+  alsoCreates:
+    services: $(4 + size(spec.managed.services.additional))
+    secrets: 6
+    configmaps: 1
+    roles.rbac.authorization.k8s.io: 2
+    rolebindings.rbac.authorization.k8s.io: 2
+  alsoCreatesPerPod: {jobs.batch: 1}
   $let:
     count: $(0 if metadata.annotations["cnpg.io/hibernation"] == "on" else spec.instances ?? 1)
     rules: $(spec.affinity)
@@ -165,6 +173,13 @@ kinds:
 
 - kind: Pooler
   group: postgresql.cnpg.io
+  versions: [v1]
+  alsoCreates:
+    services: 1
+    secrets: 2
+    serviceaccounts: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     pod: $(spec.template.spec)
   unknown:

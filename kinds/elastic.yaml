@@ -49,6 +49,9 @@ shared:
 kinds:
 - kind: Elasticsearch
   group: elasticsearch.k8s.elastic.co
+  versions: [v1, v1beta1]
+  alsoCreates: {services: 4, secrets: 20, configmaps: 2}
+  alsoCreatesPerPod: {services: 1, secrets: 2}
   $let:
     release: *release
     cluster: {elasticsearch.k8s.elastic.co/cluster-name: $(name)}
@@ -196,6 +199,8 @@ kinds:
 
 - kind: Kibana
   group: kibana.k8s.elastic.co
+  versions: [v1, v1beta1]
+  alsoCreates: {services: 1, secrets: 8, configmaps: 1}
   $let:
     release: *release
     owner: $(spec)

@@ -4,6 +4,8 @@ format: 1
 kinds:
 - kind: JobSet
   group: jobset.x-k8s.io
+  versions: [v1alpha2]
+  alsoCreates: {services: 1}
   $let:
     isOurs: $((spec.managedBy ?? "jobset.sigs.k8s.io/jobset-controller") == "jobset.sigs.k8s.io/jobset-controller")
     jobs: $(spec.replicatedJobs if isOurs)

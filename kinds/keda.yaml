@@ -4,6 +4,7 @@ format: 1
 kinds:
 - kind: ScaledObject
   group: keda.sh
+  versions: [v1alpha1]
   $let:
     held: $(number(metadata.annotations["autoscaling.keda.sh/paused-replicas"]))
     most: $(spec.maxReplicaCount ?? 100)
@@ -26,6 +27,8 @@ kinds:
 # The pods of all its Jobs are one set, since the Jobs have random names and come and go.
 - kind: ScaledJob
   group: keda.sh
+  versions: [v1alpha1]
+  alsoCreatesPerPod: {jobs.batch: 1}
   $let:
     job: $(spec.jobTargetRef)
     jobs: $(min(max(spec.minReplicaCount, 1), spec.maxReplicaCount))
@@ -37,6 +40,7 @@ kinds:
   creates:
   - standIn: true
     autoscaled: true
+    maxReplicas: $((spec.maxReplicaCount ?? 100) * min(job.parallelism ?? 1, job.completions))
     keepsOldPods: $((spec.rollout.strategy ?? spec.rolloutStrategy) == "gradual")
     patchPath: /spec/jobTargetRef/template/spec
     object:

@@ -5,6 +5,10 @@ format: 1
 kinds:
 - kind: Service
   group: serving.knative.dev
+  versions: [v1]
+  alsoCreates:
+    services: $(3 + size(spec.traffic))
+    deployments.apps: 1
   $let:
     pod: $(spec.template.spec)
     notes: $(spec.template.metadata.annotations)
@@ -27,6 +31,7 @@ kinds:
   creates:
   - standIn: true
     autoscaled: true
+    maxReplicas: $(most)
     # The old revision keeps its pods until the new one is ready and has the traffic.
     steps: [{new: 100%}]
     patchPath: /spec/template/spec

@@ -11,6 +11,8 @@ kinds:
 
 - kind: TrainJob
   group: trainer.kubeflow.org
+  versions: [v1alpha1]
+  alsoCreates: {secrets: 1, configmaps: 2}
   $let:
     runtimeKind: $("TrainingRuntime" if spec.runtimeRef.kind == "TrainingRuntime" else "ClusterTrainingRuntime")
     runtime: $(named(objects(runtimeKind + ".trainer.kubeflow.org"), spec.runtimeRef.name).spec)

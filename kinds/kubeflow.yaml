@@ -202,6 +202,11 @@ kinds:
 - kind: MPIJob
   group: kubeflow.org
   versions: [v1]
+  alsoCreates:
+    configmaps: 1
+    serviceaccounts: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     field: mpiReplicaSpecs
     container: mpi
@@ -218,6 +223,7 @@ kinds:
 - kind: MPIJob
   group: kubeflow.org
   versions: [v2beta1]
+  alsoCreates: {services: 1, secrets: 1, configmaps: 1}
   $let:
     field: mpiReplicaSpecs
     manager: kubeflow.org/mpi-operator

@@ -158,6 +158,13 @@ shared:
 kinds:
 - kind: RayCluster
   group: ray.io
+  versions: [v1, v1alpha1]
+  alsoCreates:
+    services: 3
+    secrets: 1
+    serviceaccounts: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     cluster: $(spec)
     path: /spec
@@ -172,6 +179,13 @@ kinds:
 
 - kind: RayService
   group: ray.io
+  versions: [v1, v1alpha1]
+  alsoCreates:
+    services: 5
+    secrets: 1
+    serviceaccounts: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     cluster: $(spec.rayClusterConfig)
     path: /spec/rayClusterConfig
@@ -186,6 +200,13 @@ kinds:
 
 - kind: RayJob
   group: ray.io
+  versions: [v1, v1alpha1]
+  alsoCreates:
+    services: 4
+    secrets: 1
+    serviceaccounts: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     cluster: $(spec.rayClusterSpec if not size(spec.clusterSelector))
     path: /spec/rayClusterSpec

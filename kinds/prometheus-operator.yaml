@@ -69,6 +69,8 @@ shared:
 kinds:
 - kind: Prometheus
   group: monitoring.coreos.com
+  versions: [v1]
+  alsoCreates: {services: 1, secrets: 6, configmaps: 4}
   suspended: $(spec.paused)
   creates:
   - $each: shard in range(max(spec.shards, 1))
@@ -101,6 +103,8 @@ kinds:
 
 - kind: Alertmanager
   group: monitoring.coreos.com
+  versions: [v1]
+  alsoCreates: {services: 1, secrets: 4}
   suspended: $(spec.paused)
   creates:
   - $let:

@@ -5,6 +5,13 @@ format: 1
 kinds:
 - kind: RabbitmqCluster
   group: rabbitmq.com
+  versions: [v1beta1]
+  alsoCreates:
+    services: 2
+    secrets: 2
+    configmaps: 2
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     override: $(spec.override.statefulSet.spec)
     patch: $(override.template.spec)
@@ -36,6 +43,7 @@ kinds:
   - object: {apiVersion: v1, kind: ServiceAccount, metadata: {name: $(name)-server}}
   # The pods beyond a smaller count stay, unless the count is 0.
   - autoscaled: $(count > 0)
+    onlyGrows: true
     patchPath: /spec/override/statefulSet/spec/template/spec
     configured: ['$("setup-container" if not named(patch.initContainers, "setup-container"))']
     revision: $(only(spec, "rabbitmq tls"))

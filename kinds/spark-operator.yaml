@@ -7,6 +7,7 @@ kinds:
 - kind: SparkApplication
   group: sparkoperator.k8s.io
   versions: [v1beta2]
+  alsoCreates: {services: 2, configmaps: 3}
   $let:
     conf: $(spec.sparkConf)
     file: $(lower(spec.mainApplicationFile))

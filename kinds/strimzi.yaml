@@ -176,6 +176,20 @@ shared:
 kinds:
 - kind: Kafka
   group: kafka.strimzi.io
+  versions: [v1, v1beta2]
+  alsoCreates:
+    services: $(5 + size(spec.kafka.listeners))
+    secrets: 14
+    configmaps: 6
+    roles.rbac.authorization.k8s.io: 4
+    rolebindings.rbac.authorization.k8s.io: 4
+    networkpolicies.networking.k8s.io: 5
+  alsoCreatesPerPod:
+    services: $(size([each for each in spec.kafka.listeners if each.type != "internal"]))
+    services.loadbalancers: $(size([each for each in spec.kafka.listeners if each.type == "loadbalancer"]))
+    services.nodeports: $(size([each for each in spec.kafka.listeners if each.type in ["loadbalancer", "nodeport"]]))
+    secrets: 1
+    configmaps: 1
   $let:
     kafka: {metadata: $(metadata), spec: $(spec)}
     pools: *pools
@@ -253,6 +267,13 @@ kinds:
 
 - kind: KafkaNodePool
   group: kafka.strimzi.io
+  versions: [v1, v1beta2]
+  alsoCreatesPerPod:
+    services: $(size([each for each in kafka.spec.kafka.listeners if each.type != "internal"]))
+    services.loadbalancers: $(size([each for each in kafka.spec.kafka.listeners if each.type == "loadbalancer"]))
+    services.nodeports: $(size([each for each in kafka.spec.kafka.listeners if each.type in ["loadbalancer", "nodeport"]]))
+    secrets: 1
+    configmaps: 1
   $let:
     kafkaName: $(metadata.labels["strimzi.io/cluster"])
     kafka: $(named(objects("Kafka.kafka.strimzi.io"), kafkaName) if kafkaName)
@@ -272,6 +293,14 @@ kinds:
 
 - kind: KafkaConnect
   group: kafka.strimzi.io
+  versions: [v1, v1beta2]
+  alsoCreates:
+    services: 2
+    secrets: 3
+    configmaps: 3
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
+    networkpolicies.networking.k8s.io: 1
   $let: {suffix: connect, type: kafka-connect, parts: [$(spec)]}
   suspended: *isPaused
   unknown: *unmodelled
@@ -310,6 +339,14 @@ kinds:
 
 - kind: KafkaMirrorMaker2
   group: kafka.strimzi.io
+  versions: [v1, v1beta2]
+  alsoCreates:
+    services: 2
+    secrets: 3
+    configmaps: 3
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
+    networkpolicies.networking.k8s.io: 1
   $let: {suffix: mirrormaker2, type: kafka-mirror-maker-2, parts: [$(spec)]}
   suspended: *isPaused
   unknown: *unmodelled
@@ -318,6 +355,8 @@ kinds:
 
 - kind: KafkaBridge
   group: kafka.strimzi.io
+  versions: [v1, v1beta2]
+  alsoCreates: {services: 1, secrets: 2, configmaps: 1}
   $let:
     it:
       cluster: $(name)

@@ -5,6 +5,7 @@
 #include "kube/admission/admission.h"
 #include "kube/admission/admission_state.h"
 #include "kube/admission/immutable.h"
+#include "kube/admission/uncounted_objects.h"
 #include "kube/controllers/missing_pods.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/objects/kinds.h"
@@ -180,6 +181,7 @@ stow_status reconcile_all(struct kube *kube, struct workload_change_list *out, s
     EACH_IN (i, &kube->proposal.objects)
         must_push(out, reconcile_proposal(kube, &owners, kube->proposal.objects.at[i]));
     hooks_show_phase(kube, AFTER_ALL_PHASES);
+    uncounted_objects_check(kube);
     if (kube->controllers.explained_name &&
         (*kube->controllers.explained_name || !kube->proposal.is_given) &&
         store_was_listed(&kube->store, KIND_POD))

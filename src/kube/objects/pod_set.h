@@ -26,7 +26,12 @@ struct pod_set {
     bool is_autoscaled; /* its operator adds pods by load, so `replicas` is only the least */
     /* The operator passes the template on as it is, so fingerprints can be compared. */
     bool is_verbatim;
-    bool keeps_old_pods; /* a new template reaches only new pods */
+    bool keeps_old_pods;  /* a new template reaches only new pods */
+    bool only_grows;      /* the operator refuses fewer replicas than run, except for 0 */
+    int32_t max_replicas; /* the most that the operator adds by load, or -1 */
+    /* The most Services, Secrets and the like that the proposal makes the operator add, by
+     * resource. Only the first set of a custom object has them. */
+    quantities uncounted_objects;
     /* The containers whose resources come from the operator's settings, and not from the object. */
     LIST(char) configured_containers;
     /* If set, the running pods belong to an object with one of these names plus a random suffix. */

@@ -73,6 +73,8 @@ static struct pod_set *read_pod_set(struct reader *r, const struct doc *entry,
         .is_autoscaled = field_bool(r, entry, "autoscaled"),
         .is_verbatim = field_bool(r, entry, "verbatim"),
         .keeps_old_pods = field_bool(r, entry, "keepsOldPods"),
+        .only_grows = field_bool(r, entry, "onlyGrows"),
+        .max_replicas = (int32_t)field_count(r, entry, "maxReplicas", -1),
         .configured_containers = field_texts(r, entry, "configured"),
         .owner_prefixes = field_texts(r, entry, "ownerPrefixes"),
         .revision = workload->fingerprint,
@@ -105,9 +107,8 @@ static const struct workload *find_deployment(struct creator *c, const char *key
 }
 
 /* Gives a workload the template and the selector of the named Deployment. */
-static void take_template_of(struct creator *c, const char *name, struct workload *workload)
+static void take_template_of(struct creator *c, const char *key, struct workload *workload)
 {
-    const char *key = kube_key(c->kube, workload->object.namespace, name);
     const struct workload *other = find_deployment(c, key);
     if (!other || !other->spec) {
         must_push(&c->out->unknown,
@@ -150,8 +151,9 @@ static void create_built_in(struct creator *c, struct level level, const struct 
     if (kind_is_workload(kind) && !r.failed) {
         struct workload *workload = (struct workload *)made.object;
         const char *lender = field_text(&r, finished, "templateOf");
+        made.lender = lender ? kube_key(c->kube, made.object->namespace, lender) : NULL;
         if (lender)
-            take_template_of(c, lender, workload);
+            take_template_of(c, made.lender, workload);
         workload->set = made.set = read_pod_set(&r, finished, workload);
         workload->is_paused |= level.is_suspended;
         made.object->is_pod_set = true;
@@ -216,6 +218,30 @@ static void create(struct creator *c, struct level level, const struct doc *entr
                               version));
 }
 
+/* Adds a row's map of resources and counts to `counts`. */
+static void add_counts(struct creator *c, const struct doc *result, const char *field,
+                       quantities *counts)
+{
+    struct evaluation *e = &c->run.e;
+    struct atoms *atoms = c->kube->atoms;
+    const struct doc *map = tree_present(doc_get(result, field));
+    if (map && map->type != DOC_MAP) {
+        evaluation_fail(e, NULL, "%s is not a map of resources to counts", field);
+        return;
+    }
+    EACH_VALUE (item, map) {
+        int64_t count = tree_as_number(e, item);
+        if (count < 0 || count > INT32_MAX)
+            evaluation_fail(e, NULL, "%s has a count that is out of range", field);
+        else if (count)
+            *counts = quantities_merge(
+                atoms, *counts,
+                list_of_one(
+                    atoms, quantity_make(atoms, atom_text(atoms, item->key), (millis)count * 1000)),
+                ADD_UP);
+    }
+}
+
 static void follow(struct creator *c, struct level level)
 {
     struct evaluation *e = &c->run.e;
@@ -230,6 +256,8 @@ static void follow(struct creator *c, struct level level)
         must_push(&c->out->refused, atom_text(atoms, tree_as_text(e, note)));
     EACH_VALUE (note, as_list(e, doc_get(result, "assumed")))
         must_push(&c->out->assumed, atom_text(atoms, tree_as_text(e, note)));
+    add_counts(c, result, "alsoCreates", &c->out->others);
+    add_counts(c, result, "alsoCreatesPerPod", &c->out->others_per_pod);
     level.is_suspended |= tree_is_true(doc_get(result, "suspended"));
     EACH_VALUE (entry, as_list(e, doc_get(result, "creates"))) {
         e->row_file = level.object->row->file;

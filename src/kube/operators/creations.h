@@ -9,6 +9,8 @@ struct creation {
     struct object *object; /* it is freed with the list, unless this is set to NULL */
     struct pod_set *set;   /* NULL unless the object is a workload */
     const struct doc *doc;
+    int64_t running;    /* its replicas in the dump, or -1; running_sets_compare() sets it */
+    const char *lender; /* the key of the Deployment whose template it takes, or NULL */
     /* The part of a job that it belongs to, and the parts that must end or be ready before it. */
     const char *part;
     LIST(char) after;
@@ -19,6 +21,7 @@ struct creations {
     struct creation *at;
     size_t count, capacity;
     VEC(const char *) unknown, refused, assumed; /* the row's notes, as atoms */
+    quantities others, others_per_pod;           /* `alsoCreates` and `alsoCreatesPerPod` */
 };
 
 /* Fills in a zeroed list, which must be freed even after an error. */

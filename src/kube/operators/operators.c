@@ -2,7 +2,9 @@
 #include "kube/operators/operators.h"
 
 #include "kube/objects/kinds.h"
+#include "kube/operators/dependents.h"
 #include "kube/operators/job_parts.h"
+#include "kube/operators/other_objects.h"
 #include "kube/operators/running_sets.h"
 
 struct applier {
@@ -71,6 +73,7 @@ static stow_status apply_object(struct applier *a, const struct custom_object *o
         bool has_old = old && creations_list(a->all, old, &before, &(stow_error){0}) == STOW_OK;
         job_parts_assign_stages(a->kube, &made);
         running_sets_compare(a->kube, &a->pods, &made, has_old ? &before : NULL);
+        other_objects_estimate(a->kube, object, old, &made, has_old ? &before : NULL);
         record_notes(a->kube, object, &made);
         EACH_IN (i, &made)
             propose(a, &made.at[i]);
@@ -141,6 +144,17 @@ stow_status operators_apply(struct custom_objects *all,
     stow_status status = kube->input.has_custom_owners ? describe_owners(all, err) : STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < all->proposed.count; i++)
         status = apply_object(&a, all->proposed.at[i], err);
+    struct custom_list borrowers = {0};
+    if (status == STOW_OK)
+        dependents_find_borrowers(all, &borrowers);
+    for (size_t i = 0; status == STOW_OK && i < borrowers.count; i++) {
+        struct custom_object proposed = *borrowers.at[i];
+        proposed.is_proposed = true;
+        status = apply_object(&a, &proposed, err);
+    }
+    vec_free(&borrowers);
+    if (status == STOW_OK && all->proposed.count)
+        dependents_propose_scale_targets(kube, &a.workloads);
     operator_pods_free(&a.pods);
     map_free(&a.workloads);
     if (status != STOW_OK || !all->rows.has_shipped_error)

@@ -6,7 +6,9 @@
  *   custom_objects.h  the input's custom objects, and evaluating their rows
  *   creations.h       the built-in objects for one custom object
  *   job_parts.h       the stages of a job
- *   running_sets.h    what the dump already runs of those objects */
+ *   running_sets.h    what the dump already runs of those objects
+ *   other_objects.h   how many Services, Secrets and the like the operator may add
+ *   dependents.h      the dump's objects that the proposal changes without naming them */
 #ifndef KUBE_OPERATORS_OPERATORS_H
 #define KUBE_OPERATORS_OPERATORS_H
 

@@ -5,7 +5,7 @@
 
 #define ROW_FIELDS                                                                                 \
     "kind group versions clusterScoped $let creates suspended unknown refused assumed onLoss "     \
-    "scale"
+    "scale alsoCreates alsoCreatesPerPod"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -27,16 +27,17 @@ void row_variables_link(struct variable variables[ROW_VARIABLE_COUNT])
 
 /* Checks the fields of the entries that are written out in `creates`. Computed entries are checked
  * when they are evaluated. */
-static void check_entries(struct reader *r, const struct doc *creates)
+static void check_entries(struct reader *r, struct row *row, const struct doc *creates)
 {
     if (creates && creates->type == DOC_LIST)
         EACH_VALUE (entry, creates)
-            check_entries(r, entry);
+            check_entries(r, row, entry);
     if (!creates || creates->type != DOC_MAP)
         return;
     field_allow_only(r, creates, ENTRY_FIELDS " $each $let $if $then $else $merge");
-    check_entries(r, doc_get(creates, "$then"));
-    check_entries(r, doc_get(creates, "$else"));
+    row->borrows_template |= doc_get(creates, "templateOf") != NULL;
+    check_entries(r, row, doc_get(creates, "$then"));
+    check_entries(r, row, doc_get(creates, "$else"));
 }
 
 /* Returns the row's map without the fields that are not formulas of the object. */
@@ -91,7 +92,10 @@ static const struct row *read_row(struct reader *r, struct arena *arena, const s
     if (r->failed)
         return NULL;
     struct row *row = begin_row(r, arena, doc, kind, group);
-    check_entries(r, doc_get(doc, "creates"));
+    EACH_VALUE (field, doc)
+        if (text_is(field->key, "creates") && !tree_present(field))
+            field_fail(r, field, "creates is empty; leave it out if the kind makes no pods");
+    check_entries(r, row, doc_get(doc, "creates"));
     struct variable variables[ROW_VARIABLE_COUNT] = {0};
     row_variables_link(variables);
     row->versions = field_texts(r, doc, "versions");

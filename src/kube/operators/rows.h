@@ -11,7 +11,7 @@
 #define ENTRY_FIELDS                                                                               \
     "object standIn scalable autoscaled verbatim keepsOldPods configured revision steps part "     \
     "after "                                                                                       \
-    "afterReady patchPath templateOf ownerPrefixes"
+    "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas"
 
 /* The variables that a row's formulas begin with, from the outermost. */
 enum row_variable {
@@ -31,6 +31,7 @@ struct row {
     const char *type;    /* "Kind.group" */
     LIST(char) versions; /* NULL for all */
     bool is_cluster_scoped;
+    bool borrows_template;      /* an entry has `templateOf` */
     const struct formula *body; /* a map of `creates` and the like; NULL for `withoutPods` */
     const struct formula *on_loss, *scale; /* either may be NULL */
 };

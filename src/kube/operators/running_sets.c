@@ -216,6 +216,42 @@ static void note_unseen_changes(struct kube *kube, const struct workload *worklo
                name);
 }
 
+/* Returns whether the set requests more than `actual`, or has a hard constraint that it lacks.
+ * `pod` is set if `actual` is a pod's. */
+static bool asks_for_more(struct kube *kube, struct workload set, const struct pod_spec *actual,
+                          const struct pod *pod)
+{
+    take_configured_containers(kube, &set, actual);
+    const struct pod_spec *wanted =
+        pod ? pod_spec_merge_label_keys(kube->atoms, set.spec, pod->labels) : set.spec;
+    quantities needs = pod_spec_total(kube->atoms, wanted, false, NULL),
+               has = pod_spec_total(kube->atoms, actual, false, NULL);
+    EACH (i, needs)
+        if (quantity_millis(needs[i]) > quantity_millis(quantities_find(has, needs[i]->name)))
+            return true;
+    EACH (i, wanted->terms)
+        if (!wanted->terms[i]->weight && !list_has(actual->terms, wanted->terms[i]))
+            return true;
+    EACH (i, wanted->spreads)
+        if (wanted->spreads[i]->is_hard && !list_has(actual->spreads, wanted->spreads[i]))
+            return true;
+    return !covers(actual->node_selector, wanted->node_selector, true) ||
+           (wanted->required_nodes && actual->required_nodes != wanted->required_nodes);
+}
+
+/* Returns whether the set asks for more than its real template does, or else than one of its pods.
+ * Smaller differences may come from the operator's settings, or from a webhook. */
+static bool has_yet_to_grow(struct kube *kube, const struct workload *workload,
+                            const struct workload *real)
+{
+    if (real)
+        return asks_for_more(kube, *workload, real->spec, NULL);
+    EACH_OF (struct pod *, pod, workload->set->pods, workload->set->pod_count)
+        if (asks_for_more(kube, *workload, (*pod)->spec, *pod))
+            return true;
+    return false;
+}
+
 struct comparison {
     enum evidence evidence;
     const struct workload *real; /* or NULL */
@@ -233,8 +269,13 @@ static struct comparison compare(struct kube *kube, struct operator_pods *pods,
         find_pods(kube, pods, made);
     result.evidence = compare_with_dump(kube, workload, &result.real);
     const struct workload *old = map_get(before, made->object->key);
-    if (result.evidence && old)
-        result.evidence = old->set->revision == made->set->revision ? IS_UNCHANGED : IS_CHANGED;
+    if (!result.evidence || !old)
+        return result;
+    bool is_waiting =
+        result.evidence == IS_CHANGED &&
+        (old->is_paused || made->set->is_verbatim || has_yet_to_grow(kube, workload, result.real));
+    result.evidence =
+        old->set->revision == made->set->revision && !is_waiting ? IS_UNCHANGED : IS_CHANGED;
     return result;
 }
 
@@ -255,6 +296,31 @@ static void apply(struct kube *kube, const struct creation *made, struct compari
         workload->fingerprint += 2;
 }
 
+/* Returns how many replicas the set has in the dump, or -1 if the dump has nothing of it. */
+static int64_t running_count(const struct creation *made, struct comparison found)
+{
+    if (found.real && !made->set->is_stand_in)
+        return found.real->replicas < 0 ? 1 : found.real->replicas;
+    return made->set->pod_count ? (int64_t)made->set->pod_count : -1;
+}
+
+static void check_growth(struct kube *kube, struct creations *all, const struct creation *made,
+                         bool has_old)
+{
+    int32_t wanted = ((const struct workload *)made->object)->replicas;
+    if (!made->set->only_grows || wanted <= 0 || all->refused.count)
+        return;
+    if (wanted < made->running)
+        must_push(&all->refused, atom_format(kube->atoms,
+                                             "cannot shrink from %d to %d replicas, since the "
+                                             "operator does not scale down",
+                                             (int)made->running, wanted));
+    else if (!made->running && !has_old)
+        must_push(&all->unknown,
+                  atom_text(kube->atoms, "is scaled to 0, and the dump does not show how many "
+                                         "replicas it must return to; add it to the dump"));
+}
+
 void running_sets_compare(struct kube *kube, struct operator_pods *pods, struct creations *proposed,
                           const struct creations *before)
 {
@@ -268,6 +334,8 @@ void running_sets_compare(struct kube *kube, struct operator_pods *pods, struct 
         if (!proposed->at[i].set)
             continue;
         found[i] = compare(kube, pods, &proposed->at[i], &old_sets);
+        proposed->at[i].running = running_count(&proposed->at[i], found[i]);
+        check_growth(kube, proposed, &proposed->at[i], before);
         takes_steps |= found[i].evidence == IS_CHANGED && proposed->at[i].set->step_count;
     }
     /* The sets that have steps are updated together. */

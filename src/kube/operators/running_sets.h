@@ -2,7 +2,9 @@
  * it. A row knows only the fields that affect scheduling, so its template seldom equals the real
  * one. The best evidence that the input has decides:
  *
- *  1. The dump has the custom object: its row is evaluated too, and the results are compared.
+ *  1. The dump has the custom object: its row is evaluated too, and the results are compared. The
+ *     operator may not have acted on that object yet, so a difference under 2 still counts. So does
+ *     one under 3, if the object is paused or asks for more than what runs.
  *  2. The operator passes the template on as it is: the fingerprints are compared.
  *  3. Otherwise the images and the scheduling fields are compared.
  *

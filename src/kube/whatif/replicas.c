@@ -96,6 +96,8 @@ static void add_pod_set(struct lister *l, const struct workload_change *change)
         return;
     struct scalable_workload *row = row_of(l, object->kind, object->key, true);
     name_custom_owner(l, row, object, set->is_stand_in);
+    if (set->max_replicas >= 0)
+        row->max_replicas = set->max_replicas;
     if (set->is_scalable)
         must_slot(&l->by_owner[KIND_OTHER], object->owner)->number = row - l->out->at + 1;
     for (size_t i = 0; set->is_stand_in && i < set->pod_count; i++)

@@ -103,6 +103,28 @@ class RolloutTest(OperatorCase):
         self.assertEqual(self.outcome(cluster, [wanted, newer]), ("yes", 4, 4))
         self.assertEqual(self.outcome([*cluster, wanted], [wanted, newer]), ("yes", 4, 4))
 
+    def test_it_follows_a_change_to_the_deployment_alone(self):
+        old = rollout({"blueGreen": {}}, workloadRef={"kind": "Deployment", "name": "web"})
+        del old["spec"]["template"]
+        same, newer = (workload("Deployment", "web", 0, pod_spec(cpu)) for cpu in "12")
+        cluster = [same, *running(*"aaaa")]
+        self.assertEqual(self.outcome([node("a", "12"), *cluster, old], [newer]), ("yes", 4, 4))
+        self.assertEqual(self.outcome([node("a", "11"), *cluster, old], [newer])[0], "no")
+        result = self.place([node("a", "12"), *cluster], [newer])
+        self.assertEqual(list(doubts(result)), ["Rollout default/web"])
+        self.assertEqual(self.outcome([node("a", "4"), *cluster], [same]), ("yes", 0, 0))
+
+    def test_resuming_it_rolls_out_the_template_that_waits(self):
+        cluster = [*running(*"aaaa"), rollout({"blueGreen": {}}, paused=True)]
+        wanted = [rollout({"blueGreen": {}})]
+        self.assertEqual(self.outcome([node("a", "8"), *cluster], wanted), ("yes", 4, 4))
+        self.assertEqual(self.outcome([node("a", "7"), *cluster], wanted)[0], "no")
+
+    def test_it_needs_exactly_one_strategy(self):
+        # ValidateRolloutStrategy in pkg/apis/rollouts/validation/validation.go.
+        for strategy in (None, {}, {"canary": {}, "blueGreen": {}}):
+            self.assertEqual(self.outcome([node("a", "9")], [rollout(strategy)])[0], "no")
+
     def test_an_autoscaler_sets_its_replicas(self):
         target = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "web"}
         spec = {"scaleTargetRef": target, "minReplicas": 3, "maxReplicas": 9}

@@ -1,6 +1,6 @@
 """Tests the rows of elastic/cloud-on-k8s. The upstream paths are in its pkg/controller."""
 
-from support.kube import ZONE, claim_spec, node, pod, workload, zoned_nodes
+from support.kube import ZONE, claim_spec, node, pod, pod_spec, workload, zoned_nodes
 from support.operators import OperatorCase, custom, default_class, owned_by_custom, unbound_claims
 
 
@@ -80,7 +80,9 @@ class ElasticsearchTest(OperatorCase):
 
     def test_a_change_replaces_running_pods_although_the_set_updates_on_delete(self):
         old = search(node_set())
-        real = workload("StatefulSet", "s-es-n", 1, updateStrategy={"type": "OnDelete"})
+        spec = pod_spec()
+        spec["containers"][0]["resources"]["requests"]["memory"] = "2Gi"
+        real = workload("StatefulSet", "s-es-n", 1, spec, updateStrategy={"type": "OnDelete"})
         own = pod(
             "s-es-n-0", labels={"app": "s-es-n"}, owner=("StatefulSet", "s-es-n"), nodeName="a"
         )

@@ -35,6 +35,18 @@ class KedaTest(OperatorCase):
         result = self.ask("headroom", [node("a")], proposal=wanted)
         self.assertEqual((result["verdict"], result["workloads"][0]["max_replicas"]), ("no", 100))
 
+    def test_its_target_may_be_in_the_dump(self):
+        cluster = [node("a", "4"), workload("Deployment", "web", 0, pod_spec("1"))]
+        self.assertEqual(self.outcome(cluster, [scaled_object(minReplicaCount=4)]), ("yes", 4, 0))
+        self.assertEqual(self.outcome(cluster, [scaled_object(minReplicaCount=5)]), ("no", 4, 0))
+
+    def test_headroom_checks_the_maximum_of_a_scaled_job(self):
+        for most, verdict in [(3, "yes"), (4, "no")]:
+            wanted = [scaled_job(maxReplicaCount=most)]
+            result = self.ask("headroom", [node("b", "6", {"pool": "jobs"})], proposal=wanted)
+            self.assertEqual(result["verdict"], verdict)
+            self.assertEqual(result["workloads"][0]["max_replicas"], 2 * most)
+
     def test_a_scaled_job_runs_its_minimum_of_jobs(self):
         # generateJobs and getScalingDecision in pkg/scaling/executor/scale_jobs.go.
         nodes = [node("a", "99"), node("b", "6", {"pool": "jobs"})]

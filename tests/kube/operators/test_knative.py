@@ -36,6 +36,13 @@ class ServiceTest(OperatorCase):
         ]:
             self.assertEqual(len(self.pods([service(notes=notes)])), count)
 
+    def test_headroom_checks_its_maximum(self):
+        for most, verdict in [(8, "yes"), (9, "no")]:
+            wanted = [service(notes=scaled(max_scale=most))]
+            self.assertEqual(
+                self.ask("headroom", [node("a", "1")], proposal=wanted)["verdict"], verdict
+            )
+
     def test_each_pod_has_a_queue_proxy(self):
         # createQueueResources in revision/resources/queue.go.
         self.assert_needs([service()], 125)

@@ -1,9 +1,10 @@
 """Tests the row of rabbitmq/cluster-operator. Its pods are from internal/resource/statefulset.go."""
 
 from support import doubts
-from support.kube import ZONE, claim_spec, node, pod, workload, zoned_nodes
+from support.kube import ZONE, claim_spec, make, node, pod, workload, zoned_nodes
 from support.operators import OperatorCase, custom, default_class, owned_by_custom
 
+NAME = "RabbitmqCluster default/mq"
 ONE_CPU = {"requests": {"cpu": "1"}}
 
 
@@ -73,9 +74,38 @@ class RabbitmqTest(OperatorCase):
             return rabbit(count, resources=ONE_CPU, persistence={"storage": "0"})
 
         cluster = [node("a"), *running("a", "a")]
-        for count, placed, stopped in [(2, 0, 0), (3, 1, 0), (1, 0, 0), (0, 0, 2)]:
+        for count, placed, stopped in [(2, 0, 0), (3, 1, 0), (0, 0, 2)]:
             self.assertEqual(self.outcome(cluster, [sized(count)]), ("yes", placed, stopped))
         self.assertEqual(self.outcome([*cluster, sized(2)], [sized(1)])[0], "no")
+        self.assertEqual(self.outcome(cluster, [sized(1)])[0], "no")
+        self.assertEqual(list(doubts(self.place([node("a"), *running()], [sized(1)]))), [NAME])
+
+    def test_a_change_that_the_operator_has_not_made_yet_is_judged(self):
+        large = rabbit(2, resources={"requests": {"cpu": "9"}}, persistence={"storage": "0"})
+        cluster = [node("a", "4"), *running("a", "a"), large]
+        self.assertEqual(self.outcome(cluster, [large])[0], "no")
+
+    def test_a_quota_may_lack_room_for_its_other_objects(self):
+        def doubted(hard, *proposal, cluster=()):
+            quota = make("ResourceQuota", "q", "default", spec={"hard": hard})
+            result = self.place([node("a", "9"), default_class(), quota, *cluster], list(proposal))
+            self.assertEqual(result["verdict"] == "yes", not doubts(result))
+            return list(doubts(result))
+
+        for name in ("services", "count/services", "secrets", "count/configmaps"):
+            self.assertEqual(doubted({name: "1"}, rabbit()), [NAME])
+            self.assertEqual(doubted({name: "2"}, rabbit()), [])
+        second = custom("rabbitmq.com/v1beta1", "RabbitmqCluster", "other")
+        self.assertEqual(len(doubted({"services": "3"}, rabbit(), second)), 1)
+        for name in ("services.loadbalancers", "services.nodeports"):
+            self.assertEqual(doubted({name: "0"}, rabbit()), [])
+            self.assertEqual(doubted({name: "0"}, rabbit(service={"type": "LoadBalancer"})), [NAME])
+        same = rabbit(2, resources=ONE_CPU, persistence={"storage": "0"})
+        self.assertEqual(doubted({"services": "0"}, same, cluster=running("a", "a")), [])
+
+    def test_an_unknown_version_cannot_be_judged(self):
+        wanted = rabbit() | {"apiVersion": "rabbitmq.com/v9"}
+        self.assertEqual(list(doubts(self.place([node("a"), default_class()], [wanted]))), [NAME])
 
     def test_its_pods_move_in_a_drain_unless_their_volumes_cannot(self):
         self.assertEqual(

@@ -93,6 +93,7 @@ class FormulaTest(RowCase):
         start = "format: 1\nkinds:\n- kind: Widget\n  group: example.com\n  "
         for line, cause in [
             ("create: []", 'there is no field "create" here; did you mean "creates"?'),
+            ("creates:", "creates is empty; leave it out if the kind makes no pods"),
             ("creates: [{standin: true}]", 'did you mean "standIn"?'),
             ("unknown: $(sepc.a)", 'there is no variable sepc; did you mean "spec"?'),
             ("unknown: $(labels.a)", "there is no variable labels"),

@@ -43,7 +43,9 @@ def running(kind):
         ]
     labels["pod-template-hash"] = "h"
     owner = ("ReplicaSet", f"{name}-h")
-    return [service(kind), pod(f"{name}-h-x", labels=labels, owner=owner, nodeName="a")]
+    memory = {"memory": "1Gi"} if kind == "Kibana" else None
+    own = pod(f"{name}-h-x", labels=labels, owner=owner, nodeName="a", requests=memory)
+    return [service(kind), own]
 
 
 class StatelessServiceTest(OperatorCase):

@@ -1,0 +1,101 @@
+/* Implements other_objects.h. */
+#include "kube/operators/other_objects.h"
+
+#include <strings.h>
+
+enum {
+    MOST_PORTS_OF_A_SERVICE = 16
+};
+
+static quantities plus(struct atoms *atoms, quantities counts, const char *name, millis amount)
+{
+    if (!amount)
+        return counts;
+    return quantities_merge(
+        atoms, counts, list_of_one(atoms, quantity_make(atoms, atom_text(atoms, name), amount)),
+        ADD_UP);
+}
+
+/* Adds `times` the amounts by which `now` exceeds `earlier`. */
+static quantities plus_growth(struct atoms *atoms, quantities counts, quantities now,
+                              quantities earlier, int64_t times)
+{
+    EACH (i, now) {
+        millis more =
+            quantity_millis(now[i]) - quantity_millis(quantities_find(earlier, now[i]->name));
+        counts = plus(atoms, counts, now[i]->name, more > 0 ? more * times : 0);
+    }
+    return counts;
+}
+
+/* Counts the fields, at any depth, that ask for a Service of this type. */
+static int64_t count_requests(const struct doc *doc, const char *type)
+{
+    if (!doc || (doc->type != DOC_MAP && doc->type != DOC_LIST))
+        return 0;
+    const char *stated = doc_text(doc, "type");
+    stated = stated ? stated : doc_text(doc, "serviceType");
+    int64_t count = stated && strcasecmp(stated, type) == 0;
+    EACH_VALUE (child, doc)
+        count += count_requests(child, type);
+    return count;
+}
+
+/* Counts the dump's Services of a type that are named after the object. */
+static int64_t count_existing(struct kube *kube, const char *key, bool is_load_balancer)
+{
+    int64_t count = 0;
+    EACH_OBJECT (struct service, service, &kube->store, KIND_SERVICE)
+        count += text_begins(service->object.key, key) &&
+                 (is_load_balancer ? service->is_load_balancer
+                                   : !service->is_load_balancer && service->node_port_count);
+    return count;
+}
+
+void other_objects_estimate(struct kube *kube, const struct custom_object *object,
+                            const struct custom_object *old, const struct creations *made,
+                            const struct creations *before)
+{
+    struct atoms *atoms = kube->atoms;
+    struct pod_set *first = NULL;
+    int64_t pods = 0, new_pods = 0;
+    bool runs = false, runs_twice = false;
+    EACH_OF (const struct creation, each, made->at, made->count) {
+        if (!each->set)
+            continue;
+        int32_t stated = ((const struct workload *)each->object)->replicas;
+        int64_t wanted = stated < 0 ? 1 : stated, running = each->running < 0 ? 0 : each->running;
+        first = first ? first : each->set;
+        pods += wanted;
+        new_pods += wanted > running ? wanted - running : 0;
+        runs |= each->running >= 0;
+        runs_twice |= each->set->step_count && !each->set->is_unchanged;
+    }
+    if (!first)
+        return;
+    quantities counts = !runs || runs_twice ? made->others : NULL;
+    counts = plus_growth(atoms, counts, made->others_per_pod, NULL, new_pods);
+    if (before && runs && !runs_twice) {
+        counts = plus_growth(atoms, counts, made->others, before->others, 1);
+        counts = plus_growth(atoms, counts, made->others_per_pod, before->others_per_pod,
+                             pods - new_pods);
+    }
+
+    /* Each field that asks for a type may expose the object, and each pod that has a Service. */
+    const char *services = atom_text(atoms, "services");
+    millis per_pod = quantity_millis(quantities_find(made->others_per_pod, services));
+    bool has_services = per_pod || quantities_find(made->others, services);
+    for (int is_balancer = 0; has_services && is_balancer < 2; is_balancer++) {
+        const char *type = is_balancer ? "LoadBalancer" : "NodePort";
+        int64_t asked = count_requests(object->doc, type);
+        int64_t had = !runs || runs_twice || !asked ? 0
+                      : old                         ? count_requests(old->doc, type)
+                            : count_existing(kube, object->key, is_balancer);
+        millis added = asked > had ? (millis)(asked - had) * 1000 + per_pod * pods
+                       : asked     ? per_pod * new_pods
+                                   : 0;
+        counts = plus(atoms, counts, "services.loadbalancers", is_balancer ? added : 0);
+        counts = plus(atoms, counts, "services.nodeports", added * MOST_PORTS_OF_A_SERVICE);
+    }
+    first->uncounted_objects = counts;
+}
