@@ -64,13 +64,16 @@ static void print_verdict(const struct offline *offline, const struct removal_re
                             "what comes back depends on order in %zu of %zu case%s, losing each %s "
                             "in turn",
                             tally.order_dependent, cases->count, plural(cases->count), each);
+    else if (offline->sim->selection.is_given && !offline->sim->selection.names.count)
+        offline_say_verdict(offline, verdict, "nothing counts against losing each %s in turn",
+                            each);
     else
-        offline_say_verdict(offline, verdict, "%s in all %zu case%s, losing each %s in turn",
-                            verdict != VERDICT_UNKNOWN ? removal_requirement(offline, true)
-                            : offline->sim->requires_availability
-                                ? "what could be checked stays available"
-                                : "what could be checked comes back",
-                            cases->count, plural(cases->count), each);
+        offline_say_verdict(
+            offline, verdict, "%s in all %zu case%s, losing each %s in turn%s",
+            verdict != VERDICT_UNKNOWN            ? removal_requirement(offline, true)
+            : offline->sim->requires_availability ? "what could be checked stays available"
+                                                  : "what could be checked comes back",
+            cases->count, plural(cases->count), each, workloads_caveat(offline, cases));
 }
 
 static void print_each(const struct offline *offline, const struct removal_result_list *cases)
@@ -267,7 +270,7 @@ const struct command lose_command = {
         "Removes nodes, lets controllers replace their tasks, and places the replacements, with\n"
         "preemption. Unless --deleted is given, the lost nodes remain as unreachable objects, so\n"
         "their zone still counts in a topology spread. The LABEL \"zone\" is short for the zone\n"
-        "label, or for Nomad's datacenter.\n\n"
+        "label, or for Nomad's datacenter, and \"pool\" groups the nodes as top does.\n\n"
         "With --require available, not every task has to come back. Each workload must keep a\n"
         "ready task, unless it has a single replica, and must end within its disruption budget.\n",
     .examples = "  stowplan lose -c cluster.json node-7\n"

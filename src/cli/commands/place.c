@@ -11,14 +11,27 @@ static void write_json(const struct offline *offline, const struct plan_view *vi
     json_end(json);
 }
 
+/* Returns how many victims get no other node, and are excused by `--only`. */
+static size_t count_excused_victims(const struct offline *offline, const struct plan_view *view)
+{
+    size_t count = 0;
+    EACH_OF (const struct evicted_row, row, view->evicted.at, view->evicted.count)
+        count += !row->moved_to && !row->affects_verdict &&
+                 !text_is(row->why_not_moved, "leaving anyway");
+    return offline->sim->selection.is_given ? count : 0;
+}
+
 static void print_verdict(const struct offline *offline, const struct plan_view *view)
 {
     size_t failed = plan_count_unplaced(view), unplaced_victims = plan_count_unplaced_victims(view);
+    size_t excused = count_excused_victims(offline, view);
     const struct plan_part parts[] = {
         {failed, "cannot be placed"},
         {unplaced_victims, "evicted with nowhere to go"},
         {view->placed.count, "placed"},
-        {view->evicted.count - unplaced_victims, unplaced_victims ? "more evicted" : "evicted"},
+        {excused, "evicted with nowhere to go (not counted)"},
+        {view->evicted.count - unplaced_victims - excused,
+         unplaced_victims || excused ? "more evicted" : "evicted"},
         {view->updated.count, "updated in place"},
         {view->stopped.count, "replaced or scaled away"},
         {view->unplaced.count - failed, "not counted"},

@@ -4,6 +4,8 @@
 #include "base/util/clock.h"
 #include "cli/offline/unknown_kinds.h"
 
+#define APART_FROM_DOUBTS "apart from the doubts below, "
+
 bool offline_stop_clock(struct offline *offline)
 {
     offline->place_seconds = clock_seconds() - offline->loaded_at - offline->sim->rerun_seconds;
@@ -33,6 +35,25 @@ enum tone verdict_tone(enum verdict verdict)
     return verdict == VERDICT_YES ? GOOD : verdict == VERDICT_NO ? BAD : UNSURE;
 }
 
+/* Returns what the headline must say before the command's own result, or NULL. */
+static const char *overriding_clause(const struct offline *offline, enum verdict verdict)
+{
+    const char *kinds = verdict == VERDICT_UNKNOWN ? unknown_kinds_clause(offline->frontend) : NULL;
+    return kinds ? kinds
+           : offline->notes->rejected_objects.count
+               ? "the API server would refuse part of the proposal"
+               : NULL;
+}
+
+static const char *first_doubt_clause(const struct offline *offline, enum verdict verdict)
+{
+    const struct findings *doubts = &offline->notes->doubts;
+    if (verdict != VERDICT_UNKNOWN || !doubts->count)
+        return "";
+    return atom_format(offline->atoms, "there is a doubt about %s%s", doubts->at->object,
+                       doubts->count > 1 ? ", among others" : "");
+}
+
 void offline_say_verdict(const struct offline *offline, enum verdict verdict, const char *format,
                          ...)
 {
@@ -41,17 +62,23 @@ void offline_say_verdict(const struct offline *offline, enum verdict verdict, co
     va_start(args, format);
     text_vadd(&text, format, args);
     va_end(args);
-    const char *kinds = verdict == VERDICT_UNKNOWN ? unknown_kinds_clause(offline->frontend) : NULL;
-    terminal_say(
-        &offline->terminal, verdict_tone(verdict), 0, "%s%s%s.", verdict_word(verdict),
-        kinds
-            ? atom_format(offline->atoms, ": %s%s", kinds, text.count ? ". Apart from that, " : "")
-        : offline->notes->rejected_objects.count
-            ? ": the API server would refuse part of the proposal. Apart from that, "
-        : offline->proposal_fails ? ": the proposal fails. With the part of it that is placed, "
-        : text.count              ? ": "
-                                  : "",
-        text_view(&text));
+    const char *rest = text_view(&text), *first = overriding_clause(offline, verdict);
+    const struct selection *selection = offline->sim ? &offline->sim->selection : NULL;
+    if (first && text_begins(rest, APART_FROM_DOUBTS))
+        rest += strlen(APART_FROM_DOUBTS);
+    const char *whole =
+        first
+            ? atom_format(offline->atoms, "%s%s%s", first, *rest ? ". Apart from that, " : "", rest)
+        : offline->proposal_fails
+            ? atom_format(offline->atoms,
+                          "the proposal fails. With the part of it that is placed, %s", rest)
+        : *rest ? rest
+                : first_doubt_clause(offline, verdict);
+    terminal_say(&offline->terminal, verdict_tone(verdict), 0, "%s%s%s%s%s", verdict_word(verdict),
+                 *whole ? ": " : "", whole, text_is(strrchr(whole, '?'), "?") ? "" : ".",
+                 selection && selection->is_given && !selection->names.count
+                     ? " --only selects no workload, so none is judged."
+                     : "");
     vec_free(&text);
 }
 

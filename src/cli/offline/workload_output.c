@@ -52,13 +52,56 @@ static void say_manifest(const struct offline *offline, const struct workload_ro
                                      workload_state_words(row->state, 1), shown);
 }
 
-static void say_worse(const struct offline *offline, const struct name_sample *worse)
+/* The workloads that the proposal makes worse. Its own are listed apart, since a new workload is
+ * always worse off than an absent one. */
+struct worse_workloads {
+    struct name_sample own, others;
+};
+
+static void add_worse(const struct offline *offline, const struct workload_row *row,
+                      struct worse_workloads *worse)
 {
-    if (worse->count)
+    bool is_own = offline_workload_manifest(offline, row->kind, row->workload);
+    sample_add(is_own ? &worse->own : &worse->others, row->workload);
+}
+
+static void say_worse(const struct offline *offline, const struct worse_workloads *worse)
+{
+    if (worse->others.count)
         terminal_say(&offline->terminal, UNSURE, 0, "Worse with the proposal than without it: %s",
-                     offline_names(offline, worse));
-    else
+                     offline_names(offline, &worse->others));
+    if (worse->own.count)
+        terminal_say(&offline->terminal, PLAIN, 0, "In the proposal, and new or worse off: %s",
+                     offline_names(offline, &worse->own));
+    if (!worse->others.count && !worse->own.count)
         terminal_say(&offline->terminal, PLAIN, 0, "The proposal makes none of this worse.");
+}
+
+const char *workloads_caveat(const struct offline *offline,
+                             const struct removal_result_list *removals)
+{
+    struct map down = {0}, worse = {0};
+    EACH_IN (r, removals) {
+        const struct workload_view *view = &removals->at[r].workloads;
+        EACH_OF (const struct workload_row, row, view->harmed.at, view->harmed.count) {
+            bool is_selected = selection_has(&offline->sim->selection, row->workload);
+            if (is_selected && row->state == WORKLOAD_WAS_DOWN &&
+                offline->sim->requires_availability)
+                must_slot(&down, row->workload);
+            if (!is_selected && row->is_worse)
+                must_slot(&worse, row->workload);
+        }
+    }
+    struct text text = {0};
+    if (down.count)
+        text_add(&text, ", apart from %zu that %s", (size_t)down.count,
+                 workload_state_words(WORKLOAD_WAS_DOWN, down.count));
+    if (worse.count)
+        text_add(&text, ", but the proposal harms %zu workload%s outside --only",
+                 (size_t)worse.count, plural(worse.count));
+    map_free(&down);
+    map_free(&worse);
+    return text_finish(&text, offline->atoms);
 }
 
 void workloads_print(const struct offline *offline, const struct workload_view *view)
@@ -66,11 +109,12 @@ void workloads_print(const struct offline *offline, const struct workload_view *
     if (!view->harmed.count)
         return;
     struct text_table table = table_with("WORKLOAD\tOUTCOME\tREADY\tAT WORST\tIN THE END");
-    struct name_sample worse = {0}, moved = {0};
+    struct worse_workloads worse = {0};
+    struct name_sample moved = {0};
     EACH_IN (i, &view->harmed) {
         const struct workload_row *row = &view->harmed.at[i];
         if (row->is_worse)
-            sample_add(&worse, row->workload);
+            add_worse(offline, row, &worse);
         if (!offline_may_print_row(offline, i))
             continue;
         add_cells(offline, &table, row);
@@ -123,14 +167,14 @@ void workloads_print_by_case(const struct offline *offline,
     vec_sort(&harms, most_serious_first);
     struct grouping groups = {0};
     struct map worse_names = {0};
-    struct name_sample worse = {0};
+    struct worse_workloads worse = {0};
     EACH_IN (i, &harms) {
         const struct workload_row *row = harms.at[i].row;
         const void *key[] = {row->workload, row->kind, outcome_of(offline, row)};
         grouping_add(&groups, atom_array(offline->atoms, key, COUNT_OF(key)), i,
                      removals->at[harms.at[i].removal].name);
         if (row->is_worse && !must_slot(&worse_names, row->workload)->number++)
-            sample_add(&worse, row->workload);
+            add_worse(offline, row, &worse);
     }
     struct text_table table =
         table_with(atom_format(offline->atoms, "WORKLOAD\tOUTCOME\t%s", heading));

@@ -13,5 +13,9 @@ void workloads_print(const struct offline *offline, const struct workload_view *
  * which names those removals. */
 void workloads_print_by_case(const struct offline *offline,
                              const struct removal_result_list *removals, const char *heading);
+/* Returns what a headline must add to a yes, such as ", apart from 1 that is down already". It may
+ * be empty. */
+const char *workloads_caveat(const struct offline *offline,
+                             const struct removal_result_list *removals);
 
 #endif

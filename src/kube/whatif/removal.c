@@ -4,6 +4,8 @@
 
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
+#include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
@@ -34,11 +36,35 @@ static void add_finished_pods(struct kube *kube)
     }
 }
 
+/* Returns whether the Job only prepares for pods that keep running, as a hook does. */
+static bool ends_before_a_service(struct kube_sim *ks, const struct object *job)
+{
+    EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count)
+        if (have_same_operator_owner(job, change->object) && kind_is_scalable(change->object->kind))
+            return true;
+    return false;
+}
+
+/* A removal starts from the end of the run, by when the earlier stages of a job have ended. */
+static void note_ended_stages(struct kube_sim *ks)
+{
+    EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
+        const struct pod_set *set = pod_set_of(change->object);
+        if (set && set->last_stage != NEVER_ENDS && change->new_pods.count &&
+            change->object->kind == KIND_JOB && !ends_before_a_service(ks, change->object))
+            kube_doubt(
+                ks->kube, NOT_ASSUMABLE, kube_describe(ks->kube, change->object),
+                atom_text(ks->kube->atoms,
+                          "runs in stages, and stowplan removes nodes only during the last one"));
+    }
+}
+
 static void prepare(struct simulation *sim, enum removal_mode how)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     cluster_allow_disabling_nodes(sim->cluster, how == DRAINED ? REASON_CORDONED : REASON_TAINT);
     census_discard(&sim->census);
+    note_ended_stages(ks);
     ks->knows_taint_spreads = false;
     ks->retried_count = 0;
     EACH_IN (i, &ks->stuck) {

@@ -6,6 +6,8 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/whatif/replacement.h"
+#include "kube/whatif/roles.h"
+#include "kube/whatif/switchover.h"
 
 #include <limits.h>
 
@@ -56,9 +58,13 @@ static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
         type ? kind_of_type(kube->atoms, type)
              : atom_text(kube->atoms, kind == KIND_OTHER ? "controller" : kind_info(kind)->name);
     int32_t replicas = replicas_of(kube, kind, type, key);
-    return (struct pod_owner){
-        ATOM(kube->atoms, struct workload_id, key, kind_name, style),
-        replicas ? replicas : replicas_of(kube, pod->object.owner_kind, NULL, pod->object.owner)};
+    struct pod_owner owner = {
+        ATOM(kube->atoms, struct workload_id, key, kind_name, NULL, style),
+        .has_failover = switchover_is_instance(pod),
+        .replicas = replicas ? replicas
+                             : replicas_of(kube, pod->object.owner_kind, NULL, pod->object.owner)};
+    roles_describe_owner(kube, pod, kind == KIND_OTHER, &owner);
+    return owner;
 }
 
 /* The record is cached, since working it out takes longer than placing a pod. */
@@ -85,7 +91,7 @@ const struct workload_id *kube_sim_workload_of(struct kube_sim *ks, const struct
     struct atoms *atoms = ks->kube->atoms;
     const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
     return owner ? owner->workload
-                 : ATOM(atoms, struct workload_id, pod->object.key, atom_text(atoms, "Pod"),
+                 : ATOM(atoms, struct workload_id, pod->object.key, atom_text(atoms, "Pod"), NULL,
                         STYLE_SERVICE);
 }
 

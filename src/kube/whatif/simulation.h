@@ -47,7 +47,11 @@ struct daemon_set_pod {
 /* What the pods of one controller have in common. */
 struct pod_owner {
     const struct workload_id *workload;
-    int32_t replicas; /* how many pods the workload asks for in the dump; 0 if that is not known */
+    /* What their availability is judged as, and the label of their roles or NULL. See roles.h. */
+    const struct workload_id *judged;
+    const char *role_label;
+    bool has_failover; /* they are a database's instances; see switchover.h */
+    int32_t replicas;  /* how many pods the workload asks for in the dump; 0 if that is not known */
 };
 
 struct kube_sim {

@@ -3,6 +3,7 @@
  * replica on a node that is not cordoned. The drain moves any replica that is in its way. */
 #include "kube/whatif/switchover.h"
 
+#include "kube/controllers/expand.h"
 #include "kube/translate/build.h"
 
 struct database {
@@ -16,6 +17,28 @@ bool switchover_is_primary_budget(const struct disruption_budget *budget)
     EACH (i, budget->pods)
         if (text_is(budget->pods[i]->key, "cnpg.io/instanceRole"))
             return text_is(strrchr(budget->object.key, '-'), "-primary");
+    return false;
+}
+
+bool switchover_is_instance(const struct pod *pod)
+{
+    return text_is(kube_label(pod->labels, "cnpg.io/podRole"), "instance");
+}
+
+label_list switchover_labels_as(struct kube *kube, label_list labels, const char *role)
+{
+    return labels_with_value(kube, labels, "cnpg.io/instanceRole", atom_text(kube->atoms, role));
+}
+
+bool switchover_is_replica_budget(struct kube *kube, const struct disruption_budget *budget)
+{
+    EACH (i, budget->pods) {
+        if (!text_is(budget->pods[i]->key, "cnpg.io/instanceRole"))
+            continue;
+        selector role = list_of_one(kube->atoms, budget->pods[i]);
+        if (!selector_matches(role, switchover_labels_as(kube, NULL, "primary")))
+            return true;
+    }
     return false;
 }
 
@@ -51,9 +74,8 @@ void switchover_list_primaries(struct kube *kube, struct pod_list *out)
         struct pod *pod = task->group && !task->removed && !task->terminating
                               ? kube_pod_of_task(kube, (task_id)id)
                               : NULL;
-        const char *name = pod && text_is(kube_label(pod->labels, "cnpg.io/podRole"), "instance")
-                               ? kube_label(pod->labels, "cnpg.io/cluster")
-                               : NULL;
+        const char *name =
+            pod && switchover_is_instance(pod) ? kube_label(pod->labels, "cnpg.io/cluster") : NULL;
         if (!name)
             continue;
         struct map_slot *slot = must_slot(&by_key, kube_key(kube, pod->object.namespace, name));

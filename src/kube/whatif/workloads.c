@@ -7,27 +7,66 @@
 #include "kube/objects/kinds.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
+#include "kube/whatif/roles.h"
+#include "kube/whatif/switchover.h"
 
-/* Adds the names of proposed pods. The two names differ for a stand-in that has running pods. */
+static const struct workload_id *judged_workload_of(struct kube_sim *ks, const struct pod *pod)
+{
+    const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
+    return owner ? roles_workload_of(ks->kube, owner, pod) : kube_sim_workload_of(ks, pod);
+}
+
+/* A pod goes by up to three names, and each of them, or its custom object's, selects them all. */
+static void add_names_of(struct kube_sim *ks, const struct pod *pod, bool is_proposed,
+                         struct workload_names *out)
+{
+    const struct object *link = pod_link_to_operator(ks->kube, pod);
+    const char *names[] = {pod_workload_key(ks->kube, pod), kube_sim_workload_of(ks, pod)->name,
+                           judged_workload_of(ks, pod)->name, link ? link->owner : NULL};
+    for (size_t i = 0; i < COUNT_OF(names) - 1; i++) {
+        if (i && names[i] == names[i - 1])
+            continue;
+        must_push(out, (struct workload_name){names[i], NULL, is_proposed});
+        for (size_t other = 0; other < COUNT_OF(names); other++)
+            if (names[other] && names[other] != names[i])
+                must_push(out, (struct workload_name){names[i], names[other]});
+    }
+}
+
+static bool have_same_owner(const struct pod *a, const struct pod *b)
+{
+    return b && a->object.owner && a->object.owner == b->object.owner && !a->is_mirror;
+}
+
 static void add_names(struct kube_sim *ks, const struct pod_list *pods, struct workload_names *out)
 {
-    EACH_IN (i, pods) {
-        const struct pod *pod = pods->at[i];
-        if (i && pod->object.owner && pod->object.owner == pods->at[i - 1]->object.owner)
-            continue;
-        must_push(out, (struct workload_name){pod_workload_key(ks->kube, pod), NULL, true});
-        must_push(out, (struct workload_name){kube_sim_workload_of(ks, pod)->name, NULL, true});
+    EACH_IN (i, pods)
+        if (!have_same_owner(pods->at[i], i ? pods->at[i - 1] : NULL))
+            add_names_of(ks, pods->at[i], true, out);
+}
+
+static bool has_proposed_budget(const struct kube *kube, const struct pod *pod)
+{
+    EACH_IN (i, &kube->proposal.budgets) {
+        const struct disruption_budget *budget =
+            (const struct disruption_budget *)kube->proposal.budgets.at[i];
+        if (budget->object.namespace == pod->object.namespace &&
+            selector_matches(budget->pods, pod->labels))
+            return true;
     }
+    return false;
 }
 
 static void list_names(struct simulation *sim, struct workload_names *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
+    const struct pod *last = NULL;
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
-        const char *name = kube_sim_workload_of(ks, pod)->name;
-        if (!out->count || out->at[out->count - 1].name != name)
-            must_push(out, (struct workload_name){name});
+        bool is_proposed = !pod->finished && has_proposed_budget(kube, pod);
+        if (is_proposed || !have_same_owner(pod, last))
+            add_names_of(ks, pod, is_proposed, out);
+        last = pod;
     }
     EACH_KIND_WITH (kind, KIND_IS_WORKLOAD) {
         EACH_OBJECT (struct object, workload, &kube->store, kind)
@@ -35,18 +74,40 @@ static void list_names(struct simulation *sim, struct workload_names *out)
                 must_push(out, (struct workload_name){workload->key});
     }
     EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
-        must_push(out, (struct workload_name){change->object->key, NULL, true});
+        const char *custom = change->object->owner_type ? change->object->owner : NULL;
+        must_push(out, (struct workload_name){change->object->key, custom, true});
         add_names(ks, &change->kept, out);
         add_names(ks, &change->new_pods, out);
     }
+}
+
+/* Any instance of a database can become its primary. So the budgets of both roles count all the
+ * instances, and that of the replicas asks for one more. */
+static LIST(char) budgets_of(struct kube_sim *ks, const struct pod_owner *owner,
+                             const struct pod *pod)
+{
+    struct kube *kube = ks->kube;
+    if (!owner || !owner->has_failover)
+        return pdb_names_for(&ks->counted_pdbs, kube->atoms, pod);
+    struct pod other = *pod;
+    other.labels = switchover_labels_as(kube, pod->labels, "replica");
+    LIST(char) names = pdb_names_for(&ks->counted_pdbs, kube->atoms, &other);
+    other.labels = switchover_labels_as(kube, pod->labels, "primary");
+    LIST(char) of_primary = pdb_names_for(&ks->counted_pdbs, kube->atoms, &other);
+    EACH (i, of_primary)
+        if (!list_has(names, of_primary[i]))
+            names = list_join(kube->atoms, names, list_of_one(kube->atoms, of_primary[i]));
+    return names;
 }
 
 static void list_budgets(struct simulation *sim, struct budget_goals *out)
 {
     struct pdb_set *pdbs = &kube_sim_of(sim)->counted_pdbs;
     pdb_set_build(pdbs, &kube_sim_of(sim)->run, true);
-    EACH_OF (const struct pdb_state, pdb, pdbs->at, pdbs->count)
-        must_push(out, (struct budget_goal){pdb->budget->object.key, pdb->desired});
+    EACH_OF (const struct pdb_state, pdb, pdbs->at, pdbs->count) {
+        bool lacks_primary = switchover_is_replica_budget(kube_sim_of(sim)->kube, pdb->budget);
+        must_push(out, (struct budget_goal){pdb->budget->object.key, pdb->desired + lacks_primary});
+    }
 }
 
 /* Returns whether the pod is ready, or would be once it starts. A replacement is judged by the pod
@@ -64,9 +125,10 @@ static struct member member_if_running(struct kube_sim *ks, const struct pod *po
 {
     const struct pod_owner *owner = kube_sim_owner_of(ks, pod);
     bool is_proposed = pod->origin.source || pod->whatif.is_kept;
-    struct member member = {owner ? owner->workload : kube_sim_workload_of(ks, pod),
-                            pdb_names_for(&ks->counted_pdbs, ks->kube->atoms, pod), pod->object.key,
-                            owner && !is_proposed ? owner->replicas : 0,
+    struct member member = {owner ? roles_workload_of(ks->kube, owner, pod)
+                                  : kube_sim_workload_of(ks, pod),
+                            budgets_of(ks, owner, pod), pod->object.key,
+                            owner && !is_proposed && !owner->role_label ? owner->replicas : 0,
                             .is_ready = becomes_ready(ks->kube, pod)};
     member.is_starting = member.is_ready && (pod->unready || pod->is_phase_pending);
     return member;

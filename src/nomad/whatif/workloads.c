@@ -47,7 +47,7 @@ static struct member member_if_running(struct nomad *nomad, const struct nomad_a
     bool is_ready = becomes_ready(nomad, alloc) && !alloc->is_disconnected;
     return (struct member){
         ATOM(nomad->atoms, struct workload_id, name_of(nomad, alloc),
-             atom_text(nomad->atoms, "group"),
+             atom_text(nomad->atoms, "group"), NULL,
              job && job_is_batch(job) ? STYLE_BATCH : STYLE_SERVICE),
         .task = nomad_alloc_name(nomad, alloc),
         .replicas = group && !job_is_system(job) ? (int32_t)group->count : 0,

@@ -48,18 +48,22 @@ const char *workload_view_summary(struct atoms *atoms, const struct workload_vie
     EACH_IN (i, &view->harmed)
         fails |= view->harmed.at[i].affects_verdict;
     size_t counts[WORKLOAD_STATE_COUNT] = {[WORKLOAD_MOVES] = fails ? 0 : view->moved.count};
-    size_t excused = 0;
+    size_t excused[WORKLOAD_STATE_COUNT] = {0};
     EACH_OF (const struct workload_row, row, view->harmed.at, view->harmed.count) {
         if (fails ? row->affects_verdict : row->state <= WORKLOAD_DEGRADED)
             counts[row->state]++;
         else
-            excused += !fails;
+            excused[row->state] += !fails;
     }
     struct text text = {0};
     for (size_t state = WORKLOAD_STATE_COUNT; state--;)
         add_part(&text, counts[state],
                  workload_state_words((enum workload_state)state, counts[state]));
-    add_part(&text, excused, excused == 1 ? "is not counted" : "are not counted");
+    for (size_t state = WORKLOAD_STATE_COUNT; state--;)
+        if (excused[state])
+            add_part(&text, excused[state],
+                     atom_format(atoms, "%s (not counted)",
+                                 workload_state_words((enum workload_state)state, excused[state])));
     return text_finish(&text, atoms);
 }
 

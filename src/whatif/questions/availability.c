@@ -300,23 +300,46 @@ static int most_serious_first(const void *left, const void *right)
                                         : strcmp(a->kind, b->kind);
 }
 
+static void add_row(struct workload_view *out, struct workload_row row)
+{
+    if (row.state == WORKLOAD_MOVES)
+        must_push(&out->moved, row.workload);
+    else
+        must_push(&out->harmed, row);
+}
+
+static bool is_more_serious(const struct workload_row *a, const struct workload_row *b)
+{
+    return a->affects_verdict != b->affects_verdict ? a->affects_verdict : a->state > b->state;
+}
+
 void availability_describe(struct simulation *sim, const struct member_events *events,
                            enum removal_mode how, struct workload_view *out, struct map *failed)
 {
     struct judge j = add_events(sim, events, how, false);
-    struct map failing = {0};
+    struct map failing = {0}, numbers = {0};
+    VEC(struct workload_row) worst_roles = {0}; /* one for each workload that has roles */
     EACH_OF (const struct tally, t, j.tallies.at, j.tallies.count) {
         if (!is_touched(t))
             continue;
         struct workload_row row = row_of(&j, t);
         note_doubt(&j, t, &row);
-        if (row.state == WORKLOAD_MOVES)
-            must_push(&out->moved, row.workload);
-        else
-            must_push(&out->harmed, row);
+        if (t->workload->role) {
+            const void *key[] = {row.workload, row.kind};
+            const void *both = atom_array(sim->atoms, key, COUNT_OF(key));
+            size_t number = must_row(&numbers, both, &worst_roles, row);
+            if (is_more_serious(&row, &worst_roles.at[number]))
+                worst_roles.at[number] = row;
+        } else {
+            add_row(out, row);
+        }
         if (failed && row.affects_verdict)
             must_slot(&failing, t->workload);
     }
+    EACH_IN (i, &worst_roles)
+        add_row(out, worst_roles.at[i]);
+    vec_free(&worst_roles);
+    map_free(&numbers);
     for (size_t i = 0; failing.count && i < events->count; i++)
         if (map_find(&failing, MAP_KEY(events->at[i].member.workload)))
             must_slot(failed, events->at[i].member.task);

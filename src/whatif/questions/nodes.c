@@ -157,6 +157,12 @@ stow_status nodes_parse_grouping(struct simulation *sim, const char *typed,
                 return STOW_OK;
         }
     }
+    EACH_NODE (node, sim->cluster) {
+        if (text_is(typed, "pool") && node_identify(sim, node).pool) {
+            *out = (struct node_grouping){.is_by_pool = true};
+            return STOW_OK;
+        }
+    }
     struct suggestion nearest = {.typed = keys[0]};
     EACH_NODE (node, sim->cluster) {
         label_list labels = sim->cluster->nodes[node].def->labels;
@@ -174,7 +180,8 @@ struct node_group_list nodes_group(struct simulation *sim, struct node_grouping 
     struct node_group_list groups = {0};
     struct map numbers = {0};
     EACH_NODE (node, sim->cluster) {
-        const char *name = grouping.key
+        const char *name = grouping.is_by_pool ? node_pool_name(sim, node)
+                           : grouping.key
                                ? labels_value(sim->cluster->nodes[node].def->labels, grouping.key)
                                : sim->ops->node_name(sim, node);
         if (!name)

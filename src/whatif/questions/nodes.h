@@ -26,9 +26,10 @@ void nodes_restore(struct cluster *cluster, const struct node_list *nodes,
 /* How nodes are divided into groups. */
 struct node_grouping {
     const char *key; /* the label to group by; NULL makes each node a group of its own */
+    bool is_by_pool; /* groups by pool instead, whichever label names it */
 };
 
-/* Parses a grouping, which is "node", "zone", or a label that some node has. */
+/* Parses a grouping, which is "node", "zone", "pool", or a label that some node has. */
 stow_status nodes_parse_grouping(struct simulation *sim, const char *typed,
                                  struct node_grouping *out, stow_error *err);
 

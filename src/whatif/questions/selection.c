@@ -36,6 +36,8 @@ static stow_status fail_as_unmatched(struct simulation *sim, const char *value,
     EACH_OF (const struct workload_name, workload, all->at, all->count) {
         const char *name = workload->name;
         suggestion_consider(&suggestion, name);
+        if (workload->parent)
+            suggestion_consider(&suggestion, workload->parent);
         suggestion_consider(&suggestion,
                             atom_format(sim->atoms, "ns/%.*s", (int)strcspn(name, "/"), name));
     }

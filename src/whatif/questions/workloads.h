@@ -19,9 +19,10 @@ enum workload_style {
 /* A workload, as an atom. */
 struct workload_id {
     const char *name, *kind;
-    int64_t style; /* an enum workload_style */
+    const char *role; /* tells apart the parts that are judged separately; NULL if there is one */
+    int64_t style;    /* an enum workload_style */
 };
-ATOM_LAYOUT(struct workload_id, LINKS(name, kind), NUMBERS(style));
+ATOM_LAYOUT(struct workload_id, LINKS(name, kind, role), NUMBERS(style));
 
 /* One task of a workload. */
 struct member {
@@ -71,7 +72,7 @@ struct budget_goals {
 /* A name that `--only` can select. */
 struct workload_name {
     const char *name;
-    const char *parent; /* the name of the Nomad job that it is a group of, or NULL */
+    const char *parent; /* another name that selects it, such as its Nomad job's, or NULL */
     bool is_proposed;
 };
 

@@ -150,7 +150,8 @@ class LossTest(DrainCase):
         }
         self.assertEqual(worse, {"default/web": True, "default/db": False})
         text = run("lose", "--each", "zone", *self.inputs(cluster, [filler])).stdout
-        self.assertIn("Worse with the proposal than without it: default/filler, default/web", text)
+        self.assertIn("Worse with the proposal than without it: default/web\n", text)
+        self.assertIn("In the proposal, and new or worse off: default/filler\n", text)
 
     def test_an_operator_s_old_and_new_pods_are_one_workload(self):
         spec = deployment(pod_spec(nodeSelector={ZONE: "zone-a"}), replicas=2)["spec"]
