@@ -64,6 +64,7 @@ shared:
   - standIn: true
     keepsOldPods: true
     autoscaled: $(isElastic)
+    maxReplicas: $(spec.elasticPolicy.maxReplicas if isElastic)
     patchPath: /spec/$(field)/$(roleName)/template/spec
     object:
       apiVersion: apps/v1

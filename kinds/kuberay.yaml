@@ -23,6 +23,8 @@ shared:
     $then: asks for a network topology, which stowplan does not model for Ray
   - $if: cluster.gcsFaultToleranceOptions.backend == "rocksdb" or cluster.tlsOptions.enabled or cluster.historyServerOptions
     $then: uses a feature that adds claims or containers if the operator's feature gate is on
+  - $if: size(spec.clusterSelector) and not named(objects("RayCluster.ray.io"), spec.clusterSelector["ray.io/cluster"] ?? "")
+    $then: runs on the RayCluster that its clusterSelector names, which the input lacks; add it to the dump
 - &refused
   - $each: group in cluster.workerGroupSpecs
     $if: group.maxReplicas != null and group.minReplicas > group.maxReplicas
@@ -77,6 +79,10 @@ shared:
     standIn: true
     ownerPrefixes: $([name + "-", name + "-raycluster-"] if kind != "RayCluster")
     autoscaled: $((isScaled or isKept) and not isHead)
+    # The default maximum, 2147483647, means that there is none.
+    maxReplicas: >-
+      $(min(group.maxReplicas * group.numOfHosts ?? 1, 2147483647)
+      if isScaled and not isHead and not group.suspend and group.maxReplicas and group.maxReplicas < 2147483647)
     keepsOldPods: $(upgrade == "None")
     steps: [{$if: 'startsWith(upgrade, "NewCluster")', new: 100%}]
     revision:

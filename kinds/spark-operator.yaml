@@ -107,6 +107,9 @@ kinds:
       claims: $(withPrefix(kube, "volumes.persistentVolumeClaim."))
     standIn: true
     autoscaled: $(isDynamic and role.name == "executor")
+    maxReplicas: >-
+      $(dynamic.maxExecutors ?? number(conf["spark.dynamicAllocation.maxExecutors"])
+      if isDynamic and role.name == "executor")
     revision: $(only(spec, "mainClass mainApplicationFile arguments sparkConf"))
     object:
       apiVersion: apps/v1

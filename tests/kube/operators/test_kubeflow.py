@@ -46,6 +46,14 @@ def apart(label):
 
 
 class KubeflowTest(OperatorCase):
+    def test_headroom_checks_the_most_elastic_workers(self):
+        for most, verdict in [(4, "yes"), (5, "no")]:
+            wanted = job("PyTorchJob", Worker=role(1))
+            policy = {"minReplicas": 1, "maxReplicas": most, "metrics": [{"type": "Resource"}]}
+            wanted["spec"]["elasticPolicy"] = policy
+            result = self.ask("headroom", [node("a", "4")], proposal=[wanted])
+            self.assertEqual(result["verdict"], verdict)
+
     def test_each_role_has_numbered_pods(self):
         # ReconcilePods in pkg/controller.v1/common/pod.go.
         for kind in FRAMEWORKS:

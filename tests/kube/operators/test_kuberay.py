@@ -110,11 +110,21 @@ class RayJobTest(OperatorCase):
             (2, 2500, 456, {"submissionMode": "SidecarMode"}),
             (2, 2000, 256, {"submissionMode": "HTTPMode"}),
             (3, 5000, 256, {"submitterPodTemplate": own}),
-            (1, 500, 200, {"clusterSelector": {"ray.io/cluster": "other"}}),
         ]:
             wanted = [ray("RayJob", rayClusterSpec=layout(workers(1)), **more)]
             self.assertEqual(len(self.pods(wanted)), count)
             self.assert_needs(wanted, millicores, mebibytes)
+
+    def test_the_cluster_that_it_selects_must_exist(self):
+        wanted = [ray("RayJob", clusterSelector={"ray.io/cluster": "ray"})]
+        self.assert_needs(wanted, 500, 200, cluster=[cluster(workers())])
+        self.assertEqual(list(doubts(self.place([node("a")], wanted))), ["RayJob default/ray"])
+
+    def test_headroom_checks_the_maximum_of_an_autoscaled_group(self):
+        for most, verdict in [(3, "yes"), (4, "no"), (2**31 - 1, "yes")]:
+            wanted = [cluster(workers(1, maxReplicas=most), enableInTreeAutoscaling=True)]
+            result = self.ask("headroom", [node("a", "4500m")], proposal=wanted)
+            self.assertEqual(result["verdict"], verdict)
 
     def test_it_fails_with_its_head(self):
         # checkSubmitterAndUpdateStatusIfNeeded in rayjob_controller.go.

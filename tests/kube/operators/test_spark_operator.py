@@ -36,6 +36,12 @@ class SparkApplicationTest(OperatorCase):
             names = ["pi-driver-0", *(f"pi-exec-{i}" for i in range(count))]
             self.assertEqual(sorted(self.pods([spark(**spec)])), names)
 
+    def test_headroom_checks_the_most_executors(self):
+        for most, verdict in [(3, "yes"), (4, "no")]:
+            wanted = [spark(dynamicAllocation={"enabled": True, "maxExecutors": most})]
+            result = self.ask("headroom", [node("a", "4")], proposal=wanted)
+            self.assertEqual(result["verdict"], verdict)
+
     def test_memory_includes_the_overhead(self):
         # BasicDriverFeatureStep.scala, and getResourcesForClusterManager in ResourceProfile.scala.
         off_heap = {"spark.memory.offHeap.enabled": "true", "spark.memory.offHeap.size": "1g"}
