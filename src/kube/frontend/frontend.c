@@ -7,6 +7,7 @@
 #include "kube/frontend/top.h"
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
+#include "kube/objects/deploy_items.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
 #include "kube/operators/operators.h"
@@ -49,6 +50,12 @@ static void on_proposal(void *context, const struct object *object, const struct
     struct kube_frontend *self = context;
     if (self->frontend.request->dry_runs)
         dry_run_add(&self->dry_run, object, doc);
+}
+
+static void on_created(void *context, const struct object *object, const struct doc *doc)
+{
+    deploy_item_add_created(((struct kube_frontend *)context)->kube, doc, object);
+    on_proposal(context, object, doc);
 }
 
 static void note_unknown_kind(struct kube_frontend *self, const struct doc *doc, const char *type)
@@ -143,7 +150,7 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
                           err));
     self->custom.load_live = request->is_live ? load_live_custom_objects : NULL;
     self->custom.context = self;
-    TRY(operators_apply(&self->custom, on_proposal, self, err));
+    TRY(operators_apply(&self->custom, on_created, self, err));
     if (self->custom_error.status != STOW_OK)
         return error_set(err, self->custom_error.status, "%s", self->custom_error.message);
     batch_state_discover_config(kube->batch, config_request_of(request, NULL));

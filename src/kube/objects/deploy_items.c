@@ -2,6 +2,7 @@
 #include "kube/objects/deploy_items.h"
 
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/objects/read.h"
 
 #include <ctype.h>
@@ -41,9 +42,13 @@ static const struct hook_syntax argo = {
 };
 
 /* Returns the syntax of a hook, or NULL for any other document. */
-static const struct hook_syntax *syntax_of(const struct doc *annotations)
+static const struct hook_syntax *syntax_of(struct reader *r, const struct doc *annotations)
 {
-    return doc_get(annotations, helm.hook) ? &helm : doc_get(annotations, argo.hook) ? &argo : NULL;
+    bool has_helm = doc_get(annotations, helm.hook);
+    if (doc_get(annotations, argo.hook) &&
+        (!has_helm || notes_is_accepted(&kube_of(r)->notes, ASSUME_ARGO_CD)))
+        return &argo;
+    return has_helm ? &helm : NULL;
 }
 
 /* Splits an annotation at its commas, into trimmed words in lower case. */
@@ -83,11 +88,26 @@ static unsigned events_of(struct reader *r, const struct doc *annotations,
     return events;
 }
 
+static void doubt_left_out_by_argo(struct reader *r, const struct doc *doc)
+{
+    const struct doc *metadata = doc_get(doc, "metadata");
+    const char *kind = doc_text(doc, "kind"), *name = doc_text(metadata, "name");
+    kube_doubt(
+        kube_of(r), ASSUME_ARGO_CD,
+        atom_format(r->atoms, "%s %s", kind ? kind : "The object", name ? name : "(unnamed)"),
+        atom_text(r->atoms, "is left out, as its hook annotation tells Argo CD, but Helm or "
+                            "kubectl would apply it"));
+}
+
 bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc)
 {
     const struct doc *annotations = doc_get(doc_get(doc, "metadata"), "annotations");
-    const struct hook_syntax *syntax = syntax_of(annotations);
-    return syntax && !events_of(r, annotations, syntax);
+    const struct hook_syntax *syntax = syntax_of(r, annotations);
+    if (!syntax || events_of(r, annotations, syntax))
+        return false;
+    if (syntax == &argo)
+        doubt_left_out_by_argo(r, doc);
+    return true;
 }
 
 /* A weight that is no integer counts as 0, and a hook with no policy is deleted first. */
@@ -161,17 +181,68 @@ void deploy_item_add(struct reader *r, const struct doc *doc, struct object *obj
     item->release = release ? atom_text(r->atoms, release) : NULL;
     item->object = object;
     item->other = other;
+    item->outlives_release = text_is(doc_text(annotations, "helm.sh/resource-policy"), "keep");
     if (object && kind_runs_pods(object->kind) && doc_get(doc, "spec")) {
         size_t begin = list_begin(r->atoms);
         add_needs(r->atoms, doc_get(doc, "spec"), object->namespace);
         item->needs = list_end(r->atoms, begin);
     }
     must_push(&kube->proposal.items, item);
-    if (!syntax_of(annotations))
+    if (!syntax_of(r, annotations))
         return;
-    read_hook(r, annotations, syntax_of(annotations), item);
+    read_hook(r, annotations, syntax_of(r, annotations), item);
     if (object)
         object->is_recreated_on_apply |= item->is_deleted_first;
     if (++kube->proposal.hook_count > MAX_HOOKS)
         field_fail(r, doc, "the proposal has more than %d hooks", MAX_HOOKS);
+}
+
+static const struct deploy_item *find_creator(struct kube *kube, const struct object *object)
+{
+    const char *kind = kind_of_type(kube->atoms, object->owner_type);
+    for (size_t i = kube->proposal.items.count; i--;) {
+        const struct other_object *other = kube->proposal.items.at[i]->other;
+        if (other && other->key == object->owner && text_is(other->kind, kind))
+            return kube->proposal.items.at[i];
+    }
+    return NULL;
+}
+
+/* Returns the needs of the proposed Deployment whose template a workload has taken, if any. */
+static LIST(char) borrowed_needs(struct kube *kube, const struct workload *workload)
+{
+    for (size_t i = workload->set->pod_spec ? 0 : kube->proposal.items.count; i--;) {
+        const struct deploy_item *item = kube->proposal.items.at[i];
+        if (item->object && item->object->kind == KIND_DEPLOYMENT &&
+            item->object->namespace == workload->object.namespace &&
+            ((const struct workload *)item->object)->fingerprint == workload->fingerprint)
+            return item->needs;
+    }
+    return NULL;
+}
+
+void deploy_item_add_created(struct kube *kube, const struct doc *doc, const struct object *object)
+{
+    const struct deploy_item *creator =
+        kube->proposal.hook_count ? find_creator(kube, object) : NULL;
+    if (!creator)
+        return;
+    struct deploy_item *item = must(arena_array(&kube->arena, 1, sizeof *item));
+    *item = *creator;
+    item->id = atom_format(kube->atoms, "%s %s", kind_info(object->kind)->name, object->key);
+    item->object = object;
+    item->other = NULL;
+    item->creator = creator;
+    if (object->is_pod_set) {
+        /* A row leaves out most references, since they do not affect scheduling. */
+        const struct workload *workload = (const struct workload *)object;
+        const struct doc *own_spec = doc_get(workload->set->source, "spec");
+        size_t begin = list_begin(kube->atoms);
+        add_needs(kube->atoms, doc, object->namespace);
+        if (own_spec)
+            add_needs(kube->atoms, own_spec, object->namespace);
+        item->needs = list_end(kube->atoms, begin);
+        item->needs = list_join(kube->atoms, item->needs, borrowed_needs(kube, workload));
+    }
+    must_push(&kube->proposal.items, item);
 }

@@ -25,19 +25,25 @@ struct deploy_item {
     const char *name;    /* without the namespace */
     const char *release; /* from its labels, or NULL */
     /* One of these is set. They are valid until the proposal is prepared. */
-    struct object *object;
+    const struct object *object;
     const struct other_object *other;
     LIST(char) needs; /* the ids of the objects without which its pods cannot run */
+    /* For what an operator would create: the item of the custom object, whose hook it shares. */
+    const struct deploy_item *creator;
+    bool outlives_release; /* Helm keeps it when the release is uninstalled */
 
     unsigned events; /* a set of enum hook_event; 0 if the document is no hook */
     int64_t weight;
     bool is_deleted_first, is_deleted_after;
 };
 
-/* Returns whether a document is a hook that deploying never runs, such as a test. */
+/* Returns whether a document is a hook that deploying never runs, such as a test. It notes a
+ * doubt if only Argo CD would leave the document out. */
 bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc);
 /* Adds a document to the proposal's list of items. One of `object` and `other` is NULL. */
 void deploy_item_add(struct reader *r, const struct doc *doc, struct object *object,
                      const struct other_object *other);
+/* Adds an object that an operator would create. Call it once the whole proposal is loaded. */
+void deploy_item_add_created(struct kube *kube, const struct doc *doc, const struct object *object);
 
 #endif

@@ -11,6 +11,7 @@
  *   amounts.h        quantities -> amounts
  *   proposals.h      applying proposed objects
  *   hooks.h          the phases of a proposal that has Helm hooks; hook_order.h orders them
+ *   releases.h       whether a proposal is an install or an upgrade
  *   proposed_node.h  doubts about proposed Nodes
  *   storage.h        matching claims with volumes
  *   variants.h       asking a question once for each variant

@@ -17,52 +17,6 @@ const char *hook_event_name(enum hook_event event)
     return names[__builtin_ctz(event)];
 }
 
-bool deploy_item_is_in_dump(struct kube *kube, const struct deploy_item *item)
-{
-    const struct other_object *other = item->other;
-    if (item->object)
-        return store_get(&kube->store, item->object->kind, item->object->key);
-    assert(other);
-    const char *resource = kind_resource(kube->atoms, other->kind, other->api_version),
-               *key = kube_key(kube, other->namespace, item->name);
-    return map_find(&kube->input.other_objects, MAP_KEY(kube_other_key(kube, resource, key)));
-}
-
-/* Claims often outlive their release, and objects outside a namespace are often shared. */
-static bool shows_that_release_exists(struct kube *kube, const struct deploy_item *item)
-{
-    const struct object *object = item->object;
-    return (!object || (object->namespace && object->kind != KIND_CLAIM)) &&
-           deploy_item_is_in_dump(kube, item);
-}
-
-/* Finds the items whose release exists. Labels tell the releases of one proposal apart, and an
- * object without such a label may belong to any of them. */
-static struct map find_upgraded(struct kube *kube)
-{
-    struct map exists = {0}, upgraded = {0}; /* the first maps a release's name to 1 or 0 */
-    bool any_exists = false, unlabelled_exists = false;
-    EACH_IN (i, &kube->proposal.items) {
-        const struct deploy_item *item = kube->proposal.items.at[i];
-        if (item->events)
-            continue;
-        bool shows = shows_that_release_exists(kube, item);
-        any_exists |= shows;
-        if (item->release)
-            must_slot(&exists, item->release)->number |= shows;
-        else
-            unlabelled_exists |= shows;
-    }
-    EACH_IN (i, &kube->proposal.items) {
-        const struct deploy_item *item = kube->proposal.items.at[i];
-        const struct map_slot *own = map_find(&exists, MAP_KEY(item->release));
-        if (own ? own->number || unlabelled_exists : any_exists)
-            must_slot(&upgraded, item);
-    }
-    map_free(&exists);
-    return upgraded;
-}
-
 /* Returns -1 for a step before the release, 1 for one after it, and 0 for one within it. */
 static int side_of(const struct deploy_step *step)
 {
@@ -119,28 +73,86 @@ static void number_phases(struct deploy_order *order)
     order->phase_count = next;
 }
 
-static bool differs_on_upgrade(unsigned events)
+/* Returns the upgrade events that match the install events in a set. */
+static unsigned as_upgrade(unsigned events)
 {
-    return !(events & PRE_INSTALL) != !(events & PRE_UPGRADE) ||
-           !(events & POST_INSTALL) != !(events & POST_UPGRADE);
+    return (events & PRE_INSTALL ? PRE_UPGRADE : 0) | (events & POST_INSTALL ? POST_UPGRADE : 0);
+}
+
+static unsigned upgrade_only(unsigned events)
+{
+    return events & UPGRADE_EVENTS & ~as_upgrade(events);
+}
+
+static bool is_deployed_by_argo(struct kube *kube)
+{
+    if (notes_is_accepted(&kube->notes, ASSUME_ARGO_CD))
+        return true;
+    EACH_IN (i, &kube->proposal.items) {
+        if (kube->proposal.items.at[i]->events & ARGO_EVENTS) {
+            ASSUME(kube, "Argo CD deploys the proposal, since it has hooks that only Argo CD runs");
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_needed_in_upgrade(struct kube *kube, const struct deploy_item *needed)
+{
+    EACH_IN (i, &kube->proposal.items) {
+        const struct deploy_item *item = kube->proposal.items.at[i];
+        if (item->events & UPGRADE_EVENTS && list_has(item->needs, needed->id))
+            return true;
+    }
+    return false;
+}
+
+/* Notes what it means for a hook that the deployment is judged as an install. */
+static void note_install(struct kube *kube, const struct deploy_item *item,
+                         enum release_state state)
+{
+    bool is_install_only = as_upgrade(item->events) & ~item->events;
+    const char *difference =
+        upgrade_only(item->events) ? "runs only in an upgrade"
+        : is_install_only && item->is_deleted_after && is_needed_in_upgrade(kube, item)
+            ? "exists only in an install"
+            : NULL;
+    if (state == RELEASE_MAY_EXIST && difference && !item->creator)
+        kube_doubt(kube, ASSUME_UNLISTED, item->id,
+                   atom_format(kube->atoms,
+                               "is a hook that %s; this is judged as an install, but the dump does "
+                               "not show that the release is new",
+                               difference));
+    else if (is_install_only || difference)
+        ASSUME(kube, "the dump holds nothing of the release, so its install hooks run and its "
+                     "upgrade hooks do not");
+}
+
+/* Argo CD runs Helm's install hooks and its upgrade hooks in every sync. */
+static unsigned events_to_run(struct kube *kube, const struct deploy_item *item,
+                              enum release_state state, bool is_argo)
+{
+    if (is_argo)
+        return item->events & ~as_upgrade(item->events);
+    if (state == RELEASE_EXISTS)
+        return item->events & UPGRADE_EVENTS;
+    note_install(kube, item, state);
+    return item->events & INSTALL_EVENTS;
 }
 
 struct deploy_order deploy_order_make(struct kube *kube)
 {
-    struct deploy_order order = {.upgraded = find_upgraded(kube)};
+    struct deploy_order order = {.releases = releases_find(kube)};
+    bool is_argo = is_deployed_by_argo(kube);
     EACH_IN (i, &kube->proposal.items) {
         const struct deploy_item *item = kube->proposal.items.at[i];
-        bool is_upgrade = map_find(&order.upgraded, MAP_KEY(item));
         unsigned events =
-            item->events & (ARGO_EVENTS | (is_upgrade ? UPGRADE_EVENTS : INSTALL_EVENTS));
+            events_to_run(kube, item, release_state_of(&order.releases, item), is_argo);
         if (!item->events)
             must_push(&order.steps, (struct deploy_step){item, i});
         for (unsigned event = 1; event <= events; event <<= 1)
             if (events & event)
                 must_push(&order.steps, (struct deploy_step){item, i, event});
-        if (!is_upgrade && differs_on_upgrade(item->events))
-            ASSUME(kube, "the dump holds nothing of the release, so its install hooks run and its "
-                         "upgrade hooks do not");
     }
     vec_sort(&order.steps, compare_steps);
     number_phases(&order);
@@ -150,5 +162,5 @@ struct deploy_order deploy_order_make(struct kube *kube)
 void deploy_order_free(struct deploy_order *order)
 {
     vec_free(&order->steps);
-    map_free(&order->upgraded);
+    releases_free(&order->releases);
 }

@@ -2,7 +2,7 @@
 #ifndef KUBE_TRANSLATE_HOOK_ORDER_H
 #define KUBE_TRANSLATE_HOOK_ORDER_H
 
-#include "kube/objects/deploy_items.h"
+#include "kube/translate/releases.h"
 
 /* One creation of an item's object. A hook may run both before and after the release. */
 struct deploy_step {
@@ -18,7 +18,7 @@ struct deploy_step {
 struct deploy_order {
     VEC(struct deploy_step) steps;
     size_t release_phase, phase_count;
-    struct map upgraded; /* the set of the items whose release exists */
+    struct releases releases;
 };
 
 struct deploy_order deploy_order_make(struct kube *kube);
@@ -26,7 +26,5 @@ void deploy_order_free(struct deploy_order *order);
 
 /* Returns the name of an event, as its tool spells it. */
 const char *hook_event_name(enum hook_event event);
-/* Returns whether the dump has the item's object. */
-bool deploy_item_is_in_dump(struct kube *kube, const struct deploy_item *item);
 
 #endif

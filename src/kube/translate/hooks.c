@@ -72,7 +72,8 @@ static bool exists_at_start(struct planner *p, const struct deploy_item *item)
     bool is_listed = object && object->kind != KIND_CONFIG_MAP &&
                      store_was_listed(&p->kube->store, object->kind);
     return deploy_item_is_in_dump(p->kube, item) ||
-           (!is_listed && !item->is_deleted_after && map_find(&p->order.upgraded, MAP_KEY(item)));
+           (!is_listed && !item->is_deleted_after &&
+            release_state_of(&p->order.releases, item) == RELEASE_EXISTS);
 }
 
 static void record_start(struct planner *p)
@@ -139,6 +140,14 @@ static void time_pods(struct planner *p, const struct deploy_step *step)
     const struct deploy_item *item = step->item;
     enum kind kind = item->object->kind;
     struct hook_timing timing = {step->phase, AFTER_ALL_PHASES};
+    if (item->creator && step->event) {
+        kube_doubt_unassumable(
+            p->kube, item->creator->id,
+            atom_text(p->kube->atoms,
+                      "is a hook, but its operator's pods are judged as if "
+                      "they started with the release; remove the annotation to accept that"));
+        return;
+    }
     check_needs(p, step, &timing);
     if (step->event) {
         timing.hook =
@@ -157,7 +166,8 @@ static void time_pods(struct planner *p, const struct deploy_step *step)
 /* Helm 3 then fails, while Helm 4 and Argo CD update the object, and so do not run a Job again. */
 static void doubt_leftover(struct kube *kube, const struct deploy_step *step)
 {
-    if (step->event && !step->item->is_deleted_first && deploy_item_is_in_dump(kube, step->item))
+    if (step->event && !step->item->creator && !step->item->is_deleted_first &&
+        deploy_item_is_in_dump(kube, step->item))
         kube_doubt(kube, ASSUME_RECREATED, step->item->id,
                    atom_text(kube->atoms, "is a hook that exists already, and its delete policy "
                                           "does not remove it first, so creating it may fail"));

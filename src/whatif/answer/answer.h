@@ -47,12 +47,13 @@ enum assumption {
     ASSUME_FINALIZERS, /* a task's finalizers are removed in time */
     ASSUME_RECREATED,  /* an object is deleted and recreated if an immutable field changes */
     ASSUME_ADD_ONS,    /* an add-on that is not modelled admits its tasks unchanged */
+    ASSUME_ARGO_CD,    /* Argo CD deploys the proposal */
     ASSUMPTION_COUNT
 };
 
 #define ASSUMPTION_NAMES                                                                           \
     "order scheduler stowplan gates webhooks namespace owners unlisted ready resumed volumes "     \
-    "finalizers recreated add-ons"
+    "finalizers recreated add-ons argo-cd"
 
 /* Returns the assumption with this name, or NOT_ASSUMABLE if there is none. */
 enum assumption assumption_find(const char *name);

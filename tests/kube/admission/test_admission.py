@@ -356,7 +356,10 @@ class UpdateTest(DrainCase):
     def test_a_helm_hook_is_recreated_rather_than_updated(self):
         hook = workload("Job", "j", template=pod_spec(image="app:2"))
         hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
-        self.assertEqual(self.place([*TWO_NODES, workload("Job", "j")], [hook])["verdict"], "yes")
+        release = make("ServiceAccount", "robot", "default")
+        accounts = [release, make("ServiceAccount", "default", "default")]
+        result = self.place([*TWO_NODES, *accounts, workload("Job", "j")], [release, hook])
+        self.assertEqual((result["verdict"], len(result["placed"])), ("yes", 1))
 
     def test_an_api_version_that_is_no_longer_served_is_refused(self):
         budget = {**make("PodDisruptionBudget", "b"), "apiVersion": "policy/v1beta1"}

@@ -23,6 +23,7 @@ ACCOUNTS = [make("ServiceAccount", "default", "default")]
 SERVICE = make("Service", "web", "default", spec={"ports": [{"port": 80}]})
 ROBOT = make("ServiceAccount", "robot", "default")
 INSTANCE = "app.kubernetes.io/instance"
+ARGO = "argoproj.io/v1alpha1"
 
 
 def hook(obj, events, weight=None, policy=None):
@@ -42,6 +43,12 @@ def job(name="migrate", cpu="1", **spec):
 
 def web(cpu="1", **spec):
     return deployment(pod_spec(cpu, **spec))
+
+
+def rollout(cpu="1", **spec):
+    like = web(cpu, **spec)
+    spec = {**like["spec"], "strategy": {"canary": {}}}
+    return {**like, "apiVersion": ARGO, "kind": "Rollout", "spec": spec}
 
 
 class HookCase(Case):
@@ -65,14 +72,52 @@ class WhichHooksRunTest(HookCase):
         events += "post-rollback", "crd-install", "pre-install,typo", ""
         idle = [hook(job(f"j{i}", "9"), each) for i, each in enumerate(events)]
         idle.append(hook({**core("Widget", "w"), "apiVersion": "example.com/v1"}, "test"))
-        idle += [argo_hook(job(each, "9"), each) for each in ("Skip", "SyncFail", "PostDelete")]
         self.assertEqual(self.names(NODE, [web(), *idle]), ["web-0"])
 
     def test_the_dump_shows_whether_it_is_an_install_or_an_upgrade(self):
         proposal = [SERVICE, hook(job("fresh"), "test, Pre-Install"), hook(job(), "post-upgrade")]
-        self.assertEqual(self.names(NODE, proposal), ["fresh-0"])
+        proposal.append(web())
+        self.assertEqual(self.names(NODE, proposal), ["fresh-0", "web-0"])
         self.assertIn("its install hooks run", str(self.place(NODE, proposal)["assumed"]))
-        self.assertEqual(self.names(NODE + [SERVICE], proposal), ["migrate-0"])
+        self.assertEqual(self.names(NODE + [SERVICE], proposal), ["web-0", "migrate-0"])
+
+    def test_what_exists_without_a_release_is_no_upgrade(self):
+        kept = with_metadata(SERVICE, annotations={"helm.sh/resource-policy": "keep"})
+        for shared in ACCOUNTS[0], make("ConfigMap", "kube-root-ca.crt", "default"), kept:
+            proposal = [shared, web(), hook(job(cpu="9"), "pre-install")]
+            self.assertIn("Insufficient cpu", self.failure([*NODE, shared], proposal))
+
+    def test_what_a_custom_object_owns_shows_an_upgrade(self):
+        owner = {"apiVersion": ARGO, "kind": "Rollout", "name": "web", "controller": True}
+        old = with_metadata(workload("ReplicaSet", "web-abc"), ownerReferences=[owner])
+        proposal = [rollout(), hook(job(cpu="9"), "pre-upgrade")]
+        self.assertIn("Insufficient cpu", self.failure([*NODE, old], proposal))
+        self.assertEqual(self.verdict(NODE, proposal), "yes")
+
+    def test_an_upgrade_hook_is_in_doubt_if_the_release_may_exist(self):
+        migrate = hook(job(cpu="9"), "pre-upgrade")
+        proposal = [with_metadata(each, labels={INSTANCE: "shop"}) for each in (web(), migrate)]
+        doubt = {"Job default/migrate": "unlisted"}
+        for labels, expected in ({}, doubt), ({INSTANCE: "shop"}, doubt), ({INSTANCE: "x"}, {}):
+            cluster = NODE + [with_metadata(each, labels=labels) for each in running("old", "a")]
+            self.assertEqual(doubts(self.place(cluster, proposal)), expected)
+            self.assertEqual(self.verdict(cluster, proposal, "--assume", "unlisted"), "yes")
+        self.assertEqual(doubts(self.place(NODE, [SERVICE, migrate])), doubt)
+
+    def test_what_only_argo_leaves_out_is_in_doubt(self):
+        for event in "Skip", "SyncFail", "PostDelete":
+            proposal = [argo_hook(web("9"), event)]
+            self.assertEqual(doubts(self.place(NODE, proposal)), {"Deployment web": "argo-cd"})
+            self.assertEqual(self.verdict(NODE, proposal, "--assume", "argo-cd"), "yes")
+
+    def test_argo_runs_the_hooks_of_both_an_install_and_an_upgrade(self):
+        proposal = [web(), hook(job(cpu="9"), "pre-upgrade")]
+        self.assertEqual(self.verdict(NODE, proposal, "--assume", "argo-cd"), "no")
+        self.assertEqual(self.verdict(NODE, [*proposal, argo_hook(job("x"), "PreSync")]), "no")
+        annotations = {"helm.sh/hook": "test", "argocd.argoproj.io/hook": "PostSync"}
+        both = [web(), with_metadata(job(cpu="9"), annotations=annotations)]
+        self.assertEqual(self.verdict(NODE, both), "yes")
+        self.assertEqual(self.verdict(NODE, both, "--assume", "argo-cd"), "no")
 
     def test_a_leftover_claim_or_hook_is_no_release(self):
         claim = make("PersistentVolumeClaim", "data", "default", spec=claim_spec())
@@ -169,6 +214,34 @@ class ExistingHookTest(HookCase):
         )
         self.assertIn("cannot be changed", self.failure(self.CLUSTER, changed))
         self.assertEqual(self.verdict(self.CLUSTER, changed, "--assume", "recreated"), "yes")
+
+
+class OperatorTest(HookCase):
+    def test_an_operators_pods_need_what_any_others_do(self):
+        secret = hook(core("Secret", "x"), "pre-install", policy="hook-succeeded")
+        for needed, spec in (
+            (secret, {"volumes": [{"name": "v", "secret": {"secretName": "x"}}]}),
+            (hook(ROBOT, "post-install"), {"serviceAccountName": "robot"}),
+        ):
+            result = self.place(NODE, [rollout(**spec), needed])
+            self.assertEqual(result["verdict"], "no")
+            self.assertIn(f"needs the {needed['kind']}", str(unplaced(result)))
+            self.assertEqual(self.verdict(NODE, [rollout(), needed]), "yes")
+
+    def test_an_operators_account_comes_with_its_custom_object(self):
+        pooler = {**core("Pooler", "pg"), "spec": {"cluster": {"name": "db"}}}
+        pooler["apiVersion"] = "postgresql.cnpg.io/v1"
+        before, after = (
+            [pooler, hook(job(serviceAccountName="pg"), f"{s}-install")] for s in ("pre", "post")
+        )
+        self.assertIn("needs the ServiceAccount default/pg", self.failure(NODE, before))
+        self.assertEqual(self.verdict(NODE, after), "yes")
+
+    def test_a_custom_hook_is_in_doubt_only_if_it_runs(self):
+        other = deployment(pod_spec("1"), "other")
+        result = self.place(NODE, [other, hook(rollout(), "pre-install")])
+        self.assertEqual(list(doubts(result)), ["Rollout default/web"])
+        self.assertEqual(self.names(NODE, [other, hook(rollout("9"), "pre-upgrade")]), ["other-0"])
 
 
 class OtherObjectsTest(HookCase):
