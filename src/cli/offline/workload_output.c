@@ -56,12 +56,25 @@ static void say_manifest(const struct offline *offline, const struct workload_ro
  * always worse off than an absent one. */
 struct worse_workloads {
     struct name_sample own, others;
+    struct map proposed; /* a set of names, which the first add_worse() fills */
 };
+
+static void find_proposed(struct simulation *sim, struct map *out)
+{
+    struct workload_names names = {0};
+    sim->ops->workloads->list_names(sim, &names);
+    EACH_IN (i, &names)
+        if (names.at[i].is_proposed)
+            must_slot(out, names.at[i].name);
+    vec_free(&names);
+}
 
 static void add_worse(const struct offline *offline, const struct workload_row *row,
                       struct worse_workloads *worse)
 {
-    bool is_own = offline_workload_manifest(offline, row->kind, row->workload);
+    if (!worse->own.count && !worse->others.count)
+        find_proposed(offline->sim, &worse->proposed);
+    bool is_own = map_find(&worse->proposed, MAP_KEY(row->workload));
     sample_add(is_own ? &worse->own : &worse->others, row->workload);
 }
 
@@ -136,6 +149,7 @@ void workloads_print(const struct offline *offline, const struct workload_view *
                      offline_names(offline, &moved));
     if (view->is_compared)
         say_worse(offline, &worse);
+    map_free(&worse.proposed);
 }
 
 /* What one removal does to one workload. */
@@ -192,6 +206,7 @@ void workloads_print_by_case(const struct offline *offline,
     if (removals->at->workloads.is_compared)
         say_worse(offline, &worse);
     grouping_free(&groups);
+    map_free(&worse.proposed);
     map_free(&worse_names);
     vec_free(&harms);
 }

@@ -18,8 +18,8 @@ static const struct {
     enum workload_style style;
 } role_labels[] = {
     {"ray.io/node-type", STYLE_SERVICE},
-    {"training.kubeflow.org/replica-type", STYLE_BATCH},
-    {"training.kubeflow.org/job-role", STYLE_BATCH},
+    {"training.kubeflow.org/replica-type", STYLE_GANG},
+    {"training.kubeflow.org/job-role", STYLE_GANG},
     {"spark-role", STYLE_BATCH},
 };
 

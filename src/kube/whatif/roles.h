@@ -7,7 +7,7 @@
 #include "kube/whatif/simulation.h"
 
 /* Fills in `judged` and `role_label` from one of the controller's pods. `has_operator` says whether
- * the outermost controller is a custom object. */
+ * a custom object is behind the pod. */
 void roles_describe_owner(struct kube *kube, const struct pod *pod, bool has_operator,
                           struct pod_owner *owner);
 /* Returns the workload and role under which the pod's availability is judged. */

@@ -63,7 +63,7 @@ static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
         .has_failover = switchover_is_instance(pod),
         .replicas = replicas ? replicas
                              : replicas_of(kube, pod->object.owner_kind, NULL, pod->object.owner)};
-    roles_describe_owner(kube, pod, kind == KIND_OTHER, &owner);
+    roles_describe_owner(kube, pod, kind == KIND_OTHER || set, &owner);
     return owner;
 }
 

@@ -197,8 +197,7 @@ static enum workload_state state_of(const struct tally *t, const struct workload
         return WORKLOAD_BLOCKS;
     if (!row->ready_before)
         return WORKLOAD_WAS_DOWN;
-    if (!row->ready_after || (must_keep_a_ready_task(t, row) && !row->ready_least) ||
-        (t->workload->style == STYLE_GANG && lacks_tasks))
+    if (!row->ready_after || (must_keep_a_ready_task(t, row) && !row->ready_least))
         return WORKLOAD_DOWN;
     return t->broken_budget ? WORKLOAD_OVER_BUDGET
            : lacks_tasks    ? WORKLOAD_DEGRADED
@@ -232,8 +231,9 @@ static struct workload_row row_of(const struct judge *j, const struct tally *t)
                                .replicas = greater(before.tasks - t->with_node, before.desired),
                                .ready_before = before.ready - t->ready_with_node};
     int64_t unharmed = row.ready_before - t->ready_preempted;
-    row.ready_after =
-        t->is_job_failed ? 0 : greater(unharmed - t->ready_displaced, 0) + t->ready_gained;
+    bool has_stopped =
+        t->is_job_failed || (t->workload->style == STYLE_GANG && t->returned < t->left);
+    row.ready_after = has_stopped ? 0 : greater(unharmed - t->ready_displaced, 0) + t->ready_gained;
     row.ready_least = lesser(greater(unharmed - most_displaced_at_once(j, t), 0), row.ready_after);
     row.state = state_of(t, &row);
     /* The state has the benefit of the doubt about the new tasks, and the numbers do not. */

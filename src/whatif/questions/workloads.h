@@ -85,7 +85,7 @@ struct simulation;
 
 /* What a frontend tells about its workloads. */
 struct workload_ops {
-    /* Lists the workloads of the cluster and of the proposal, before a run. Names may repeat. */
+    /* Lists the workloads of the cluster and of the proposal. Names may repeat. */
     void (*list_names)(struct simulation *sim, struct workload_names *out);
     /* Optional. Lists the disruption budgets, after a run. From then on, `member_of` names them. */
     void (*list_budgets)(struct simulation *sim, struct budget_goals *out);

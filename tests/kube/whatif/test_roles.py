@@ -71,6 +71,14 @@ class RoleTest(DrainCase):
         result = self.lose_a1([owned_by_custom(each, owner) for each in pods])
         self.assertEqual(states(result), ("no", [("default/ray", "down")]))
 
+    def test_a_training_job_needs_every_worker(self):
+        template = {"spec": {**pod_spec("3"), "restartPolicy": "OnFailure"}}
+        template["spec"]["containers"][0]["name"] = "pytorch"
+        workers = {"Worker": {"replicas": 3, "restartPolicy": "OnFailure", "template": template}}
+        wanted = custom("kubeflow.org/v1", "PyTorchJob", "t", pytorchReplicaSpecs=workers)
+        verdict, found = states(self.lose_a1([], "--deleted", proposal=[wanted]))
+        self.assertEqual((verdict, [state for _, state in found]), ("no", ["down"]))
+
     def test_node_sets_with_the_same_roles_are_one_workload(self):
         others = [search_node("b", "data", "b1"), search_node("c", "data", "c1")]
         result = self.lose_a1([search_node("a", "data", "a1"), *others])
@@ -142,6 +150,11 @@ class HeadlineTest(DrainCase):
         self.assertIn("but the proposal harms 1 workload outside --only", text)
         text = self.headline(cluster, filler, "lose", "a1", *AVAILABLE, *PROPOSAL)
         self.assertEqual(text, "Yes: if a1 is lost, 1 workload goes down (not counted).")
+
+    def test_the_workloads_of_a_proposed_custom_object_are_the_proposal_s_own(self):
+        wanted = [custom("monitoring.coreos.com/v1", "Prometheus", "p")]
+        text = run("lose", "--each", "zone", *self.inputs(NODES, wanted)).stdout
+        self.assertIn("In the proposal, and new or worse off: default/prometheus-p", text)
 
     def test_it_has_one_exception_at_most(self):
         text = self.headline(NODES, [custom("x.io/v1", "Foo", "f")], "drain", "a1")
