@@ -39,10 +39,9 @@ enum tone verdict_tone(enum verdict verdict)
 static const char *overriding_clause(const struct offline *offline, enum verdict verdict)
 {
     const char *kinds = verdict == VERDICT_UNKNOWN ? unknown_kinds_clause(offline->frontend) : NULL;
-    return kinds ? kinds
-           : offline->notes->rejected_objects.count
-               ? "the API server would refuse part of the proposal"
-               : NULL;
+    return kinds                                    ? kinds
+           : offline->notes->rejected_objects.count ? "part of the proposal would be refused"
+                                                    : NULL;
 }
 
 static const char *first_doubt_clause(const struct offline *offline, enum verdict verdict)
