@@ -156,9 +156,16 @@ def check_kube_scheduler_binds(history, log):
             seen[key] = dict(assumed)
             assumed[key] = binds[key].node
 
+    # Spreading stops counting a pod as soon as it is terminating, as a victim of preemption is.
+    departures = [
+        version
+        for version, change, pod in events
+        if change == "DELETED" or "deletionTimestamp" in pod["metadata"]
+    ]
+
     def violations(key):
         bind, start = binds[key], created[key][0]
-        changes = [v for v, change, _ in events if change == "DELETED" and start < v < bind.version]
+        changes = [version for version in departures if start < version < bind.version]
         for version in [*reversed(changes), start]:
             others = [
                 (created[other][1], node)
