@@ -1,6 +1,8 @@
 # Elastic Cloud on Kubernetes (ECK). Checked against elastic/cloud-on-k8s at 7b93383d8 (after v3.5.0), in
 # pkg/controller: elasticsearch/nodespec, elasticsearch/initcontainer, elasticsearch/pdb, kibana/pod.go,
 # kibana/driver.go and common/defaults/pod_template.go.
+# The counts are from pkg/apis/elasticsearch/v1/name.go and the calls that reconcile a Secret, a Service or a
+# ConfigMap in elasticsearch, kibana, association, remotecluster and common/certificates.
 format: 1
 shared:
 - &small
@@ -42,6 +44,7 @@ shared:
     $merge: $(without(container, "resources"))
     resources: $(given if given.requests or given.limits else named(added, container.name).resources ?? resources)
     securityContext: $(container.securityContext ?? context)
+- &monitors $(size(spec.monitoring.metrics.elasticsearchRefs) + size(spec.monitoring.logs.elasticsearchRefs))
 - &isPaused >-
   $(metadata.annotations["eck.k8s.elastic.co/managed"] == "false"
   or metadata.annotations["eck.k8s.elastic.co/pause-orchestration"] == "true")
@@ -50,10 +53,17 @@ kinds:
 - kind: Elasticsearch
   group: elasticsearch.k8s.elastic.co
   versions: [v1, v1beta1]
-  alsoCreates: {services: 4, secrets: 20, configmaps: 2}
+  # A node set has a Service and two Secrets, even with no pods. A reference to another object adds up to four Secrets.
+  # The Secrets that a StackConfigPolicy mounts are not counted.
+  alsoCreates:
+    services: $(4 + emptySets)
+    secrets: $(20 + 2 * emptySets + 2 * size(spec.remoteClusters) + 4 * monitors)
+    configmaps: 2
   alsoCreatesPerPod: {services: 1, secrets: 2}
   $let:
     release: *release
+    monitors: *monitors
+    emptySets: $(size([set for set in spec.nodeSets if not set.count]))
     cluster: {elasticsearch.k8s.elastic.co/cluster-name: $(name)}
     tiers: [data_hot, data_warm, data_cold, data_content, data_frozen]
     sets:
@@ -200,8 +210,12 @@ kinds:
 - kind: Kibana
   group: kibana.k8s.elastic.co
   versions: [v1, v1beta1]
-  alsoCreates: {services: 1, secrets: 8, configmaps: 1}
+  alsoCreates:
+    services: 1
+    secrets: $(10 + 4 * (monitors + size(only(spec, "elasticsearchRef enterpriseSearchRef packageRegistryRef"))))
+    configmaps: 1
   $let:
+    monitors: *monitors
     release: *release
     owner: $(spec)
     main: kibana

@@ -28,6 +28,9 @@ kinds:
 - kind: ScaledJob
   group: keda.sh
   versions: [v1alpha1]
+  # Jobs that have ended stay, up to the history limits.
+  alsoCreates:
+    jobs.batch: $(spec.successfulJobsHistoryLimit ?? 100 + spec.failedJobsHistoryLimit ?? 100)
   alsoCreatesPerPod: {jobs.batch: 1}
   $let:
     job: $(spec.jobTargetRef)

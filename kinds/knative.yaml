@@ -1,7 +1,20 @@
 # Knative Serving. Checked against knative/serving at 98e5ef90aa (after knative-v1.23.0): deploy.go, queue.go
 # and meta.go in pkg/reconciler/revision/resources, pkg/reconciler/autoscaling/kpa/scaler.go, and
 # pkg/apis/serving/v1/revision_defaults.go.
+# The counts are from revision/cruds.go, route/reconcile_resources.go, serverlessservice/serverlessservice.go and
+# autoscaling/hpa/hpa.go in pkg/reconciler.
 format: 1
+shared:
+# The containers in `given`, with names. Those that have none take `base`, or else its free numbered forms in turn.
+- &named
+  $each: container, i in given
+  $let:
+    taken: $([each.name for each in [pod.containers, pod.initContainers]])
+    free: $([base + "-" + text(n) for n in range(size(given) + size(taken)) if base + "-" + text(n) not in taken])
+    turn: $(size([each for each, j in given if j < i and not each.name]))
+  $merge: $(container)
+  name: $(container.name or (base if size(given) == 1 and base not in taken else free[turn]))
+
 kinds:
 - kind: Service
   group: serving.knative.dev
@@ -9,6 +22,7 @@ kinds:
   alsoCreates:
     services: $(3 + size(spec.traffic))
     deployments.apps: 1
+    horizontalpodautoscalers.autoscaling: $(1 if notes[scaling + "class"] == "hpa.autoscaling.knative.dev")
   $let:
     pod: $(spec.template.spec)
     notes: $(spec.template.metadata.annotations)
@@ -67,13 +81,11 @@ kinds:
                     labelSelector:
                       matchLabels: {serving.knative.dev/revision: $(revision)}
             initContainers:
-              $each: container, i in pod.initContainers
-              $merge: $(container)
-              name: $(container.name or "init-container" + ("-" + text(i) if size(pod.initContainers) > 1 else ""))
+              $let: {given: $(pod.initContainers), base: init-container}
+              $then: *named
             containers:
-            - $each: container, i in pod.containers
-              $merge: $(container)
-              name: $(container.name or "user-container" + ("-" + text(i) if size(pod.containers) > 1 else ""))
+            - $let: {given: $(pod.containers), base: user-container}
+              $then: *named
             - name: queue-proxy
               securityContext:
                 allowPrivilegeEscalation: false

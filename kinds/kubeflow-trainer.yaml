@@ -1,5 +1,6 @@
 # Kubeflow Trainer. Checked against kubeflow/trainer at 8c0f5059b (about v2.3.0), and at v2.0.0 for the older
 # overrides: pkg/runtime/core/trainingruntime.go and the plugins in pkg/runtime/framework/plugins.
+# The counts are from pkg/runtime/core/snapshot.go and the plugins mpi, flux and trainjobstatus.
 format: 1
 kinds:
 - kind: TrainingRuntime
@@ -12,7 +13,7 @@ kinds:
 - kind: TrainJob
   group: trainer.kubeflow.org
   versions: [v1alpha1]
-  alsoCreates: {secrets: 1, configmaps: 2}
+  alsoCreates: {secrets: 1, configmaps: 3}
   $let:
     runtimeKind: $("TrainingRuntime" if spec.runtimeRef.kind == "TrainingRuntime" else "ClusterTrainingRuntime")
     runtime: $(named(objects(runtimeKind + ".trainer.kubeflow.org"), spec.runtimeRef.name).spec)

@@ -2,6 +2,8 @@
 # Checked against kubeflow/trainer at v1.9.3: common, control and each framework's folder in pkg/controller.v1,
 # and the defaults in pkg/apis/kubeflow.org/v1. MPIJob v2beta1 is checked against kubeflow/mpi-operator at
 # caa3c47 (after v0.8.0): mpi_job_controller.go and podgroup.go in pkg/controller, and pkg/apis/kubeflow.
+# The counts, and what a lost MPI worker does, are from mpi/mpijob_controller.go, pytorch/hpa.go and
+# mpi_job_controller.go.
 format: 1
 shared:
 # Only the operator's flags say whether it makes gangs, so a scheduler's name or a policy is taken as the sign.
@@ -124,6 +126,8 @@ kinds:
 - kind: PyTorchJob
   group: kubeflow.org
   versions: [v1]
+  alsoCreates:
+    horizontalpodautoscalers.autoscaling: $(1 if spec.elasticPolicy.metrics)
   $let:
     field: pytorchReplicaSpecs
     container: pytorch
@@ -217,6 +221,8 @@ kinds:
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
   assumed: *assumed
+  # The operator replaces a worker that is gone, but fails the job if it sees the launcher fail.
+  # That the launcher fails with a worker depends on its program, and is not checked against the source.
   onLoss: failsJob
   scale: false
   creates: [*podGroup, *roles]
@@ -247,7 +253,8 @@ kinds:
   - $if: worker and worker.replicas < 1
     $then: has a Worker, which needs at least one replica
   assumed: *assumed
-  # The launcher fails with a worker, and its Job then starts the run again.
+  # The operator replaces a worker that is gone, and the launcher's Job retries up to its backoffLimit.
+  # That the launcher fails with a worker depends on its program, and is not checked against the source.
   onLoss: $("unknown" if not spec else "failsJob" if spec.runPolicy.backoffLimit == 0 else "replacedWhenGone")
   scale: false
   creates:

@@ -1,5 +1,6 @@
 # KubeRay. Checked against ray-project/kuberay at feeaf72fa (about v1.7.0), in ray-operator/controllers/ray:
 # the three controllers, common/pod.go, common/job.go, utils/validation.go and batchscheduler.
+# The counts are from the three controllers and common/service.go.
 format: 1
 shared:
 - &submitter
@@ -34,6 +35,22 @@ shared:
     $then: it is judged at the size that it starts with, or with the pods that already run
   - $if: scheduler and scheduler != "other"
     $then: its operator is set up to make gangs for $(scheduler)
+# A cluster has up to three Services. A RayJob adds one for the head, and a RayService also adds those for Serve.
+- &counts
+  $let:
+    head: $(cluster.headGroupSpec)
+    types: $([head.serviceType, head.headService.spec.type])
+    added: $(3 if kind == "RayService" else 1 if kind == "RayJob" else 0)
+    # These Services take their type from the head's.
+    copies: $(added + (1 if metadata.annotations["ray.io/enable-serve-service"] == "true"))
+  services: $(3 + added)
+  services.loadbalancers: $(copies if "LoadBalancer" in types)
+  services.nodeports: $(16 * copies if "LoadBalancer" in types or "NodePort" in types)
+  ingresses.networking.k8s.io: $(1 if head.enableIngress)
+  secrets: 1
+  serviceaccounts: 1
+  roles.rbac.authorization.k8s.io: 1
+  rolebindings.rbac.authorization.k8s.io: 1
 - &cluster
   $if: cluster
   $let:
@@ -165,12 +182,7 @@ kinds:
 - kind: RayCluster
   group: ray.io
   versions: [v1, v1alpha1]
-  alsoCreates:
-    services: 3
-    secrets: 1
-    serviceaccounts: 1
-    roles.rbac.authorization.k8s.io: 1
-    rolebindings.rbac.authorization.k8s.io: 1
+  alsoCreates: *counts
   $let:
     cluster: $(spec)
     path: /spec
@@ -186,12 +198,7 @@ kinds:
 - kind: RayService
   group: ray.io
   versions: [v1, v1alpha1]
-  alsoCreates:
-    services: 5
-    secrets: 1
-    serviceaccounts: 1
-    roles.rbac.authorization.k8s.io: 1
-    rolebindings.rbac.authorization.k8s.io: 1
+  alsoCreates: *counts
   $let:
     cluster: $(spec.rayClusterConfig)
     path: /spec/rayClusterConfig
@@ -207,12 +214,7 @@ kinds:
 - kind: RayJob
   group: ray.io
   versions: [v1, v1alpha1]
-  alsoCreates:
-    services: 4
-    secrets: 1
-    serviceaccounts: 1
-    roles.rbac.authorization.k8s.io: 1
-    rolebindings.rbac.authorization.k8s.io: 1
+  alsoCreates: *counts
   $let:
     cluster: $(spec.rayClusterSpec if not size(spec.clusterSelector))
     path: /spec/rayClusterSpec

@@ -1,6 +1,7 @@
 # The Prometheus operator. Checked against prometheus-operator/prometheus-operator at 6adcebc50 (after
 # v0.93.0): statefulset.go in pkg/prometheus/server and pkg/alertmanager, pkg/prometheus/common.go,
 # and config.go and config_reloader.go in pkg/operator.
+# The counts are from operator.go in those two folders, and rules.go and sharded_secret.go in pkg/operator.
 format: 1
 shared:
 - &locked
@@ -70,6 +71,7 @@ kinds:
 - kind: Prometheus
   group: monitoring.coreos.com
   versions: [v1]
+  # Other objects decide the size of the rules and certificates. This allows for 2 MiB and about 3 MB of them.
   alsoCreates: {services: 1, secrets: 6, configmaps: 4}
   suspended: $(spec.paused)
   creates:
@@ -104,6 +106,7 @@ kinds:
 - kind: Alertmanager
   group: monitoring.coreos.com
   versions: [v1]
+  # This allows for about 1 MB of certificates, which other objects name.
   alsoCreates: {services: 1, secrets: 4}
   suspended: $(spec.paused)
   creates:

@@ -1,6 +1,7 @@
 # The RabbitMQ cluster operator. Checked against rabbitmq/cluster-operator at 06cda8e8 (after v2.22.3):
 # internal/resource/statefulset.go, api/v1beta1/rabbitmqcluster_types.go, and reconcile_scale_down.go and
 # reconcile_scale_zero.go in internal/controller.
+# The counts are from internal/resource/rabbitmq_resource_builder.go.
 format: 1
 kinds:
 - kind: RabbitmqCluster

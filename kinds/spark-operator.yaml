@@ -2,12 +2,25 @@
 # and controller/sparkapplication/submission.go, webhook/sparkpod_defaulter.go and scheduler in internal.
 # The sizes follow BasicDriverFeatureStep.scala, BasicExecutorFeatureStep.scala and ResourceProfile.scala
 # of apache/spark.
+# The keys and defaults are from its k8s/Config.scala, k8s/Constants.scala and internal/config/package.scala.
+# The counts are from its steps in k8s/features, and from web_ui.go, driveringress.go and monitoring_config.go in
+# the operator's controller.
 format: 1
 kinds:
 - kind: SparkApplication
   group: sparkoperator.k8s.io
   versions: [v1beta2]
-  alsoCreates: {services: 2, configmaps: 3}
+  # The ConfigMaps are for the driver, the executors, their template, monitoring, Kerberos and Hadoop.
+  # The Secrets are for a keytab, delegation tokens and the driver's credentials.
+  alsoCreates:
+    services: $(2 + size(spec.driverIngressOptions) + (1 if lower(conf["spark.kubernetes.driver.ui.service.enabled"]) == "true"))
+    ingresses.networking.k8s.io: $(size(spec.driverIngressOptions))
+    networkpolicies.networking.k8s.io: 1
+    configmaps: 6
+    secrets: 3
+  # The spelling of this key is not checked against the source.
+  alsoCreatesPerPod:
+    services: $(1 if lower(conf["spark.kubernetes.executor.enableService"]) == "true")
   $let:
     conf: $(spec.sparkConf)
     file: $(lower(spec.mainApplicationFile))
@@ -19,6 +32,12 @@ kinds:
       $(max(spec.executor.instances ?? number(conf["spark.executor.instances"]), 1,
       dynamic.initialExecutors ?? number(conf["spark.dynamicAllocation.initialExecutors"]) if isDynamic,
       dynamic.minExecutors ?? number(conf["spark.dynamicAllocation.minExecutors"]) if isDynamic))
+    isBefore4: $(split(text(spec.sparkVersion) ?? "", ".")[0] in ["2", "3"])
+    blockPort: $(number(conf["spark.blockManager.port"]) ?? 7079)
+    driverPorts:
+    - $(number(conf["spark.driver.port"]) ?? 7078)
+    - $(number(conf["spark.driver.blockManager.port"]) ?? blockPort)
+    - $(number(conf["spark.ui.port"]) ?? 4040)
     roles:
       $each: role in ["driver", "executor"]
       $let:
@@ -27,9 +46,9 @@ kinds:
         kube: $(withPrefix(conf, "spark.kubernetes." + role + "."))
         heap: $(jvmBytes(own.memory ?? plain.memory ?? "1g", "m"))
         overhead: $(jvmBytes(own.memoryOverhead ?? plain.memoryOverhead ?? "0", "m"))
-        least: $(jvmBytes(plain.minMemoryOverhead ?? "384", "m"))
+        least: $(jvmBytes((plain.minMemoryOverhead if not isBefore4) ?? "384", "m"))
         factor: $(plain.memoryOverheadFactor ?? spec.memoryOverheadFactor ?? conf["spark.kubernetes.memoryOverheadFactor"] ?? usualFactor)
-        hasOffHeap: $(role == "executor" and lower(conf["spark.memory.offHeap.enabled"]) == "true")
+        hasOffHeap: $(role == "executor" and lower(conf["spark.memory.offHeap.enabled"] ?? conf["spark.unsafe.offHeap"]) == "true")
         offHeap: $(jvmBytes((conf["spark.memory.offHeap.size"] if hasOffHeap) ?? "0", "b"))
         python: $(jvmBytes((plain["pyspark.memory"] if role == "executor" and isPython) ?? "0", "m"))
         limit: $(jvmBytes(own.memoryLimit ?? "0", "b"))
@@ -179,8 +198,8 @@ kinds:
               ports:
               - $(main.ports)
               - $(own.ports)
-              - $each: port in ([7078, 7079, 4040] if role.name == "driver" else [7079])
-                $if: own.hostNetwork or pod.hostNetwork
+              - $each: port in (driverPorts if role.name == "driver" else [blockPort])
+                $if: port and (own.hostNetwork or pod.hostNetwork)
                 containerPort: $(port)
               resources:
                 requests:

@@ -2,6 +2,8 @@
 # ZooKeeper. In cluster-operator/src/main/java/io/strimzi/operator/cluster/model: KafkaCluster, KafkaPool,
 # WorkloadUtils, PersistentVolumeClaimUtils, PodDisruptionBudgetUtils, EntityOperator, CruiseControl,
 # KafkaExporter, KafkaConnectCluster, KafkaBridgeCluster and nodepools/NodeIdAssignor.
+# ZooKeeper is from ZookeeperCluster, and the build pod from KafkaConnectBuild and ConnectBuildOperator.
+# The counts are from the reconcilers and operators in cluster/operator/assembly, at both versions.
 format: 1
 shared:
 # The anchors describe a component, in a variable `it` with these fields:
@@ -164,7 +166,7 @@ shared:
       replicas: $(total)
       pod: $(spec.template.pod)
       rack: $(spec.rack)
-      revision: $(only(spec, "version config"))
+      revision: $(only(spec, "version config build"))
       patchPath: /spec/template/pod
       containers:
       - name: $(name)-$(suffix)
@@ -179,7 +181,9 @@ kinds:
   versions: [v1, v1beta2]
   alsoCreates:
     services: $(5 + size(spec.kafka.listeners))
-    secrets: 14
+    ingresses.networking.k8s.io: $(size([each for each in spec.kafka.listeners if each.type == "ingress"]))
+    poddisruptionbudgets.policy: $(size(only(spec, "entityOperator cruiseControl kafkaExporter")))
+    secrets: 15
     configmaps: 6
     roles.rbac.authorization.k8s.io: 4
     rolebindings.rbac.authorization.k8s.io: 4
@@ -188,6 +192,7 @@ kinds:
     services: $(size([each for each in spec.kafka.listeners if each.type != "internal"]))
     services.loadbalancers: $(size([each for each in spec.kafka.listeners if each.type == "loadbalancer"]))
     services.nodeports: $(size([each for each in spec.kafka.listeners if each.type in ["loadbalancer", "nodeport"]]))
+    ingresses.networking.k8s.io: $(size([each for each in spec.kafka.listeners if each.type == "ingress"]))
     secrets: 1
     configmaps: 1
   $let:
@@ -225,7 +230,7 @@ kinds:
         patchPath: /spec/$(type)/template/pod
         containers:
         - name: $(type)
-          image: $(part.image)
+          image: $(part.image ?? spec.kafka.image)
           resources: $(part.resources)
           securityContext: $(templates[type + "Container"].securityContext)
     $then: [*account, *budget, *podSet]
@@ -272,6 +277,7 @@ kinds:
     services: $(size([each for each in kafka.spec.kafka.listeners if each.type != "internal"]))
     services.loadbalancers: $(size([each for each in kafka.spec.kafka.listeners if each.type == "loadbalancer"]))
     services.nodeports: $(size([each for each in kafka.spec.kafka.listeners if each.type in ["loadbalancer", "nodeport"]]))
+    ingresses.networking.k8s.io: $(size([each for each in kafka.spec.kafka.listeners if each.type == "ingress"]))
     secrets: 1
     configmaps: 1
   $let:
@@ -301,13 +307,18 @@ kinds:
     roles.rbac.authorization.k8s.io: 1
     rolebindings.rbac.authorization.k8s.io: 1
     networkpolicies.networking.k8s.io: 1
-  $let: {suffix: connect, type: kafka-connect, parts: [$(spec)]}
+  $let:
+    suffix: connect
+    type: kafka-connect
+    parts: [$(spec)]
+    # The image and the version decide what the build starts from.
+    builds: $(spec.build and only(spec, "build image version") != only(existing.spec, "build image version"))
   suspended: *isPaused
   unknown: *unmodelled
   onLoss: replacedWhenGone
   creates:
   # The image is built by a pod that ends before the workers start.
-  - $if: spec.build and spec.build != existing.spec.build
+  - $if: builds
     $then:
       $let:
         it:
@@ -315,6 +326,7 @@ kinds:
           kind: $(kind)
           type: kafka-connect-build
           component: $(name)-connect-build
+          source: $(metadata)
           pod: $(spec.template.buildPod)
           containers:
           - name: $(name)-connect-build
@@ -335,7 +347,7 @@ kinds:
     $then:
       $each: entry in entries
       $merge: $(entry)
-      after: [$("build" if spec.build and spec.build != existing.spec.build)]
+      after: [$("build" if builds)]
 
 - kind: KafkaMirrorMaker2
   group: kafka.strimzi.io
@@ -356,7 +368,13 @@ kinds:
 - kind: KafkaBridge
   group: kafka.strimzi.io
   versions: [v1, v1beta2]
-  alsoCreates: {services: 1, secrets: 2, configmaps: 1}
+  alsoCreates:
+    services: 1
+    secrets: 2
+    configmaps: 1
+    poddisruptionbudgets.policy: 1
+    roles.rbac.authorization.k8s.io: 1
+    rolebindings.rbac.authorization.k8s.io: 1
   $let:
     it:
       cluster: $(name)

@@ -52,6 +52,14 @@ class ServiceTest(OperatorCase):
         both = service()["spec"]["template"]["spec"]["containers"] * 2
         self.assert_needs([service(containers=both)], 225)
 
+    def test_unnamed_containers_take_the_free_names(self):
+        # applyDefaultContainerNames in pkg/apis/serving/v1/revision_defaults.go.
+        main = service()["spec"]["template"]["spec"]["containers"][0]
+        for name in ("user-container-0", "user-container-1"):
+            self.assert_needs([service(containers=[{**main, "name": name}, main, main])], 325)
+        first = [{**main, "name": "user-container"}]
+        self.assert_needs([service(initContainers=first)], 125)
+
     def test_constraints_reach_the_pods(self):
         # BuildPodSpec in revision/resources/deploy.go.
         wanted = [service(nodeSelector={ZONE: "zone-b"})]

@@ -36,6 +36,17 @@ class SparkApplicationTest(OperatorCase):
             names = ["pi-driver-0", *(f"pi-exec-{i}" for i in range(count))]
             self.assertEqual(sorted(self.pods([spark(**spec)])), names)
 
+    def test_the_settings_choose_the_host_ports(self):
+        # configurePod in BasicDriverFeatureStep.scala and BasicExecutorFeatureStep.scala.
+        on_host = {"driver": {"hostNetwork": True}, "executor": {"hostNetwork": True}}
+        for conf, verdict in [
+            ({}, "no"),
+            ({"spark.driver.blockManager.port": "7100"}, "yes"),
+            ({"spark.driver.blockManager.port": "7100", "spark.blockManager.port": "4040"}, "no"),
+        ]:
+            wanted = [spark(sparkConf=conf, **on_host)]
+            self.assertEqual(self.outcome([node("a", "4")], wanted)[0], verdict)
+
     def test_headroom_checks_the_most_executors(self):
         for most, verdict in [(3, "yes"), (4, "no")]:
             wanted = [spark(dynamicAllocation={"enabled": True, "maxExecutors": most})]
@@ -46,6 +57,7 @@ class SparkApplicationTest(OperatorCase):
         # BasicDriverFeatureStep.scala, and getResourcesForClusterManager in ResourceProfile.scala.
         off_heap = {"spark.memory.offHeap.enabled": "true", "spark.memory.offHeap.size": "1g"}
         python = {"spark.executor.pyspark.memory": "100"}
+        least = {"spark.executor.minMemoryOverhead": "200m"}
         for mebibytes, spec in [
             (1408 + 896, {"executor": {"memory": "512m"}}),
             (1408 + 9011, {"executor": {"memory": "8G"}}),
@@ -54,6 +66,8 @@ class SparkApplicationTest(OperatorCase):
             (1433 + 1533, {"mainApplicationFile": "local:///pi.py", "sparkConf": python}),
             (1536 + 1536, {"memoryOverheadFactor": "0.5"}),
             (1408 + 2432, {"sparkConf": off_heap}),
+            (1408 + 1224, {"sparkVersion": "4.0.0", "sparkConf": least}),
+            (1408 + 1408, {"sparkVersion": "3.5.3", "sparkConf": least}),
         ]:
             with self.subTest(spec):
                 self.assert_needs([spark(**spec)], 2000, mebibytes)

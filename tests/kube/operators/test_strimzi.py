@@ -131,6 +131,15 @@ class ClientTest(OperatorCase):
             self.assertEqual(sorted(self.pods(wanted, accounts)), names)
             self.assert_needs(wanted, 1000 * count)
 
+    def test_another_version_builds_again(self):
+        # The revision that ConnectBuildOperator compares covers the base image.
+        def connect(version):
+            return custom(VERSION, "KafkaConnect", "c", build=needs("5"), version=version)
+
+        for version, verdict in [("4.0.0", "yes"), ("4.1.0", "no")]:
+            cluster = [node("a", "4"), connect("4.0.0")]
+            self.assertEqual(self.outcome(cluster, [connect(version)])[0], verdict)
+
     def test_the_build_ends_before_the_workers_start(self):
         # KafkaConnectBuild.
         for build, peak in [("1", 3000), ("5", 5000)]:

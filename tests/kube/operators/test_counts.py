@@ -1,0 +1,47 @@
+"""Tests the counts of Services, Secrets and other objects that the rows in kinds/ state."""
+
+from support import doubts
+from support.kube import node, pod_spec, quota
+from support.operators import OperatorCase, custom, default_class
+
+TEMPLATE = {"spec": pod_spec()}
+
+
+class CountsTest(OperatorCase):
+    def assert_counts(self, wanted, counts):
+        """Checks that each count fits a quota of its size, and that a smaller quota gives doubt."""
+        for name, count in counts.items():
+            for room in (count, count - 1):
+                with self.subTest(kind=wanted["kind"], name=name, room=room):
+                    limit = quota({name: str(room)}, {name: "0"})
+                    result = self.place([node("a", "99"), default_class(), limit], [wanted])
+                    self.assertEqual(result["verdict"] == "yes", room == count, result)
+                    self.assertEqual(bool(doubts(result)), room < count)
+
+    def test_spark_has_a_service_for_each_ingress(self):
+        spec = {"image": "app:1", "driverIngressOptions": [{"servicePort": 80}]}
+        wanted = custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", **spec)
+        self.assert_counts(wanted, {"services": 3, "count/ingresses.networking.k8s.io": 1})
+
+    def test_a_scaled_job_keeps_its_ended_jobs(self):
+        spec = {"jobTargetRef": {"template": TEMPLATE}, "failedJobsHistoryLimit": 5}
+        wanted = custom("keda.sh/v1alpha1", "ScaledJob", "work", **spec)
+        self.assert_counts(wanted, {"count/jobs.batch": 106})
+
+    def test_a_ray_job_copies_the_type_of_the_heads_service(self):
+        cluster = {"headGroupSpec": {"serviceType": "LoadBalancer", "template": TEMPLATE}}
+        wanted = custom("ray.io/v1", "RayJob", "job", rayClusterSpec=cluster)
+        self.assert_counts(wanted, {"services": 4, "services.loadbalancers": 2})
+
+    def test_elastic_counts_references_and_empty_node_sets(self):
+        spec = {"version": "8.15.0", "count": 1, "elasticsearchRef": {"name": "es"}}
+        wanted = custom("kibana.k8s.elastic.co/v1", "Kibana", "kb", **spec)
+        self.assert_counts(wanted, {"secrets": 14})
+        spec = {"version": "8.15.0", "nodeSets": [{"name": "a", "count": 1}, {"name": "b"}]}
+        wanted = custom("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "es", **spec)
+        self.assert_counts(wanted, {"services": 6, "secrets": 24})
+
+    def test_a_kafka_bridge_has_a_role_and_a_budget(self):
+        wanted = custom("kafka.strimzi.io/v1", "KafkaBridge", "b", replicas=1)
+        names = ["count/roles.rbac.authorization.k8s.io", "count/poddisruptionbudgets.policy"]
+        self.assert_counts(wanted, dict.fromkeys(names, 1))
