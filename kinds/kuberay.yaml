@@ -45,7 +45,7 @@ shared:
     copies: $(added + (1 if metadata.annotations["ray.io/enable-serve-service"] == "true"))
   services: $(3 + added)
   services.loadbalancers: $(copies if "LoadBalancer" in types)
-  services.nodeports: $(16 * copies if "LoadBalancer" in types or "NodePort" in types)
+  services.nodeports: $(20 * copies if "LoadBalancer" in types or "NodePort" in types)
   ingresses.networking.k8s.io: $(1 if head.enableIngress)
   secrets: 1
   serviceaccounts: 1

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 enum {
-    MOST_PORTS_OF_A_SERVICE = 16
+    MOST_PORTS_OF_A_SERVICE = 20 /* RabbitMQ's has 18, with every plugin and TLS */
 };
 
 static quantities plus(struct atoms *atoms, quantities counts, const char *name, millis amount)

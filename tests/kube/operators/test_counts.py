@@ -45,3 +45,9 @@ class CountsTest(OperatorCase):
         wanted = custom("kafka.strimzi.io/v1", "KafkaBridge", "b", replicas=1)
         names = ["count/roles.rbac.authorization.k8s.io", "count/poddisruptionbudgets.policy"]
         self.assert_counts(wanted, dict.fromkeys(names, 1))
+
+    def test_a_node_port_service_may_have_all_of_rabbitmqs_ports(self):
+        wanted = custom(
+            "rabbitmq.com/v1beta1", "RabbitmqCluster", "q", service={"type": "NodePort"}
+        )
+        self.assert_counts(wanted, {"services.nodeports": 20})
