@@ -25,12 +25,12 @@ void nomad_sim_tally(struct nomad_sim *ns, struct outcome *out)
             must_push(&out->placed, alloc->task);
         if (alloc->plan_status != ALLOC_UNPLACED)
             continue;
+        bool is_excluded =
+            !selection_has(&ns->sim.selection, alloc->group->key) && !ns->plan.only_replaces;
         if (alloc->group != last && !job_is_system(alloc->group->job) && !alloc_is_skipped(alloc)) {
             translate_planned(ns->nomad, alloc);
             last = alloc->group;
         }
-        bool is_excluded =
-            !ns->plan.only_replaces && !selection_has(&ns->sim.selection, alloc->group->key);
         must_push(&out->unplaced,
                   (struct unplaced_task){nomad_alloc_name(ns->nomad, alloc), alloc->task,
                                          alloc->affects_verdict && !is_excluded, is_excluded});
