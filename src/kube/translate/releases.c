@@ -6,8 +6,10 @@
 /* What the input says of one release. */
 enum {
     HAS_OBJECT_IN_DUMP = 1 << 0,
-    HAS_WORKLOAD = 1 << 1,   /* if the release existed, any dump would show pods of it */
-    MAY_BE_RENAMED = 1 << 2, /* the dump has a workload that its last version may have made */
+    HAS_WORKLOAD = 1 << 1,    /* if the release existed, any dump would show pods of it */
+    MAY_BE_RENAMED = 1 << 2,  /* the dump has a workload that its last version may have made */
+    LABELS_ITS_PODS = 1 << 3, /* some workload puts the release's name on its pods */
+    HAS_UNLABELLED_NEIGHBOURS = 1 << 4, /* its namespaces run pods that name no release */
 };
 
 struct evidence {
@@ -94,15 +96,19 @@ static unsigned facts_of(struct evidence *e, const struct deploy_item *item)
     bool is_workload =
         item->object && kind_is_workload(item->object->kind) && item->object->kind != KIND_JOB;
     const char *on_pods = is_workload ? release_on_pods(item->object) : NULL;
-    bool may_be_renamed = e->has_unlabelled_pods || map_find(&e->running, MAP_KEY(item->release)) ||
-                          map_find(&e->running, MAP_KEY(on_pods));
+    bool may_be_renamed =
+        map_find(&e->running, MAP_KEY(item->release)) || map_find(&e->running, MAP_KEY(on_pods));
     return (is_in_dump && !may_exist_without_release(item) ? HAS_OBJECT_IN_DUMP : 0) |
-           (is_workload ? HAS_WORKLOAD : 0) |
+           (is_workload ? HAS_WORKLOAD : 0) | (on_pods ? LABELS_ITS_PODS : 0) |
+           (e->has_unlabelled_pods ? HAS_UNLABELLED_NEIGHBOURS : 0) |
            (may_be_renamed || (is_workload && is_in_dump) ? MAY_BE_RENAMED : 0);
 }
 
+/* Pods that name no release are no sign of a release that names itself on its pods. */
 static enum release_state state_from(int64_t facts)
 {
+    if (facts & LABELS_ITS_PODS)
+        facts &= ~(LABELS_ITS_PODS | HAS_UNLABELLED_NEIGHBOURS);
     return facts & HAS_OBJECT_IN_DUMP ? RELEASE_EXISTS
            : facts == HAS_WORKLOAD    ? RELEASE_IS_NEW
                                       : RELEASE_MAY_EXIST;

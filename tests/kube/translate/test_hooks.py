@@ -67,6 +67,17 @@ class HookCase(Case):
 
 
 class WhichHooksRunTest(HookCase):
+    def test_unlabelled_pods_are_no_sign_of_a_release_that_labels_its_own(self):
+        cluster = [*NODE, pod("other", "1m", nodeName="a")]
+        too_large = hook(job(cpu="9"), "pre-upgrade")
+        labelled = web()
+        labelled["spec"]["template"]["metadata"]["labels"] = {
+            **labelled["spec"]["template"]["metadata"]["labels"],
+            INSTANCE: "shop",
+        }
+        self.assertEqual(self.verdict(cluster, [labelled, too_large]), "yes")
+        self.assertEqual(self.verdict(cluster, [web(), too_large]), "unknown")
+
     def test_hooks_that_deploying_never_runs_are_left_out(self):
         events = "test", "test-success", "pre-delete", "post-delete", "pre-rollback"
         events += "post-rollback", "crd-install", "pre-install,typo", ""
