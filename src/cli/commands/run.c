@@ -55,6 +55,8 @@ static stow_status serve(struct kube *kube, const struct options *options, stow_
 {
     struct daemon_settings settings = {.listen = options->listen, .is_shadow = options->shadow};
     TRY(choose_names(kube, options, &settings.scheduler_names, err));
+    TRY(version_set_by_user(&kube->version, options->kubernetes_version, options->feature_gates,
+                            err));
     settings.gang_timeout_seconds = options->gang_seconds;
     settings.config = options_config(options);
     settings.config.must_serve = options->shadow ? NULL : settings.scheduler_names;
@@ -87,7 +89,7 @@ const struct command run_command = {
     .name = "run",
     .summary = "Schedule the pods of a live cluster",
     .flags = "kubeconfig context config/kube profile/kube reserve-after gang-timeout "
-             "scheduler-name shadow "
+             "kubernetes-version feature-gates scheduler-name shadow "
              "listen verbose leader-elect "
              "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
              "leader-elect-resource-name leader-elect-resource-namespace",

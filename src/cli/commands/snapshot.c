@@ -4,6 +4,7 @@
 #include "base/util/timestamp.h"
 #include "cli/options/options.h"
 #include "kube/informer/fetch.h"
+#include "kube/informer/version_poller.h"
 #include "kube/objects/kinds.h"
 
 struct saver {
@@ -11,6 +12,7 @@ struct saver {
     struct arena arena;
     enum kind kind;
     enum listing listings[KIND_COUNT];
+    int minor_version;
 };
 
 static stow_status on_item(void *context, const char *file, const struct doc *object,
@@ -57,7 +59,8 @@ static void print(const struct saver *saver)
         if (saver->listings[kind] == REFUSED)
             (void)fprintf(stderr, "stowplan: left out %s, which you may not list\n",
                           kind_info(kind)->plural);
-    snapshot_write(stdout, saver->listings, time_micros() / 1000000, &saver->items);
+    snapshot_write(stdout, saver->listings, time_micros() / 1000000, saver->minor_version,
+                   &saver->items);
 }
 
 static int run(const struct options *options, stow_error *err)
@@ -67,6 +70,8 @@ static int run(const struct options *options, stow_error *err)
     stow_status status = client_open(&client, options->kubeconfig, options->context, err);
     if (status == STOW_OK)
         status = fetch_cluster(&client, (struct fetch_callbacks){on_page, on_refusal, &saver}, err);
+    if (status == STOW_OK)
+        saver.minor_version = version_poller_read_once(&client);
     client_close(&client);
     if (status == STOW_OK)
         print(&saver);

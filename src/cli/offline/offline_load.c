@@ -97,6 +97,8 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         .kind_files = options->kind_files,
         .config = options->config,
         .profile = options->profile,
+        .kubernetes_version = options->kubernetes_version,
+        .feature_gates = options->feature_gates,
         .namespace = options->namespace,
         .explained = options->explained,
         .kubeconfig = options->kubeconfig,

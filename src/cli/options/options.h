@@ -29,7 +29,7 @@ struct options {
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const char *selector, *by, *each, *survive, *require, *node_types;
-    const char *trace, *seeds;
+    const char *trace, *seeds, *kubernetes_version, *feature_gates;
     /* Set by `why`, not by a flag: the task that it is asked about, or "" for all. */
     const char *explained;
     struct words assumed, only, like, node_files, policies, orders;
@@ -61,7 +61,7 @@ extern const struct command place_command, why_command, top_command, drain_comma
 
 #define OFFLINE_FLAGS                                                                              \
     "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \
-    "kinds assume server-dry-run output now stats"
+    "kubernetes-version feature-gates kinds assume server-dry-run output now stats"
 
 stow_status options_parse(struct options *out, const struct command *command, char **words,
                           stow_error *err);

@@ -104,6 +104,8 @@ static stow_status run_pass(const struct bench_case *bench_case, struct bench_ru
         kube_scenario_write(scenario, run->suite_data = must_array(1, struct text));
     const struct text *dump = run->suite_data;
     struct kube *kube = kube_create(run->kernels);
+    /* The plans are compared with those of this version of kube-scheduler. */
+    must_succeed(version_set_by_user(&kube->version, "1.34", NULL, NULL));
     struct placement_report answer = {0};
     struct config_request config = {.profile = scenario->style == GANGS ? "volcano" : NULL,
                                     .reserve_after = UNSET};

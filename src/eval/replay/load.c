@@ -98,6 +98,8 @@ stow_status trace_load(struct trace *out, const struct kernels *kernels,
                        struct trace_request request, stow_error *err)
 {
     *out = (struct trace){kube_create(kernels), .skips_bad_rows = request.skips_bad_rows};
+    /* A replay gives the same results in every release, so its scores are those of one version. */
+    must_succeed(version_set_by_user(&out->kube->version, "1.34", NULL, NULL));
     batch_state_create(out->kube);
     for (size_t i = 0; i < request.node_path_count; i++)
         TRY(read_file(out, request.node_paths[i], true, err));

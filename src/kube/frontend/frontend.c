@@ -7,6 +7,7 @@
 #include "kube/frontend/top.h"
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
+#include "kube/informer/version_poller.h"
 #include "kube/objects/deploy_items.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
@@ -34,6 +35,8 @@ static stow_status open_frontend(struct frontend **out, const struct frontend_re
     *out = &self->frontend;
     kube->notes.accepted = request->accepted;
     self->custom = (struct custom_objects){kube, {kube->atoms}};
+    TRY(version_set_by_user(&kube->version, request->kubernetes_version, request->feature_gates,
+                            err));
     EACH_IN (i, &request->kind_files)
         TRY(row_table_read(&self->custom.rows, request->kind_files.at[i], err));
     if (request->is_live) {
@@ -155,6 +158,7 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
         return error_set(err, self->custom_error.status, "%s", self->custom_error.message);
     batch_state_discover_config(kube->batch, config_request_of(request, NULL));
     if (request->is_live) {
+        kube->version.shown[VERSION_FROM_SERVER] = version_poller_read_once(&self->client);
         metrics_poller_read_once(&self->client, kube->batch);
         TRY(dry_run_send(&self->dry_run, &self->client, kube, err));
         disconnect(self);

@@ -16,6 +16,7 @@ void informers_open(struct informers *informers, struct client *client, struct k
     *informers = (struct informers){.synced_at = -INFINITY};
     live_cache_init(&informers->cache, kube, hooks);
     informers->metrics_poller = (struct metrics_poller){client, kube->batch};
+    version_poller_open(&informers->version_poller, client);
     EACH_WATCHED_KIND (kind)
         reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
 }
@@ -25,6 +26,7 @@ void informers_close(struct informers *informers)
     EACH_WATCHED_KIND (kind)
         reflector_close(&informers->reflectors[*kind]);
     metrics_poller_close(&informers->metrics_poller);
+    version_poller_close(&informers->version_poller);
     live_cache_free(&informers->cache);
 }
 
@@ -116,8 +118,10 @@ void informers_step(struct informers *informers)
     metrics_poller_step(&informers->metrics_poller, &informers->cache);
     /* Pods and nodes determine the free resources, so they must be synced now. A short gap in
      * another kind is no worse than the usual lag of a watch. */
-    bool is_synced = pods->is_synced && informers->reflectors[KIND_NODE].is_synced &&
-                     !is_any_kind_unknown && informers->metrics_poller.has_tried;
+    bool is_watched = pods->is_synced && informers->reflectors[KIND_NODE].is_synced;
+    version_poller_step(&informers->version_poller, &informers->cache, is_watched);
+    bool is_synced = is_watched && informers->version_poller.is_settled && !is_any_kind_unknown &&
+                     informers->metrics_poller.has_tried;
     EACH_WATCHED_KIND (kind)
         is_synced &= now - informers->reflectors[*kind].synced_at < MAX_UNSYNCED_SECONDS;
     if (is_synced)

@@ -8,6 +8,7 @@
  *   reflector.h        lists and watches one kind
  *   live_cache.h       applies each changed object to the store and the engine
  *   metrics_poller.h   polls the measured load of nodes
+ *   version_poller.h   follows the server's version
  *   leader_election.h  decides when this replica may write
  *   lease.h            takes and renews a Lease
  *   fetch.h            lists a cluster once, for the offline commands
@@ -15,17 +16,19 @@
  *   paths.h            builds the API paths of objects and lists
  *
  * Only the event loop's thread touches any of them. `struct informers` owns the cache, the
- * reflectors and the poller; the client and the kube belong to the caller. */
+ * reflectors and the pollers; the client and the kube belong to the caller. */
 #ifndef KUBE_INFORMER_INFORMERS_H
 #define KUBE_INFORMER_INFORMERS_H
 
 #include "kube/informer/metrics_poller.h"
 #include "kube/informer/reflector.h"
+#include "kube/informer/version_poller.h"
 
 struct informers {
     struct live_cache cache;
     struct reflector reflectors[KIND_COUNT]; /* only the watched kinds are open */
     struct metrics_poller metrics_poller;
+    struct version_poller version_poller;
     /* The cache is recent enough to schedule from. Logs and metrics call this "in step". */
     bool is_synced;
     bool is_logged_as_synced; /* what the log last said */

@@ -21,6 +21,7 @@
  *   opt_in.h          the labels that ask a webhook for something
  *   fingerprint.c     hashes of pod templates
  *   snapshot.h        the format of saved clusters
+ *   version.h         the version of Kubernetes, and its feature gates
  *   node_load.h       measured CPU and memory load
  *
  * Running out of memory ends the program here; only the library returns that as an error. */
@@ -29,6 +30,7 @@
 
 #include "base/util/undo_log.h"
 #include "kube/objects/store.h"
+#include "kube/objects/version.h"
 #include "sched/queue/tree.h"
 #include "whatif/answer/answer.h"
 
@@ -92,6 +94,7 @@ struct kube {
     struct store store;
     struct kube_input input;
     struct kube_proposal proposal;
+    struct kube_version version;
 
     struct kube_names names;
     selector match_nothing; /* a selector that no labels match */
@@ -113,6 +116,25 @@ struct kube {
     struct batch_state *batch;             /* in kube/batch; NULL until that layer is set up */
     const struct batch_hooks *batch_hooks; /* kube/translate/batch_hooks.h; set with `batch` */
 };
+
+/* Returns whether a feature gate is on. version.h says when that may be asked. */
+static inline bool kube_gate(const struct kube *kube, enum gate gate)
+{
+    return kube->version.gates >> gate & 1;
+}
+
+/* Does the same where a dumped object has a field that the API server stores only with the gate on.
+ * That outweighs a version's defaults, but not what the user or kube-scheduler's flags say. */
+static inline bool kube_gate_in_use(const struct kube *kube, enum gate gate)
+{
+    return !(kube->version.denied_gates >> gate & 1);
+}
+
+/* Returns whether the cluster runs 1.`minor` or later, for the changes that have no gate. */
+static inline bool kube_is_at_least(const struct kube *kube, int minor)
+{
+    return kube->version.minor >= minor;
+}
 
 /* Returns whether the engine counts this resource in thousandths, and not in whole units. */
 static inline bool kube_counts_millis(const struct kube *kube, const char *name)

@@ -71,10 +71,11 @@ const struct storage_class *storage_class_of(const struct kube *kube, const stru
     return store_get(&kube->store, KIND_STORAGE_CLASS, claim->spec->class_name);
 }
 
-int kube_newest_kubelet_minor(struct kube *kube)
+bool kube_settle_version(struct kube *kube)
 {
     int newest = 0;
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         newest = node->minor_version > newest ? node->minor_version : newest;
-    return newest;
+    kube->version.shown[VERSION_FROM_KUBELETS] = newest;
+    return version_settle(&kube->version);
 }

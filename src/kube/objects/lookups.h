@@ -21,7 +21,7 @@ const struct claim *pod_volume_claim(struct kube *kube, const struct pod *pod, s
 /* Returns the claim's StorageClass, or NULL if it names none or the class does not exist. */
 const struct storage_class *storage_class_of(const struct kube *kube, const struct claim *claim);
 
-/* Returns the minor version of the newest kubelet, or 0 if no node reports one. */
-int kube_newest_kubelet_minor(struct kube *kube);
+/* Settles `kube->version` with what the nodes show, and returns whether it has changed. */
+bool kube_settle_version(struct kube *kube);
 
 #endif

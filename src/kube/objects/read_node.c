@@ -83,8 +83,7 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
             list_add(atoms, capacity[i]);
     node->cpu_and_memory = list_end(atoms, begin);
     node->images = read_images(r, status);
-    const char *version = field_view(r, field_map(r, status, "nodeInfo"), "kubeletVersion");
-    const char *dot = version ? strchr(version, '.') : NULL;
-    node->minor_version = dot ? (int32_t)strtol(dot + 1, NULL, 10) : 0;
+    node->minor_version =
+        version_parse(field_view(r, field_map(r, status, "nodeInfo"), "kubeletVersion"));
     node->is_unreachable = is_unreachable(r, status, taints);
 }

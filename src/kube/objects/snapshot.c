@@ -23,12 +23,14 @@ static void write_kinds(FILE *file, const char *key, const enum listing listings
 }
 
 void snapshot_write(FILE *file, const enum listing listings[KIND_COUNT], int64_t taken,
-                    const struct text *items)
+                    int minor_version, const struct text *items)
 {
     (void)fprintf(
         file,
         "{\"apiVersion\":\"v1\",\"kind\":\"List\",\"stowplan\":{\"snapshot\":%d,\"taken\":%" PRId64,
         SNAPSHOT_FORMAT, taken);
+    if (minor_version)
+        (void)fprintf(file, ",\"kubernetes\":\"1.%d\"", minor_version);
     write_kinds(file, "kinds", listings, LISTED);
     write_kinds(file, "refused", listings, REFUSED);
     (void)fputs("},\"items\":[\n", file);
@@ -47,6 +49,9 @@ void snapshot_read_header(struct reader *r, const struct doc *list)
     kube->input.is_snapshot_v1 |= format == 1;
     kube->input.taken_at =
         value_integer(r, doc_get(header, "taken"), kube->input.taken_at, 0, INT64_C(1) << 40);
+    int minor_version = version_parse(field_view(r, header, "kubernetes"));
+    if (minor_version)
+        kube->version.shown[VERSION_FROM_SERVER] = minor_version;
     LIST(char) listed = field_texts(r, header, "kinds");
     LIST(char) refused = field_texts(r, header, "refused");
     if (!header)

@@ -1,9 +1,9 @@
 /* The format of a saved cluster. A snapshot is a plain Kubernetes List with only the fields that
  * stowplan reads.
  *
- * Its header, under the key "stowplan", has the format's version, the time, the kinds that were
- * listed (even those with no objects), and the kinds that the server refused to list. Format 1 has
- * no security contexts. */
+ * Its header, under the key "stowplan", has the format's version, the time, the server's version,
+ * the kinds that were listed (even those with no objects), and the kinds that the server refused to
+ * list. Format 1 has no security contexts. */
 #ifndef KUBE_OBJECTS_SNAPSHOT_H
 #define KUBE_OBJECTS_SNAPSHOT_H
 
@@ -23,9 +23,9 @@ enum listing {
 };
 
 /* Writes a snapshot. `items` is JSON objects separated by commas. `taken` is in seconds since
- * 1970. */
+ * 1970. `minor_version` is the server's, or 0. */
 void snapshot_write(FILE *file, const enum listing listings[KIND_COUNT], int64_t taken,
-                    const struct text *items);
+                    int minor_version, const struct text *items);
 /* Reads the header into the cluster. Does nothing for a list that has no header. */
 void snapshot_read_header(struct reader *r, const struct doc *list);
 

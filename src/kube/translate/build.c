@@ -4,6 +4,7 @@
 
 #include "kube/admission/webhooks.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
 #include "kube/objects/node_load.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/index.h"
@@ -76,7 +77,7 @@ static void note_incomplete_dump(struct kube *kube)
                                                kube_how_to_add(kube, kind)));
     if (store_was_listed(&kube->store, KIND_POD))
         return;
-    if (kube_newest_kubelet_minor(kube))
+    if (kube->version.shown[VERSION_FROM_KUBELETS])
         kube_doubt(
             kube, ASSUME_UNLISTED, atom_text(kube->atoms, "PodList"),
             atom_format(
@@ -98,8 +99,19 @@ static int64_t latest_time(struct kube *kube)
     return latest;
 }
 
+static void note_unknown_version(struct kube *kube)
+{
+    if (kube->version.minor > NEWEST_MINOR)
+        ASSUME(kube,
+               "the cluster runs Kubernetes 1.%d, which is newer than stowplan knows, and is "
+               "assumed to schedule as 1.%d does",
+               kube->version.minor, NEWEST_MINOR);
+}
+
 stow_status kube_build(struct kube *kube, stow_error *err)
 {
+    kube_settle_version(kube);
+    note_unknown_version(kube);
     if (!kube->input.has_now)
         kube->cluster->now = kube->input.taken_at ? kube->input.taken_at : latest_time(kube);
     webhooks_learn(kube);

@@ -37,6 +37,7 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->translate->score_defaults = list_join(
         atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),
         list_of_one(atoms, quantity_make(atoms, kube->names.memory, (millis)(200 << 20) * 1000)));
+    version_settle(&kube->version);
     scheduler_config_read(&(struct reader){kube, atoms}, NULL);
     return kube;
 }

@@ -127,7 +127,7 @@ static stow_status apply_object(struct kube *kube, struct object *object, stow_e
 /* Admits every proposed object. A refused object is dropped, unless it runs pods. */
 static void admit_all(struct kube *kube)
 {
-    int minor_version = kube->proposal.other_objects.count ? kube_newest_kubelet_minor(kube) : 0;
+    int minor_version = kube->version.shown[VERSION_FROM_KUBELETS];
     EACH_IN (i, &kube->proposal.objects) {
         const struct object *object = kube->proposal.objects.at[i];
         const char *refusal = object_admit(kube, object);

@@ -32,7 +32,7 @@ struct frontend_request {
     const char *config, *profile; /* the values of --config and --profile */
     const char *namespace;        /* for objects that name none */
     const char *explained;        /* the name that `why` is asked about, or "" for all */
-    const char *kubeconfig, *context;
+    const char *kubeconfig, *context, *kubernetes_version, *feature_gates;
     bool is_live;          /* the cluster is read from its server */
     bool dry_runs;         /* the server is asked what its admission would make of the proposal */
     int64_t now;           /* in seconds since 1970, or NO_TIME to infer it */
