@@ -1,0 +1,45 @@
+/* The state of devices that belongs to no node or task: the shared pools, and the allocations of
+ * named claims. A transaction can undo both. See device_model.h for the records. */
+#ifndef SCHED_ENGINE_DEVICE_GRANTS_H
+#define SCHED_ENGINE_DEVICE_GRANTS_H
+
+#include "sched/engine/cluster.h"
+
+/* Replaces the pools that several nodes reach. They are searched in order, after a node's own. A
+ * change clears the cache. */
+stow_status cluster_set_shared_pools(struct cluster *cluster, LIST(struct device_pool) pools);
+
+/* Keeps a named claim allocated whether or not a bound task has it. `grant` has the claim's name
+ * and `devices`, and replaces the grant that was pinned before. NULL only removes that one. */
+stow_status device_claim_pin(struct cluster *cluster, const char *claim, const struct grant *grant);
+
+/* Returns a named claim's grant: the pinned one, or else that of a bound task, or else NULL. Unless
+ * `task_count` is NULL, it receives the number of bound tasks that have the claim. */
+const struct grant *device_claim_find(const struct cluster *cluster, const char *claim,
+                                      size_t *task_count);
+
+/* The rest is private to the engine. */
+
+/* A named claim. Its tasks and its pin normally agree on one grant. While they do not, as when a
+ * live cluster has overruled a decision, the devices of all their grants are in use. */
+struct named_claim {
+    const struct grant *pinned;
+    size_t task_count;
+    /* An entry with no users is vacant. None is ever removed, so a rollback always finds room. */
+    VEC(struct claim_grant {
+        const struct grant *grant;
+        size_t users; /* tasks, and the pin */
+    })
+    grants;
+};
+
+/* Makes sure that device_grant_account() can add a user of the grant without allocating. */
+bool device_grant_reserve(struct cluster *cluster, const struct grant *grant);
+/* Adds (+1) or removes (-1) a task on `node` as a user of the grant. */
+void device_grant_account(struct cluster *cluster, const struct grant *grant, node_id node,
+                          int sign);
+/* Forgets the claims that are not allocated, and marks the atoms of all else. */
+void device_grants_collect(struct cluster *cluster);
+void device_grants_free(struct cluster *cluster);
+
+#endif
