@@ -5,6 +5,8 @@ kinds:
 - kind: Rollout
   group: argoproj.io
   versions: [v1alpha1]
+  alsoCreates:
+    analysisruns.argoproj.io: $(analyses)
   $let:
     canary: $(spec.strategy.canary)
     blueGreen: $(spec.strategy.blueGreen)
@@ -13,6 +15,9 @@ kinds:
     apart: $(strategy.antiAffinity.requiredDuringSchedulingIgnoredDuringExecution)
     stableLabels: $((canary.stableMetadata ?? blueGreen.activeMetadata).labels)
     lender: $(spec.workloadRef.name if spec.workloadRef.kind == "Deployment" and not apart and not stableLabels)
+    analyses: >-
+      $(size([canary.analysis, [step.analysis for step in canary.steps],
+      blueGreen.prePromotionAnalysis, blueGreen.postPromotionAnalysis]))
   suspended: $(spec.paused)
   unknown:
   - $if: spec.workloadRef and not lender
@@ -23,9 +28,7 @@ kinds:
   - $if: not strategy or canary and blueGreen
     $then: needs exactly one of strategy.canary and strategy.blueGreen, or else Argo creates no pods
   assumed:
-  - $if: >-
-      canary.analysis or [step for step in canary.steps if step.analysis]
-      or blueGreen.prePromotionAnalysis or blueGreen.postPromotionAnalysis
+  - $if: analyses
     $then: its analyses are assumed to pass, and to run no Jobs
   creates:
   - $if: lender or not spec.workloadRef

@@ -3,7 +3,8 @@
 # pkg/reconciler/persistentvolumeclaim, and cluster_upgrade.go and pooler_update.go in internal/controller.
 # The backup sidecar is from lifecycle.go and lifecycle_resources.go in
 # cloudnative-pg/plugin-barman-cloud at 293c9e901. src/kube/whatif/switchover.c says how a drain moves a primary.
-# The counts are from cluster_create.go, cluster_pki.go, primary_lease.go and pooler_update.go in internal/controller.
+# The counts are from cluster_create.go, cluster_pki.go, primary_lease.go, replicas_quorum.go and pooler_update.go
+# in internal/controller.
 format: 1
 shared:
 - &locked
@@ -20,6 +21,7 @@ kinds:
   versions: [v1]
   alsoCreates:
     services: $(4 + size(spec.managed.services.additional))
+    failoverquorums.postgresql.cnpg.io: 1
     secrets: 7
     configmaps: 1
     leases.coordination.k8s.io: 1

@@ -2,7 +2,7 @@
 # pkg/controller: elasticsearch/nodespec, elasticsearch/initcontainer, elasticsearch/pdb, kibana/pod.go,
 # kibana/driver.go and common/defaults/pod_template.go.
 # The counts are from pkg/apis/elasticsearch/v1/name.go and the calls that reconcile a Secret, a Service or a
-# ConfigMap in elasticsearch, kibana, association, remotecluster and common/certificates.
+# ConfigMap in elasticsearch, kibana, association, remotecluster, stackconfigpolicy and common/certificates.
 format: 1
 shared:
 - &small
@@ -54,15 +54,18 @@ kinds:
   group: elasticsearch.k8s.elastic.co
   versions: [v1, v1beta1]
   # A node set has a Service and two Secrets, even with no pods. A reference to another object adds up to four Secrets.
-  # The Secrets that a StackConfigPolicy mounts are not counted.
+  # A StackConfigPolicy in the operator's namespace, which the input does not name, applies to all namespaces.
   alsoCreates:
     services: $(4 + emptySets)
-    secrets: $(20 + 2 * emptySets + 2 * size(spec.remoteClusters) + 4 * monitors)
+    secrets: $(20 + 2 * emptySets + 2 * size(spec.remoteClusters) + 4 * monitors + fromPolicies)
     configmaps: 2
   alsoCreatesPerPod: {services: 1, secrets: 2}
   $let:
     release: *release
     monitors: *monitors
+    fromPolicies: >-
+      $(sum([1 + size(policy.spec.elasticsearch.secretMounts)
+      for policy in objectsAnywhere("StackConfigPolicy.stackconfigpolicy.k8s.elastic.co/v1alpha1")]))
     emptySets: $(size([set for set in spec.nodeSets if not set.count]))
     cluster: {elasticsearch.k8s.elastic.co/cluster-name: $(name)}
     tiers: [data_hot, data_warm, data_cold, data_content, data_frozen]
@@ -252,3 +255,10 @@ kinds:
               - kibana.k8s.elastic.co/version: $(spec.version)
               - $(spec.podTemplate.metadata.labels)
           spec: *podSpec
+
+- kind: StackConfigPolicy
+  group: stackconfigpolicy.k8s.elastic.co
+  versions: [v1alpha1]
+  unknown:
+  - $if: spec != existing.spec
+    $then: may add Secrets to the clusters that it selects, and restart their pods

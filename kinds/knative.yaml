@@ -1,8 +1,8 @@
 # Knative Serving. Checked against knative/serving at 98e5ef90aa (after knative-v1.23.0): deploy.go, queue.go
 # and meta.go in pkg/reconciler/revision/resources, pkg/reconciler/autoscaling/kpa/scaler.go, and
 # pkg/apis/serving/v1/revision_defaults.go.
-# The counts are from revision/cruds.go, route/reconcile_resources.go, serverlessservice/serverlessservice.go and
-# autoscaling/hpa/hpa.go in pkg/reconciler.
+# The counts are from revision/cruds.go, route/reconcile_resources.go, serverlessservice/serverlessservice.go,
+# configuration/configuration.go, autoscaling/reconciler.go and autoscaling/hpa/hpa.go in pkg/reconciler.
 format: 1
 shared:
 # The containers in `given`, with names. Those that have none take `base`, or else its free numbered forms in turn.
@@ -22,6 +22,15 @@ kinds:
   alsoCreates:
     services: $(3 + size(spec.traffic))
     deployments.apps: 1
+    configurations.serving.knative.dev: 1
+    routes.serving.knative.dev: 1
+    revisions.serving.knative.dev: 1
+    podautoscalers.autoscaling.internal.knative.dev: 1
+    metrics.autoscaling.internal.knative.dev: 1
+    serverlessservices.networking.internal.knative.dev: 1
+    ingresses.networking.internal.knative.dev: 1
+    certificates.networking.internal.knative.dev: $(2 + 2 * size(spec.traffic))
+    images.caching.internal.knative.dev: $(size(pod.containers) + size(pod.initContainers))
     horizontalpodautoscalers.autoscaling: $(1 if notes[scaling + "class"] == "hpa.autoscaling.knative.dev")
   $let:
     pod: $(spec.template.spec)

@@ -47,6 +47,7 @@ shared:
   services.loadbalancers: $(copies if "LoadBalancer" in types)
   services.nodeports: $(20 * copies if "LoadBalancer" in types or "NodePort" in types)
   ingresses.networking.k8s.io: $(1 if head.enableIngress)
+  rayclusters.ray.io: $(1 if cluster and kind != "RayCluster")
   secrets: 1
   serviceaccounts: 1
   roles.rbac.authorization.k8s.io: 1
@@ -248,3 +249,17 @@ kinds:
               scheduling.k8s.io/group-name: $("ray-" + name + "-pg" if scheduler == "volcano")
           spec:
             schedulerName: $(scheduler if scheduler == "volcano")
+
+# From raycronjob_controller.go. The RayJob gets none of its labels, and starts whether or not the last has ended.
+- kind: RayCronJob
+  group: ray.io
+  versions: [v1]
+  suspended: $(spec.suspend)
+  assumed: it is judged by its next run, beside the pods that already run
+  creates:
+  - patchPath: ""
+    object:
+      apiVersion: ray.io/v1
+      kind: RayJob
+      metadata: {name: $(name)-next}
+      spec: $(spec.jobTemplate)

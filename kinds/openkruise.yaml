@@ -5,6 +5,7 @@ kinds:
 - kind: CloneSet
   group: apps.kruise.io
   versions: [v1alpha1]
+  alsoCreates: {controllerrevisions.apps: 1}
   $let:
     update: $(spec.updateStrategy)
   unknown:

@@ -216,3 +216,22 @@ kinds:
                   memory: $(role.memoryLimit ?? role.memory)
             - $([other for other in pod.containers if other.name != main.name])
             - $(own.sidecars)
+
+# From controller/scheduledsparkapplication/controller.go. A run that waits for the last one, or replaces it, takes
+# that one's name here, and so its room.
+- kind: ScheduledSparkApplication
+  group: sparkoperator.k8s.io
+  versions: [v1beta2]
+  $let:
+    last: $(existing.status.lastRunName if spec.concurrencyPolicy in ["Forbid", "Replace"])
+  suspended: $(spec.suspend)
+  assumed: it is judged by its next run$(", beside the pods that already run" if not last)
+  creates:
+  - patchPath: ""
+    object:
+      apiVersion: sparkoperator.k8s.io/v1beta2
+      kind: SparkApplication
+      metadata:
+        name: $(last or name + "-next")
+        labels: {$merge: [sparkoperator.k8s.io/scheduled-app-name: $(name), $(metadata.labels)]}
+      spec: $(spec.template)

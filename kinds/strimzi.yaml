@@ -10,7 +10,7 @@ shared:
 #   cluster, kind, type, component: the values of its labels. `component` also names its ServiceAccount.
 #   labels: more labels.   source: the metadata whose labels its pods inherit.
 #   replicas, containers, pod (Strimzi's pod template), rack, revision, patchPath.
-#   For a StrimziPodSet: set (its name), firstId and storage.   For a Deployment: recreates.
+#   For a StrimziPodSet: set (its name), numbering and storage.   For a Deployment: recreates.
 - &identity
   strimzi.io/cluster: $(it.cluster)
   strimzi.io/kind: $(it.kind)
@@ -55,6 +55,7 @@ shared:
   object: {apiVersion: v1, kind: ServiceAccount, metadata: {name: $(it.component)}}
 - &podSet
   standIn: true
+  numbering: $(it.numbering)
   patchPath: $(it.patchPath)
   revision: $(it.revision)
   object:
@@ -63,7 +64,6 @@ shared:
     metadata: {name: $(it.set)}
     spec:
       replicas: $(it.replicas)
-      ordinals: {start: $(it.firstId ?? 0)}
       podManagementPolicy: Parallel
       selector:
         matchLabels: {$merge: *identity, strimzi.io/pool-name: '$(it.labels["strimzi.io/pool-name"])'}
@@ -129,7 +129,15 @@ shared:
         strimzi.io/broker-role: $(text(isBroker))
         strimzi.io/controller-role: $(text("controller" in pool.spec.roles))
       replicas: $(pool.spec.replicas ?? 0)
-      firstId: $(sum([each.spec.replicas for each, i in pools if i < position]))
+      numbering:
+        labels: {strimzi.io/cluster: $(cluster), strimzi.io/kind: Kafka, strimzi.io/name: $(cluster)-kafka}
+        pools:
+          $each: each in pools
+          name: $(cluster)-$(each.metadata.name)
+          replicas: $(each.spec.replicas)
+          held: $(each.status.nodeIds)
+          next: $(each.metadata.annotations["strimzi.io/next-node-ids"])
+          remove: $(each.metadata.annotations["strimzi.io/remove-node-ids"])
       storage: $(pool.spec.storage)
       pod: $(pool.spec.template.pod ?? common.template.pod)
       rack: $(common.rack if isBroker)
@@ -183,6 +191,7 @@ kinds:
     services: $(5 + size(spec.kafka.listeners))
     ingresses.networking.k8s.io: $(size([each for each in spec.kafka.listeners if each.type == "ingress"]))
     poddisruptionbudgets.policy: $(size(only(spec, "entityOperator cruiseControl kafkaExporter")))
+    strimzipodsets.core.strimzi.io: $(size(pools) + (1 if hasOwnCount) + (1 if spec.zookeeper))
     secrets: 15
     configmaps: 6
     roles.rbac.authorization.k8s.io: 4
@@ -273,6 +282,7 @@ kinds:
 - kind: KafkaNodePool
   group: kafka.strimzi.io
   versions: [v1, v1beta2]
+  alsoCreates: {strimzipodsets.core.strimzi.io: 1}
   alsoCreatesPerPod:
     services: $(size([each for each in kafka.spec.kafka.listeners if each.type != "internal"]))
     services.loadbalancers: $(size([each for each in kafka.spec.kafka.listeners if each.type == "loadbalancer"]))
@@ -302,6 +312,7 @@ kinds:
   versions: [v1, v1beta2]
   alsoCreates:
     services: 2
+    strimzipodsets.core.strimzi.io: 1
     secrets: 3
     configmaps: 3
     roles.rbac.authorization.k8s.io: 1
@@ -354,6 +365,7 @@ kinds:
   versions: [v1, v1beta2]
   alsoCreates:
     services: 2
+    strimzipodsets.core.strimzi.io: 1
     secrets: 3
     configmaps: 3
     roles.rbac.authorization.k8s.io: 1

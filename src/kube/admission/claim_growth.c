@@ -30,9 +30,31 @@ static bool is_claim_of(struct kube *kube, const struct workload *set, const cha
     if (!length || !text_is(digits + length, suffix))
         return false;
     long long ordinal = strtoll(digits, NULL, 10);
+    for (size_t i = 0; i < set->set->ordinal_count; i++)
+        if (set->set->ordinals[i] == ordinal)
+            return true;
+    if (set->set->ordinals)
+        return false;
     return (ordinal >= set->first_ordinal && ordinal - set->first_ordinal < set->replicas) ||
            store_get(&kube->store, KIND_POD,
                      atom_format(kube->atoms, "%s-%lld", set->object.key, ordinal));
+}
+
+/* Returns the claim as its manifest in the proposal leaves it, since that growth is charged on its
+ * own. */
+static const struct claim *as_proposed(const struct kube *kube, const struct claim *claim,
+                                       struct claim *copy, struct claim_spec *spec)
+{
+    *copy = *claim;
+    *spec = *claim->spec;
+    copy->spec = spec;
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct claim *other = (const struct claim *)kube->proposal.objects.at[i];
+        if (other && other->object.kind == KIND_CLAIM && other->object.key == claim->object.key &&
+            other->spec->bytes > spec->bytes)
+            spec->bytes = other->spec->bytes;
+    }
+    return copy;
 }
 
 static const char *admit_template(struct kube *kube, const struct workload *set,
@@ -47,7 +69,9 @@ static const char *admit_template(struct kube *kube, const struct workload *set,
             claim->spec->bytes >= template->spec->bytes ||
             !is_claim_of(kube, set, object_name(&claim->object), prefix, star ? star + 1 : ""))
             continue;
-        const char *refusal = claim_growth_admit(kube, claim, template->spec->bytes);
+        const char *refusal = claim_growth_admit(
+            kube, as_proposed(kube, claim, &(struct claim){0}, &(struct claim_spec){0}),
+            template->spec->bytes);
         if (refusal)
             return atom_format(kube->atoms, "its claim %s cannot grow: %s", claim->object.key,
                                refusal);

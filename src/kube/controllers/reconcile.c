@@ -181,9 +181,15 @@ static int compare_numbers(const void *a, const void *b)
 }
 
 /* Chooses the ordinals of an operator that numbers its own pods. The pods that exist keep theirs,
- * and new pods take the lowest that are free. */
+ * and new pods take the lowest that are free, unless the row has chosen them. */
 static void choose_ordinals(struct reconciler *r, size_t count)
 {
+    const struct pod_set *set = r->workload->set;
+    if (set->ordinals && set->ordinal_count == count) {
+        for (size_t i = 0; i < count; i++)
+            must_push(&r->ordinals, set->ordinals[i]);
+        return;
+    }
     const struct pod_list *lists[] = {&r->change->kept, &r->outdated};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         EACH_IN (i, lists[l])
@@ -208,7 +214,7 @@ static size_t ordinal_slot(const struct reconciler *r, const struct pod *pod)
         return (size_t)(ordinal - r->workload->first_ordinal);
     const int64_t *found =
         bsearch(&ordinal, r->ordinals.at, r->ordinals.count, sizeof ordinal, compare_numbers);
-    return (size_t)(found - r->ordinals.at);
+    return found ? (size_t)(found - r->ordinals.at) : SIZE_MAX;
 }
 
 static void add_step(struct workload_change *change, struct pod *old, struct pod *fresh)

@@ -25,11 +25,20 @@ static const struct doc *concatenate(const struct call *call)
     return all.made;
 }
 
+static void report_lookup(struct evaluation *e, const struct doc *map, const char *key,
+                          size_t length)
+{
+    if (e->on_lookup && map->type == DOC_MAP && evaluation_spend(e, map->length / 8))
+        e->on_lookup(e, map, key, length);
+}
+
 static const struct doc *child_of(const struct call *call)
 {
     const struct doc *parent = call->arguments[0], *key = call->arguments[1];
     if (!parent || !key)
         return NULL;
+    if (key->type == DOC_TEXT)
+        report_lookup(call->e, parent, key->text, key->length);
     if (key->type != DOC_NUMBER || parent->type != DOC_LIST)
         return tree_get(call->e, parent, text_at(call, 1));
     int64_t index = number_at(call, 1);
@@ -157,6 +166,11 @@ static const struct doc *select_keys(const struct call *call)
     struct tree_builder kept = tree_begin(call->e, DOC_MAP);
     const char *keys = text_at(call, 1);
     kept.made->line = map->line;
+    for (const char *key = keys; *key && !call->e->failed; key += strspn(key, " ")) {
+        size_t length = strcspn(key, " ");
+        report_lookup(call->e, map, key, length);
+        key += length;
+    }
     EACH_VALUE (entry, map)
         if (evaluation_spend(call->e, 1 + strlen(keys) / 64) &&
             text_is_one_of(entry->key, keys) == text_is(call->name, "only"))
@@ -260,7 +274,7 @@ static const struct doc *has_affix(const struct call *call)
 
 static const struct doc *objects(const struct call *call)
 {
-    return call->e->list_objects(call->e, text_at(call, 0));
+    return call->e->list_objects(call->e, text_at(call, 0), !text_is(call->name, "objects"));
 }
 
 static const struct function functions[] = {
@@ -300,6 +314,7 @@ static const struct function functions[] = {
     {"startsWith", 2, 2, has_affix},
     {"endsWith", 2, 2, has_affix},
     {"objects", 1, 1, objects},
+    {"objectsAnywhere", 1, 1, objects},
 };
 
 const struct function *function_find(const char *name)

@@ -19,7 +19,10 @@ struct evaluation {
     const char *object_name; /* its kind and key */
     uint32_t row_line, object_line;
     /* Returns the list of the input's objects of a kind, such as "Kafka.kafka.strimzi.io". */
-    const struct doc *(*list_objects)(struct evaluation *e, const char *type);
+    const struct doc *(*list_objects)(struct evaluation *e, const char *type,
+                                      bool in_any_namespace);
+    /* Optional: is called with each key that a formula looks for in a map. */
+    void (*on_lookup)(struct evaluation *e, const struct doc *map, const char *key, size_t length);
     void *context;
     size_t steps;
     bool failed;

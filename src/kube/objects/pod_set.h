@@ -32,6 +32,11 @@ struct pod_set {
     /* The most Services, Secrets and the like that the proposal makes the operator add, by
      * resource. Only the first set of a custom object has them. */
     quantities uncounted_objects;
+    /* The most that an update adds beyond those, if it turns on objects that are optional. */
+    quantities optional_objects;
+    /* If set, the number of each replica, in ascending order. */
+    const int64_t *ordinals;
+    size_t ordinal_count;
     /* The containers whose resources come from the operator's settings, and not from the object. */
     LIST(char) configured_containers;
     /* If set, the running pods belong to an object with one of these names plus a random suffix. */

@@ -5,6 +5,7 @@
 #include "base/core/mix.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
+#include "kube/operators/near_misses.h"
 
 enum {
     MAX_CHAIN_OF_OWNERS = 5,
@@ -16,6 +17,7 @@ struct creator {
     struct kube *kube;
     struct creations *out;
     struct map names; /* the set of the kinds and keys of what is in `out` */
+    struct near_misses misses;
 };
 
 /* One custom object that is being followed. */
@@ -158,6 +160,7 @@ static void create_built_in(struct creator *c, struct level level, const struct 
         workload->is_paused |= level.is_suspended;
         made.object->is_pod_set = true;
         made.set->source = root->doc;
+        made.numbering = numbering_read(&r, field_map(&r, finished, "numbering"));
         made.set->pod_spec = lender ? NULL : pod_spec_in(doc_get(entry, "object"));
         if (made.set->is_stand_in)
             row_mark_pods(&c->run, level.object, workload->labels, made.object);
@@ -183,6 +186,15 @@ static const struct doc *options_of(struct evaluation *e, const struct doc *entr
     return options.made;
 }
 
+static void add_count(struct creator *c, quantities *counts, const char *resource, int64_t count)
+{
+    struct atoms *atoms = c->kube->atoms;
+    *counts = quantities_merge(
+        atoms, *counts,
+        list_of_one(atoms, quantity_make(atoms, atom_text(atoms, resource), (millis)count * 1000)),
+        ADD_UP);
+}
+
 static void create(struct creator *c, struct level level, const struct doc *entry)
 {
     struct evaluation *e = &c->run.e;
@@ -203,6 +215,8 @@ static void create(struct creator *c, struct level level, const struct doc *entr
     const char *type = kind_type(c->kube->atoms, kind, version);
     const struct row *row = built_in == KIND_OTHER ? row_table_find(&c->run.all->rows, type) : NULL;
     const char *namespace = c->run.root->namespace;
+    if (built_in == KIND_OTHER)
+        add_count(c, &c->out->others, kind_resource(c->kube->atoms, kind, version), 1);
     if (built_in == KIND_POD || kind_is_multi_template(built_in))
         evaluation_fail(e, NULL, "a row cannot create a %s; use a workload with standIn", kind);
     else if (built_in != KIND_OTHER)
@@ -223,7 +237,6 @@ static void add_counts(struct creator *c, const struct doc *result, const char *
                        quantities *counts)
 {
     struct evaluation *e = &c->run.e;
-    struct atoms *atoms = c->kube->atoms;
     const struct doc *map = tree_present(doc_get(result, field));
     if (map && map->type != DOC_MAP) {
         evaluation_fail(e, NULL, "%s is not a map of resources to counts", field);
@@ -234,11 +247,7 @@ static void add_counts(struct creator *c, const struct doc *result, const char *
         if (count < 0 || count > INT32_MAX)
             evaluation_fail(e, NULL, "%s has a count that is out of range", field);
         else if (count)
-            *counts = quantities_merge(
-                atoms, *counts,
-                list_of_one(
-                    atoms, quantity_make(atoms, atom_text(atoms, item->key), (millis)count * 1000)),
-                ADD_UP);
+            add_count(c, counts, item->key, count);
     }
 }
 
@@ -266,11 +275,41 @@ static void follow(struct creator *c, struct level level)
     }
 }
 
+static void on_lookup(struct evaluation *e, const struct doc *map, const char *key, size_t length)
+{
+    struct creator *c = (struct creator *)e;
+    near_misses_note_lookup(&c->misses, c->kube->atoms, map, key, length);
+}
+
+/* kubectl refuses an object with a field that its schema lacks, and Helm drops the field. */
+static void note_stray_field(struct creator *c, const struct doc *schema)
+{
+    const struct custom_object *root = c->run.root;
+    struct atoms *atoms = c->kube->atoms;
+    struct stray_field stray = schema ? schema_find_stray_field(schema, doc_get(root->doc, "spec"))
+                                      : near_misses_first(&c->misses);
+    if (!stray.field)
+        return;
+    must_push(
+        &c->out->unknown,
+        atom_format(atoms, "has the field \"%.80s\" at %s:%u, %s%s", stray.field->key, root->file,
+                    stray.field->line,
+                    schema ? "which its CustomResourceDefinition lacks" : "which may be misspelt",
+                    stray.likely_meant
+                        ? atom_format(atoms, "; did you mean \"%s\"?", stray.likely_meant)
+                        : ""));
+}
+
 stow_status creations_list(struct custom_objects *all, const struct custom_object *object,
                            struct creations *out, stow_error *err)
 {
     struct creator c = {row_evaluation_begin(all, object, err), all->kube, out};
+    const struct doc *schema = schemas_find(&all->schemas, object->type);
+    c.run.e.on_lookup = object->is_proposed && !schema ? on_lookup : NULL;
     follow(&c, (struct level){object});
+    if (object->is_proposed)
+        note_stray_field(&c, schema);
+    near_misses_free(&c.misses);
     map_free(&c.names);
     return c.run.e.failed ? STOW_EINVAL : STOW_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "kube/objects/pod_set.h"
 #include "kube/operators/custom_objects.h"
+#include "kube/operators/numbering.h"
 
 struct creation {
     struct object *object; /* it is freed with the list, unless this is set to NULL */
@@ -11,6 +12,7 @@ struct creation {
     const struct doc *doc;
     int64_t running;    /* its replicas in the dump, or -1; running_sets_compare() sets it */
     const char *lender; /* the key of the Deployment whose template it takes, or NULL */
+    const struct numbering *numbering; /* or NULL */
     /* The part of a job that it belongs to, and the parts that must end or be ready before it. */
     const char *part;
     LIST(char) after;

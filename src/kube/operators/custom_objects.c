@@ -7,10 +7,23 @@ enum {
     MAX_EVALUATED_MEGABYTES = 1000, /* for the values of all the evaluations together */
 };
 
+#define ANY_NAMESPACE "*"
+
+static void list_under(struct custom_objects *all, const struct row *row, const char *scope,
+                       struct custom_object *object)
+{
+    struct map_slot *slot =
+        must_slot(&all->by_namespace, kube_other_key(all->kube, row->type, scope));
+    slot->pointer = slot->pointer ? slot->pointer : must_new(struct custom_list);
+    must_push((struct custom_list *)slot->pointer, object);
+}
+
 const char *custom_objects_add(struct custom_objects *all, struct reader *r, const struct doc *doc,
                                const char *type, const char *namespace, bool is_proposed)
 {
     struct kube *kube = all->kube;
+    if (is_proposed && text_is(type, "CustomResourceDefinition.apiextensions.k8s.io/v1"))
+        schemas_add(&all->schemas, kube, &all->rows, doc);
     const struct row *row = row_table_find(&all->rows, type);
     if (!row)
         return NULL;
@@ -34,9 +47,8 @@ const char *custom_objects_add(struct custom_objects *all, struct reader *r, con
     struct custom_object *object = slot->pointer;
     if (!object) {
         object = slot->pointer = must(arena_take(&kube->arena, sizeof *object));
-        slot = must_slot(&all->by_namespace, kube_other_key(kube, row->type, namespace));
-        slot->pointer = slot->pointer ? slot->pointer : must_new(struct custom_list);
-        must_push((struct custom_list *)slot->pointer, object);
+        list_under(all, row, namespace, object);
+        list_under(all, row, atom_text(r->atoms, ANY_NAMESPACE), object);
         if (is_proposed)
             must_push(&all->proposed, object);
     }
@@ -72,6 +84,7 @@ void custom_objects_free(struct custom_objects *all)
     map_free(&all->by_key[false]);
     map_free(&all->by_key[true]);
     map_free(&all->loaded_types);
+    schemas_free(&all->schemas);
     vec_free(&all->proposed);
     row_table_free(&all->rows);
 }
@@ -91,33 +104,52 @@ static int by_key(const void *a, const void *b)
                   (*(struct custom_object *const *)b)->key);
 }
 
+/* Returns the object's document for objects(). Applying an object keeps the status that it has. */
+static const struct doc *listed_doc(struct row_evaluation *run, const struct custom_object *object)
+{
+    const struct doc *doc = foreign_doc(&run->e, object);
+    const struct custom_object *old =
+        object->is_proposed ? custom_objects_find(run->all, object, false) : NULL;
+    if (!old)
+        return doc;
+    struct tree_builder status = tree_begin(&run->e, DOC_MAP);
+    tree_add(&status, "status", doc_get(foreign_doc(&run->e, old), "status"));
+    return tree_merge(&run->e, status.made, doc);
+}
+
 /* A proposed object sees the cluster with the proposal applied, and a dumped one sees the dump. */
-static const struct doc *list_objects(struct evaluation *e, const char *type)
+static void add_listed(struct row_evaluation *run, struct tree_builder *found, const char *type,
+                       const char *scope)
+{
+    struct custom_list *list =
+        map_get(&run->all->by_namespace, kube_other_key(run->all->kube, type, scope));
+    if (!list || !evaluation_spend(&run->e, list->count))
+        return;
+    vec_sort(list, by_key);
+    EACH_IN (i, list) {
+        const struct custom_object *object = list->at[i];
+        bool is_replaced = run->root->is_proposed && custom_objects_find(run->all, object, true);
+        if (object->is_proposed == is_replaced)
+            tree_add(found, NULL, listed_doc(run, object));
+    }
+}
+
+static const struct doc *list_objects(struct evaluation *e, const char *type, bool in_any_namespace)
 {
     struct row_evaluation *run = (struct row_evaluation *)e;
-    struct kube *kube = run->all->kube;
-    const char *in_version = atom_format(kube->atoms, "%s%s", type, strchr(run->root->type, '/'));
+    struct atoms *atoms = run->all->kube->atoms;
+    const char *in_version =
+        atom_format(atoms, "%s%s", type, strchr(type, '/') ? "" : strchr(run->root->type, '/'));
     const struct row *row = row_table_find(&run->all->rows, in_version);
-    if (row && row->body)
-        load_if_live(run->all, row, in_version);
-    else
+    if (!row || !row->body) {
         evaluation_fail(e, NULL, "objects() needs a row for %.80s", in_version);
-    struct tree_builder found = tree_begin(e, DOC_LIST);
-    const char *scopes[] = {NULL, run->root->namespace};
-    for (size_t s = 0; s < (scopes[1] ? 2U : 1U); s++) {
-        struct custom_list *list = map_get(
-            &run->all->by_namespace, kube_other_key(kube, atom_text(kube->atoms, type), scopes[s]));
-        if (!list || !evaluation_spend(e, list->count))
-            continue;
-        vec_sort(list, by_key);
-        EACH_IN (i, list) {
-            const struct custom_object *object = list->at[i];
-            bool is_replaced =
-                run->root->is_proposed && custom_objects_find(run->all, object, true);
-            if (object->is_proposed == is_replaced)
-                tree_add(&found, NULL, foreign_doc(e, object));
-        }
+        return NULL;
     }
+    load_if_live(run->all, row, in_version);
+    struct tree_builder found = tree_begin(e, DOC_LIST);
+    add_listed(run, &found, row->type, in_any_namespace ? atom_text(atoms, ANY_NAMESPACE) : NULL);
+    if (!in_any_namespace && run->root->namespace)
+        add_listed(run, &found, row->type, run->root->namespace);
     return found.made;
 }
 

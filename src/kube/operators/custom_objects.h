@@ -4,6 +4,7 @@
 
 #include "kube/objects/kube.h"
 #include "kube/operators/rows.h"
+#include "kube/operators/schemas.h"
 
 struct custom_object {
     const struct row *row;
@@ -22,6 +23,7 @@ struct custom_list {
 struct custom_objects {
     struct kube *kube;
     struct row_table rows;
+    struct schemas schemas;
     struct custom_list proposed;
     /* For dumped objects and for proposed ones: a row's type and a key -> the object. */
     struct map by_key[2];

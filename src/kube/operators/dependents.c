@@ -43,16 +43,41 @@ static void check_replica_set(struct custom_objects *all, const struct workload 
     }
 }
 
-static bool borrows_from(struct custom_objects *all, const struct custom_object *object,
-                         const struct map *changed)
+/* Fills in a set of the keys of the custom objects that proposed autoscalers target. In a live
+ * cluster, it loads those that own ReplicaSets. */
+static void find_scale_targets(struct custom_objects *all, struct map *targets)
+{
+    struct kube *kube = all->kube;
+    EACH_IN (i, &kube->proposal.objects) {
+        const struct autoscaler *scaler = (const struct autoscaler *)kube->proposal.objects.at[i];
+        if (scaler->object.kind == KIND_AUTOSCALER && scaler->target_kind == KIND_OTHER &&
+            scaler->target)
+            must_slot(targets, scaler->target);
+    }
+    if (!targets->count || !all->load_live)
+        return;
+    EACH_OBJECT (struct object, set, &kube->store, KIND_REPLICA_SET) {
+        const struct row *row = set->owner_type && map_find(targets, MAP_KEY(set->owner))
+                                    ? row_table_find(&all->rows, set->owner_type)
+                                    : NULL;
+        if (row && row->body)
+            custom_objects_find(
+                all, &(struct custom_object){row, set->owner_type, set->namespace, set->owner},
+                false);
+    }
+}
+
+static bool is_affected(struct custom_objects *all, const struct custom_object *object,
+                        const struct map *changed, bool is_target)
 {
     struct creations made = {0};
-    bool borrows = false;
+    bool affected = false;
     if (creations_list(all, object, &made, &(stow_error){0}) == STOW_OK)
-        EACH_IN (i, &made)
-            borrows |= made.at[i].lender && map_get(changed, made.at[i].lender);
+        EACH_OF (const struct creation, each, made.at, made.count)
+            affected |= (each->lender && map_get(changed, each->lender)) ||
+                        (is_target && each->set && each->set->is_scalable);
     creations_free(&made);
-    return borrows;
+    return affected;
 }
 
 static int by_key(const void *a, const void *b)
@@ -61,28 +86,31 @@ static int by_key(const void *a, const void *b)
                   (*(struct custom_object *const *)b)->key);
 }
 
-void dependents_find_borrowers(struct custom_objects *all, struct custom_list *out)
+void dependents_find_affected(struct custom_objects *all, struct custom_list *out)
 {
     struct kube *kube = all->kube;
-    struct map changed = {0};
+    struct map changed = {0}, targets = {0};
     find_changed_deployments(kube, &changed);
-    if (!changed.count)
+    find_scale_targets(all, &targets);
+    if (!changed.count && !targets.count)
         return;
-    if (kube->input.has_custom_owners)
+    if (changed.count && kube->input.has_custom_owners)
         EACH_OBJECT (struct workload, set, &kube->store, KIND_REPLICA_SET)
             if (set->object.owner_type && set->spec && set->replicas)
                 check_replica_set(all, set, &changed);
     struct custom_object *object;
     for (size_t cursor = 0; (object = map_next_pointer(&all->by_key[false], &cursor));)
-        if (object->row->borrows_template && !custom_objects_find(all, object, true))
+        if ((object->row->borrows_template || map_find(&targets, MAP_KEY(object->key))) &&
+            !custom_objects_find(all, object, true))
             must_push(out, object);
     size_t kept = 0;
     EACH_IN (i, out)
-        if (borrows_from(all, out->at[i], &changed))
+        if (is_affected(all, out->at[i], &changed, map_find(&targets, MAP_KEY(out->at[i]->key))))
             out->at[kept++] = out->at[i];
     out->count = kept;
     vec_sort(out, by_key);
     map_free(&changed);
+    map_free(&targets);
 }
 
 void dependents_propose_scale_targets(struct kube *kube, struct map *proposed)

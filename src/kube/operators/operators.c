@@ -62,6 +62,18 @@ static void propose(struct applier *a, struct creation *made)
     made->object = NULL;
 }
 
+static void assign_numbers(struct kube *kube, struct creations *made)
+{
+    EACH_OF (struct creation, each, made->at, made->count) {
+        const char *doubt =
+            each->numbering
+                ? numbering_assign(kube, each->numbering, (const void *)each->object, each->set)
+                : NULL;
+        if (doubt)
+            must_push(&made->unknown, doubt);
+    }
+}
+
 /* An error in the dump's version of the object only leaves it out of the comparison. */
 static stow_status apply_object(struct applier *a, const struct custom_object *object,
                                 stow_error *err)
@@ -72,6 +84,7 @@ static stow_status apply_object(struct applier *a, const struct custom_object *o
         const struct custom_object *old = custom_objects_find(a->all, object, false);
         bool has_old = old && creations_list(a->all, old, &before, &(stow_error){0}) == STOW_OK;
         job_parts_assign_stages(a->kube, &made);
+        assign_numbers(a->kube, &made);
         running_sets_compare(a->kube, &a->pods, &made, has_old ? &before : NULL);
         other_objects_estimate(a->kube, object, old, &made, has_old ? &before : NULL);
         record_notes(a->kube, object, &made);
@@ -144,15 +157,15 @@ stow_status operators_apply(struct custom_objects *all,
     stow_status status = kube->input.has_custom_owners ? describe_owners(all, err) : STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < all->proposed.count; i++)
         status = apply_object(&a, all->proposed.at[i], err);
-    struct custom_list borrowers = {0};
+    struct custom_list affected = {0};
     if (status == STOW_OK)
-        dependents_find_borrowers(all, &borrowers);
-    for (size_t i = 0; status == STOW_OK && i < borrowers.count; i++) {
-        struct custom_object proposed = *borrowers.at[i];
+        dependents_find_affected(all, &affected);
+    for (size_t i = 0; status == STOW_OK && i < affected.count; i++) {
+        struct custom_object proposed = *affected.at[i];
         proposed.is_proposed = true;
         status = apply_object(&a, &proposed, err);
     }
-    vec_free(&borrowers);
+    vec_free(&affected);
     if (status == STOW_OK && all->proposed.count)
         dependents_propose_scale_targets(kube, &a.workloads);
     operator_pods_free(&a.pods);

@@ -1,11 +1,25 @@
 /* Implements other_objects.h. */
 #include "kube/operators/other_objects.h"
 
+#include "kube/objects/kinds.h"
+
 #include <strings.h>
 
 enum {
-    MOST_PORTS_OF_A_SERVICE = 20 /* RabbitMQ's has 18, with every plugin and TLS */
+    MOST_PORTS_OF_A_SERVICE = 20, /* RabbitMQ's has 18, with every plugin and TLS */
+    ENDPOINTS_IN_A_SLICE = 100,
+    ADDRESS_FAMILIES = 2,
 };
+
+/* The resources of which a row's count includes objects that only some settings create. */
+#define OPTIONAL_RESOURCES "services secrets configmaps ingresses.networking.k8s.io"
+/* The resources that an operator makes again for each new template. */
+#define RESOURCES_OF_A_REVISION "controllerrevisions.apps analysisruns.argoproj.io"
+/* The fields that decide only what is in the pods. */
+#define POD_SETTINGS                                                                               \
+    "resources affinity tolerations nodeSelector topologySpreadConstraints priorityClassName "     \
+    "image imageName containers initContainers podTemplate labels annotations env config "         \
+    "parameters"
 
 static quantities plus(struct atoms *atoms, quantities counts, const char *name, millis amount)
 {
@@ -52,15 +66,62 @@ static int64_t count_existing(struct kube *kube, const char *key, bool is_load_b
     return count;
 }
 
+/* Returns whether `now` has a field, an item, a switch or a type that `earlier` lacks. */
+static bool turns_something_on(const struct doc *now, const struct doc *earlier)
+{
+    if (text_is_one_of(now->key, POD_SETTINGS) || now->type == DOC_NUMBER || !tree_present(now))
+        return false;
+    if (!earlier || earlier->type != now->type)
+        return true;
+    if (now->type < DOC_LIST)
+        return (now->type == DOC_BOOL || text_is(now->key, "type")) &&
+               !text_is(now->text, earlier->text);
+    const struct doc *item = earlier->first;
+    EACH_VALUE (child, now) {
+        if (turns_something_on(child, child->key ? doc_get(earlier, child->key) : item))
+            return true;
+        item = item ? item->next : NULL;
+    }
+    return false;
+}
+
+/* Returns what `most` has beyond `counted` and the dump's Services of the object. */
+static quantities optional_part(struct kube *kube, const struct custom_object *object,
+                                quantities most, quantities counted)
+{
+    struct atoms *atoms = kube->atoms;
+    EACH_OBJECT (struct object, service, &kube->store, KIND_SERVICE)
+        if (service->owner == object->key && service->owner_type &&
+            kind_of_type(atoms, service->owner_type) == kind_of_type(atoms, object->type))
+            counted = plus(atoms, counted, "services", 1000);
+    quantities all = plus_growth(atoms, NULL, most, counted, 1), optional = NULL;
+    EACH (i, all)
+        if (text_is_one_of(all[i]->name, OPTIONAL_RESOURCES))
+            optional = plus(atoms, optional, all[i]->name, quantity_millis(all[i]));
+    return optional;
+}
+
+/* Adds what Kubernetes makes for each of the counted Services, and for `more` Services. */
+static quantities plus_endpoints(struct atoms *atoms, quantities counts, int64_t more, int64_t pods)
+{
+    millis services = quantity_millis(quantities_find(counts, atom_text(atoms, "services"))) +
+                      (millis)more * 1000;
+    return plus(atoms, plus(atoms, counts, "endpoints", services),
+                "endpointslices.discovery.k8s.io",
+                services * ADDRESS_FAMILIES * (1 + pods / ENDPOINTS_IN_A_SLICE));
+}
+
 void other_objects_estimate(struct kube *kube, const struct custom_object *object,
                             const struct custom_object *old, const struct creations *made,
                             const struct creations *before)
 {
     struct atoms *atoms = kube->atoms;
     struct pod_set *first = NULL;
-    int64_t pods = 0, new_pods = 0;
-    bool runs = false, runs_twice = false;
+    int64_t pods = 0, new_pods = 0, new_services = 0;
+    bool runs = false, runs_twice = false, is_changed = false;
     EACH_OF (const struct creation, each, made->at, made->count) {
+        new_services += each->object->kind == KIND_SERVICE &&
+                        !store_get(&kube->store, KIND_SERVICE, each->object->key);
         if (!each->set)
             continue;
         int32_t stated = ((const struct workload *)each->object)->replicas;
@@ -68,6 +129,7 @@ void other_objects_estimate(struct kube *kube, const struct custom_object *objec
         first = first ? first : each->set;
         pods += wanted;
         new_pods += wanted > running ? wanted - running : 0;
+        is_changed |= !each->set->is_unchanged;
         runs |= each->running >= 0;
         runs_twice |= each->set->step_count && !each->set->is_unchanged;
     }
@@ -75,6 +137,9 @@ void other_objects_estimate(struct kube *kube, const struct custom_object *objec
         return;
     quantities counts = !runs || runs_twice ? made->others : NULL;
     counts = plus_growth(atoms, counts, made->others_per_pod, NULL, new_pods);
+    EACH (i, runs && !runs_twice && is_changed ? made->others : NULL)
+        if (text_is_one_of(made->others[i]->name, RESOURCES_OF_A_REVISION))
+            counts = plus(atoms, counts, made->others[i]->name, quantity_millis(made->others[i]));
     if (before && runs && !runs_twice) {
         counts = plus_growth(atoms, counts, made->others, before->others, 1);
         counts = plus_growth(atoms, counts, made->others_per_pod, before->others_per_pod,
@@ -97,5 +162,14 @@ void other_objects_estimate(struct kube *kube, const struct custom_object *objec
         counts = plus(atoms, counts, "services.loadbalancers", is_balancer ? added : 0);
         counts = plus(atoms, counts, "services.nodeports", added * MOST_PORTS_OF_A_SERVICE);
     }
-    first->uncounted_objects = counts;
+    first->uncounted_objects = plus_endpoints(atoms, counts, new_services, pods);
+
+    const struct doc *spec = doc_get(object->doc, "spec");
+    if (!runs || runs_twice || !spec ||
+        (before && !turns_something_on(spec, doc_get(old->doc, "spec"))))
+        return;
+    quantities most =
+        plus_growth(atoms, made->others, made->others_per_pod, NULL, before ? new_pods : pods);
+    first->optional_objects =
+        plus_endpoints(atoms, optional_part(kube, object, most, counts), 0, pods);
 }

@@ -5,8 +5,9 @@
 
 #include "kube/operators/creations.h"
 
-/* Sets `uncounted_objects` in the first of the sets. Call it after running_sets_compare(). `old` is
- * the dump's version of the object, and `before` is what that creates. Both may be NULL. */
+/* Sets `uncounted_objects` and `optional_objects` in the first of the sets. Call it after
+ * running_sets_compare(). `old` is the dump's version of the object, and `before` is what that
+ * creates. Both may be NULL. */
 void other_objects_estimate(struct kube *kube, const struct custom_object *object,
                             const struct custom_object *old, const struct creations *made,
                             const struct creations *before);

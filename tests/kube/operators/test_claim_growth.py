@@ -112,3 +112,11 @@ class ClaimGrowthTest(OperatorCase):
         self.assertEqual(self.outcome([node("a"), *running], database("3Gi"))[0], "yes")
         unseen = self.place([node("a"), *running, quota(2)], database("3Gi"))
         self.assertEqual(list(doubts(unseen)), ["Cluster default/x"])
+
+    def test_a_claim_that_both_its_manifest_and_its_operator_grow_is_charged_once(self):
+        for stated, by_operator in [("3Gi", "3Gi"), ("2Gi", "3Gi"), ("3Gi", "2Gi")]:
+            spec = claim_spec(stated, storageClassName="standard", volumeName="x-1")
+            both = [make("PersistentVolumeClaim", "x-1", "default", spec=spec)]
+            for size, verdict in [(3, "yes"), (2, "no")]:
+                cluster = [*cluster_with(["x-1"]), quota(size)]
+                self.assertEqual(self.outcome(cluster, both + database(by_operator))[0], verdict)

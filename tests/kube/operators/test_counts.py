@@ -1,20 +1,21 @@
 """Tests the counts of Services, Secrets and other objects that the rows in kinds/ state."""
 
 from support import doubts
-from support.kube import node, pod_spec, quota
-from support.operators import OperatorCase, custom, default_class
+from support.kube import node, pod, pod_spec, quota
+from support.operators import OperatorCase, custom, default_class, owned_by_custom, unbound_claims
 
 TEMPLATE = {"spec": pod_spec()}
 
 
 class CountsTest(OperatorCase):
-    def assert_counts(self, wanted, counts):
+    def assert_counts(self, wanted, counts, *others):
         """Checks that each count fits a quota of its size, and that a smaller quota gives doubt."""
         for name, count in counts.items():
             for room in (count, count - 1):
                 with self.subTest(kind=wanted["kind"], name=name, room=room):
                     limit = quota({name: str(room)}, {name: "0"})
-                    result = self.place([node("a", "99"), default_class(), limit], [wanted])
+                    cluster = [node("a", "99"), default_class(), limit, *others]
+                    result = self.place(cluster, [wanted])
                     self.assertEqual(result["verdict"] == "yes", room == count, result)
                     self.assertEqual(bool(doubts(result)), room < count)
 
@@ -51,3 +52,57 @@ class CountsTest(OperatorCase):
             "rabbitmq.com/v1beta1", "RabbitmqCluster", "q", service={"type": "NodePort"}
         )
         self.assert_counts(wanted, {"services.nodeports": 20})
+
+    def test_each_service_has_endpoints(self):
+        wanted = custom("rabbitmq.com/v1beta1", "RabbitmqCluster", "q")
+        slices = "count/endpointslices.discovery.k8s.io"
+        self.assert_counts(wanted, {"count/endpoints": 2, slices: 4})
+        roles = {"Worker": {"replicas": 3, "template": TEMPLATE}}
+        wanted = custom("kubeflow.org/v1", "TFJob", "tf", tfReplicaSpecs=roles)
+        self.assert_counts(wanted, {"count/endpoints": 3})
+
+    def test_operators_own_objects(self):
+        cluster = {"headGroupSpec": {"template": TEMPLATE}}
+        job = {"rayClusterSpec": cluster}
+        wanted = custom("ray.io/v1", "RayCronJob", "job", jobTemplate=job)
+        self.assert_counts(wanted, {"count/rayjobs.ray.io": 1, "count/rayclusters.ray.io": 1})
+        wanted = custom("kafka.strimzi.io/v1", "KafkaConnect", "c")
+        self.assert_counts(wanted, {"count/strimzipodsets.core.strimzi.io": 1})
+        wanted = custom("serving.knative.dev/v1", "Service", "s", template=TEMPLATE)
+        self.assert_counts(wanted, {"count/revisions.serving.knative.dev": 1})
+
+    def test_a_stack_config_policy_in_any_namespace_adds_secrets(self):
+        mounts = {"secretMounts": [{"secretName": "a"}, {"secretName": "b"}]}
+        version = "stackconfigpolicy.k8s.elastic.co/v1alpha1"
+        policy = custom(version, "StackConfigPolicy", "p", elasticsearch=mounts)
+        policy["metadata"]["namespace"] = "elastic-system"
+        spec = {"version": "8.15.0", "nodeSets": [{"name": "a", "count": 1}]}
+        wanted = custom("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "es", **spec)
+        self.assert_counts(wanted, {"secrets": 25}, policy)
+        self.assertEqual(self.outcome([node("a")], [policy])[0], "unknown")
+
+    def test_an_update_may_turn_on_optional_objects(self):
+        def database(**spec):
+            return custom("postgresql.cnpg.io/v1", "Cluster", "db", storage={"size": "1Gi"}, **spec)
+
+        labels = {"cnpg.io/cluster": "db", "cnpg.io/podRole": "instance"}
+        running = owned_by_custom(pod("db-1", labels=labels, nodeName="a"), database())
+        superuser = database(enableSuperuserAccess=True)
+        for old, new, room, flags, verdict in [
+            ([], database(), 0, [], "unknown"),
+            ([], database(), 7, [], "yes"),
+            ([], database(), 0, ["--assume", "unlisted"], "yes"),
+            ([database()], database(imageName="pg:18", instances=1), 0, [], "yes"),
+            ([database()], superuser, 0, [], "unknown"),
+            ([superuser], superuser, 0, [], "yes"),
+        ]:
+            limit = quota({"secrets": str(4 + room)}, {"secrets": "4"})
+            cluster = [
+                node("a", "99"),
+                default_class(),
+                limit,
+                running,
+                *unbound_claims("db-1"),
+                *old,
+            ]
+            self.assertEqual(self.outcome(cluster, [new], *flags)[0], verdict, (old, new, room))

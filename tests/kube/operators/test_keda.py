@@ -1,5 +1,6 @@
 """Tests the rows of kedacore/keda, where the upstream paths are."""
 
+from kube.operators import test_argo_rollouts as argo
 from support.kube import node, pod, pod_spec, workload
 from support.operators import OperatorCase, custom, owned_by_custom
 
@@ -39,6 +40,14 @@ class KedaTest(OperatorCase):
         cluster = [node("a", "4"), workload("Deployment", "web", 0, pod_spec("1"))]
         self.assertEqual(self.outcome(cluster, [scaled_object(minReplicaCount=4)]), ("yes", 4, 0))
         self.assertEqual(self.outcome(cluster, [scaled_object(minReplicaCount=5)]), ("no", 4, 0))
+
+    def test_its_target_may_be_a_custom_object_of_the_dump(self):
+        target = argo.rollout({"canary": {}}, 1, "app:1")
+        cluster = [node("a", "4"), target, *argo.running("a")]
+        for least, verdict in [(4, "yes"), (5, "no")]:
+            wanted = scaled_object(minReplicaCount=least)
+            wanted["spec"]["scaleTargetRef"].update(kind="Rollout", apiVersion=target["apiVersion"])
+            self.assertEqual(self.outcome(cluster, [wanted]), (verdict, 3, 0))
 
     def test_headroom_checks_the_maximum_of_a_scaled_job(self):
         for most, verdict in [(3, "yes"), (4, "no")]:

@@ -101,7 +101,8 @@ class RabbitmqTest(OperatorCase):
             self.assertEqual(doubted({name: "0"}, rabbit()), [])
             self.assertEqual(doubted({name: "0"}, rabbit(service={"type": "LoadBalancer"})), [NAME])
         same = rabbit(2, resources=ONE_CPU, persistence={"storage": "0"})
-        self.assertEqual(doubted({"services": "0"}, same, cluster=running("a", "a")), [])
+        self.assertEqual(doubted({"services": "0"}, same, cluster=[*running("a", "a"), same]), [])
+        self.assertEqual(doubted({"services": "0"}, same, cluster=running("a", "a")), [NAME])
 
     def test_an_unknown_version_cannot_be_judged(self):
         wanted = rabbit() | {"apiVersion": "rabbitmq.com/v9"}

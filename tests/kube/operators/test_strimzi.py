@@ -2,7 +2,7 @@
 io.strimzi.operator.cluster.model."""
 
 from support import doubts
-from support.kube import HOST, ZONE, make, node, pod, zoned_nodes
+from support.kube import HOST, ZONE, claim_spec, make, node, pod, zoned_nodes
 from support.operators import OperatorCase, custom, default_class, owned_by_custom
 
 VERSION = "kafka.strimzi.io/v1beta2"
@@ -115,6 +115,54 @@ class KafkaTest(OperatorCase):
             )
             cluster, wanted = [node("a", "99"), node("b")], [common, pool(), pool("c", 1)]
             self.assertEqual(self.ask("drain", cluster, "a", proposal=wanted)["verdict"], verdict)
+
+
+def annotated(wanted, name, text):
+    wanted["metadata"]["annotations"] = {f"strimzi.io/{name}-node-ids": text}
+    return wanted
+
+
+class NodeIdTest(OperatorCase):
+    """Follows NodeIdAssignor and NodeIdRange."""
+
+    def ids(self, proposal, cluster=()):
+        names = self.pods(proposal, [node("a", "99"), *cluster])
+        return sorted(int(name.split("-")[-1]) for name in names)
+
+    def test_a_new_pod_takes_the_next_ids_of_its_pool(self):
+        for text, ids in [
+            ("[100-109]", [100, 101, 102]),
+            (" [ 9 - 8 , 8, 40 ] ", [8, 9, 40]),
+            ("[7]", [0, 1, 7]),
+            ("[2147483647-0]", [2147483645, 2147483646, 2147483647]),
+            *[(bad, [0, 1, 2]) for bad in ("[]", "7", "[7,]", "[7-]", "[7] x", "[7, 99999999999]")],
+        ]:
+            with self.subTest(text):
+                self.assertEqual(self.ids([kafka(), annotated(pool("b", 3), "next", text)]), ids)
+
+    def test_a_new_pod_takes_the_lowest_id_that_no_pool_has(self):
+        old = {**pool("c", 2), "status": {"nodeIds": [2, 4]}}
+        cluster = [kafka(), old, *running({0: "a", 1: "a"})]
+        self.assertEqual(self.ids([pool("b", 4, **needs("1"))], cluster), [3, 5])
+        self.assertEqual(self.ids([pool("a", 1), pool("c", 3)], cluster), [2, 3, 4, 5])
+
+    def test_a_pool_gives_up_the_ids_that_it_names(self):
+        cluster = [node("a", "9"), *running({0: "a", 1: "a", 2: "a", 3: "a"})]
+        for text, gone in [("", "23"), ("[0]", "03"), ("[2-0]", "12"), ("[0-9]", "01")]:
+            smaller = annotated(pool("b", 2, **needs("1")), "remove", text)
+            stopped = str(self.place(cluster, [kafka(), smaller])["stopped"])
+            self.assertEqual("".join(i for i in "0123" if f"k-b-{i}" in stopped), gone)
+
+    def test_the_id_decides_which_claim_a_pod_gets(self):
+        spec = claim_spec(storageClassName="gone")
+        stale = make("PersistentVolumeClaim", "data-k-b-7", "default", spec=spec)
+        cluster = [node("a"), default_class(), stale]
+        disk = {"storage": {"type": "persistent-claim", "size": "1Gi"}}
+        plain, numbered = pool("b", 1, **disk), annotated(pool("b", 1, **disk), "next", "[7]")
+        self.assertEqual(self.outcome(cluster, [kafka(), plain])[0], "yes")
+        self.assertEqual(self.outcome(cluster, [kafka(), numbered])[0], "no")
+        racing = self.place(cluster, [kafka(), plain, pool("c", 7)])
+        self.assertIn("data-k-b-7", str(racing["unknown"]))
 
 
 class ClientTest(OperatorCase):
