@@ -1,6 +1,7 @@
 /* Each changed_in_ function returns the name of an immutable field that differs, or NULL. */
 #include "kube/admission/immutable.h"
 
+#include "kube/objects/device_objects.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
@@ -82,6 +83,14 @@ static const char *changed_in_priority_class(const struct priority_class *old,
                                                           : NULL;
 }
 
+static const char *changed_in_resource_claim(const struct resource_claim *old,
+                                             const struct resource_claim *fresh)
+{
+    return !old->base.unmodelled && (old->spec != fresh->spec || old->config != fresh->config)
+               ? "spec"
+               : NULL;
+}
+
 static const char *changed_field(struct kube *kube, const struct object *old,
                                  const struct object *fresh)
 {
@@ -94,6 +103,8 @@ static const char *changed_field(struct kube *kube, const struct object *old,
         return handler && handler != ((const struct runtime_class *)fresh)->handler ? "handler"
                                                                                     : NULL;
     }
+    if (old->kind == KIND_RESOURCE_CLAIM || old->kind == KIND_RESOURCE_CLAIM_TEMPLATE)
+        return changed_in_resource_claim((const void *)old, (const void *)fresh);
     if (old->kind == KIND_SERVICE)
         return changed_in_service((const void *)old, (const void *)fresh);
     if (old->kind == KIND_STORAGE_CLASS)

@@ -22,6 +22,7 @@ struct pager {
     const char *only_name;
     /* The list got a 403, so the next request asks whether its API group exists. */
     bool probes_api_group;
+    const char *const *other_versions; /* to try if this one is not served; the last is NULL */
     bool has_page, is_done;
     stow_status status;
     stow_error *err;
@@ -59,6 +60,12 @@ static stow_status handle_page(struct pager *pager, const char *text, size_t len
 
 static stow_status handle_not_served(struct pager *pager)
 {
+    if (pager->other_versions && *pager->other_versions) {
+        pager->list_path.count = 0;
+        text_add(&pager->list_path, "/apis/%s/%s", *pager->other_versions++,
+                 kind_info(pager->kind)->plural);
+        return STOW_OK;
+    }
     struct text list = {0};
     const struct kind_info *info = kind_info(pager->kind);
     text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
@@ -143,9 +150,12 @@ static stow_status finish(struct pager *pager)
 stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err)
 {
     struct pager pager = {.callbacks = callbacks, .err = err};
+    static const char *const for_devices[] = {"resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1",
+                                              "resource.k8s.io/v1alpha3", NULL};
     channel_open(&pager.channel, client, 1);
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
+        pager.other_versions = kind_has(kind, KIND_IS_FOR_DEVICES) ? for_devices : NULL;
         pager.list_path.count = 0;
         kind_add_list_path(&pager.list_path, kind);
         pager.only_name = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;

@@ -108,7 +108,7 @@ FIELDS(volume,
     drop("automountServiceAccountToken") drop("dnsConfig") drop("ephemeralContainers")             \
     drop("hostAliases") keep("hostIPC") keep("hostNetwork") keep("hostPID") drop("hostUsers")      \
     drop("hostname") drop("hostnameOverride") drop("imagePullSecrets") keep("os") keep("overhead") \
-    drop("readinessGates") part("resourceClaims", named) keep("resources") keep("runtimeClassName")\
+    drop("readinessGates") keep("resourceClaims") keep("resources") keep("runtimeClassName")       \
     keep("schedulingGates") drop("setHostnameAsFQDN") drop("shareProcessNamespace")                \
     drop("subdomain")
 const char pod_spec_fields[] = AS_NAMES(POD_SPEC);
@@ -124,6 +124,15 @@ FIELDS(reference, KEEP("namespace"), KEEP("name"));
 FIELDS(driver, KEEP("name"), KEEP("allocatable"));
 FIELDS(source, KEEP("persistentVolumeName"));
 FIELDS(service_port, KEEP("nodePort"));
+FIELDS(opaque, KEEP("driver"), KEEP("parameters"));
+FIELDS(device_config, KEEP("source"), KEEP("requests"), ONLY("opaque", opaque));
+/* This serves the devices of a slice, of a claim's spec and of its allocation. */
+FIELDS(devices,
+    KEEP("name"), KEEP("attributes"), KEEP("capacity"), KEEP("basic"), KEEP("consumesCounters"),
+    KEEP("nodeName"), KEEP("nodeSelector"), KEEP("allNodes"), KEEP("taints"), KEEP("bindsToNode"),
+    KEEP("bindingConditions"), KEEP("bindingFailureConditions"), KEEP("allowMultipleAllocations"),
+    KEEP("requests"), KEEP("constraints"), KEEP("results"), ONLY("config", device_config));
+FIELDS(device_claim_spec, NAMING_OTHERS("devices", devices));
 static const struct doc_filter spec[] = {
     AS_FILTERS(POD_SPEC)
     /* Nodes and Services */
@@ -142,6 +151,11 @@ static const struct doc_filter spec[] = {
     CLAIM_SPEC_FIELDS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
     ONLY("drivers", driver), KEEP("storageCapacity"), KEEP("attachRequired"), KEEP("attacher"),
     ONLY("source", source),
+    /* Devices */
+    NAMING_OTHERS("devices", devices), KEEP("driver"), KEEP("pool"), KEEP("allNodes"),
+    KEEP("perDeviceNodeSelection"), KEEP("sharedCounters"), KEEP("selectors"),
+    ONLY("config", device_config), KEEP("extendedResourceName"),
+    NAMING_OTHERS("spec", device_claim_spec), KEEP("deviceSelector"), KEEP("taint"),
     /* PodGroups and Queues */
     KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
     KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
@@ -157,6 +171,8 @@ FIELDS(state, ONLY("waiting", reason));
 FIELDS(container_status,
     KEEP("name"), ONLY("resources", requests), KEEP("allocatedResources"), ONLY("state", state));
 FIELDS(node_info, KEEP("kubeletVersion"));
+FIELDS(allocation, ONLY("devices", devices), KEEP("nodeSelector"), KEEP("allocationTimestamp"));
+FIELDS(device_status, KEEP("driver"), KEEP("pool"), KEEP("device"), ONLY("conditions", condition));
 FIELDS(status,
     KEEP("phase"), KEEP("startTime"), ONLY("conditions", condition),
     ONLY("containerStatuses", container_status), ONLY("initContainerStatuses", container_status),
@@ -164,7 +180,9 @@ FIELDS(status,
     ONLY("nodeInfo", node_info), KEEP("disruptionsAllowed"), KEEP("disruptedPods"),
     KEEP("observedGeneration"), KEEP("currentHealthy"), KEEP("desiredHealthy"), KEEP("used"),
     KEEP("succeeded"), KEEP("running"), KEEP("failed"), KEEP("state"), KEEP("updateRevision"),
-    KEEP("desiredReplicas"), KEEP("recommendation"));
+    KEEP("desiredReplicas"), KEEP("recommendation"), KEEP("resourceClaimStatuses"),
+    KEEP("extendedResourceClaimStatus"), ONLY("allocation", allocation), KEEP("reservedFor"),
+    ONLY("devices", device_status));
 
 /* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
  * ConfigMap or Secret is dropped. */

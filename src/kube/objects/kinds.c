@@ -2,6 +2,7 @@
 #include "kube/objects/kinds.h"
 
 #include "base/util/suggestion.h"
+#include "kube/objects/device_objects.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -42,6 +43,16 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
     [KIND_CSI_DRIVER] = {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, STRUCT(csi_driver)},
     [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, STRUCT(storage_capacity)},
     [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, STRUCT(volume_attachment)},
+    [KIND_DEVICE_CLASS] = {"DeviceClass", "resource.k8s.io/v1", "deviceclasses", false, STRUCT(device_class),
+        KIND_IS_FOR_DEVICES},
+    [KIND_RESOURCE_SLICE] = {"ResourceSlice", "resource.k8s.io/v1", "resourceslices", false, STRUCT(resource_slice),
+        KIND_IS_FOR_DEVICES},
+    [KIND_RESOURCE_CLAIM] = {"ResourceClaim", "resource.k8s.io/v1", "resourceclaims", true, STRUCT(resource_claim),
+        KIND_IS_FOR_DEVICES},
+    [KIND_RESOURCE_CLAIM_TEMPLATE] = {"ResourceClaimTemplate", "resource.k8s.io/v1", "resourceclaimtemplates", true, STRUCT(resource_claim),
+        KIND_IS_FOR_DEVICES},
+    [KIND_DEVICE_TAINT_RULE] = {"DeviceTaintRule", "resource.k8s.io/v1", "devicetaintrules", false, STRUCT(device_taint_rule),
+        KIND_IS_FOR_DEVICES},
     [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, STRUCT(object)},
     [KIND_WEBHOOK_CONFIG] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, STRUCT(webhook_config)},
     [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, STRUCT(config_map)},

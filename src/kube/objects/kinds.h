@@ -43,6 +43,8 @@
     "nodes,pods,ns,svc,rc,rs,deploy,sts,ds,jobs,cj,hpa,pc,runtimeclasses,pdb,limits,quota,"        \
     "pvc,pv,sc,csinodes,csidrivers,csistoragecapacities,volumeattachments,sa,"                     \
     "mutatingwebhookconfigurations"
+/* The kinds to add for a cluster that has dynamic resource allocation. */
+#define KUBE_DEVICE_DUMP_KINDS "deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates"
 
 enum kind_flag {
     /* The kind creates pods from one template, and its struct is struct workload. */
@@ -57,6 +59,9 @@ enum kind_flag {
     KIND_IS_CRD = 1 << 4,
     /* It is read from proposals only. In a dump it is treated as KIND_OTHER. */
     KIND_IS_PROPOSAL_ONLY = 1 << 5,
+    /* It is in resource.k8s.io, which a cluster may serve in a beta version or not at all. Its
+     * struct begins with a struct device_object. */
+    KIND_IS_FOR_DEVICES = 1 << 6,
 };
 
 struct kind_info {

@@ -211,9 +211,9 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
                                   : node_load_read(r, doc, type.kind, NO_LOAD_KIND))
         return;
     enum kind kind = kind_find(type.kind, type.api_version);
-    /* Kubernetes 1.34 serves no alpha or beta version of the kinds that we read. */
+    /* Of its own kinds that we read, Kubernetes serves only those for devices as alpha or beta. */
     bool is_removed_version =
-        !kind_is_crd(kind) && type.api_version &&
+        !kind_has(kind, KIND_IS_CRD | KIND_IS_FOR_DEVICES) && type.api_version &&
         (strstr(type.api_version, "beta") || strstr(type.api_version, "alpha"));
     if (loader->options->proposed ? is_removed_version : kind_has(kind, KIND_IS_PROPOSAL_ONLY))
         kind = KIND_OTHER;

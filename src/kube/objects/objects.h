@@ -31,6 +31,11 @@ enum kind {
     KIND_CSI_DRIVER,
     KIND_STORAGE_CAPACITY,
     KIND_VOLUME_ATTACHMENT,
+    KIND_DEVICE_CLASS,
+    KIND_RESOURCE_SLICE,
+    KIND_RESOURCE_CLAIM,
+    KIND_RESOURCE_CLAIM_TEMPLATE,
+    KIND_DEVICE_TAINT_RULE,
     KIND_SERVICE_ACCOUNT,
     KIND_WEBHOOK_CONFIG,
     KIND_CONFIG_MAP,
@@ -72,7 +77,7 @@ struct object {
     bool is_pod_set;        /* it is a workload that an operator would create; see pod_set.h */
     /* Set on a proposed object that Helm, Argo CD or Flux deletes before creating it again. */
     bool is_recreated_on_apply;
-    bool is_unreadable; /* it could be read only in part; only a live cluster keeps such objects */
+    bool is_unreadable; /* it could be read only in part; a dump keeps only device objects so */
     bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
 ATOM_HOLDER(struct object, LINKS(key, namespace, owner, owner_type, annotations, file, uid),
@@ -92,6 +97,9 @@ struct pod_condition {
 };
 ATOM_LAYOUT(struct pod_condition, LINKS(reason, message));
 
+/* The private key of the claim that the scheduler made for a pod's extended resources. */
+#define KEY_EXTENDED_CLAIM "extended resources"
+
 /* A Pod. Its own members are what the API object says. Each layer that keeps state about the pod
  * has one member at the end, whose type is in pod_state.h. */
 struct pod {
@@ -101,6 +109,9 @@ struct pod {
         /* Its labels, with a private one for its namespace, and another if it is terminating. */
         labels;
     const char *node, *nominated_node;
+    /* The names of the ResourceClaims that were made for it, by the name of a struct pod_claim or
+     * under KEY_EXTENDED_CLAIM. "" means that no claim is needed. */
+    label_list generated_claims;
     const char *finalizer; /* the first finalizer that Kubernetes does not remove by itself */
     const struct pod_condition *unscheduled_condition; /* NULL unless PodScheduled is False */
     int64_t started; /* `status.startTime`, or INT64_MAX if the pod has not started */
@@ -120,7 +131,9 @@ struct pod {
     struct pod_origin origin;
     struct pod_whatif_state whatif;
 };
-ATOM_HOLDER(struct pod, LINKS(spec, labels, node, nominated_node, finalizer, unscheduled_condition),
+ATOM_HOLDER(struct pod,
+            LINKS(spec, labels, node, nominated_node, generated_claims, finalizer,
+                  unscheduled_condition),
             VALUES(object, started, generation, bound_at, deleted_at, finished, has_failed,
                    is_running, is_phase_pending, unready, is_mirror, is_failing,
                    has_limit_range_defaults, engine, batch, live, origin, whatif));

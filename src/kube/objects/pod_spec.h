@@ -93,11 +93,18 @@ struct pod_volume {
 ATOM_LAYOUT(struct pod_volume, LINKS(name, claim, ephemeral, disks, driver, handle),
             NUMBERS(shareable));
 
+/* An entry of `resourceClaims`. It names either a ResourceClaim or a ResourceClaimTemplate. */
+struct pod_claim {
+    const char *name, *claim, *template;
+};
+ATOM_LAYOUT(struct pod_claim, LINKS(name, claim, template));
+
 struct pod_spec {
     LIST(struct container) containers; /* init containers first, in their order */
     quantities requests, limits, overhead;
     LIST(struct host_port) ports;
     LIST(struct pod_volume) volumes;
+    LIST(struct pod_claim) device_claims;
     selector node_selector;
     matcher required_nodes;
     LIST(struct preference) preferences;
@@ -124,10 +131,10 @@ struct pod_spec {
     int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
-            LINKS(containers, requests, limits, overhead, ports, volumes, node_selector,
-                  required_nodes, preferences, tolerations, terms, spreads, gates, scheduler,
-                  priority_class, runtime_class, service_account, unmodelled_add_on, opt_ins,
-                  node_name, unmodelled),
+            LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
+                  node_selector, required_nodes, preferences, tolerations, terms, spreads, gates,
+                  scheduler, priority_class, runtime_class, service_account, unmodelled_add_on,
+                  opt_ins, node_name, unmodelled),
             NUMBERS(priority, has_priority, never_preempts, host_network, has_preemption_policy,
                     security, assumption, deadline_seconds, has_local_data, has_host_path,
                     tolerates_unreachable, may_fit_anyway, fills_node));

@@ -28,6 +28,7 @@ object_reader read_namespace, read_service, read_priority_class, read_runtime_cl
 object_reader read_webhooks, read_vertical_autoscaler;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
     read_storage_capacity, read_volume_attachment;
+object_reader read_device_object;
 object_reader read_pod_group, read_queue, read_volcano_job, read_leader_worker_set;
 
 /* Adds the labels of `metadata` to the list of atoms that is being built. */
@@ -75,12 +76,18 @@ const char *read_autoscaler_target(struct reader *r, const struct doc *spec, con
                                    const struct object *autoscaler, enum kind *kind);
 /* Reads only the volumes that affect scheduling. */
 LIST(struct pod_volume) read_pod_volumes(struct reader *r, const struct doc *spec);
+LIST(struct pod_claim) read_pod_claims(struct reader *r, const struct doc *spec);
+/* Reads the `generated_claims` of struct pod. */
+label_list read_generated_claims(struct reader *r, const struct doc *status);
 /* Reads the spec of `holder`, a claim or a claim template. */
 const struct claim_spec *read_claim_spec(struct reader *r, const struct doc *holder);
 
 /* Returns a hash, never 0, that is equal for templates that differ only in what the API server
  * fills in. */
 uint64_t template_fingerprint(const struct doc *template);
+
+/* Returns that hash of the field `parameters`, or the one that a snapshot saved in its place. */
+uint64_t read_parameters_hash(struct reader *r, const struct doc *parent);
 
 /* Returns the CSI driver that has replaced an in-tree provisioner, or else `provisioner` itself. */
 const char *csi_driver_of(struct atoms *atoms, const char *provisioner);

@@ -185,6 +185,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     struct pod_spec spec = {
         .overhead = field_quantities(r, doc, "overhead"),
         .volumes = read_pod_volumes(r, doc),
+        .device_claims = read_pod_claims(r, doc),
         .node_selector = read_label_map(r, doc, "nodeSelector"),
         .required_nodes = read_node_selector(r, node_affinity, REQUIRED_AFFINITY),
         .preferences = read_preferences(r, node_affinity),
@@ -335,6 +336,7 @@ void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct r
     pod->spec = pod_spec_merge_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
     pod->engine.task = NO_TASK;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");
+    pod->generated_claims = read_generated_claims(r, status);
     pod->started = field_time(r, status, "startTime", INT64_MAX);
     const char *phase = field_view(r, status, "phase");
     pod->is_running = text_is(phase, "Running");

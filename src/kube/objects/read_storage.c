@@ -154,6 +154,14 @@ void read_volume(struct reader *r, const struct doc *doc, void *into)
     volume->is_released = text_is_one_of(phase, "Released Failed");
 }
 
+uint64_t read_parameters_hash(struct reader *r, const struct doc *parent)
+{
+    const struct doc *parameters = field_map(r, parent, "parameters");
+    const char *saved = field_view(r, parameters, SAVED_FINGERPRINT);
+    return saved ? strtoull(saved, NULL, 16)
+                 : template_fingerprint(parameters ? parameters : &(struct doc){0});
+}
+
 void read_storage_class(struct reader *r, const struct doc *doc, void *into)
 {
     struct storage_class *class = into;
@@ -161,10 +169,7 @@ void read_storage_class(struct reader *r, const struct doc *doc, void *into)
     class->provisioner = field_text(r, doc, "provisioner");
     class->waits_for_consumer =
         field_choice(r, doc, "volumeBindingMode", "Immediate WaitForFirstConsumer", 0);
-    const struct doc *parameters = field_map(r, doc, "parameters");
-    const char *saved = field_view(r, parameters, SAVED_FINGERPRINT);
-    class->parameters = saved ? strtoull(saved, NULL, 16)
-                              : template_fingerprint(parameters ? parameters : &(struct doc){0});
+    class->parameters = read_parameters_hash(r, doc);
     class->can_expand = field_bool(r, doc, "allowVolumeExpansion");
     class->is_default =
         text_is(annotation(r, doc, "storageclass.kubernetes.io/is-default-class"), "true") ||

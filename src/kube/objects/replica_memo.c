@@ -17,7 +17,8 @@ FIELDS(node_affinity, DROP(REQUIRED_AFFINITY));
 FIELDS(affinity, ALL_BUT("nodeAffinity", node_affinity));
 FIELDS(spec, DROP("nodeName"), ALL_BUT("volumes", volume), ALL_BUT("affinity", affinity));
 FIELDS(condition, DROP("lastTransitionTime"));
-FIELDS(status, DROP("startTime"), ALL_BUT("conditions", condition));
+FIELDS(status, DROP("startTime"), DROP("resourceClaimStatuses"), DROP("extendedResourceClaimStatus"),
+    ALL_BUT("conditions", condition));
 FIELDS(own_fields, ALL_BUT("metadata", metadata), ALL_BUT("spec", spec), ALL_BUT("status", status));
 /* clang-format on */
 
