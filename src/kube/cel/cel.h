@@ -21,8 +21,6 @@ struct cel_entry {
     const char *name; /* "domain/name", or just "name" in the driver's domain */
     enum cel_entry_type type;
     int64_t number;
-    /* asInteger() and isInteger() depend on how a quantity is spelled, so they are not supported
-     * for a capacity that has no text. */
     const char *text;
     millis amount;
 };
