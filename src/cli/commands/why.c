@@ -122,6 +122,7 @@ static const char *short_name(const char *plugin)
         {"InterPodAffinity", "POD-AFF"},
         {"NodeResourcesBalancedAllocation", "BALANCE"},
         {"ImageLocality", "IMAGES"},
+        {"VolumeBinding", "STORAGE"},
         {"MostAllocated", "PACK"},
         {"binpack", "BINPACK"},
         {"usage", "USAGE"},

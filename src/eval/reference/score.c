@@ -99,6 +99,28 @@ static void allocation(const struct scoring *s)
     }
 }
 
+static int64_t balance_of(const struct scoring *s, node_id node, bool with_task)
+{
+    const struct allocation_settings *settings = s->config->settings;
+    double fractions[MAX_SCORED_RESOURCES], sum = 0, deviation = 0;
+    size_t count = 0;
+    EACH (r, settings->resources) {
+        wide used;
+        int64_t capacity = measure(s, settings->resources[r], node, &used);
+        if (!with_task)
+            used = wide_min(reference_used(s->reference, node, settings->resources[r]->used_of),
+                            capacity);
+        if (capacity)
+            sum += fractions[count++] = (double)used / (double)capacity;
+    }
+    for (size_t r = 0; count > 2 && r < count; r++)
+        deviation += (fractions[r] - sum / (double)count) * (fractions[r] - sum / (double)count);
+    if (count >= 2)
+        deviation =
+            count == 2 ? fabs((fractions[0] - fractions[1]) / 2) : sqrt(deviation / (double)count);
+    return (int64_t)((1 - deviation) * 100);
+}
+
 static void balance(const struct scoring *s)
 {
     const struct allocation_settings *settings = s->config->settings;
@@ -106,21 +128,9 @@ static void balance(const struct scoring *s)
     EACH (r, settings->resources)
         requests_any |= requested(s, settings->resources[r]) > 0;
     for (size_t i = 0; requests_any && i < s->count; i++) {
-        double fractions[MAX_SCORED_RESOURCES], sum = 0, deviation = 0;
-        size_t count = 0;
-        EACH (r, settings->resources) {
-            wide used;
-            int64_t capacity = measure(s, settings->resources[r], s->nodes[i], &used);
-            if (capacity)
-                sum += fractions[count++] = (double)used / (double)capacity;
-        }
-        for (size_t r = 0; count > 2 && r < count; r++)
-            deviation +=
-                (fractions[r] - sum / (double)count) * (fractions[r] - sum / (double)count);
-        if (count >= 2)
-            deviation = count == 2 ? fabs((fractions[0] - fractions[1]) / 2)
-                                   : sqrt(deviation / (double)count);
-        s->out[i] = (int64_t)((1 - deviation) * 100);
+        s->out[i] = balance_of(s, s->nodes[i], true);
+        if (spec_clause(s->spec, CLAUSE_BALANCE_CHANGE))
+            s->out[i] = 50 + (50 + s->out[i] - balance_of(s, s->nodes[i], false)) / 2;
     }
 }
 

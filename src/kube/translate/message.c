@@ -17,6 +17,7 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_READ_WRITE_ONCE_POD] =
         ("node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod "
          "access mode already in-use by another pod"),
+    [REASON_NODE_FEATURES] = "node(s) didn't match Pod's required features",
     [REASON_ATTACH_LIMIT] = "node(s) exceed max volume count",
     [REASON_VOLUME_AFFINITY] = "node(s) didn't match PersistentVolume's node affinity",
     [REASON_NO_VOLUME] = "node(s) didn't find available persistent volumes to bind",
@@ -36,6 +37,9 @@ static const char *reason_text(struct kube *kube, const struct filter *filter)
 {
     if (filter->reason == REASON_FRONTEND_MESSAGE)
         return filter->subject;
+    if (filter->reason == REASON_NO_DRIVER)
+        return atom_format(kube->atoms, "%s CSI driver is not installed on the node",
+                           (const char *)filter->subject);
     if (filter->reason != REASON_RESOURCE)
         return atom_text(kube->atoms, reason_texts[filter->reason]);
     const char *name = ((const struct resource *)filter->subject)->name;

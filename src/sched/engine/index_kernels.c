@@ -81,6 +81,61 @@ static inline void add_balance(const struct bound_formula *formula,
         totals[i] += (int32_t)(100 - slope * sqrtf(squares[i])) * formula->weight;
 }
 
+static inline int32_t rounded_up(float value)
+{
+    int32_t whole = (int32_t)value;
+    return whole + ((float)whole < value);
+}
+
+/* The ranges of an axis's fraction without the task, and of what the task adds to it. Their margins
+ * are relative, so that the bound of empty nodes is exact. */
+struct growth_ranges {
+    index_row low, high, least_added, most_added;
+};
+
+static inline void find_growth(const struct bound_axis *axis, const index_row *lows,
+                               const index_row *highs, struct growth_ranges *restrict out)
+{
+    float spare = axis->must_fit ? INFINITY : 1 - FRACTION_MARGIN;
+    EACH_LANE (i) {
+        out->low[i] = lesser(lows[axis->fraction_row][i], 1) * (1 - FRACTION_MARGIN);
+        out->high[i] = lesser(highs[axis->fraction_row][i], 1) * (1 + FRACTION_MARGIN);
+        out->least_added[i] =
+            lesser(lesser(axis->request * lows[axis->inverse_row][i], 1), spare - out->high[i]);
+        out->most_added[i] = lesser(axis->request * highs[axis->inverse_row][i], 1);
+    }
+}
+
+/* Returns the most by which |gap| can shrink when a shift between the two limits is added. */
+static inline float most_shrinkage(float gap, float least_shift, float most_shift)
+{
+    return fabsf(gap) - greater(greater(gap + least_shift, -gap - most_shift), 0);
+}
+
+/* Takes the lower of two bounds. One subtracts the worst balance before from the best one after,
+ * and is exact for equal nodes. The other follows the gap between the fractions, whose shrinkage is
+ * monotonic in the gap, and so is greatest at one end of its range. */
+static inline void add_balance_change(const struct bound_plan *plan,
+                                      const struct bound_formula *formula, const index_row *lows,
+                                      const index_row *highs, const struct usage_ranges *ranges,
+                                      int32_t *restrict totals)
+{
+    size_t first = formula->axes[0], second = formula->axes[1];
+    struct growth_ranges a, b;
+    find_growth(&plan->axes[first], lows, highs, &a);
+    find_growth(&plan->axes[second], lows, highs, &b);
+    EACH_LANE (i) {
+        float low = a.low[i] - b.high[i], high = a.high[i] - b.low[i];
+        float least = a.least_added[i] - b.most_added[i], most = a.most_added[i] - b.least_added[i];
+        float shrinkage =
+            greater(most_shrinkage(low, least, most), most_shrinkage(high, least, most));
+        int32_t by_gap = rounded_up(50 * (shrinkage + 4 * FRACTION_MARGIN));
+        int32_t by_ends = rounded_up(50 * greater(high, -low)) -
+                          rounded_up(50 * least_gap(ranges, first, second, i));
+        totals[i] += ((150 + (by_gap < by_ends ? by_gap : by_ends)) >> 1) * formula->weight;
+    }
+}
+
 /* A linear function is highest at a corner of the ranges. */
 static inline void limit_by_plane(const struct bound_plan *plan, const float slopes[2],
                                   const struct usage_ranges *ranges, int32_t *restrict totals)
@@ -119,6 +174,8 @@ static void bound(const struct bound_plan *plan, const index_row *lows, const in
     EACH_OF (const struct bound_formula, formula, plan->formulas, plan->formula_count) {
         if (formula->kind == PERCENT_BALANCED)
             add_balance(formula, &ranges, bounds);
+        else if (formula->kind == BALANCE_CHANGE)
+            add_balance_change(plan, formula, lows, highs, &ranges, bounds);
         else
             add_mean(formula, &ranges, bounds);
     }

@@ -247,10 +247,11 @@ void index_query_plan(const struct index_query *query, const struct node_index *
             kept.weights[kept.count] = all->weights[i];
             kept.axes[kept.count++] = all->axes[i];
         }
-        if (kept.count > (kept.kind == PERCENT_BALANCED))
+        bool is_balance = kept.kind == PERCENT_BALANCED || kept.kind == BALANCE_CHANGE;
+        if (kept.count > is_balance)
             out->formulas[out->formula_count++] = kept;
-        else if (kept.kind == PERCENT_BALANCED)
-            out->constant += 100 * kept.weight;
+        else if (is_balance)
+            out->constant += (kept.kind == BALANCE_CHANGE ? 75 : 100) * kept.weight;
     }
     add_planes(index, out);
 }

@@ -215,6 +215,8 @@ enum usage_formula {
     MEAN_PERCENT_FREE, /* the weighted mean of whole percentages, or 0 if there are none */
     MEAN_PERCENT_USED,
     PERCENT_BALANCED, /* 100 * (1 - the standard deviation of the fractions) */
+    /* 50 + (50 + PERCENT_BALANCED - the same without the task) / 2, for at most two resources */
+    BALANCE_CHANGE,
 };
 
 enum {

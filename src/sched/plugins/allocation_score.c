@@ -3,7 +3,7 @@
  * the node lacks is left out. */
 #include "sched/plugins/allocation_inputs.h"
 
-static int64_t on_curve(LIST(struct curve_point) curve, int64_t percent)
+int64_t curve_score(LIST(struct curve_point) curve, int64_t percent)
 {
     EACH (i, curve) {
         const struct curve_point *to = curve[i], *from = curve[i ? i - 1 : 0];
@@ -29,7 +29,7 @@ static int64_t score_in_integers(const struct allocation_inputs *inputs, node_id
         int64_t score = part <= INT64_MAX / 100 ? part * 100 / capacity
                                                 : (int64_t)((wide)part * 100 / capacity);
         if (strategy == REQUESTED_TO_CAPACITY_RATIO &&
-            !(score = on_curve(inputs->settings->curve, score)))
+            !(score = curve_score(inputs->settings->curve, score)))
             continue; /* upstream's buildRequestedToCapacityRatioScorerFunction drops a 0 */
         sum += score * usage->weight;
         weights += usage->weight;

@@ -22,6 +22,10 @@ enum clause {
     CLAUSE_VOLUME_AFFINITY, /* LIST(struct node_constraint) */
     CLAUSE_UNBOUND_CLAIMS,  /* LIST(struct unbound_claim) */
     CLAUSE_VOLUME_ZONE,     /* LIST(struct node_constraint) */
+    CLAUSE_CSI_DRIVERS,     /* LIST(struct node_constraint) */
+    CLAUSE_NODE_FEATURES,   /* LIST(struct node_constraint) */
+    CLAUSE_SCORED_CLAIMS,   /* LIST(struct unbound_claim) */
+    CLAUSE_BALANCE_CHANGE,  /* any atom: the change in a node's balance is scored, as from 1.36 */
     CLAUSE_HARD_SPREAD,     /* LIST(struct spread_constraint) */
     CLAUSE_SOFT_SPREAD,     /* struct soft_spread */
     CLAUSE_PREFERENCES,     /* LIST(struct preference) */
@@ -44,6 +48,8 @@ enum reason {
     REASON_RESOURCE, /* subject: the struct resource; amount: the request */
     REASON_DISK,
     REASON_READ_WRITE_ONCE_POD,
+    REASON_NO_DRIVER, /* subject: the CSI driver's name */
+    REASON_NODE_FEATURES,
     REASON_ATTACH_LIMIT,
     REASON_VOLUME_AFFINITY,
     REASON_NO_VOLUME,
@@ -89,8 +95,11 @@ ATOM_LAYOUT(struct taint, LINKS(key, value, effect), NUMBERS(soft));
 /* In a toleration, a NULL member matches anything. */
 struct toleration {
     const char *key, *value, *effect;
+    /* If this is 1 or -1, the taint's value must be an integer that is greater or less than
+     * `value`. */
+    int64_t comparison;
 };
-ATOM_LAYOUT(struct toleration, LINKS(key, value, effect));
+ATOM_LAYOUT(struct toleration, LINKS(key, value, effect), NUMBERS(comparison));
 
 /* No task that `conflicting` matches may be in the node's domain of `topology`. A NULL `topology`
  * means the whole cluster. */
@@ -131,6 +140,13 @@ struct free_volume_set {
 };
 ATOM_LAYOUT(struct free_volume_set, LINKS(usable_on, volumes));
 
+/* The room for new volumes of one storage class that some nodes have. */
+struct storage_room {
+    matcher nodes;
+    int64_t bytes;
+};
+ATOM_LAYOUT(struct storage_room, LINKS(nodes), NUMBERS(bytes));
+
 /* A claim that is bound when its task gets a node (WaitForFirstConsumer). It takes the smallest
  * free volume that the node can use. If there is none, a volume is provisioned. */
 struct unbound_claim {
@@ -140,13 +156,18 @@ struct unbound_claim {
      * capacity. */
     matcher can_provision, has_capacity;
     matcher selected_node; /* the node that was already chosen for the claim, if any */
+    /* These three are only for the score. A node has the first of `rooms` that matches it. */
+    const char *class_name;
+    LIST(struct storage_room) rooms;
+    int64_t bytes;
     /* Whether a provisioned volume is usable on all nodes of `can_provision`, and not only on the
      * node that it was made for. */
     int64_t is_shared;
 };
 ATOM_LAYOUT(struct unbound_claim,
-            LINKS(name, free_volumes, can_provision, has_capacity, selected_node),
-            NUMBERS(is_shared));
+            LINKS(name, free_volumes, can_provision, has_capacity, selected_node, class_name,
+                  rooms),
+            NUMBERS(is_shared, bytes));
 
 /* A topology spread constraint. `counted` selects the tasks to spread. */
 struct spread_constraint {

@@ -59,6 +59,9 @@ extern const struct plugin node_affinity_score_plugin;
 extern const struct plugin allocation_score_plugin;
 /* NodeResourcesBalancedAllocation. Settings: struct allocation_settings. */
 extern const struct plugin balanced_allocation_score_plugin;
+/* VolumeBinding. Clause: LIST(struct unbound_claim). Settings: LIST(struct curve_point), or NULL to
+ * prefer the most free storage. */
+extern const struct plugin volume_binding_score_plugin;
 /* PodTopologySpread. Clause: struct soft_spread. */
 extern const struct plugin topology_spread_score_plugin;
 /* InterPodAffinity. Settings: struct affinity_settings. */
@@ -108,6 +111,9 @@ struct curve_point {
     int64_t percent_used, score;
 };
 ATOM_LAYOUT(struct curve_point, NUMBERS(percent_used, score));
+
+/* Returns the score at `percent`, on straight lines between the points. */
+int64_t curve_score(LIST(struct curve_point) curve, int64_t percent);
 
 struct allocation_settings {
     LIST(struct scored_resource) resources;

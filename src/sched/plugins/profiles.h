@@ -40,7 +40,8 @@ struct profile_row *profile_row_of(struct profile_table *table, const struct plu
 /* Makes a profile from the rows that are not disabled. */
 const struct profile *profile_make(struct atoms *atoms, const struct profile_table *table);
 
-/* Writes the default profile of kube-scheduler 1.34. The rows have the names of its plugins. */
+/* Writes the default profile of kube-scheduler. The rows have the names of its plugins. What
+ * differs between its versions takes effect through clauses. */
 stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *out);
 /* The policy of kube-scheduler's DefaultPreemption. */
 extern const struct eviction_policy kubernetes_eviction;

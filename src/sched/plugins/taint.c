@@ -2,13 +2,37 @@
  * checked only once, however many nodes have it. */
 #include "sched/plugins/plugins.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Kubernetes compares only integers that have no plus sign and no leading zero. */
+static bool parse_decimal(const char *text, long long *out)
+{
+    const char *digits = text + (*text == '-');
+    if (!*digits || digits[strspn(digits, "0123456789")] || (*digits == '0' && text[1]))
+        return false;
+    errno = 0;
+    *out = strtoll(text, NULL, 10);
+    return !errno;
+}
+
+static bool tolerates_value(const struct toleration *toleration, const char *value)
+{
+    if (!toleration->comparison)
+        return !toleration->value || toleration->value == value;
+    long long own, bound;
+    return parse_decimal(value, &own) && parse_decimal(toleration->value, &bound) &&
+           (toleration->comparison > 0 ? own > bound : own < bound);
+}
+
 /* Returns whether one of the tolerations with this key, which may be NULL, tolerates the taint. */
 static bool is_tolerated_by_key(const struct taint *taint, LIST(struct toleration) tolerations,
                                 const char *key)
 {
     for (size_t i = list_find(tolerations, key); i < list_count(tolerations); i++) {
         const struct toleration *t = tolerations[i];
-        if (t->key == key && (!t->value || t->value == taint->value) &&
+        if (t->key == key && tolerates_value(t, taint->value) &&
             (!t->effect || t->effect == taint->effect))
             return true;
     }

@@ -3,7 +3,9 @@
  *
  * Taking a volume changes the result on every node that can use it, so these task classes need a
  * full scan for every choice. An index from each node to its usable volumes keeps that scan
- * linear. */
+ * linear.
+ *
+ * Score: rates the share of those volumes, or of the node's free storage, that the claims take. */
 #include "sched/engine/nodeset.h"
 #include "sched/plugins/plugins.h"
 
@@ -28,6 +30,7 @@ struct prepared_claim {
     /* The volume that the last call of match_claims() chose, if any, and its set. */
     const struct free_volume_set *set;
     const struct free_volume *volume;
+    const int64_t *room_at; /* only for the score: the free bytes by node, or NULL */
 };
 
 struct binding {
@@ -201,15 +204,16 @@ static const struct cursor_link **index_volumes(struct preparation *p,
     return *entry = sets_at;
 }
 
-static void prepare(struct preparation *p)
+/* Returns NULL if the task has no claims, or memory runs out. */
+static struct binding *prepare_binding(struct preparation *p)
 {
     LIST(struct unbound_claim) claims = p->clause;
     if (!claims)
-        return;
+        return NULL;
     struct binding *binding = prepare_array(p, 1, sizeof *binding);
     if (!binding ||
         !(binding->claims = prepare_array(p, list_count(claims), sizeof *binding->claims)))
-        return;
+        return NULL;
     binding->count = list_count(claims);
     EACH (i, claims) {
         struct prepared_claim *claim = &binding->claims[i];
@@ -220,6 +224,14 @@ static void prepare(struct preparation *p)
             prepare_checked(p, claim->sets_at = index_volumes(p, claims[i]->free_volumes));
     }
     reads_everything(p);
+    return binding;
+}
+
+static void prepare(struct preparation *p)
+{
+    const struct binding *binding = prepare_binding(p);
+    if (!binding)
+        return;
     struct filter filter = {.test = filter_nodes,
                             .limit_copies = limit_copies,
                             .state = binding,
@@ -233,3 +245,88 @@ static void prepare(struct preparation *p)
 }
 
 const struct plugin volume_binding_plugin = {prepare};
+
+/* Returns the bytes that the claim's storage has in all, or -1 if the claim is not scored. As
+ * upstream, the new volumes count only on a node where no claim takes an existing one. */
+static int64_t scored_capacity(const struct prepared_claim *claim, bool takes_volume, node_id node)
+{
+    if (takes_volume)
+        return claim->volume ? claim->volume->size : -1;
+    return claim->room_at ? claim->room_at[node] : -1;
+}
+
+/* Returns the mean of the scores of the storage classes. */
+static int64_t score_node(const struct score *score, const struct cluster *cluster, node_id node)
+{
+    const struct binding *binding = score->state;
+    const struct prepared_claim *claims = binding->claims;
+    match_claims(cluster, binding, node);
+    bool takes_volume = false;
+    for (size_t i = 0; i < binding->count; i++)
+        takes_volume |= claims[i].volume != NULL;
+    int64_t sum = 0, classes = 0;
+    for (size_t first = 0; first < binding->count; first++) {
+        wide requested = 0, capacity = 0;
+        size_t i = 0;
+        if (scored_capacity(&claims[first], takes_volume, node) < 0)
+            continue;
+        for (; i < binding->count; i++) {
+            int64_t own = scored_capacity(&claims[i], takes_volume, node);
+            if (own < 0 || claims[i].def->class_name != claims[first].def->class_name)
+                continue;
+            if (i < first)
+                break;
+            requested += claims[i].def->bytes;
+            capacity = takes_volume ? capacity + own : own;
+        }
+        if (i < first) /* an earlier claim has scored this class */
+            continue;
+        int64_t percent = requested < capacity ? (int64_t)(requested * 100 / capacity) : 100;
+        sum +=
+            score->config->settings ? curve_score(score->config->settings, percent) : 100 - percent;
+        classes++;
+    }
+    return classes ? (2 * sum + classes) / (2 * classes) : 0;
+}
+
+static bool score_nodes(const struct score *score, const struct feasible_nodes *feasible,
+                        double *totals)
+{
+    for (size_t i = 0; i < feasible->count; i++)
+        totals[i] +=
+            score->weight * (double)score_node(score, feasible->cluster, feasible->nodes[i]);
+    return true;
+}
+
+static const int64_t *index_rooms(struct preparation *p, LIST(struct storage_room) rooms)
+{
+    struct cluster *cluster = p->cluster;
+    void **entry =
+        cache_entry(&cluster->cache, (struct cache_key){&volume_binding_score_plugin, {rooms}});
+    if (!entry || *entry)
+        return entry ? *entry : NULL;
+    reads_node_definitions(p);
+    int64_t *room_at = prepare_array(p, cluster_slot_count(cluster), sizeof *room_at);
+    uint64_t *nodes = prepare_array(p, cluster->block_count, sizeof *nodes);
+    for (size_t i = list_count(rooms); i--;) {
+        if (!room_at || !nodes || !nodeset_compute(cluster, rooms[i]->nodes, nodes))
+            return NULL;
+        for (size_t block = 0; block < cluster->block_count; block++)
+            EACH_BIT (lane, nodes[block])
+                room_at[block * BLOCK_NODES + lane] = rooms[i]->bytes;
+    }
+    return *entry = room_at;
+}
+
+static void prepare_score(struct preparation *p)
+{
+    struct binding *binding = prepare_binding(p);
+    if (!binding)
+        return;
+    EACH_OF (struct prepared_claim, claim, binding->claims, binding->count)
+        if (claim->def->rooms)
+            prepare_checked(p, claim->room_at = index_rooms(p, claim->def->rooms));
+    add_score(p, (struct score){.relative = score_nodes, .state = binding});
+}
+
+const struct plugin volume_binding_score_plugin = {prepare_score};

@@ -238,6 +238,7 @@ const struct spec *random_spec(struct random_cluster *rc, const struct profile *
         atoms, ATOM(atoms, struct node_constraint, node_matcher(rc, 25), NULL, REASON_NODE_MATCH));
     draft.clauses[CLAUSE_TOLERATIONS] =
         list_of_one(atoms, ATOM(atoms, struct toleration, numbered(rc, "taint", 4)));
+    draft.clauses[CLAUSE_BALANCE_CHANGE] = *seed >> 20 & 1 ? atom_text(atoms, "") : NULL;
     draft.clauses[CLAUSE_HARD_SPREAD] = spreads(rc, 25, false);
     LIST(struct spread_constraint) soft = spreads(rc, 45, true);
     if (soft)

@@ -121,6 +121,7 @@ static struct task_def make_workload(struct world *w)
     struct spec_draft draft = {w->profile, amounts_make(atoms, requests, COUNT_OF(requests)),
                                .charges = amounts_make(atoms, &scored[1], 1)};
     draft.clauses[CLAUSE_SCORED_REQUESTS] = amounts_make(atoms, scored, COUNT_OF(scored));
+    draft.clauses[CLAUSE_BALANCE_CHANGE] = *seed >> 20 & 1 ? atom_text(atoms, "") : NULL;
     if (pool < POOLS)
         draft.clauses[CLAUSE_NODE_MATCH] =
             list_of_one(atoms, ATOM(atoms, struct node_constraint,
