@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 import support  # noqa: F401 (puts the tools on the path)
-from control_plane import HOW_TO_GET, ControlPlane, find_peers
+from control_plane import HOW_TO_GET, ControlPlane, fetch_programs, find_peers
 from nomad_server import NomadServer, find_nomad
 
 
@@ -22,6 +22,10 @@ def nomad_server():
 
 def control_plane(audited=None):
     return ControlPlane(find_peers() or skip(HOW_TO_GET), audited)
+
+
+def helm_folder():
+    return fetch_programs("helm", ["kubernetes-helm=4.2.0"], ["helm"]) or skip(HOW_TO_GET)
 
 
 def debian_program(name, *packages):

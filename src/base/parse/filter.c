@@ -5,7 +5,8 @@ const struct doc_filter *filter_find(const struct doc_filter *filter, const char
                                      size_t length)
 {
     for (const struct doc_filter *child = filter->children; child->key; child++)
-        if (child->key_length == length && bytes_equal(child->key, key, length))
+        if (child->key_length == length ? bytes_equal(child->key, key, length)
+                                        : child->key_length == ANY_KEY_LENGTH)
             return child;
     return NULL;
 }

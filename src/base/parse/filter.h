@@ -6,6 +6,13 @@
 #include "base/core/bytes.h"
 #include "base/parse/doc.h"
 
+/* A child of a filter that matches every key, for a map whose keys are names. It must come last. */
+#define ANY_KEY_LENGTH UINT32_MAX
+#define UNDER_EACH_KEY_ONLY(children)                                                              \
+    {                                                                                              \
+        "", ANY_KEY_LENGTH, false, KEEPS_NOTHING, children                                         \
+    }
+
 enum {
     FILTER_CACHE_BITS = 10,
     FILTER_CACHE_SLOTS = 1 << FILTER_CACHE_BITS,

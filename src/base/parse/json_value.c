@@ -258,7 +258,8 @@ static const char *read_map(struct json_parser *p, const char *at, struct doc *m
         if (keeping != KEEPS_NOTHING) {
             if (!(entry = *tail = new_node(p, at)))
                 return NULL;
-            entry->key = child ? child->key : copy_string(p, key);
+            entry->key =
+                child && child->key_length != ANY_KEY_LENGTH ? child->key : copy_string(p, key);
             entry->key_length = (uint32_t)key.length;
             tail = &entry->next;
             map->length++;

@@ -1,4 +1,4 @@
-/* The annotations about queues and gangs. These are the only annotations that objects keep. */
+/* The annotations that objects keep, which are about queues, gangs and releases. */
 #ifndef KUBE_OBJECTS_ANNOTATIONS_H
 #define KUBE_OBJECTS_ANNOTATIONS_H
 
@@ -33,5 +33,15 @@
         item(YUNIKORN_TASK_GROUP), item(YUNIKORN_POLICY), item(YUNIKORN_PREEMPTION),               \
         item(YUNIKORN_QUOTA), item(YUNIKORN_GUARANTEED), item(YUNIKORN_MAX_APPS),                  \
         item(YUNIKORN_PARENT)
+
+#define HELM_RELEASE_NAME "meta.helm.sh/release-name"
+#define HELM_RELEASE_NAMESPACE "meta.helm.sh/release-namespace"
+#define HELM_RESOURCE_POLICY "helm.sh/resource-policy"
+/* On a dumped workload that has no owner: the digest of references.h. */
+#define SAVED_REFERENCES "stowplan.io/references"
+
+#define EACH_RELEASE_ANNOTATION(item)                                                              \
+    item(HELM_RELEASE_NAME), item(HELM_RELEASE_NAMESPACE), item(HELM_RESOURCE_POLICY),             \
+        item(SAVED_REFERENCES)
 
 #endif

@@ -1,9 +1,11 @@
 /* Reads the annotations of hooks, as Helm's item sorter and Argo CD's sync engine do. */
 #include "kube/objects/deploy_items.h"
 
+#include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/objects/read.h"
+#include "kube/objects/references.h"
 
 #include <ctype.h>
 
@@ -45,8 +47,9 @@ static const struct hook_syntax argo = {
 static const struct hook_syntax *syntax_of(struct reader *r, const struct doc *annotations)
 {
     bool has_helm = doc_get(annotations, helm.hook);
-    if (doc_get(annotations, argo.hook) &&
-        (!has_helm || notes_is_accepted(&kube_of(r)->notes, ASSUME_ARGO_CD)))
+    const struct notes *notes = &kube_of(r)->notes;
+    if (doc_get(annotations, argo.hook) && (notes_is_accepted(notes, ASSUME_ARGO_CD) ||
+                                            (!has_helm && !notes_is_accepted(notes, ASSUME_HELM))))
         return &argo;
     return has_helm ? &helm : NULL;
 }
@@ -96,7 +99,7 @@ static void doubt_left_out_by_argo(struct reader *r, const struct doc *doc)
         kube_of(r), ASSUME_ARGO_CD,
         atom_format(r->atoms, "%s %s", kind ? kind : "The object", name ? name : "(unnamed)"),
         atom_text(r->atoms, "is left out, as its hook annotation tells Argo CD, but Helm or "
-                            "kubectl would apply it"));
+                            "kubectl would apply it; for those, pass --assume helm"));
 }
 
 bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc)
@@ -124,67 +127,47 @@ static void read_hook(struct reader *r, const struct doc *annotations,
     out->is_deleted_after = list_has(policies, atom_text(r->atoms, syntax->deletes_after));
 }
 
-/* The fields of a PodSpec that name another object. */
-static const struct reference {
-    const char *field, *name_field; /* the second is NULL if the field is itself the name */
-    const char *kind;
-    bool is_cluster_scoped;
-} references[] = {
-    {"serviceAccountName", NULL, "ServiceAccount"},
-    {"priorityClassName", NULL, "PriorityClass", true},
-    {"runtimeClassName", NULL, "RuntimeClass", true},
-    {"persistentVolumeClaim", "claimName", "PersistentVolumeClaim"},
-    {"configMap", "name", "ConfigMap"},
-    {"configMapRef", "name", "ConfigMap"},
-    {"configMapKeyRef", "name", "ConfigMap"},
-    {"secret", "secretName", "Secret"},
-    {"secret", "name", "Secret"},
-    {"secretRef", "name", "Secret"},
-    {"secretKeyRef", "name", "Secret"},
-};
-
-/* Adds the ids of the objects that a tree refers to, to the list that is being built. */
-static void add_needs(struct atoms *atoms, const struct doc *doc, const char *namespace)
+const char *release_named_by(label_list labels)
 {
-    const struct doc *optional = doc_get(doc, "optional");
-    if (optional && optional->type == DOC_BOOL && text_is(optional->text, "true"))
-        return;
-    EACH_OF (const struct reference, reference, references, doc->key ? COUNT_OF(references) : 0) {
-        const char *name = !text_is(doc->key, reference->field) ? NULL
-                           : reference->name_field ? doc_text(doc, reference->name_field)
-                           : doc->type == DOC_TEXT ? doc->text
-                                                   : NULL;
-        if (name)
-            list_add(atoms, reference->is_cluster_scoped
-                                ? atom_format(atoms, "%s %s", reference->kind, name)
-                                : atom_format(atoms, "%s %s/%s", reference->kind, namespace, name));
-    }
-    for (const struct doc *child = doc->type >= DOC_LIST ? doc->first : NULL; child;
-         child = child->next)
-        add_needs(atoms, child, namespace);
+    const char *release = kube_label(labels, "app.kubernetes.io/instance");
+    return release ? release : kube_label(labels, "release");
+}
+
+/* Returns the labels whose values are text, and refuses none. */
+static label_list text_labels(struct reader *r, const struct doc *labels)
+{
+    size_t begin = list_begin(r->atoms);
+    for (const struct doc *at = labels && labels->type == DOC_MAP ? labels->first : NULL; at;
+         at = at->next)
+        if (at->type == DOC_TEXT)
+            list_add(r->atoms, label_make(r->atoms, entry_key(r, at), value_text(r, at)));
+    return list_end(r->atoms, begin);
 }
 
 void deploy_item_add(struct reader *r, const struct doc *doc, struct object *object,
-                     const struct other_object *other)
+                     const struct other_object *other, const char *template)
 {
     struct kube *kube = kube_of(r);
-    const struct doc *metadata = doc_get(doc, "metadata"), *labels = doc_get(metadata, "labels"),
+    const struct doc *metadata = doc_get(doc, "metadata"),
                      *annotations = doc_get(metadata, "annotations");
-    const char *name = object ? object_name(object) : doc_text(metadata, "name"),
-               *release = doc_text(labels, "app.kubernetes.io/instance");
+    const char *name = object ? object_name(object) : doc_text(metadata, "name");
+    label_list labels = text_labels(r, doc_get(metadata, "labels"));
     struct deploy_item *item = must(arena_array(&kube->arena, 1, sizeof *item));
     item->name = atom_text(r->atoms, name ? name : "");
     item->id = object
                    ? kube_describe(kube, object)
                    : atom_format(r->atoms, "%s %s/%s", other->kind, other->namespace, item->name);
-    release = release ? release : doc_text(labels, "release");
-    item->release = release ? atom_text(r->atoms, release) : NULL;
+    item->release = release_named_by(labels);
+    item->template = template;
+    item->is_from_helm =
+        template || text_is(kube_label(labels, "app.kubernetes.io/managed-by"), "Helm");
+    kube->proposal.is_from_helm |= item->is_from_helm;
     item->object = object;
     item->other = other;
-    item->outlives_release = text_is(doc_text(annotations, "helm.sh/resource-policy"), "keep");
+    item->outlives_release = text_is(doc_text(annotations, HELM_RESOURCE_POLICY), "keep");
     if (object && kind_runs_pods(object->kind) && doc_get(doc, "spec")) {
         size_t begin = list_begin(r->atoms);
-        add_needs(r->atoms, doc_get(doc, "spec"), object->namespace);
+        references_add(r->atoms, doc_get(doc, "spec"), object->namespace);
         item->needs = list_end(r->atoms, begin);
     }
     must_push(&kube->proposal.items, item);
@@ -223,8 +206,9 @@ static LIST(char) borrowed_needs(struct kube *kube, const struct workload *workl
 
 void deploy_item_add_created(struct kube *kube, const struct doc *doc, const struct object *object)
 {
-    const struct deploy_item *creator =
-        kube->proposal.hook_count ? find_creator(kube, object) : NULL;
+    const struct deploy_item *creator = kube->proposal.hook_count || kube->proposal.is_from_helm
+                                            ? find_creator(kube, object)
+                                            : NULL;
     if (!creator)
         return;
     struct deploy_item *item = must(arena_array(&kube->arena, 1, sizeof *item));
@@ -238,9 +222,9 @@ void deploy_item_add_created(struct kube *kube, const struct doc *doc, const str
         const struct workload *workload = (const struct workload *)object;
         const struct doc *own_spec = doc_get(workload->set->source, "spec");
         size_t begin = list_begin(kube->atoms);
-        add_needs(kube->atoms, doc, object->namespace);
+        references_add(kube->atoms, doc, object->namespace);
         if (own_spec)
-            add_needs(kube->atoms, own_spec, object->namespace);
+            references_add(kube->atoms, own_spec, object->namespace);
         item->needs = list_end(kube->atoms, begin);
         item->needs = list_join(kube->atoms, item->needs, borrowed_needs(kube, workload));
     }

@@ -18,18 +18,21 @@ enum hook_event {
     PRE_SYNC = 1 << 4,
     SYNC = 1 << 5,
     POST_SYNC = 1 << 6,
+    HELM_EVENTS = PRE_INSTALL | POST_INSTALL | PRE_UPGRADE | POST_UPGRADE,
 };
 
 struct deploy_item {
-    const char *id;      /* the kind and the key, such as "Secret shop/db" */
-    const char *name;    /* without the namespace */
-    const char *release; /* from its labels, or NULL */
+    const char *id;       /* the kind and the key, such as "Secret shop/db" */
+    const char *name;     /* without the namespace */
+    const char *release;  /* from its labels, or NULL */
+    const char *template; /* from Helm's "# Source:" comment, or NULL */
     /* One of these is set. They are valid until the proposal is prepared. */
     const struct object *object;
     const struct other_object *other;
     LIST(char) needs; /* the ids of the objects without which its pods cannot run */
     /* For what an operator would create: the item of the custom object, whose hook it shares. */
     const struct deploy_item *creator;
+    bool is_from_helm;     /* that comment or a label says that Helm rendered it */
     bool outlives_release; /* Helm keeps it when the release is uninstalled */
 
     unsigned events; /* a set of enum hook_event; 0 if the document is no hook */
@@ -37,12 +40,20 @@ struct deploy_item {
     bool is_deleted_first, is_deleted_after;
 };
 
+/* Returns the name of the release that the labels of an object or a pod give, or NULL. */
+const char *release_named_by(label_list labels);
+
+static inline const char *deploy_item_namespace(const struct deploy_item *item)
+{
+    return item->object ? item->object->namespace : item->other->namespace;
+}
+
 /* Returns whether a document is a hook that deploying never runs, such as a test. It notes a
  * doubt if only Argo CD would leave the document out. */
 bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc);
 /* Adds a document to the proposal's list of items. One of `object` and `other` is NULL. */
 void deploy_item_add(struct reader *r, const struct doc *doc, struct object *object,
-                     const struct other_object *other);
+                     const struct other_object *other, const char *template);
 /* Adds an object that an operator would create. Call it once the whole proposal is loaded. */
 void deploy_item_add_created(struct kube *kube, const struct doc *doc, const struct object *object);
 

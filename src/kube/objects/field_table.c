@@ -47,7 +47,8 @@ FIELDS(annotations,
     KEEP("storageclass.beta.kubernetes.io/is-default-class"), KEEP("linkerd.io/inject"),
     KEEP("scheduler.alpha.kubernetes.io/node-selector"), KEEP("openshift.io/node-selector"),
     KEEP(CLUSTER_API_OWNER), KEEP(OPENSHIFT_MACHINE),
-    KEEP("gpu-fraction"), KEEP("gpu-memory"), EACH_BATCH_ANNOTATION(KEEP));
+    KEEP("gpu-fraction"), KEEP("gpu-memory"), EACH_BATCH_ANNOTATION(KEEP),
+    EACH_RELEASE_ANNOTATION(KEEP));
 FIELDS(owner, KEEP("apiVersion"), KEEP("kind"), KEEP("name"), KEEP("uid"), KEEP("controller"));
 FIELDS(metadata,
     KEEP("name"), KEEP("namespace"), KEEP("labels"), KEEP("resourceVersion"),

@@ -14,10 +14,11 @@
  *   load.h            reading files into the store
  *   read.h            reading one document into one object
  *   deploy_items.h    the hooks of Helm and Argo CD
+ *   references.h      the objects that pods need
  *   field_table.h     the fields that the parser keeps
  *   field.h           reading quantities, and noting unknown fields
  *   quantity.h        exact resource quantities
- *   annotations.h     the annotations about queues and gangs
+ *   annotations.h     the annotations that objects keep
  *   opt_in.h          the labels that ask a webhook for something
  *   fingerprint.c     hashes of pod templates
  *   snapshot.h        the format of saved clusters
@@ -53,6 +54,12 @@ struct kube_input {
     bool has_now; /* `cluster->now` was given, and is not to be inferred from the objects */
 };
 
+struct dropped_object {
+    enum kind kind;
+    const char *key;
+    const char *id; /* as in struct deploy_item */
+};
+
 /* The manifests that the user asks about. */
 struct kube_proposal {
     /* The objects in the order given. Once applied, only pods and workloads remain here. */
@@ -60,8 +67,12 @@ struct kube_proposal {
     struct object_list budgets; /* applied PodDisruptionBudgets, which only a drain obeys */
     VEC(const struct other_object *) other_objects; /* of kinds that are not in `kind_table` */
     VEC(const struct deploy_item *) items;          /* one for each document; see deploy_items.h */
+    /* The dumped objects that Helm may delete; see kube/translate/dropped.h. */
+    VEC(struct dropped_object) dropped;
+    bool is_whole;     /* the proposal holds whole releases, so Helm does delete them */
+    bool is_from_helm; /* some document was rendered by Helm */
     size_t hook_count;
-    struct hook_plan *hooks; /* see kube/translate/hooks.h; NULL if there are none */
+    struct hook_plan *hooks; /* see kube/translate/hooks.h; NULL if it is not needed */
     bool is_before_release;  /* the hooks that precede the release are being judged */
     bool is_given;           /* there is a proposal, of whatever kinds */
     bool is_applied;         /* proposals_apply() has run */

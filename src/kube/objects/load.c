@@ -120,7 +120,7 @@ static void propose_other(const struct loader *loader, struct reader *r, const s
     if (!must_slot(&kube->input.other_objects, object)->number++)
         must_push(&kube->proposal.other_objects, object);
     add_manifest(loader, r, doc, object->kind, object->key);
-    deploy_item_add(r, doc, NULL, object);
+    deploy_item_add(r, doc, NULL, object, loader->template);
 }
 
 /* Counts a dumped object whose kind is not in `kind_table`, since quotas may count it. A kind that
@@ -173,7 +173,7 @@ static void load_object(struct loader *loader, struct reader *r, const struct do
     } else if (object->proposed) {
         must_push(&loader->kube->proposal.objects, object);
         add_manifest(loader, r, doc, kind_info(kind)->name, object->key);
-        deploy_item_add(r, doc, object, NULL);
+        deploy_item_add(r, doc, object, NULL, loader->template);
         if (loader->options->on_proposal)
             loader->options->on_proposal(loader->options->context, object, doc);
     } else {

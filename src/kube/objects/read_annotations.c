@@ -1,11 +1,12 @@
-/* Reads the annotations that are kept: those about queues and gangs, and opt-ins to webhooks. */
+/* Reads the annotations that are kept: those of annotations.h, and opt-ins to webhooks. */
 #include "kube/objects/annotations.h"
 #include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"
 
 label_list read_annotations(struct reader *r, const struct doc *metadata)
 {
-    static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP)};
+    static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP),
+                                             EACH_RELEASE_ANNOTATION(KEEP)};
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, metadata, "annotations")
         for (size_t i = 0; i < COUNT_OF(kept); i++)

@@ -1,6 +1,8 @@
 /* Reads the metadata that all objects have, and then calls the reader of the object's kind. */
+#include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
+#include "kube/objects/references.h"
 
 /* Pods have read_pod(). Of any other kind that is left out here, such as ServiceAccount, only the
  * metadata is read. */
@@ -68,6 +70,20 @@ static bool is_recreated_on_apply(struct reader *r, const struct doc *metadata)
            doc_get(annotations, "kustomize.toolkit.fluxcd.io/force");
 }
 
+/* A snapshot has the digest already, and has dropped most of the references. */
+static void add_references(struct reader *r, const struct doc *doc, struct object *workload)
+{
+    struct text digest = {0};
+    if (!kube_label(workload->annotations, SAVED_REFERENCES))
+        references_digest(doc_get(doc, "spec"), &digest);
+    if (!digest.count)
+        return;
+    const struct label *label =
+        label_make(r->atoms, atom_text(r->atoms, SAVED_REFERENCES), text_finish(&digest, r->atoms));
+    workload->annotations =
+        list_join(r->atoms, workload->annotations, list_of_one(r->atoms, label));
+}
+
 static struct object read_metadata(struct reader *r, const struct doc *doc, enum kind kind,
                                    const char *namespace, bool proposed)
 {
@@ -95,6 +111,8 @@ static struct object read_metadata(struct reader *r, const struct doc *doc, enum
     object.created = field_time(r, metadata, "creationTimestamp", 0);
     object.terminating = field_view(r, metadata, "deletionTimestamp") != NULL;
     read_owner(r, metadata, &object);
+    if (!object.owner && kind_is_workload(kind))
+        add_references(r, doc, &object);
     return object;
 }
 

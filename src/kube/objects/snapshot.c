@@ -1,10 +1,12 @@
 /* Writes and reads the snapshot's header, and trims objects so that a snapshot holds no secrets. */
 #include "kube/objects/snapshot.h"
 
+#include "kube/objects/annotations.h"
 #include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"
+#include "kube/objects/references.h"
 
 #include <inttypes.h>
 
@@ -97,6 +99,12 @@ static struct doc *set_child(struct arena *arena, struct doc *map, const char *k
     return child;
 }
 
+static struct doc *annotations_of(struct arena *arena, struct doc *object)
+{
+    return set_child(arena, set_child(arena, object, "metadata", DOC_MAP, NULL), "annotations",
+                     DOC_MAP, NULL);
+}
+
 static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
                         bool is_pod);
 
@@ -114,8 +122,7 @@ static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
 static struct doc *trim_template(struct arena *arena, const struct doc *template)
 {
     struct doc *kept = trim(arena, template, &kube_pod_fields, true);
-    struct doc *annotations = set_child(arena, set_child(arena, kept, "metadata", DOC_MAP, NULL),
-                                        "annotations", DOC_MAP, NULL);
+    struct doc *annotations = annotations_of(arena, kept);
     const struct doc *all = doc_get(doc_get(template, "metadata"), "annotations");
     for (const struct doc *at = all && all->type == DOC_MAP ? all->first : NULL; at; at = at->next)
         if (at->type == DOC_TEXT &&
@@ -150,12 +157,26 @@ static struct doc *trim(struct arena *arena, const struct doc *doc, const struct
     return kept;
 }
 
+/* Saves which objects a workload refers to, since trimming drops most of the references. */
+static void save_references(struct arena *arena, const struct doc *workload, struct doc *kept)
+{
+    struct text digest = {0};
+    if (!doc_get(doc_get(workload, "metadata"), "ownerReferences"))
+        references_digest(doc_get(workload, "spec"), &digest);
+    if (digest.count)
+        set_child(arena, annotations_of(arena, kept), SAVED_REFERENCES, DOC_TEXT,
+                  arena_format(arena, "%s", digest.at));
+    vec_free(&digest);
+}
+
 const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object)
 {
     struct doc *kept = trim(arena, object, &kube_fields, kind == KIND_POD);
     if (kept->type == DOC_MAP) {
         set_child(arena, kept, "kind", DOC_TEXT, kind_info(kind)->name);
         set_child(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
+        if (kind_is_workload(kind))
+            save_references(arena, object, kept);
     }
     return kept;
 }

@@ -84,17 +84,25 @@ static unsigned upgrade_only(unsigned events)
     return events & UPGRADE_EVENTS & ~as_upgrade(events);
 }
 
+/* Charts often carry Argo CD's annotations for those of their users who need them. */
 static bool is_deployed_by_argo(struct kube *kube)
 {
     if (notes_is_accepted(&kube->notes, ASSUME_ARGO_CD))
         return true;
+    const struct deploy_item *argo_hook = NULL;
+    bool is_chart = kube->proposal.is_from_helm;
     EACH_IN (i, &kube->proposal.items) {
-        if (kube->proposal.items.at[i]->events & ARGO_EVENTS) {
-            ASSUME(kube, "Argo CD deploys the proposal, since it has hooks that only Argo CD runs");
-            return true;
-        }
+        const struct deploy_item *item = kube->proposal.items.at[i];
+        argo_hook = !argo_hook && item->events & ARGO_EVENTS ? item : argo_hook;
+        is_chart |= (item->events & HELM_EVENTS) != 0;
     }
-    return false;
+    if (argo_hook && is_chart)
+        kube_doubt(kube, ASSUME_HELM, argo_hook->id,
+                   atom_text(kube->atoms, "is a hook only for Argo CD, and is judged as Helm would "
+                                          "deploy it; for Argo CD, pass --assume argo-cd"));
+    else if (argo_hook)
+        ASSUME(kube, "Argo CD deploys the proposal, since it has hooks that only Argo CD runs");
+    return argo_hook && !is_chart;
 }
 
 static bool is_needed_in_upgrade(struct kube *kube, const struct deploy_item *needed)
@@ -148,7 +156,7 @@ struct deploy_order deploy_order_make(struct kube *kube)
         const struct deploy_item *item = kube->proposal.items.at[i];
         unsigned events =
             events_to_run(kube, item, release_state_of(&order.releases, item), is_argo);
-        if (!item->events)
+        if (!item->events || (!is_argo && item->events & ARGO_EVENTS))
             must_push(&order.steps, (struct deploy_step){item, i});
         for (unsigned event = 1; event <= events; event <<= 1)
             if (events & event)

@@ -1,33 +1,17 @@
-/* Follows the steps of a deployment, and records which objects exist in each phase. */
+/* Follows the steps of a deployment, and gives each pod the phases in which it runs. */
 #include "kube/translate/hooks.h"
 
 #include "kube/admission/admission_state.h"
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
-#include "kube/translate/hook_order.h"
-
-/* From `phase` on, the store has this version of an object. */
-struct object_version {
-    size_t phase;
-    enum kind kind;
-    const char *key;
-    bool is_proposed;            /* hooks_note_applied() fills in `object` */
-    const struct object *object; /* a copy, or NULL if the object does not exist */
-};
+#include "kube/translate/object_versions.h"
+#include "kube/translate/presence.h"
 
 struct hook_plan {
     struct hook_timing release;
     size_t phase_count;
-    struct map timings;                  /* a proposed pod or workload -> its struct hook_timing */
-    VEC(struct object_version) versions; /* by phase */
-    size_t shown_phase, shown_versions;
-};
-
-/* Whether an object that the proposal describes exists, at the step that is being followed. */
-enum presence {
-    NOT_CREATED = 1,
-    PRESENT,
-    DELETED_BY_POLICY,
+    struct map timings; /* a proposed pod or workload -> its struct hook_timing */
+    struct object_versions versions;
 };
 
 struct planner {
@@ -37,43 +21,19 @@ struct planner {
     struct map presence; /* an item's id -> enum presence */
 };
 
-static const struct object *copy_from_store(struct kube *kube, enum kind kind, const char *key)
+static void add_version(struct planner *p, const struct object *object, size_t phase,
+                        enum version_origin origin)
 {
-    const struct object *stored = store_get(&kube->store, kind, key);
-    size_t size = kind_info(kind)->size;
-    return stored ? memcpy(must(arena_array(&kube->arena, 1, size)), stored, size) : NULL;
-}
-
-/* Returns whether the store must show the object's version of each phase. A namespace that the dump
- * lacks is taken to be created first, since Helm needs it to record the release. */
-static bool has_versions(struct kube *kube, const struct object *object)
-{
-    enum kind kind = object ? object->kind : KIND_NONE;
-    return kind == KIND_SERVICE_ACCOUNT || kind == KIND_PRIORITY_CLASS ||
-           kind == KIND_RUNTIME_CLASS || kind == KIND_LIMIT_RANGE || kind == KIND_WEBHOOK_CONFIG ||
-           (kind == KIND_NAMESPACE && store_get(&kube->store, kind, object->key));
+    if (object)
+        object_versions_add(p->kube, &p->plan->versions,
+                            (struct object_version){phase, object->kind, object->key, origin});
 }
 
 static void set_presence(struct planner *p, const struct deploy_item *item, size_t phase,
                          enum presence presence)
 {
-    const struct object *object = item->object;
     must_slot(&p->presence, item->id)->number = presence;
-    if (has_versions(p->kube, object))
-        must_push(&p->plan->versions,
-                  (struct object_version){phase, object->kind, object->key, presence == PRESENT});
-}
-
-/* Dumps seldom hold Secrets, and hold only some ConfigMaps. A release that exists is taken to have
- * its own. */
-static bool exists_at_start(struct planner *p, const struct deploy_item *item)
-{
-    const struct object *object = item->object;
-    bool is_listed = object && object->kind != KIND_CONFIG_MAP &&
-                     store_was_listed(&p->kube->store, object->kind);
-    return deploy_item_is_in_dump(p->kube, item) ||
-           (!is_listed && !item->is_deleted_after &&
-            release_state_of(&p->order.releases, item) == RELEASE_EXISTS);
+    add_version(p, item->object, phase, presence == PRESENT ? AS_PROPOSED : AS_DELETED);
 }
 
 static void record_start(struct planner *p)
@@ -83,39 +43,24 @@ static void record_start(struct planner *p)
         const struct deploy_item *item = kube->proposal.items.at[i];
         const struct object *object = item->object;
         struct map_slot *slot = must_slot(&p->presence, item->id);
-        bool exists = slot->number == PRESENT || exists_at_start(p, item);
-        slot->number = exists ? PRESENT : NOT_CREATED;
-        if (has_versions(kube, object))
-            must_push(&p->plan->versions,
-                      (struct object_version){0, object->kind, object->key, false,
-                                              copy_from_store(kube, object->kind, object->key)});
+        enum presence presence = presence_at_start(kube, &p->order.releases, item);
+        slot->number = presence > slot->number ? presence : slot->number;
+        add_version(p, object, 0, AS_IN_DUMP);
         if (object && object->kind == KIND_RESOURCE_QUOTA && !item->events)
             quota_keep_for_hooks(kube, object->namespace);
     }
+    EACH_OF (struct dropped_object, each, kube->proposal.dropped.at, kube->proposal.dropped.count)
+        add_version(p, store_get(&kube->store, each->kind, each->key), 0, AS_IN_DUMP);
 }
 
-/* Finds an object that a step's pods need and that does not exist then. Admission refuses a pod
- * that lacks its account, or a class, which has no namespace. */
-static void check_needs(struct planner *p, const struct deploy_step *step, struct hook_timing *out)
+/* The release's pods may be created an instant before, but none that comes later is. */
+static void record_dropped(struct planner *p, size_t phase)
 {
-    LIST(char) needs = step->item->needs;
-    EACH (i, needs) {
-        const struct map_slot *slot = map_find(&p->presence, MAP_KEY(needs[i]));
-        if (!slot || slot->number == PRESENT)
-            continue;
-        bool is_admitted = !text_begins(needs[i], "ServiceAccount ") && strchr(needs[i], '/');
-        const char **why = is_admitted ? &out->start_error : &out->refusal;
-        if (*why)
-            continue;
-        *why = slot->number == DELETED_BY_POLICY
-                   ? atom_format(p->kube->atoms,
-                                 "it needs the %s, which is a hook, and is deleted before then",
-                                 needs[i])
-                   : atom_format(p->kube->atoms, "it needs the %s, which is not created before %s",
-                                 needs[i],
-                                 step->event ? atom_format(p->kube->atoms, "this %s hook",
-                                                           hook_event_name(step->event))
-                                             : "the release");
+    const struct kube_proposal *proposal = &p->kube->proposal;
+    EACH_OF (struct dropped_object, each, proposal->dropped.at, proposal->dropped.count) {
+        must_slot(&p->presence, each->id)->number = proposal->is_whole ? DROPPED : MAY_BE_DROPPED;
+        if (proposal->is_whole && each->kind != KIND_NAMESPACE)
+            add_version(p, store_get(&p->kube->store, each->kind, each->key), phase, AS_DELETED);
     }
 }
 
@@ -148,7 +93,7 @@ static void time_pods(struct planner *p, const struct deploy_step *step)
                       "they started with the release; remove the annotation to accept that"));
         return;
     }
-    check_needs(p, step, &timing);
+    presence_check_needs(p->kube, &p->presence, step, &timing);
     if (step->event) {
         timing.hook =
             atom_format(p->kube->atoms, "the %s hook %s", hook_event_name(step->event), item->id);
@@ -188,11 +133,13 @@ static void follow_steps(struct planner *p)
         EACH_IN (i, &to_delete)
             if (deletion_phase(p, to_delete.at[i]) == phase)
                 set_presence(p, to_delete.at[i]->item, phase, DELETED_BY_POLICY);
+        if (phase == p->order.release_phase)
+            record_dropped(p, phase);
         size_t first = end;
         for (; end < p->order.steps.count && steps[end].phase == phase; end++) {
             doubt_leftover(p->kube, &steps[end]);
             set_presence(p, steps[end].item, phase, PRESENT);
-            if (steps[end].item->is_deleted_after)
+            if (steps[end].event && steps[end].item->is_deleted_after)
                 must_push(&to_delete, &steps[end]);
         }
         for (size_t i = first; i < end; i++)
@@ -233,7 +180,7 @@ static void drop_idle_hooks(struct planner *p)
 
 void hooks_plan(struct kube *kube)
 {
-    if (!kube->proposal.hook_count)
+    if (!kube->proposal.hook_count && !kube->proposal.dropped.count)
         return;
     struct planner p = {kube, must_new(struct hook_plan), deploy_order_make(kube)};
     *p.plan = (struct hook_plan){{p.order.release_phase, AFTER_ALL_PHASES}, p.order.phase_count};
@@ -247,22 +194,19 @@ void hooks_plan(struct kube *kube)
 
 void hooks_note_applied(struct kube *kube)
 {
-    struct hook_plan *plan = kube->proposal.hooks;
-    for (size_t i = 0; plan && i < plan->versions.count; i++) {
-        struct object_version *version = &plan->versions.at[i];
-        if (version->is_proposed)
-            version->object = copy_from_store(kube, version->kind, version->key);
-    }
+    if (kube->proposal.hooks)
+        object_versions_note_applied(kube, &kube->proposal.hooks->versions);
 }
 
 void hooks_free(struct kube *kube)
 {
     struct hook_plan *plan = kube->proposal.hooks;
     vec_free(&kube->proposal.items);
+    vec_free(&kube->proposal.dropped);
     if (!plan)
         return;
     map_free(&plan->timings);
-    vec_free(&plan->versions);
+    vec_free(&plan->versions.list);
     free(plan);
 }
 
@@ -289,17 +233,7 @@ void hooks_show_phase(struct kube *kube, size_t phase)
     struct hook_plan *plan = kube->proposal.hooks;
     if (!plan)
         return;
-    size_t next = phase < plan->shown_phase ? 0 : plan->shown_versions;
-    for (; next < plan->versions.count && plan->versions.at[next].phase <= phase; next++) {
-        const struct object_version *version = &plan->versions.at[next];
-        size_t size = kind_info(version->kind)->size;
-        if (version->object)
-            store_put(&kube->store, memcpy(must(malloc(size)), version->object, size));
-        else
-            store_remove(&kube->store, version->kind, version->key);
-    }
-    plan->shown_phase = phase;
-    plan->shown_versions = next;
+    object_versions_show(kube, &plan->versions, phase);
     if (kube->proposal.is_before_release != (phase < plan->release.phase))
         map_free(&kube->admission->webhook_backends);
     kube->proposal.is_before_release = phase < plan->release.phase;

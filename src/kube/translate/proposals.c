@@ -6,6 +6,7 @@
 #include "kube/admission/object_admission.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/dropped.h"
 #include "kube/translate/hooks.h"
 #include "kube/translate/index.h"
 #include "kube/translate/nodes.h"
@@ -62,6 +63,7 @@ static void apply_namespace(struct kube *kube, struct kube_namespace *proposed)
 
 void proposals_prepare(struct kube *kube)
 {
+    dropped_find(kube);
     hooks_plan(kube);
     keep_last_of_each_proposal(kube);
     EACH_IN (i, &kube->proposal.objects)
@@ -170,6 +172,7 @@ stow_status proposals_apply(struct kube *kube, stow_error *err)
 {
     TRY(apply_each(kube, is_quota, err));
     admit_all(kube);
+    dropped_apply(kube);
     TRY(apply_each(kube, is_applied_before_claims, err));
     index_rebuild(kube);
     EACH_IN (i, &kube->proposal.objects)

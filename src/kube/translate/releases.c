@@ -35,10 +35,8 @@ bool deploy_item_is_in_dump(struct kube *kube, const struct deploy_item *item)
 /* Returns the release that the labels of a pod, or of a workload's pods, name. It may be NULL. */
 static const char *release_on_pods(const struct object *object)
 {
-    label_list labels = object->kind == KIND_POD ? ((const struct pod *)object)->labels
-                                                 : ((const struct workload *)object)->labels;
-    const char *release = kube_label(labels, "app.kubernetes.io/instance");
-    return release ? release : kube_label(labels, "release");
+    return release_named_by(object->kind == KIND_POD ? ((const struct pod *)object)->labels
+                                                     : ((const struct workload *)object)->labels);
 }
 
 /* Jobs are passed over, since hooks leave them behind. */
@@ -64,7 +62,7 @@ static struct evidence gather_evidence(struct kube *kube)
     struct evidence e = {kube};
     EACH_IN (i, &kube->proposal.items) {
         const struct deploy_item *item = kube->proposal.items.at[i];
-        const char *namespace = item->object ? item->object->namespace : item->other->namespace;
+        const char *namespace = deploy_item_namespace(item);
         if (namespace)
             must_slot(&e.namespaces, namespace);
         if (item->events)

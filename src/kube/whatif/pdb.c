@@ -4,6 +4,7 @@
 
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
+#include "kube/translate/dropped.h"
 #include "kube/whatif/replacement.h"
 #include "kube/whatif/switchover.h"
 
@@ -168,7 +169,8 @@ void pdb_set_build(struct pdb_set *pdbs, const struct kube_run *run, bool needs_
     struct map seen = {0}, by_key = {0};
     for (size_t l = 0; l < COUNT_OF(lists); l++)
         EACH_IN (i, lists[l])
-            add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
+            if (!dropped_is_deleted(kube, lists[l]->at[i]))
+                add(pdbs, &by_key, (const struct disruption_budget *)lists[l]->at[i]);
     EACH_OF (struct pdb_state, pdb, pdbs->at, pdbs->count) {
         any_is_stale |= counts[pdb - pdbs->at].is_stale = !pdb->budget->has_status;
         any_is_stale |= needs_desired && !states_desired(pdb->budget);

@@ -6,6 +6,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
+#include "kube/translate/dropped.h"
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
@@ -81,6 +82,8 @@ static void prepare(struct simulation *sim, enum removal_mode how)
     if (how != DRAINED)
         return;
     add_finished_pods(ks->kube);
+    if (sim->requires_availability)
+        dropped_doubt_budgets(ks->kube);
     pdb_set_build(&ks->pdbs, &ks->run, false);
     if (!store_was_listed(&ks->kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(ks->kube, KIND_DISRUPTION_BUDGET))

@@ -2,6 +2,7 @@
  * its reader. */
 #include "nomad/objects/load.h"
 
+#include "base/parse/filter.h"
 #include "nomad/objects/convert.h"
 #include "nomad/objects/read.h"
 
@@ -14,12 +15,19 @@
     "JobSummaries JobVersions PeriodicLaunches RootKeys ScalingEvents ScalingPolicies "            \
     "SnapshotMeta"
 
+static const struct doc_filter task_state[] = {KEEP("State"), KEEP("Restarts"), {0}};
+static const struct doc_filter task_states[] = {UNDER_EACH_KEY_ONLY(task_state), {0}};
+
 /* The parser drops these fields, which hold the secrets and most of the bulk. */
 static const struct doc_filter object_fields[] = {
-    DROP("SecretID"),      DROP("SignedIdentities"), DROP("ACLTokens"), DROP("ACLPolicies"),
-    DROP("RootKeys"),      DROP("CSIVolumes"),       DROP("Payload"),   DROP("VaultToken"),
-    DROP("ConsulToken"),   DROP("Events"),           DROP("Metrics"),   DROP("TaskStates"),
-    DROP("TaskResources"), DROP("SharedResources"),  DROP("Resources"), {0},
+    DROP("SecretID"),      DROP("SignedIdentities"),
+    DROP("ACLTokens"),     DROP("ACLPolicies"),
+    DROP("RootKeys"),      DROP("CSIVolumes"),
+    DROP("Payload"),       DROP("VaultToken"),
+    DROP("ConsulToken"),   DROP("Events"),
+    DROP("Metrics"),       ONLY("TaskStates", task_states),
+    DROP("TaskResources"), DROP("SharedResources"),
+    DROP("Resources"),     {0},
 };
 static const struct doc_filter projection = ALL_BUT("", object_fields);
 

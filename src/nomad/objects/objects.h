@@ -315,6 +315,9 @@ struct nomad_alloc {
     bool is_stopping, is_migrating, has_successor, has_size;
     bool is_pending, is_disconnected; /* two kinds of CLIENT_ACTIVE */
     bool is_unhealthy, has_preempted;
+    /* Some task waits to be restarted, or has yet to start. Any other that runs, such as a sidecar,
+     * makes the ClientStatus "running". */
+    bool has_restarting_task, has_unstarted_task;
     bool found_no_node; /* the last attempt to reschedule it found no node */
     enum client_status status;
     const char *node_id, *deployment_id;

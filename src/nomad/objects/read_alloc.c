@@ -115,6 +115,23 @@ static void read_reschedules(struct reader *r, const struct doc *tracker, struct
     alloc->found_no_node = text_is(field_view(r, tracker, "LastReschedule"), "no placement");
 }
 
+/* A poststop task is pending for as long as the allocation runs. The entry of a list does not say
+ * which tasks those are. */
+static void read_task_states(struct reader *r, const struct doc *doc, struct nomad_alloc *alloc)
+{
+    const struct doc *resources = field_map(r, doc, "AllocatedResources"),
+                     *lifecycles = field_map(r, resources, "TaskLifecycles");
+    alloc->has_restarting_task = alloc->has_unstarted_task = false;
+    EACH_ENTRY (task, r, doc, "TaskStates") {
+        if (!text_is(field_view(r, task, "State"), "pending") ||
+            text_is(field_view(r, field_map(r, lifecycles, task->key), "Hook"), "poststop"))
+            continue;
+        bool has_restarted = field_serial(r, task, "Restarts") > 0;
+        alloc->has_restarting_task |= has_restarted;
+        alloc->has_unstarted_task |= !has_restarted && resources;
+    }
+}
+
 /* Reads the fields that even the entry of a list has. */
 static void read_summary(struct reader *r, const struct doc *doc, struct nomad_alloc *alloc)
 {
@@ -138,6 +155,7 @@ static void read_summary(struct reader *r, const struct doc *doc, struct nomad_a
     alloc->node_id = field_required_text(r, doc, "NodeID");
     alloc->job_version = field_serial(r, doc, "JobVersion");
     alloc->modified_at = value_nanoseconds(r, doc_get(doc, "ModifyTime"), 0);
+    read_task_states(r, doc, alloc);
     read_reschedules(r, field_map(r, doc, "RescheduleTracker"), alloc);
 }
 

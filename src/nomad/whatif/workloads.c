@@ -36,7 +36,8 @@ static bool becomes_ready(const struct nomad *nomad, const struct nomad_alloc *a
 {
     while (!alloc->id && alloc->predecessor && alloc->predecessor->group == alloc->group)
         alloc = alloc->predecessor;
-    return !alloc->is_unhealthy || notes_is_accepted(&nomad->notes, ASSUME_READY);
+    return !(alloc->is_unhealthy || alloc->has_restarting_task) ||
+           notes_is_accepted(&nomad->notes, ASSUME_READY);
 }
 
 /* Describes the allocation as it would be if it were running. */
@@ -53,7 +54,7 @@ static struct member member_if_running(struct nomad *nomad, const struct nomad_a
         .replicas = group && !job_is_system(job) ? (int32_t)group->count : 0,
         .max_parallel = group ? (int32_t)group->policies.migrate_parallel : 0,
         .is_ready = is_ready,
-        .is_starting = is_ready && alloc->is_pending,
+        .is_starting = is_ready && (alloc->is_pending || alloc->has_unstarted_task),
     };
 }
 

@@ -48,12 +48,15 @@ enum assumption {
     ASSUME_RECREATED,  /* an object is deleted and recreated if an immutable field changes */
     ASSUME_ADD_ONS,    /* an add-on that is not modelled admits its tasks unchanged */
     ASSUME_ARGO_CD,    /* Argo CD deploys the proposal */
+    ASSUME_HELM,       /* Helm deploys the proposal, which holds whole releases */
+    ASSUME_PARTIAL,    /* the proposal is only a part of a release, so Helm deletes nothing */
+    ASSUME_EXISTING,   /* the last version of a release has left what a hook needs */
     ASSUMPTION_COUNT
 };
 
 #define ASSUMPTION_NAMES                                                                           \
     "order scheduler stowplan gates webhooks namespace owners unlisted ready resumed volumes "     \
-    "finalizers recreated add-ons argo-cd"
+    "finalizers recreated add-ons argo-cd helm partial existing"
 
 /* Returns the assumption with this name, or NOT_ASSUMABLE if there is none. */
 enum assumption assumption_find(const char *name);

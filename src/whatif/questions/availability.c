@@ -13,6 +13,7 @@ struct tally {
     const char *guard; /* a budget that limits how many tasks a drain takes at once */
     int64_t max_parallel;
     bool is_job_failed;
+    bool is_one_task; /* it has no controller, as a static pod has none */
     const char *broken_budget;
     bool budget_needs_starting; /* a budget is met only if starting tasks become ready */
 };
@@ -104,6 +105,7 @@ static void add_event(struct judge *j, const struct member *member, enum member_
         return;
     case MEMBER_WITH_NODE:
         t->with_node++;
+        t->is_one_task = member->task == member->workload->name;
         t->ready_with_node += member->is_ready;
         add_departure(j, t, member);
         return;
@@ -223,6 +225,22 @@ static bool fails(const struct judge *j, const struct tally *t, enum workload_st
     return sim->requires_availability ? state >= WORKLOAD_OVER_BUDGET && !is_given_up : lacks_tasks;
 }
 
+static bool is_singled_out(const struct judge *j, const struct tally *t)
+{
+    return j->sim->requires_availability &&
+           selection_singles_out(&j->sim->selection, t->workload->name);
+}
+
+/* A DaemonSet needs no task on a node that is gone. But one that the user asks about must still
+ * have a ready task somewhere, unless the nodes are only drained, which leaves its tasks running.
+ */
+static bool ends_with_nodes(const struct judge *j, const struct tally *t)
+{
+    return t->with_node && !t->left && !t->is_one_task && j->how != DRAINED &&
+           is_singled_out(j, t) &&
+           census_count(&j->sim->census, t->workload).ready == t->ready_with_node;
+}
+
 static struct workload_row row_of(const struct judge *j, const struct tally *t)
 {
     const struct census *census = &j->sim->census;
@@ -235,6 +253,10 @@ static struct workload_row row_of(const struct judge *j, const struct tally *t)
         t->is_job_failed || (t->workload->style == STYLE_GANG && t->returned < t->left);
     row.ready_after = has_stopped ? 0 : greater(unharmed - t->ready_displaced, 0) + t->ready_gained;
     row.ready_least = lesser(greater(unharmed - most_displaced_at_once(j, t), 0), row.ready_after);
+    if (ends_with_nodes(j, t)) {
+        row.replicas = before.tasks;
+        row.ready_before = before.ready;
+    }
     row.state = state_of(t, &row);
     /* The state has the benefit of the doubt about the new tasks, and the numbers do not. */
     row.ready_after = greater(row.ready_after - t->starting_gained, 0);
@@ -245,16 +267,16 @@ static struct workload_row row_of(const struct judge *j, const struct tally *t)
     return row;
 }
 
-static bool is_touched(const struct tally *t)
+static bool is_touched(const struct judge *j, const struct tally *t)
 {
-    return t->left || t->blocked;
+    return t->left || t->blocked || ends_with_nodes(j, t);
 }
 
 static size_t count_failures_of(struct judge j, struct map *failing)
 {
     size_t count = 0;
     EACH_OF (const struct tally, t, j.tallies.at, j.tallies.count) {
-        if (!t->left || !fails(&j, t, row_of(&j, t).state))
+        if (!(t->left || ends_with_nodes(&j, t)) || !fails(&j, t, row_of(&j, t).state))
             continue;
         count += (size_t)greater(count_missing(&j, t), 1);
         if (failing)
@@ -276,20 +298,26 @@ size_t availability_count_sure_failures(struct simulation *sim, const struct mem
     return count_failures_of(add_events(sim, leaving, how, true), failing);
 }
 
+static void doubt_readiness(struct simulation *sim, const struct workload_row *row, const char *why)
+{
+    notes_doubt(sim->notes, sim->atoms, ASSUME_READY,
+                atom_format(sim->atoms, "%s %s", row->kind, row->workload),
+                atom_text(sim->atoms, why));
+}
+
 static void note_doubt(const struct judge *j, const struct tally *t, const struct workload_row *row)
 {
     struct simulation *sim = j->sim;
+    if (row->state == WORKLOAD_WAS_DOWN && is_singled_out(j, t))
+        doubt_readiness(sim, row, "has no ready replica now, so its availability cannot be judged");
     if (!sim->requires_availability || row->state >= WORKLOAD_BLOCKS || !row->ready_before ||
         !selection_has(&sim->selection, row->workload))
         return;
     int64_t starting = census_count(&sim->census, t->workload).starting - t->starting_left;
     if (t->budget_needs_starting ||
         starting >= (must_keep_a_ready_task(t, row) ? row->ready_least : row->ready_after))
-        notes_doubt(
-            sim->notes, sim->atoms, ASSUME_READY,
-            atom_format(sim->atoms, "%s %s", row->kind, row->workload),
-            atom_text(sim->atoms,
-                      "stays available only if a replica that is not ready yet becomes ready"));
+        doubt_readiness(sim, row,
+                        "stays available only if a replica that is not ready yet becomes ready");
 }
 
 static int most_serious_first(const void *left, const void *right)
@@ -320,7 +348,7 @@ void availability_describe(struct simulation *sim, const struct member_events *e
     struct map failing = {0}, numbers = {0};
     VEC(struct workload_row) worst_roles = {0}; /* one for each workload that has roles */
     EACH_OF (const struct tally, t, j.tallies.at, j.tallies.count) {
-        if (!is_touched(t))
+        if (!is_touched(&j, t))
             continue;
         struct workload_row row = row_of(&j, t);
         note_doubt(&j, t, &row);

@@ -214,10 +214,11 @@ static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
 {
     uint64_t unsettled = adjustable_changes(candidate, FIX_KIND_COUNT),
              requests = adjustable_changes(candidate, FIX_REQUEST);
+    const int64_t stated[] = {candidate->changes[0].current, candidate->changes[1].current};
     if (!works(s, candidate))
         return false;
     /* The largest request that the probe allows is usually the answer, and then one run confirms
-     * it. */
+     * it. If not, it stands in for `current`, as the end of the range to search. */
     if (requests && probe_fit == FITS && !has_change(candidate, FIX_PRIORITY)) {
         struct fix_candidate weaker = *candidate;
         weaken(s, &weaker, requests, probe_fits);
@@ -228,6 +229,8 @@ static bool tune_values(struct fix_search *s, struct fix_candidate *candidate,
         unsettled &= is_settled ? ~requests : UINT64_MAX;
     }
     weaken(s, candidate, unsettled, works);
+    EACH_BIT (i, requests)
+        candidate->changes[i].current = stated[i];
     return true;
 }
 

@@ -69,12 +69,14 @@ static stow_status select_matches(struct simulation *sim, const char *value,
 stow_status selection_read(struct simulation *sim, const char *const *values, size_t count,
                            stow_error *err)
 {
-    if (!count)
+    if (!count && !(sim->requires_availability && sim->has_proposals))
         return STOW_OK;
     struct workload_names all = {0};
     stow_status status = STOW_OK;
-    sim->selection.is_given = true;
+    sim->selection.is_given = count;
     sim->ops->workloads->list_names(sim, &all);
+    if (!count)
+        status = select_matches(sim, "proposal", &all, err);
     for (size_t i = 0; status == STOW_OK && i < count; i++)
         status = select_matches(sim, values[i], &all, err);
     vec_free(&all);

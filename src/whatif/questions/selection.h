@@ -8,12 +8,19 @@
 /* A zeroed selection has every workload. */
 struct selection {
     bool is_given;
-    struct map names; /* a set */
+    struct map names; /* a set. If `--only` is not given, it may have the proposed workloads. */
 };
 
 static inline bool selection_has(const struct selection *selection, const char *workload)
 {
     return !selection->is_given || map_find(&selection->names, MAP_KEY(workload));
+}
+
+/* Returns whether the user asks about this very workload: `--only` names it, or else it is
+ * proposed. Only questions that require availability may call this. */
+static inline bool selection_singles_out(const struct selection *selection, const char *workload)
+{
+    return map_find(&selection->names, MAP_KEY(workload));
 }
 
 /* Returns whether the task's workload is in the simulation's selection. */

@@ -124,7 +124,10 @@ class WhichHooksRunTest(HookCase):
     def test_argo_runs_the_hooks_of_both_an_install_and_an_upgrade(self):
         proposal = [web(), hook(job(cpu="9"), "pre-upgrade")]
         self.assertEqual(self.verdict(NODE, proposal, "--assume", "argo-cd"), "no")
-        self.assertEqual(self.verdict(NODE, [*proposal, argo_hook(job("x"), "PreSync")]), "no")
+        mixed = [*proposal, argo_hook(job("x"), "PreSync")]
+        self.assertEqual(doubts(self.place(NODE, mixed)), {"Job default/x": "helm"})
+        self.assertEqual(self.verdict(NODE, mixed, "--assume", "helm"), "yes")
+        self.assertEqual(self.verdict(NODE, mixed, "--assume", "argo-cd"), "no")
         annotations = {"helm.sh/hook": "test", "argocd.argoproj.io/hook": "PostSync"}
         both = [web(), with_metadata(job(cpu="9"), annotations=annotations)]
         self.assertEqual(self.verdict(NODE, both), "yes")
@@ -309,7 +312,44 @@ class OtherObjectsTest(HookCase):
 
         self.assertIn("would not start: it needs the Secret", self.failure(NODE, proposal()))
         self.assertEqual(self.verdict(NODE, proposal(optional=True)), "yes")
-        self.assertEqual(self.verdict(NODE + [SERVICE], proposal()), "yes")
+        self.assertEqual(self.verdict(NODE + [SERVICE], proposal(), "--assume", "existing"), "yes")
+
+    def test_what_an_upgrade_hook_needs_may_be_new_in_this_version(self):
+        cluster = [*NODE, SERVICE, make("StorageClass", "nfs", provisioner="nfs")]
+        claim = make(
+            "PersistentVolumeClaim", "x", "default", spec=claim_spec(storageClassName="nfs")
+        )
+        secret = {"volumes": [{"name": "v", "secret": {"secretName": "x"}}]}
+        config = {"volumes": [{"name": "v", "configMap": {"name": "x"}}]}
+        for needed, spec, neighbour in (
+            (core("Secret", "x"), secret, core("Secret", "y")),
+            (core("ConfigMap", "x"), config, core("ConfigMap", "kube-root-ca.crt")),
+            (claim, {"volumes": uses_claims("x")}, with_metadata(claim, name="y")),
+            (ROBOT, {"serviceAccountName": "robot"}, ACCOUNTS[0]),
+            (ROBOT, {"serviceAccount": "robot"}, ACCOUNTS[0]),
+        ):
+            proposal = [SERVICE, needed, hook(job(**spec), "pre-upgrade")]
+            result = self.place(cluster, proposal)
+            self.assertEqual(
+                (result["verdict"], result["unknown"][0]["assume"]), ("unknown", "existing")
+            )
+            failure = self.failure([*cluster, neighbour], proposal)
+            self.assertIn(f"needs the {needed['kind']}", failure)
+
+    def test_a_running_workload_shows_that_its_secret_exists(self):
+        def uses(name, **more):
+            return {"volumes": [{"name": "v", "secret": {"secretName": name, **more}}]}
+
+        proposal = [SERVICE, core("Secret", "x"), hook(job(**uses("x")), "pre-upgrade")]
+        pods = running("web", "a")
+        for old, pods, verdict in (
+            (uses("x"), pods, "yes"),
+            (uses("y"), pods, "unknown"),
+            (uses("x", optional=True), pods, "unknown"),
+            (uses("x"), [{**pods[0], "status": {"phase": "Pending"}}], "unknown"),
+            (uses("x"), [], "unknown"),
+        ):
+            self.assertEqual(self.verdict([*NODE, SERVICE, web(**old), *pods], proposal), verdict)
 
     def test_a_pre_hook_meets_the_old_policies(self):
         def limits(cpu):

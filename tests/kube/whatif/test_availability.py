@@ -115,6 +115,25 @@ class LossTest(DrainCase):
         cluster = NODES + [{**each, "status": UNREADY} for each in database("a1")]
         self.check(cluster, "yes", {"db": "was_down"})
 
+    def test_a_workload_that_is_asked_about_is_not_passed_for_being_down(self):
+        web = deployment(replicas=2)
+        cluster = NODES + [web] + [{**p, "status": UNREADY} for p in running("web", "a1", "a1")]
+        for only in (), ("--only", "proposal"), ("--only", "default/web"):
+            result = self.check(cluster, "unknown", {"web": "was_down"}, *only, proposal=[web])
+            self.assertEqual(doubts(result), {"Deployment default/web": "ready"})
+            self.check(cluster, "no", {"web": "down"}, *only, "--assume", "ready", proposal=[web])
+
+    def test_a_daemon_set_that_is_asked_about_must_keep_a_pod(self):
+        pinned = workload("DaemonSet", "agent", template=pod_spec(nodeSelector={ZONE: "zone-a"}))
+        for only in (), ("--only", "proposal"):
+            self.check(NODES, "no", {"agent": "down"}, *only, proposal=[pinned])
+            self.check(NODES, "yes", {}, *only, proposal=[workload("DaemonSet", "agent")])
+        cluster = [*NODES, daemon_pod_on("a1")]
+        self.check(cluster, "yes", {})
+        self.check(cluster, "no", {"agent": "down"}, "--only", "default/agent")
+        result = self.drain(cluster, "a1", *AVAILABLE, "--only", "default/agent")
+        self.assertEqual(result["verdict"], "yes")
+
     def test_a_victim_of_preemption_counts_for_its_workload(self):
         nodes = zoned_nodes("a1", "b1", cpu="2")
         cluster = nodes + running("api", "a1", cpu="2", priority=9) + running("web", "b1", "b1")

@@ -119,6 +119,10 @@ class AnswerTest(PoolCase):
             self.assertEqual([fix["drastic"] for fix in fixes], [False, free == 3])
         self.assertIn("drastic: it cuts the request by 70%.", self.text(cluster, "why", "web"))
 
+    def test_a_cut_is_measured_from_the_stated_request_if_replicas_share_the_room(self):
+        cluster = [node("a", "10"), *running("old", "a", cpu="7"), *pending("web", 2, "10")]
+        self.assertIn("drastic: it cuts the request by 85%.", self.text(cluster, "why", "web"))
+
 
 class TopTest(PoolCase):
     CLUSTER = [*GENERAL, *SPOT, node("lone"), *running("web", "ip-general-4-0", "ip-spot-2-1")]

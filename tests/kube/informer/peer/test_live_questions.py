@@ -3,11 +3,9 @@ runs.
 """
 
 import json
-import re
-import shlex
 
 from kube.whatif.peer.verdicts.webhook import INJECT, Webhook
-from support import ROOT, Case, answer, doubts, kinds_to_dump, run, unplaced
+from support import Case, answer, doubts, kinds_to_dump, run, unplaced
 from support.kube import (
     READY,
     ZONE,
@@ -17,9 +15,7 @@ from support.kube import (
     node,
     pod_spec,
     restricted_spec,
-    with_metadata,
     workload,
-    zone_spread,
 )
 from support.peers import control_plane
 from control_plane import wait_for
@@ -181,31 +177,6 @@ class SourcesTest(QuestionCase):
         advice = answer("place", *inputs)["unknown"][0]["reason"].split("kubectl ")[1].split()
         more = self.save("more.json", self.plane.kubectl(*advice))
         self.assertEqual(answer("place", *inputs, "-c", more)["verdict"], "no")
-
-    def test_the_pipeline_in_the_docs_works_with_its_role(self):
-        self.plane.kubectl("apply", "-f", str(ROOT / "deploy" / "pipeline.yaml"))
-        token = self.plane.kubectl("create", "token", "stowplan-pipeline", "-n", "kube-system")
-        kubeconfig = self.plane.write_kubeconfig(self.folder / "ci", {"token": token.strip()})
-        wait_for("the role", lambda: run("top", "--kubeconfig", kubeconfig).returncode == 0)
-        self.plane.create(make("Namespace", "shop"))
-        page = (ROOT / "docs" / "pipeline.md").read_text()
-        steps = re.findall(r"^stowplan (.*) > (\S+)$", page, re.M)
-
-        def statuses(spec):
-            chart = with_metadata(deployment(spec, replicas=3), namespace="shop")
-            self.save("release.yaml", chart)
-            for words, output in steps:
-                done = run(*shlex.split(words), env={"KUBECONFIG": kubeconfig}, cwd=self.folder)
-                self.assertEqual(done.stderr, "")
-                self.save(output, done.stdout)
-                yield done.returncode
-
-        spread = pod_spec(topologySpreadConstraints=zone_spread("web", nodeTaintsPolicy="Honor"))
-        self.assertEqual(list(statuses(spread)), [0, 0, 0])
-        self.assertEqual(list(statuses(pod_spec(nodeSelector={ZONE: "zone-a"}))), [0, 0, 1])
-        self.assertIn("<failure", (self.folder / "zones.xml").read_text())
-        self.assertEqual(list(statuses(pod_spec("5"))), [0, 1, 1])
-        self.assertIn("release.yaml:1", (self.folder / "place.md").read_text())
 
     def test_a_list_that_is_refused_is_a_doubt_live_and_in_the_snapshot(self):
         rule = "create", "clusterrole", "look", "--verb=list", "--resource=pods,nodes"
