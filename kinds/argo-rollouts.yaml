@@ -27,6 +27,18 @@ kinds:
   refused:
   - $if: not strategy or canary and blueGreen
     $then: needs exactly one of strategy.canary and strategy.blueGreen, or else Argo creates no pods
+  - $if: blueGreen.activeService and blueGreen.activeService == blueGreen.previewService
+    $then: needs its active and its preview Service to differ
+  - $if: canary.stableService and canary.stableService == canary.canaryService
+    $then: needs its stable and its canary Service to differ
+  - $each: step, position in canary.steps
+    $then:
+    - $if: step.setWeight < 0 or step.setWeight > fullWeight
+      $then: has a setWeight outside 0 to $(fullWeight) in its step $(position + 1)
+    - $if: not size(step)
+      $then: has nothing in its step $(position + 1)
+    - $if: step.setCanaryScale and not canary.trafficRouting
+      $then: has a setCanaryScale, which needs trafficRouting
   assumed:
   - $if: analyses
     $then: its analyses are assumed to pass, and to run no Jobs

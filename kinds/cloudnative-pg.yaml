@@ -74,6 +74,17 @@ kinds:
   - $if: metadata.annotations["cnpg.io/podPatch"]
     $then: has a cnpg.io/podPatch, which stowplan does not apply
   refused:
+  - $if: size(name) > 50 or not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most 50 characters
+  - $if: spec.instances ?? 1 < 1
+    $then: needs at least one instance
+  - $if: spec.minSyncReplicas > spec.maxSyncReplicas or spec.maxSyncReplicas >= max(spec.instances, 1)
+    $then: needs its maxSyncReplicas to be at least its minSyncReplicas, and less than its instances
+  - $if: existing.spec.walStorage and not spec.walStorage
+    $then: cannot give up its walStorage
+  - $each: field in ["storage", "walStorage"]
+    $if: spec[field].size and existing.spec[field].size and millis(spec[field].size) < millis(existing.spec[field].size)
+    $then: cannot shrink its $(field)
   - $each: each in disks
     $if: not each.disk.size and not each.disk.pvcTemplate.resources.requests.storage
     $then: has storage with no size
@@ -189,6 +200,9 @@ kinds:
   unknown:
   - $if: metadata.annotations["cnpg.io/reconcilePodSpec"] == "disabled" and spec.template != existing.spec.template
     $then: has cnpg.io/reconcilePodSpec disabled, so its pods may come from an older template
+  refused:
+  - $if: spec.cluster.name == name
+    $then: has the name of its cluster
   creates:
   - *account
   - scalable: true

@@ -5,6 +5,9 @@
 # ConfigMap in elasticsearch, kibana, association, remotecluster, stackconfigpolicy and common/certificates.
 format: 1
 shared:
+- &longName
+  $if: size(name) > 36
+  $then: has a name of more than 36 characters
 - &small
   requests: {cpu: 100m, memory: 50Mi}
   limits: {cpu: 100m, memory: 50Mi}
@@ -93,6 +96,15 @@ kinds:
   unknown:
   - $if: metadata.annotations["elasticsearch.alpha.elastic.co/autoscaling-spec"]
     $then: is autoscaled by its operator, which rewrites its counts and resources
+  refused:
+  - *longName
+  - $each: set in spec.nodeSets
+    $if: size(name + "-es-" + set.name + "-" + text(set.count ?? 0)) > 52
+    $then: has the node set $(set.name), whose name is too long for its pods' labels
+  - $if: not [each for each in sets if each.set.count and "master" in each.roles]
+    $then: needs at least one master node
+  - $if: split(existing.spec.version ?? "", ".")[0] not in ["", [text(major) for major in range(release / 1000 + 1)]]
+    $then: cannot go back from the version $(existing.spec.version)
   assumed:
   - $if: not budget and not existing.status.health
     $then: its health is assumed to be green, which its disruption budget depends on
@@ -234,6 +246,7 @@ kinds:
     context: {$if: release >= 7010, allowPrivilegeEscalation: false, runAsUser: 1000, capabilities: {drop: [ALL]}}
     podContext: {$if: release >= 7010, fsGroup: 1000, seccompProfile: {type: RuntimeDefault}}
   suspended: *isPaused
+  refused: [*longName]
   creates:
   - scalable: true
     patchPath: /spec/podTemplate/spec

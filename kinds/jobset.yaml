@@ -10,6 +10,9 @@ kinds:
     isOurs: $((spec.managedBy ?? "jobset.sigs.k8s.io/jobset-controller") == "jobset.sigs.k8s.io/jobset-controller")
     jobs: $(spec.replicatedJobs if isOurs)
     claims: $([policy.templates for policy in spec.volumeClaimPolicies if isOurs])
+    names: $([job.name for job in spec.replicatedJobs])
+    isOrdered: $(spec.startupPolicy.startupPolicyOrder == "InOrder")
+    rules: $(spec.failurePolicy.rules)
     exclusive: alpha.jobset.sigs.k8s.io/exclusive-topology
   suspended: $(spec.suspend)
   unknown:
@@ -17,6 +20,69 @@ kinds:
     $then: is managed by $(spec.managedBy), which decides where its pods run
   - $if: metadata.annotations[exclusive] or [job for job in jobs if job.template.metadata.annotations[exclusive]]
     $then: gives each Job a topology domain of its own, which stowplan does not model
+  - $if: spec.failurePolicy.restartStrategy == "InPlaceRestart" or [rule for rule in rules if rule.action in ["RestartJob", "RestartJobAndIgnoreMaxRestarts"]]
+    $then: has a way to restart that the operator refuses unless its feature gate is on
+  refused:
+  - $each: job, position in spec.replicatedJobs
+    $let:
+      own: $(job.template.spec)
+      last: $(name)-$(job.name)-$(max(job.replicas ?? 1 - 1, 0))
+      isNumbered: $(own.completionMode != "NonIndexed" and own.completions != null)
+      longest: $(last + "-" + text(max(own.completions - 1, 0)) + "-xxxxx" if isNumbered else last)
+    $then:
+    - $if: not isDnsLabel(longest)
+      $then: makes the name $(longest), which is not a DNS label of at most 63 characters
+    - $if: not isDnsLabel(job.groupName ?? "default")
+      $then: has the groupName $(job.groupName), which is not a DNS label
+    - $if: own.template.spec.restartPolicy == "Always"
+      $then: has the restartPolicy Always in $(job.name), which a Job cannot have
+    - $if: own.podFailurePolicy and own.template.spec.restartPolicy != "Never"
+      $then: has a podFailurePolicy in $(job.name), which needs the restartPolicy Never
+    - $if: job.dependsOn and isOrdered
+      $then: has both dependsOn and the startupPolicyOrder InOrder
+    - $if: size(job.dependsOn) > 5
+      $then: has more than 5 entries in the dependsOn of $(job.name)
+    - $each: each in job.dependsOn
+      $then:
+      - $if: each.name not in [other for other, i in names if i < position]
+        $then: has $(job.name) depend on $(each.name), which is not a replicated job before it
+      - $if: each.status not in ["Ready", "Complete"]
+        $then: has a status in the dependsOn of $(job.name) that is neither Ready nor Complete
+    - $each: claim in claims
+      $if: named(own.template.spec.volumes, claim.metadata.name)
+      $then: has a volume in $(job.name) with the name of its claim template $(claim.metadata.name)
+  - $each: target in [spec.successPolicy.targetReplicatedJobs, [rule.targetReplicatedJobs for rule in rules], spec.coordinator.replicatedJob]
+    $if: target not in names
+    $then: refers to $(target), which is not one of its replicated jobs
+  - $each: rule in rules
+    $then:
+    - $if: >-
+        rule.action not in ["FailJobSet", "RestartJobSet", "RestartJobSetAndIgnoreMaxRestarts", "RestartJob",
+        "RestartJobAndIgnoreMaxRestarts"]
+      $then: has a failure rule with no known action
+    - $if: '"-" in rule.name or " " in rule.name or "." in rule.name'
+      $then: has the failure rule $(rule.name), whose name may not hold a dash, a dot or a space
+    - $each: reason in rule.onJobFailureReasons
+      $if: reason not in ["BackoffLimitExceeded", "DeadlineExceeded", "FailedIndexes", "MaxFailedIndexesExceeded", "PodFailurePolicy"]
+      $then: has a failure rule for $(reason), which is not a reason for a Job to fail
+  - $let:
+      job: $(named(spec.replicatedJobs, spec.coordinator.replicatedJob) if spec.coordinator)
+    $if: >-
+      job and (spec.coordinator.jobIndex >= job.replicas ?? 1 or job.template.spec.completionMode == "NonIndexed"
+      or spec.coordinator.podIndex >= job.template.spec.completions)
+    $then: has a coordinator that is not a pod of an Indexed Job with completions
+  - $if: spec.network.subdomain and not isDnsLabel(spec.network.subdomain)
+    $then: has a subdomain that is not a DNS label of at most 63 characters
+  - $let:
+      pods: $([job.template.spec.template.spec for job in jobs])
+      mounts: $([[[mount.name for mount in each.volumeMounts] for each in pod.containers + pod.initContainers] for pod in pods])
+    $then:
+      $each: claim in claims
+      $then:
+      - $if: claim.metadata.name not in mounts
+        $then: has the claim template $(claim.metadata.name), which no container mounts
+      - $if: size(claim.metadata.name + "-" + name) > 63
+        $then: has the claim template $(claim.metadata.name), which makes a name of more than 63 characters
   creates:
   - $each: claim in claims
     object:
@@ -34,7 +100,11 @@ kinds:
       $each: index in range(job.replicas ?? 1)
       part: $(job.name)
       after: $([each.name for each in job.dependsOn if each.status == "Complete"])
-      afterReady: $([each.name for each in job.dependsOn if each.status != "Complete"])
+      afterReady: $([each.name for each in job.dependsOn if each.status != "Complete"] + [names[position - 1] if isOrdered and position])
+      immutable:
+        restarts: $(spec.failurePolicy.maxRestarts ?? 0)
+        actions: $(join([rule.action for rule in rules], " "))
+        success: $(spec.successPolicy.operator ?? "All")
       patchPath: /spec/replicatedJobs/$(position)/template/spec/template/spec
       object:
         apiVersion: batch/v1

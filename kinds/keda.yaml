@@ -9,13 +9,23 @@ kinds:
     held: $(number(metadata.annotations["autoscaling.keda.sh/paused-replicas"]))
     most: $(spec.maxReplicaCount ?? 100)
     scheduled: $([number(trigger.metadata.desiredReplicas) for trigger in spec.triggers if trigger.type == "cron"])
+    scaler: $(spec.advanced.horizontalPodAutoscalerConfig.name or "keda-hpa-" + name)
+  refused:
+  - $if: max(size(name), size(scaler)) > 63
+    $then: has a name, or makes an autoscaler with a name, of more than 63 characters
+  - $if: spec.minReplicaCount > most
+    $then: has a minReplicaCount above its maxReplicaCount
+  - $if: spec.idleReplicaCount != null and spec.idleReplicaCount >= (0 if spec.minReplicaCount == null else max(spec.minReplicaCount, 1))
+    $then: has an idleReplicaCount that is not below its minReplicaCount
+  - $if: min(spec.fallback.failureThreshold, spec.fallback.replicas) < 0
+    $then: has a negative number in its fallback
   creates:
   - $if: held != null or metadata.annotations["autoscaling.keda.sh/paused"] != "true"
     object:
       apiVersion: autoscaling/v2
       kind: HorizontalPodAutoscaler
       metadata:
-        name: $(spec.advanced.horizontalPodAutoscalerConfig.name or "keda-hpa-" + name)
+        name: $(scaler)
       spec:
         scaleTargetRef:
           apiVersion: $(spec.scaleTargetRef.apiVersion or "apps/v1")
@@ -38,6 +48,9 @@ kinds:
     label:
       scaledjob.keda.sh/name: $(name)
   suspended: $(metadata.annotations["autoscaling.keda.sh/paused"] == "true")
+  refused:
+  - $if: size(name) > 63
+    $then: has a name of more than 63 characters, which is too long for its Jobs' labels
   assumed: it is judged with $(jobs) Job$("s" if jobs != 1) at a time, or with the pods that already run
   scale: false
   creates:

@@ -48,6 +48,17 @@ kinds:
   - $each: target in spec.traffic
     $if: target.revisionName and target.revisionName != revision
     $then: keeps the revision $(target.revisionName) in its traffic, whose pods the manifest does not describe
+  refused:
+  - $if: not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most 63 characters
+  - $if: most and least > most
+    $then: has a min-scale above its max-scale
+  - $let:
+      ports: $(size([each.ports for each in pod.containers]))
+    $if: ports > 1 or (not ports and size(pod.containers) > 1)
+    $then: needs exactly one port among its containers
+  - $if: spec.traffic and sum([target.percent for target in spec.traffic]) not in [100, 0 if size(spec.traffic) == 1]
+    $then: has traffic that does not add up to 100%
   assumed: >-
     it is judged with $(count) pod$("s" if count != 1), or with the pods that already run, and Knative's settings
     are assumed to allow its fields and to add no requests

@@ -36,6 +36,21 @@ kinds:
       replicas: $(1 if step in ["trainer", "dataset-initializer", "model-initializer"] else job.replicas)
       count: $(max(stated ?? usual, 1))
       resized: $(named(job.template.spec.template.spec.containers, "node") if perNode and isNode)
+    # Where the operator merges, a request may end up above its limit, or differ from it for a device.
+    clashes:
+      $each: part in parts
+      $let:
+        requests: $(merge(part.resized.resources.requests, perNode.requests))
+        limits: $(merge(part.resized.resources.limits, perNode.limits))
+      $if: size(part.resized.resources)
+      $then: >-
+        $([key for request, key in requests if key in limits and
+        (millis(request) > millis(limits[key]) or ("/" in key and millis(request) != millis(limits[key])))])
+    reserved: >-
+      $([["PET_NNODES", "PET_NPROC_PER_NODE", "PET_NODE_RANK", "PET_MASTER_ADDR", "PET_MASTER_PORT"] if policy.torch,
+      ["DMLC_TRACKER_URI", "DMLC_TRACKER_PORT", "DMLC_TASK_ID", "DMLC_NUM_WORKER"] if policy.xgboost,
+      ["OMPI_MCA_orte_default_hostfile", "OMPI_MCA_plm_rsh_args", "OMPI_MCA_orte_keep_fqdn_hostnames",
+      "OMPI_MCA_orte_set_default_slots"] if policy.mpi])
     hasBoth: $([part for part in parts if size(part.resized.resources)])
   suspended: $(spec.suspend)
   unknown:
@@ -47,14 +62,39 @@ kinds:
     $then: already exists with another trainer or runtime; the operator refuses or ignores such a change
   - $if: hasBoth and not policy
     $then: has resourcesPerNode but no mlPolicy, so the operator's version decides what its pods request
+  - $if: clashes
+    $then: >-
+      has a request and a limit for $(clashes[0]) that clash once its resourcesPerNode is merged with its runtime's, so
+      only a version of the operator that replaces them can create its pods; state both in resourcesPerNode
   - $if: (gang.volcano or gang.coscheduling) and [part for part in parts if part.job.dependsOn]
     $then: has a gang of jobs that wait for each other, so it may never start
   - $if: gang.volcano.networkTopology
     $then: asks for a network topology, which stowplan does not model for a TrainJob
   refused:
+  - $if: not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most 63 characters
   - $each: job in patched.spec.replicatedJobs
-    $if: runtime and not named(runtime.template.spec.replicatedJobs, job.name)
-    $then: patches the job $(job.name), which its runtime does not have
+    $let:
+      original: $(named(runtime.template.spec.replicatedJobs, job.name))
+      pod: $(job.template.spec.template.spec)
+      known: $(original.template.spec.template.spec)
+    $if: runtime
+    $then:
+    - $if: not original
+      $then: patches the job $(job.name), which its runtime does not have
+    - $each: each in pod.containers + pod.initContainers
+      $if: original and not named(known.containers + known.initContainers, each.name)
+      $then: patches the container $(each.name), which the job $(job.name) of its runtime does not have
+  - $each: source in ["dataset", "model"]
+    $let:
+      step: $(source)-initializer
+    $if: >-
+      runtime and spec.initializer[source] and
+      not named(named(runtime.template.spec.replicatedJobs, step).template.spec.template.spec.containers, step)
+    $then: has a $(source) to initialize, but its runtime has no job and container named $(step)
+  - $each: variable in spec.trainer.env
+    $if: variable.name in reserved
+    $then: sets $(variable.name), which the operator reserves
   assumed:
   - $if: hasBoth
     $then: versions of the operator merge resourcesPerNode or replace with it, so the larger request counts
@@ -107,7 +147,15 @@ kinds:
                   containers:
                   - $if: part.resized
                     name: node
-                    resources:
-                      limits: $(perNode.limits)
+                    $let:
+                      merged: $(merge(part.resized.resources.requests, perNode.requests))
                       # A limit with no request is the request where resourcesPerNode replaces.
-                      requests: $(merge(perNode.limits, perNode.requests))
+                      replaced: $(merge(perNode.limits, perNode.requests))
+                      larger:
+                        $each: request, key in merged
+                        $if: millis(request) > millis(replaced[key])
+                        $(key): $(request)
+                      requests: $(merge(replaced, larger))
+                    resources:
+                      requests: $(requests)
+                      limits: $(merge(perNode.limits, only(requests, join(clashes, " "))))

@@ -106,6 +106,40 @@ shared:
       metadata:
         name: $(name)-$(type)-$(index)
       spec: {clusterIP: None}
+# From pkg/webhooks and mpi_validation.go. This also needs the allowed roles, or null for any.
+- &refused
+  - $if: not size(spec[field])
+    $then: has no $(field)
+  - $if: port and not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most 63 characters
+  - $if: size(name) > 63
+    $then: has a name of more than 63 characters, which is too long for its pods' labels
+  - $each: role, roleName in spec[field]
+    $let:
+      service: $(name)-$(lower(roleName))-$(max(role.replicas ?? 1 - 1, 0))
+    $then:
+    - $if: allowed and roleName not in allowed
+      $then: has the role $(roleName), but may only have $(join(allowed, " and "))
+    - $if: port and not named(role.template.spec.containers, container)
+      $then: has no container named $(container) in its $(roleName)
+    - $if: '[each for each in role.template.spec.containers if not each.image]'
+      $then: has a container with no image in its $(roleName)
+    - $if: port and isDnsLabel(name) and not isDnsLabel(service)
+      $then: makes the Service $(service), whose name is not a DNS label of at most 63 characters
+    - $if: roleName == "Master" and kind in ["PyTorchJob", "XGBoostJob"] and role.replicas != 1
+      $then: needs its Master to state exactly one replica
+    - $if: roleName == "Worker" and kind == "PyTorchJob" and role.replicas == 0
+      $then: has a Worker, which needs at least one replica
+  - $if: kind == "XGBoostJob" and not spec[field].Master
+    $then: needs a Master
+  - $if: kind == "TFJob" and spec[field].Master and spec[field].Chief
+    $then: has both a Chief and a Master
+  - $if: kind == "MPIJob" and (not spec[field].Launcher or spec[field].Launcher.replicas ?? 1 != 1)
+    $then: needs exactly one Launcher
+  - $if: spec.elasticPolicy and not spec[field].Worker
+    $then: has an elasticPolicy but no Worker
+  - $if: kind == "PyTorchJob" and spec.elasticPolicy.nProcPerNode != null and spec.nprocPerNode != null
+    $then: has both nprocPerNode and elasticPolicy.nProcPerNode
 # An evicted pod may be seen as failed before it is gone, and then its role's restartPolicy decides.
 - &onLoss
   $let:
@@ -131,11 +165,13 @@ kinds:
   $let:
     field: pytorchReplicaSpecs
     container: pytorch
+    allowed: [Master, Worker]
     port: {name: pytorchjob-port, containerPort: 23456}
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   onLoss: *onLoss
   creates: [*podGroup, *roles]
@@ -146,11 +182,13 @@ kinds:
   $let:
     field: tfReplicaSpecs
     container: tensorflow
+    allowed: null
     port: {name: tfjob-port, containerPort: 2222}
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -162,11 +200,13 @@ kinds:
   $let:
     field: xgbReplicaSpecs
     container: xgboost
+    allowed: [Master, Worker]
     port: {name: xgboostjob-port, containerPort: 9999}
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -178,11 +218,13 @@ kinds:
   $let:
     field: jaxReplicaSpecs
     container: jax
+    allowed: [Worker]
     port: {name: jaxjob-port, containerPort: 6666}
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -194,11 +236,13 @@ kinds:
   $let:
     field: paddleReplicaSpecs
     container: paddle
+    allowed: [Master, Worker]
     port: {name: master, containerPort: 36543}
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -215,11 +259,13 @@ kinds:
   $let:
     field: mpiReplicaSpecs
     container: mpi
+    allowed: [Launcher, Worker]
     port: null
     manager: kubeflow.org/training-operator
     gang: *gang
   suspended: $(spec.runPolicy.suspend)
   unknown: [*unknown]
+  refused: *refused
   assumed: *assumed
   # The operator replaces a worker that is gone, but fails the job if it sees the launcher fail.
   # That the launcher fails with a worker depends on its program, and is not checked against the source.
@@ -252,6 +298,19 @@ kinds:
     $then: needs exactly one Launcher
   - $if: worker and worker.replicas < 1
     $then: has a Worker, which needs at least one replica
+  - $let:
+      host: $(name)-worker-$(max(worker.replicas - 1, 0))
+    $if: not isDnsLabel(host)
+    $then: makes the host name $(host), which is not a DNS label of at most 63 characters
+  - $each: role in [launcher, worker]
+    $if: (role.restartPolicy or "Never") not in ["Never", "OnFailure"]
+    $then: has the restartPolicy $(role.restartPolicy), but may only have Never or OnFailure
+  - $if: (spec.mpiImplementation or "OpenMPI") not in ["OpenMPI", "Intel", "MPICH"]
+    $then: has an mpiImplementation other than OpenMPI, Intel and MPICH
+  - $if: (spec.runPolicy.cleanPodPolicy ?? "None") not in ["None", "Running", "All"]
+    $then: has a cleanPodPolicy other than None, Running and All
+  - $if: min(spec.slotsPerWorker, spec.runPolicy.ttlSecondsAfterFinished, spec.runPolicy.activeDeadlineSeconds) < 0
+    $then: has a negative slotsPerWorker, ttlSecondsAfterFinished or activeDeadlineSeconds
   assumed: *assumed
   # The operator replaces a worker that is gone, and the launcher's Job retries up to its backoffLimit.
   # That the launcher fails with a worker depends on its program, and is not checked against the source.
@@ -293,4 +352,4 @@ kinds:
         template:
           $merge: [*template]
           spec:
-            restartPolicy: $("Never" if role.restartPolicy in ["Never", "ExitCode"] else "OnFailure")
+            restartPolicy: $("Never" if role.restartPolicy == "Never" else "OnFailure")

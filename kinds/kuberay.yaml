@@ -24,12 +24,66 @@ shared:
     $then: asks for a network topology, which stowplan does not model for Ray
   - $if: cluster.gcsFaultToleranceOptions.backend == "rocksdb" or cluster.tlsOptions.enabled or cluster.historyServerOptions
     $then: uses a feature that adds claims or containers if the operator's feature gate is on
+  - $if: cluster.networkPolicy
+    $then: has a networkPolicy, which the operator refuses unless its feature gate is on
   - $if: size(spec.clusterSelector) and not named(objects("RayCluster.ray.io"), spec.clusterSelector["ray.io/cluster"] ?? "")
     $then: runs on the RayCluster that its clusterSelector names, which the input lacks; add it to the dump
 - &refused
+  $let:
+    longest: $(53 if kind == "RayCluster" else 47)
+    head: $(cluster.headGroupSpec)
+    env: $(head.template.spec.containers[0].env)
+    isScaled: $(cluster.enableInTreeAutoscaling)
+    isV2: $(cluster.autoscalerOptions.version == "v2")
+    hasV2Variable: $(lower(named(env, "RAY_ENABLE_AUTOSCALER_V2").value) in ["1", "true"])
+    tolerance: $(cluster.gcsFaultToleranceOptions)
+    annotated: $(metadata.annotations["ray.io/ft-enabled"])
+    release: $(split(text(cluster.rayVersion) ?? "", "."))
+  $then:
+  - $if: size(name) > longest or not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most $(longest) characters
   - $each: group in cluster.workerGroupSpecs
-    $if: group.maxReplicas != null and group.minReplicas > group.maxReplicas
-    $then: has a minReplicas above the maxReplicas in its group $(group.groupName)
+    $then:
+    - $if: group.maxReplicas != null and group.minReplicas > group.maxReplicas
+      $then: has a minReplicas above the maxReplicas in its group $(group.groupName)
+    - $if: group.minReplicas < 0 or group.idleTimeoutSeconds < 0
+      $then: has a negative minReplicas or idleTimeoutSeconds in its group $(group.groupName)
+    - $if: group.suspend and isScaled
+      $then: has autoscaling, so its group $(group.groupName) cannot be suspended
+    - $if: group.idleTimeoutSeconds != null and not isV2 and not hasV2Variable
+      $then: has an idleTimeoutSeconds in its group $(group.groupName), which needs the autoscaler v2
+  - $each: group in [head, cluster.workerGroupSpecs]
+    $let:
+      which: $("its group " + group.groupName if group.groupName else "its head")
+    $then:
+    - $if: size(group.resources) and size(only(group.rayStartParams, "num-cpus num-gpus memory resources"))
+      $then: gives $(which) resources both in a field and in rayStartParams
+    - $if: '"labels" in group.rayStartParams'
+      $then: has labels in the rayStartParams of $(which), and not in its labels field
+    - $if: isScaled and isV2 and (group.template.spec.restartPolicy or "Never") != "Never"
+      $then: has the autoscaler v2, so the restartPolicy of $(which) must be Never
+  - $if: hasV2Variable and not isScaled
+    $then: sets RAY_ENABLE_AUTOSCALER_V2 without enableInTreeAutoscaling
+  - $if: isScaled and cluster.autoscalerOptions.version and named(env, "RAY_ENABLE_AUTOSCALER_V2")
+    $then: sets both autoscalerOptions.version and RAY_ENABLE_AUTOSCALER_V2
+  - $if: >-
+      tolerance and (annotated or metadata.annotations["ray.io/external-storage-namespace"]
+      or head.rayStartParams["redis-password"] or named(env, "REDIS_PASSWORD") or named(env, "RAY_REDIS_ADDRESS"))
+    $then: has gcsFaultToleranceOptions, and also sets up Redis by an annotation, a variable or rayStartParams
+  - $if: not tolerance and lower(annotated) != "true" and named(env, "RAY_REDIS_ADDRESS")
+    $then: sets RAY_REDIS_ADDRESS without gcsFaultToleranceOptions
+  - $if: head.rayStartParams["redis-username"] or named(env, "REDIS_USERNAME")
+    $then: sets Redis's user name outside gcsFaultToleranceOptions
+  - $if: >-
+      cluster.authOptions.mode == "token" and (size(release) < 2 or release[0] == "1"
+      or (release[0] == "2" and release[1] in [text(minor) for minor in range(52)]))
+    $then: has token authentication, which needs a rayVersion of 2.52.0 or later
+  - $if: cluster.authOptions.enableK8sTokenAuth and (kind != "RayCluster" or cluster.authOptions.mode != "token")
+    $then: has enableK8sTokenAuth, which only a RayCluster in the mode token may have
+  - $if: >-
+      (spec.upgradeStrategy.type ?? "None") not in
+      ["None", "Recreate" if kind == "RayCluster" else ["NewCluster", "NewClusterWithIncrementalUpgrade"]]
+    $then: has the upgrade strategy $(spec.upgradeStrategy.type), which a $(kind) cannot have
 - &assumed
   - $if: cluster.enableInTreeAutoscaling
     $then: it is judged at the size that it starts with, or with the pods that already run
@@ -206,7 +260,17 @@ kinds:
     scheduler: *scheduler
   suspended: $(spec.suspend or cluster.suspend)
   unknown: *unknown
-  refused: *refused
+  refused:
+  - *refused
+  - $if: cluster.headGroupSpec.headService.metadata.name
+    $then: names its headService, which only the operator may do
+  - $let:
+      options: $(spec.upgradeStrategy.clusterUpgradeOptions)
+    $if: >-
+      spec.upgradeStrategy.type == "NewClusterWithIncrementalUpgrade" and (not cluster.enableInTreeAutoscaling
+      or not options.gatewayClassName or options.intervalSeconds < 1 or options.stepSizePercent == null
+      or options.stepSizePercent > options.maxSurgePercent ?? 100)
+    $then: has an incremental upgrade, which needs autoscaling, a gateway class, an interval and a step within its surge
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -222,7 +286,28 @@ kinds:
     scheduler: *scheduler
   suspended: $(spec.suspend)
   unknown: *unknown
-  refused: *refused
+  refused:
+  - *refused
+  - $if: not spec.rayClusterSpec and not size(spec.clusterSelector)
+    $then: needs a rayClusterSpec or a clusterSelector
+  - $if: not spec.shutdownAfterJobFinishes and (spec.ttlSecondsAfterFinished or spec.suspend)
+    $then: needs shutdownAfterJobFinishes, since it has $("suspend" if spec.suspend else "ttlSecondsAfterFinished")
+  - $if: >-
+      min(spec.ttlSecondsAfterFinished, spec.backoffLimit) < 0
+      or min(spec.activeDeadlineSeconds, spec.preRunningDeadlineSeconds, 1) < 1
+    $then: has a deadline that is not positive, or a negative ttlSecondsAfterFinished or backoffLimit
+  - $if: size(spec.clusterSelector) and (spec.suspend or spec.backoffLimit or spec.submissionMode == "SidecarMode")
+    $then: has a clusterSelector, which rules out suspend, a backoffLimit and SidecarMode
+  - $if: spec.submissionMode == "InteractiveMode" and spec.backoffLimit
+    $then: has a backoffLimit, which InteractiveMode rules out
+  - $if: >-
+      spec.submissionMode == "SidecarMode" and (spec.submitterPodTemplate or spec.submitterConfig
+      or (cluster.headGroupSpec.template.spec.restartPolicy or "Never") != "Never")
+    $then: has SidecarMode, which rules out a submitterPodTemplate, a submitterConfig and a head that restarts
+  - $if: >-
+      spec.deletionStrategy.deletionRules and
+      (spec.shutdownAfterJobFinishes or spec.deletionStrategy.onSuccess or spec.deletionStrategy.onFailure)
+    $then: has deletionRules, which rule out shutdownAfterJobFinishes, onSuccess and onFailure
   assumed: *assumed
   onLoss: *onLoss
   scale: false
@@ -255,7 +340,14 @@ kinds:
   group: ray.io
   versions: [v1]
   suspended: $(spec.suspend)
-  assumed: it is judged by its next run, beside the pods that already run
+  refused:
+  - $if: size(name) > 36
+    $then: has a name of more than 36 characters
+  - $if: '"TZ" in spec.schedule'
+    $then: has a time zone in its schedule, and not in timeZone
+  assumed:
+  - the operator's feature gate RayCronJob is on
+  - it is judged by its next run, beside the pods that already run
   creates:
   - patchPath: ""
     object:

@@ -87,7 +87,22 @@ kinds:
       $then: has a memory size for its $(role.name) that is not a whole number with a JVM unit, such as 512m
     - $if: role.kube.podTemplateFile or role.kube["pod.featureSteps"]
       $then: builds its $(role.name) pods from a template file or feature steps, which stowplan cannot see
+  - $each: key in [key for value, key in conf]
+    $if: >-
+      key in ["spark.master", "spark.kubernetes.driver.master"] or (key == "spark.kubernetes.namespace" and conf[key] != namespace)
+      or (startsWith(key, "spark.kubernetes.") and endsWith(key, ".container.image"))
+      or (startsWith(key, "spark.kubernetes.authenticate.") and split(key, ".")[-1] in ["serviceAccountName", "oauthToken", "oauthTokenFile"])
+    $then: has $(key) in its sparkConf, which only older versions of the operator accept; use the object's own field
   refused:
+  - $if: not isDnsLabel(name)
+    $then: has a name that is not a DNS label of at most 63 characters
+  - $if: (spec.driver.template or spec.executor.template) and startsWith(text(spec.sparkVersion), "2.")
+    $then: has a pod template, which needs Spark 3
+  - $each: option, position in spec.driverIngressOptions
+    $if: >-
+      option.servicePort == null or not option.ingressURLFormat or [other for other, i in spec.driverIngressOptions
+      if i < position and (other.servicePort == option.servicePort or other.ingressURLFormat == option.ingressURLFormat)]
+    $then: has driverIngressOptions that do not each have a servicePort and an ingressURLFormat of their own
   - $if: size(spec.nodeSelector) and (size(spec.driver.nodeSelector) or size(spec.executor.nodeSelector))
     $then: has a nodeSelector both for the application and for its driver or executors
   assumed:
@@ -225,6 +240,10 @@ kinds:
   $let:
     last: $(existing.status.lastRunName if spec.concurrencyPolicy in ["Forbid", "Replace"])
   suspended: $(spec.suspend)
+  # A run's name ends with a dash and the time, by default in nanoseconds.
+  unknown:
+  - $if: size(name) > 43
+    $then: has a name of more than 43 characters, which may make the names of its runs too long
   assumed: it is judged by its next run$(", beside the pods that already run" if not last)
   creates:
   - patchPath: ""

@@ -119,8 +119,10 @@ const char *immutable_refusal(struct kube *kube, const struct object *fresh, con
     if (fresh->is_recreated_on_apply)
         return NULL;
     const char *reason =
-        atom_format(kube->atoms, "%s cannot be changed in this way in an existing %s", field,
-                    kind_info(fresh->kind)->name);
+        atom_format(kube->atoms, "%s cannot be changed in this way in an existing %s",
+                    fresh->is_pod_set ? "spec" : field,
+                    fresh->is_pod_set ? kind_of_type(kube->atoms, fresh->owner_type)
+                                      : kind_info(fresh->kind)->name);
     if (notes_is_accepted(&kube->notes, ASSUME_RECREATED)) {
         kube_doubt(kube, ASSUME_RECREATED, kube_describe(kube, fresh), reason);
         return NULL;

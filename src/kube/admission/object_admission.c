@@ -42,11 +42,29 @@ static const char *check_node_ports(struct kube *kube, const struct service *ser
     return NULL;
 }
 
+/* Follows validateJobSpec and ValidateCronJobCreate. A Job's name becomes the value of a label. */
+static const char *why_job_is_invalid(const struct object *object)
+{
+    if (object->kind != KIND_JOB && object->kind != KIND_CRON_JOB)
+        return NULL;
+    const struct workload *job = (const struct workload *)object;
+    if (job->is_indexed && job->completions == INT32_MAX)
+        return "an Indexed Job that states its parallelism needs completions too";
+    size_t length = strlen(object_name(object));
+    if (object->kind == KIND_CRON_JOB)
+        return length > 52 ? "the name of a CronJob may have at most 52 characters" : NULL;
+    return length > 63 ? "the name of a Job may have at most 63 characters" : NULL;
+}
+
 const char *object_admit(struct kube *kube, const struct object *object)
 {
     const struct pod_set *set = pod_set_of(object);
     const char *refusal =
         set ? claim_growth_admit_set(kube, (const struct workload *)object) : NULL;
+    if (!refusal && set && set->is_refused_update)
+        refusal = immutable_refusal(kube, object, "spec");
+    if (!refusal && why_job_is_invalid(object))
+        return atom_text(kube->atoms, why_job_is_invalid(object));
     if (refusal || (set && set->is_stand_in))
         return refusal;
     const struct kind_info *info = kind_info(object->kind);

@@ -272,6 +272,26 @@ static const struct doc *has_affix(const struct call *call)
         (*call->name == 's' ? text_begins : text_ends)(text_at(call, 0), text_at(call, 1)));
 }
 
+/* Follows IsDNS1035Label in k8s.io/apimachinery. */
+static const struct doc *is_dns_label(const struct call *call)
+{
+    const char *text = text_at(call, 0);
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    return tree_bool(*text >= 'a' && length && !text[length] && text[length - 1] != '-' &&
+                     length <= 63);
+}
+
+static const struct doc *to_millis(const struct call *call)
+{
+    int64_t value = 0;
+    if (!call->arguments[0])
+        return NULL;
+    if (!call->e->parse_quantity(text_at(call, 0), &value))
+        evaluation_fail(call->e, call->arguments[0], "\"%.80s\" is not a quantity, such as 500m",
+                        text_at(call, 0));
+    return tree_number(call->e->arena, value);
+}
+
 static const struct doc *objects(const struct call *call)
 {
     return call->e->list_objects(call->e, text_at(call, 0), !text_is(call->name, "objects"));
@@ -313,6 +333,8 @@ static const struct function functions[] = {
     {"join", 2, 2, join},
     {"startsWith", 2, 2, has_affix},
     {"endsWith", 2, 2, has_affix},
+    {"isDnsLabel", 1, 1, is_dns_label},
+    {"millis", 1, 1, to_millis},
     {"objects", 1, 1, objects},
     {"objectsAnywhere", 1, 1, objects},
 };

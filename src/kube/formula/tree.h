@@ -21,6 +21,8 @@ struct evaluation {
     /* Returns the list of the input's objects of a kind, such as "Kafka.kafka.strimzi.io". */
     const struct doc *(*list_objects)(struct evaluation *e, const char *type,
                                       bool in_any_namespace);
+    /* Reads a quantity in thousandths, and returns whether it is valid. */
+    bool (*parse_quantity)(const char *text, int64_t *out);
     /* Optional: is called with each key that a formula looks for in a map. */
     void (*on_lookup)(struct evaluation *e, const struct doc *map, const char *key, size_t length);
     void *context;

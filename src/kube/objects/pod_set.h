@@ -26,9 +26,10 @@ struct pod_set {
     bool is_autoscaled; /* its operator adds pods by load, so `replicas` is only the least */
     /* The operator passes the template on as it is, so fingerprints can be compared. */
     bool is_verbatim;
-    bool keeps_old_pods;  /* a new template reaches only new pods */
-    bool only_grows;      /* the operator refuses fewer replicas than run, except for 0 */
-    int32_t max_replicas; /* the most that the operator adds by load, or -1 */
+    bool keeps_old_pods;    /* a new template reaches only new pods */
+    bool only_grows;        /* the operator refuses fewer replicas than run, except for 0 */
+    bool is_refused_update; /* the custom object exists, and may not change in this way */
+    int32_t max_replicas;   /* the most that the operator adds by load, or -1 */
     /* The most Services, Secrets and the like that the proposal makes the operator add, by
      * resource. Only the first set of a custom object has them. */
     quantities uncounted_objects;

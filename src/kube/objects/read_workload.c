@@ -181,10 +181,11 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
         "ttlSecondsAfterFinished completionMode suspend podReplacementPolicy managedBy");
     const struct doc *status = workload->object.proposed ? NULL : field_map(r, doc, "status");
     int64_t at_once = field_count(r, spec, "parallelism", 1);
-    workload->completions = (int32_t)field_count(r, spec, "completions", INT32_MAX);
+    workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
+    bool runs_once = workload->is_indexed && field_count(r, spec, "parallelism", -1) < 0;
+    workload->completions = (int32_t)field_count(r, spec, "completions", runs_once ? 1 : INT32_MAX);
     workload->succeeded = (int32_t)field_count(r, status, "succeeded", 0);
     workload->replicas = at_once < workload->completions ? (int32_t)at_once : workload->completions;
-    workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
     workload->is_paused = field_bool(r, spec, "suspend");
     workload->has_started = field_view(r, status, "startTime");
     workload->tolerated_failures = tolerated_failures(r, spec, status);

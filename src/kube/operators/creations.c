@@ -160,6 +160,10 @@ static void create_built_in(struct creator *c, struct level level, const struct 
         workload->is_paused |= level.is_suspended;
         made.object->is_pod_set = true;
         made.set->source = root->doc;
+        const struct doc *immutable = doc_get(finished, "immutable");
+        made.immutable = tree_is_true(immutable) && !made.set->keeps_old_pods
+                             ? template_fingerprint(immutable) | 1
+                             : 0;
         made.numbering = numbering_read(&r, field_map(&r, finished, "numbering"));
         made.set->pod_spec = lender ? NULL : pod_spec_in(doc_get(entry, "object"));
         if (made.set->is_stand_in)

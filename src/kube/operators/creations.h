@@ -13,6 +13,7 @@ struct creation {
     int64_t running;    /* its replicas in the dump, or -1; running_sets_compare() sets it */
     const char *lender; /* the key of the Deployment whose template it takes, or NULL */
     const struct numbering *numbering; /* or NULL */
+    uint64_t immutable;                /* 0, or a hash of the entry's `immutable` */
     /* The part of a job that it belongs to, and the parts that must end or be ready before it. */
     const char *part;
     LIST(char) after;

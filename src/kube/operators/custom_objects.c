@@ -34,7 +34,7 @@ const char *custom_objects_add(struct custom_objects *all, struct reader *r, con
     if (!row->body)
         return kube_key(kube, stated, name ? name : "");
     if (!name && prefix && is_proposed)
-        name = atom_format(r->atoms, "%s%zu", prefix, all->proposed.count);
+        name = atom_format(r->atoms, "%.58s%05zu", prefix, all->proposed.count); /* a real length */
     if (!name) {
         field_fail(r, metadata ? metadata : doc, "this %s has no metadata.name",
                    kind_of_type(r->atoms, type));
@@ -153,6 +153,14 @@ static const struct doc *list_objects(struct evaluation *e, const char *type, bo
     return found.made;
 }
 
+static bool parse_quantity(const char *text, int64_t *out)
+{
+    millis value = 0;
+    bool is_valid = quantity_parse(text, &value) == STOW_OK;
+    *out = value < INT64_MAX ? (int64_t)value : INT64_MAX;
+    return is_valid;
+}
+
 struct row_evaluation row_evaluation_begin(struct custom_objects *all,
                                            const struct custom_object *root, stow_error *err)
 {
@@ -165,6 +173,7 @@ struct row_evaluation row_evaluation_begin(struct custom_objects *all,
          .object_line = root->doc ? root->doc->line : 1,
          .object_name = kube_describe_custom(kube, root->type, root->key),
          .list_objects = list_objects,
+         .parse_quantity = parse_quantity,
          .err = err},
         all,
         root};

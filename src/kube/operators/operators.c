@@ -3,6 +3,7 @@
 
 #include "kube/objects/kinds.h"
 #include "kube/operators/dependents.h"
+#include "kube/operators/immutable_sets.h"
 #include "kube/operators/job_parts.h"
 #include "kube/operators/other_objects.h"
 #include "kube/operators/running_sets.h"
@@ -85,6 +86,7 @@ static stow_status apply_object(struct applier *a, const struct custom_object *o
         bool has_old = old && creations_list(a->all, old, &before, &(stow_error){0}) == STOW_OK;
         job_parts_assign_stages(a->kube, &made);
         assign_numbers(a->kube, &made);
+        immutable_sets_check(a->kube, &made, has_old ? &before : NULL);
         running_sets_compare(a->kube, &a->pods, &made, has_old ? &before : NULL);
         other_objects_estimate(a->kube, object, old, &made, has_old ? &before : NULL);
         record_notes(a->kube, object, &made);

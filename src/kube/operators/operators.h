@@ -9,6 +9,7 @@
  *   schemas.h         the fields that an object's CustomResourceDefinition lacks
  *   near_misses.h     the fields that look misspelt, if there is no such definition
  *   numbering.h       the numbers of pods that several pools share
+ *   immutable_sets.h  the updates that the operator refuses
  *   running_sets.h    what the dump already runs of those objects
  *   other_objects.h   how many Services, Secrets and the like the operator may add
  *   dependents.h      the dump's objects that the proposal changes without naming them */

@@ -11,7 +11,7 @@
 #define ENTRY_FIELDS                                                                               \
     "object standIn scalable autoscaled verbatim keepsOldPods configured revision steps part "     \
     "after "                                                                                       \
-    "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas numbering"
+    "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas numbering immutable"
 
 /* The variables that a row's formulas begin with, from the outermost. */
 enum row_variable {

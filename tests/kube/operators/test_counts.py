@@ -1,5 +1,6 @@
 """Tests the counts of Services, Secrets and other objects that the rows in kinds/ state."""
 
+from kube.operators import test_kubeflow as kubeflow
 from support import doubts
 from support.kube import node, pod, pod_spec, quota
 from support.operators import OperatorCase, custom, default_class, owned_by_custom, unbound_claims
@@ -20,7 +21,10 @@ class CountsTest(OperatorCase):
                     self.assertEqual(bool(doubts(result)), room < count)
 
     def test_spark_has_a_service_for_each_ingress(self):
-        spec = {"image": "app:1", "driverIngressOptions": [{"servicePort": 80}]}
+        spec = {
+            "image": "app:1",
+            "driverIngressOptions": [{"servicePort": 80, "ingressURLFormat": "a"}],
+        }
         wanted = custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", **spec)
         self.assert_counts(wanted, {"services": 3, "count/ingresses.networking.k8s.io": 1})
 
@@ -57,8 +61,7 @@ class CountsTest(OperatorCase):
         wanted = custom("rabbitmq.com/v1beta1", "RabbitmqCluster", "q")
         slices = "count/endpointslices.discovery.k8s.io"
         self.assert_counts(wanted, {"count/endpoints": 2, slices: 4})
-        roles = {"Worker": {"replicas": 3, "template": TEMPLATE}}
-        wanted = custom("kubeflow.org/v1", "TFJob", "tf", tfReplicaSpecs=roles)
+        wanted = kubeflow.job("TFJob", Worker=kubeflow.role(3))
         self.assert_counts(wanted, {"count/endpoints": 3})
 
     def test_operators_own_objects(self):

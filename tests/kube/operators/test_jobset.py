@@ -90,6 +90,30 @@ class JobSetTest(OperatorCase):
         result = self.place(cluster, [job_set(job("a", "2"))])
         self.assertEqual([row["object"] for row in result["refused"]], ["JobSet default/set"])
 
+    def test_a_running_one_cannot_gain_or_lose_jobs(self):
+        old = job_set(job("a", replicas=2))
+        jobs = [
+            workload("Job", f"set-a-{i}", completions=1, completionMode="Indexed") for i in "01"
+        ]
+        cluster = [node("n", "9"), *(owned_by_custom(each, old) for each in jobs)]
+        later = job_set(job("a", replicas=2), job("b", a="Complete"))
+        for dumped, wanted, verdict in [
+            ([], old, "yes"),
+            ([old], old, "yes"),
+            ([], job_set(job("a", replicas=2), job("b")), "no"),
+            ([], job_set(job("a", replicas=3)), "no"),
+            ([], job_set(job("a")), "no"),
+            ([], later, "yes"),
+            ([later], later, "yes"),
+            ([old], later, "no"),
+            ([later], old, "no"),
+            ([later], job_set(job("a", replicas=2), job("b", "2", a="Complete")), "no"),
+            ([old], job_set(job("a", replicas=2), failurePolicy={"maxRestarts": 1}), "no"),
+        ]:
+            with self.subTest(wanted, dumped=dumped):
+                self.assertEqual(self.outcome(cluster + dumped, [wanted])[0], verdict)
+        self.assertEqual(self.outcome([*cluster, old], [later], "--assume", "recreated")[0], "yes")
+
     def test_what_is_not_modelled_gives_cannot_tell(self):
         exclusive = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
         for wanted in (

@@ -4,6 +4,8 @@ from support import doubts
 from support.kube import ZONE, node, pod, zoned_nodes
 from support.operators import OperatorCase, custom
 
+SERVES = {"ports": [{"containerPort": 8080}]}
+
 
 def service(image="app:1", notes=None, traffic=None, **pod_spec):
     main = {"image": image, "resources": {"requests": {"cpu": "100m"}}}
@@ -49,14 +51,16 @@ class ServiceTest(OperatorCase):
         prefix = "queue.sidecar.serving.knative.dev/"
         notes = {prefix + "cpu-resource-request": "1", prefix + "memory-resource-limit": "9Mi"}
         self.assert_needs([service(notes=notes)], 1100, 9)
-        both = service()["spec"]["template"]["spec"]["containers"] * 2
-        self.assert_needs([service(containers=both)], 225)
+        main = service()["spec"]["template"]["spec"]["containers"][0]
+        self.assert_needs([service(containers=[main, {**main, **SERVES}])], 225)
 
     def test_unnamed_containers_take_the_free_names(self):
         # applyDefaultContainerNames in pkg/apis/serving/v1/revision_defaults.go.
         main = service()["spec"]["template"]["spec"]["containers"][0]
         for name in ("user-container-0", "user-container-1"):
-            self.assert_needs([service(containers=[{**main, "name": name}, main, main])], 325)
+            self.assert_needs(
+                [service(containers=[{**main, **SERVES, "name": name}, main, main])], 325
+            )
         first = [{**main, "name": "user-container"}]
         self.assert_needs([service(initContainers=first)], 125)
 

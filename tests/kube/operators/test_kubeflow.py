@@ -1,6 +1,8 @@
 """Tests the rows of Kubeflow's jobs. The upstream paths are in kubeflow/trainer at v1.9.3, and
 for MPIJob v2beta1 in kubeflow/mpi-operator."""
 
+import copy
+
 from support import doubts
 from support.kube import HOST, REQUIRED, node, pod, pod_spec, quota
 from support.operators import OperatorCase, custom, owned_by_custom
@@ -22,6 +24,11 @@ def role(replicas=None, spec=None, **more):
 
 
 def job(kind, version="v1", run=None, **roles):
+    """Returns a job whose first containers have the name that its operator requires."""
+    roles = copy.deepcopy(roles)
+    for each in roles.values():
+        main = {"tf": "tensorflow", "xgb": "xgboost"}.get(FIELDS[kind], FIELDS[kind])
+        each["template"]["spec"]["containers"][0]["name"] = main
     spec = {FIELDS[kind] + "ReplicaSpecs": roles, "runPolicy": run}
     return custom("kubeflow.org/" + version, kind, "train", **spec)
 
@@ -57,8 +64,9 @@ class KubeflowTest(OperatorCase):
     def test_each_role_has_numbered_pods(self):
         # ReconcilePods in pkg/controller.v1/common/pod.go.
         for kind in FRAMEWORKS:
-            wanted = [job(kind, Worker=role(2, pod_spec("2")))]
-            self.assertEqual(sorted(self.pods(wanted)), ["train-worker-0", "train-worker-1"])
+            master = {"Master": role(1, pod_spec(None))} if kind == "XGBoostJob" else {}
+            wanted = [job(kind, Worker=role(2, pod_spec("2")), **master)]
+            self.assertEqual(sorted(self.pods(wanted))[-2:], ["train-worker-0", "train-worker-1"])
             self.assert_needs(wanted, 4000)
         wanted = [job("TFJob", Chief=role(), PS=role(1), Worker=role(0))]
         self.assertEqual(sorted(self.pods(wanted)), ["train-chief-0", "train-ps-0"])
@@ -66,7 +74,7 @@ class KubeflowTest(OperatorCase):
     def test_pytorch_workers_wait_for_a_master_in_an_init_container(self):
         # setInitContainer in pkg/controller.v1/pytorch/initcontainer.go.
         small = role(2, pod_spec("10m"))
-        self.assert_needs([job("PyTorchJob", Master=role(), Worker=small)], 1100, 20)
+        self.assert_needs([job("PyTorchJob", Master=role(1), Worker=small)], 1100, 20)
         self.assert_needs([job("PyTorchJob", Worker=small)], 20)
 
     def test_constraints_see_the_operators_labels(self):

@@ -43,6 +43,16 @@ class TrainJobTest(OperatorCase):
                 [runtime(), train(numNodes=2, resourcesPerNode=resources)], millicores
             )
 
+    def test_resources_that_clash_with_the_runtimes_when_merged_give_doubt(self):
+        large = runtime(part(cpu="3"), numNodes=1)
+        for limit, verdict in [("2", "unknown"), ("3", "yes"), ("4", "yes")]:
+            wanted = [large, train(resourcesPerNode={"limits": {"cpu": limit}})]
+            self.assertEqual(self.outcome([node("a", "4")], wanted)[0], verdict)
+        wanted = [large, train(resourcesPerNode={"limits": {"cpu": "2"}})]
+        self.assertEqual(self.outcome([node("a", "2")], wanted)[1], 0)
+        both = {"limits": {"cpu": "2"}, "requests": {"cpu": "2"}}
+        self.assert_needs([large, train(resourcesPerNode=both)], 2000)
+
     def test_with_mpi_the_launcher_may_be_one_of_the_nodes(self):
         # EnforceMLPolicy in framework/plugins/mpi/mpi.go.
         parts = part("launcher"), part("node", None)
