@@ -39,6 +39,7 @@ unit_test(program whatif/questions/removal_test.c whatif/questions/random_dump.c
 unit_test(program whatif/questions/search_test.c whatif/questions/random_dump.c)
 unit_test(program kube/objects/values_test.c)
 unit_test(program kube/objects/load_test.c)
+unit_test(program kube/cel/cel_test.c)
 unit_test(program kube/informer/live_cache_test.c)
 unit_test(libstowplan lib/api/api_test.c support/failing_alloc.c)
 unit_test(libstowplan lib/mesos/vectors_test.c lib/mesos/fixture.c)
@@ -46,6 +47,10 @@ unit_test(libstowplan lib/mesos/calls_test.c lib/mesos/fixture.c)
 unit_test(program lib/mesos/history_test.c lib/mesos/model.c support/failing_alloc.c)
 unit_test(libstowplan lib/aurora/vectors_test.c)
 unit_test(program lib/aurora/history_test.c support/failing_alloc.c)
+
+# kube/cel/peer/test_differential.py runs this.
+add_executable(selector_results kube/cel/selector_results.c)
+target_link_libraries(selector_results PRIVATE program)
 
 # The saved fuzz inputs run as an ordinary test with any compiler. The fuzzer itself needs clang.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fuzz/corpus.tar.xz)

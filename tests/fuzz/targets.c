@@ -7,6 +7,7 @@
 #include "eval/live/perf_config.h"
 #include "eval/replay/run.h"
 #include "kube/batch/batch_state.h"
+#include "kube/cel/cel.h"
 #include "kube/client/kubeconfig.h"
 #include "kube/informer/reflector.h"
 #include "kube/objects/load.h"
@@ -244,6 +245,28 @@ static void benchmarks(const char *text, size_t length)
     doc_read_text("input", text, length, &(struct doc_sink){read_benchmark, .err = &err});
 }
 
+static void device_selectors(const char *text, size_t length)
+{
+    (void)length;
+    const struct cel_entry entries[] = {
+        {"index", CEL_ENTRY_INT, 3},
+        {"healthy", CEL_ENTRY_BOOL, 1},
+        {"model", CEL_ENTRY_STRING, .text = "A100 80GB"},
+        {"firmware", CEL_ENTRY_VERSION, .text = "1.2.3-rc.1"},
+        {"x/links", CEL_ENTRY_UNMODELLED},
+        {"memory", CEL_ENTRY_CAPACITY, .text = "80Gi"},
+        {"x/version", CEL_ENTRY_VERSION, .text = text},
+        {"x/capacity", CEL_ENTRY_CAPACITY, .text = text},
+    };
+    struct cel_program *program = cel_compile(text, &err);
+    if (program) {
+        struct cel_device device = {"gpu.example.com", false, entries, COUNT_OF(entries)};
+        struct cel_result result = cel_evaluate(program, &device);
+        assert((result.message != NULL) == (result.outcome >= CEL_ERROR));
+    }
+    cel_free(program);
+}
+
 const struct fuzz_target *fuzz_target_named(const char *name)
 {
     static const struct fuzz_target targets[] = {
@@ -260,6 +283,7 @@ const struct fuzz_target *fuzz_target_named(const char *name)
         {"configurations", configurations},
         {"node-types", node_types},
         {"benchmarks", benchmarks},
+        {"cel", device_selectors},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (text_is(name, targets[i].name))

@@ -71,3 +71,15 @@ bool regex_search(const char *pattern, const char *text)
     const compiled_pattern &compiled = find_or_compile(pattern);
     return compiled.regex && RE2::PartialMatch(text, *compiled.regex);
 }
+
+bool regex_find(const char *pattern, const char *text, size_t from, regex_match *out)
+{
+    const compiled_pattern &compiled = find_or_compile(pattern);
+    re2::StringPiece whole(text), match;
+    if (!compiled.regex ||
+        !compiled.regex->Match(whole, from, whole.size(), RE2::UNANCHORED, &match, 1))
+        return false;
+    out->start = static_cast<size_t>(match.data() - text);
+    out->end = out->start + match.size();
+    return true;
+}

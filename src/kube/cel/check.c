@@ -14,7 +14,7 @@ struct checker {
 
 static const struct cel_overload *const libraries[] = {
     cel_operators,          cel_conversions,        cel_string_functions, cel_list_functions,
-    cel_optional_functions, cel_quantity_functions, cel_semver_functions,
+    cel_optional_functions, cel_quantity_functions, cel_semver_functions, cel_address_functions,
 };
 
 static const struct cel_type *check(struct checker *c, struct cel_node *node);
@@ -44,6 +44,8 @@ static const struct cel_type *mismatch(struct checker *c, const struct cel_node 
 {
     struct text types = {0};
     for (const struct cel_node *child = node->first; child; child = child->next) {
+        if (cel_type_contains(child->type, KIND_NULL)) /* It passes for a timestamp or duration. */
+            cel_give_up(c->tree, "null as an argument of this function");
         text_separate(&types, ", ");
         text_add(&types, "%s", cel_kind_name(child->type->kind));
     }
@@ -213,7 +215,7 @@ static void check_constants(struct checker *c, struct cel_node *node)
     struct cel_run *run = &c->tree->constants;
     if (text_is(node->name, "matches") && node->first->kind == NODE_LITERAL)
         check_pattern(c, node->first); /* cel.ValidateRegexLiterals takes this for the pattern. */
-    if (text_is_one_of(node->name, "matches .matches"))
+    if (text_is_one_of(node->name, "matches .matches .find .findAll"))
         check_pattern(c, node->first->next);
     if (!(node->candidates->overload->traits & TRAIT_CONVERSION) || !node->first->constant)
         return;

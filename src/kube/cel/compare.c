@@ -73,14 +73,15 @@ struct cel_value cel_equal(struct cel_run *run, struct cel_value a, struct cel_v
     if (a.kind == KIND_NULL || b.kind == KIND_NULL)
         return cel_bool(a.kind == b.kind);
     if (a.kind != b.kind && !(is_numeric(a) && is_numeric(b)))
-        return a.kind == KIND_QUANTITY || a.kind == KIND_SEMVER ? cel_no_overload()
-                                                                : cel_bool(false);
+        return cel_kind_is_added(a.kind) ? cel_no_overload() : cel_bool(false);
     switch (a.kind) {
     case KIND_QUANTITY:
         /* A sum is a pointer upstream, which Quantity.Equal does not expect. */
         return b.is_sum ? cel_no_overload() : cel_bool(a.number == b.number);
     case KIND_SEMVER:
         return cel_bool(cel_semver_order(run, a, b) == 0);
+    case KIND_IP:
+    case KIND_CIDR:
     case KIND_TYPE:
         return cel_bool(text_is(a.text, b.text));
     case KIND_LIST:

@@ -4,7 +4,7 @@
 
 #include "kube/cel/value.h"
 
-/* Returns a bool, or an error if `a` is a quantity or a version and `b` is not. */
+/* Returns a bool, or an error if `a` is of a kind that Kubernetes adds and `b` is of another. */
 struct cel_value cel_equal(struct cel_run *run, struct cel_value a, struct cel_value b);
 /* Returns the int -1, 0 or 1, or an error if the operator < does not apply. */
 struct cel_value cel_order(struct cel_run *run, struct cel_value a, struct cel_value b);

@@ -113,7 +113,8 @@ const struct cel_overload cel_conversions[] = {
     CONVERSION("string", "b:s", to_string, KIND_STRING),
     CONVERSION("string", "i:s", to_string, KIND_STRING),
     CONVERSION("string", "u:s", to_string, KIND_STRING),
-    CONVERSION("string", "d:s", to_string, KIND_STRING),
+    /* This has the cost of converting bytes, which an argument of unknown type could be too. */
+    {"string", "d:s", to_string, KIND_STRING, COST_FIRST, TRAIT_CONVERSION},
     CONVERSION("dyn", "A:*", same, KIND_DYN),
     CONVERSION("type", "A:t", type_of, KIND_TYPE),
     {0},

@@ -11,7 +11,7 @@ enum {
 };
 /* These are more than any one node, and any one turn of a macro's loop, costs by itself. */
 enum {
-    NODE_COST = 2,
+    NODE_COST = 8,
     LITERAL_COST = 40,
     LOOP_COST = 20
 };
@@ -55,7 +55,7 @@ static bool compares_in_one_step(const struct cel_node *call)
 {
     enum cel_kind kind = call->first->type->kind;
     return text_is(call->name, "==") && kind == call->first->next->type->kind &&
-           (kind == KIND_QUANTITY || kind == KIND_SEMVER);
+           cel_kind_is_added(kind);
 }
 
 static double cost_of_call(const struct cel_node *node, enum cel_cost cost,

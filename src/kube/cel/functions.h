@@ -49,7 +49,7 @@ struct cel_overload {
 
 extern const struct cel_overload cel_operators[], cel_conversions[], cel_string_functions[],
     cel_list_functions[], cel_optional_functions[], cel_quantity_functions[],
-    cel_semver_functions[];
+    cel_semver_functions[], cel_address_functions[];
 
 /* The variants of isLessThan(), compareTo() and isGreaterThan() are -1, 0 and 1. */
 static inline struct cel_value cel_comparison_result(const struct cel_call *call, int order)

@@ -1,4 +1,5 @@
-/* The functions on strings: CEL's own, and those of cel-go's ext.Strings at version 2. */
+/* The functions on strings: CEL's own, Kubernetes' on regular expressions, and those of cel-go's
+ * ext.Strings at version 2. */
 #include "base/util/regex.h"
 #include "kube/cel/functions.h"
 
@@ -44,12 +45,52 @@ static struct cel_value ends_with(const struct cel_call *call)
                     text_is(text.text + text.length - end.length, end.text));
 }
 
+/* Returns the pattern, or an error if it is not valid. */
+static struct cel_value checked_pattern(const struct cel_call *call)
+{
+    const char *why = regex_check(call->args[1].text);
+    return why ? cel_error(arena_format(&call->run->arena, "error parsing regexp: %s", why))
+               : call->args[1];
+}
+
 static struct cel_value matches(const struct cel_call *call)
 {
-    const char *pattern = call->args[1].text, *why = regex_check(pattern);
-    if (why)
-        return cel_error(arena_format(&call->run->arena, "error parsing regexp: %s", why));
-    return cel_bool(regex_search(pattern, call->args[0].text));
+    struct cel_value pattern = checked_pattern(call);
+    return pattern.kind == KIND_ERROR ? pattern
+                                      : cel_bool(regex_search(pattern.text, call->args[0].text));
+}
+
+/* As in Go, an empty match does not count if it comes right after another match. */
+static struct cel_value find_some(const struct cel_call *call, cel_integer most)
+{
+    struct cel_value text = call->args[0], pattern = checked_pattern(call);
+    if (pattern.kind == KIND_ERROR || !require_ascii(call))
+        return pattern;
+    struct cel_value *found = cel_new_items(call->run, text.length + 1);
+    size_t count = 0, from = 0, last_end = SIZE_MAX;
+    for (struct regex_match match; count != most && from <= text.length &&
+                                   cel_charge(call->run, (double)text.length / 10) &&
+                                   regex_find(pattern.text, text.text, from, &match);) {
+        if (match.end != last_end)
+            found[count++] =
+                cel_substring(call->run, text.text + match.start, match.end - match.start);
+        last_end = match.end;
+        from = match.end + (match.end == from);
+    }
+    return cel_items(KIND_LIST, found, count);
+}
+
+static struct cel_value find(const struct cel_call *call)
+{
+    struct cel_value found = find_some(call, 1);
+    return found.kind != KIND_LIST ? found
+           : found.count           ? found.items[0]
+                                   : cel_text(KIND_STRING, "");
+}
+
+static struct cel_value find_all(const struct cel_call *call)
+{
+    return find_some(call, call->count == 3 ? call->args[2].number : -1);
 }
 
 /* The variant is the first letter of the case to change. */
@@ -176,6 +217,9 @@ const struct cel_overload cel_string_functions[] = {
     {".endsWith", "ss:b", ends_with, 0, COST_LAST},
     {"matches", "ss:b", matches, 0, COST_PRODUCT},
     {".matches", "ss:b", matches, 0, COST_PRODUCT},
+    {".find", "ss:s", find, 0, COST_PRODUCT, TRAIT_NO_LARGER},
+    {".findAll", "ss:[s", find_all, 0, COST_PRODUCT, TRAIT_NO_LARGER},
+    {".findAll", "ssi:[s", find_all, 0, COST_PRODUCT, TRAIT_NO_LARGER},
     {".lowerAscii", "s:s", change_case, 'A', COST_FIRST, TRAIT_NO_LARGER},
     {".upperAscii", "s:s", change_case, 'a', COST_FIRST, TRAIT_NO_LARGER},
     {".trim", "s:s", trim, 0, COST_FIRST, TRAIT_NO_LARGER},

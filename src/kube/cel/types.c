@@ -74,8 +74,7 @@ bool cel_types_are_same(const struct cel_type *a, const struct cel_type *b)
 
 static bool may_be_null(enum cel_kind kind)
 {
-    return kind == KIND_QUANTITY || kind == KIND_SEMVER || kind == KIND_OPTIONAL ||
-           kind == KIND_DEVICE;
+    return cel_kind_is_added(kind) || kind == KIND_OPTIONAL || kind == KIND_DEVICE;
 }
 
 const struct cel_type *cel_type_join(struct cel_tree *tree, const struct cel_type *a,

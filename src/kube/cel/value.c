@@ -46,6 +46,8 @@ const char *cel_kind_name(enum cel_kind kind)
         [KIND_STRING] = "string",
         [KIND_QUANTITY] = "kubernetes.Quantity",
         [KIND_SEMVER] = "kubernetes.Semver",
+        [KIND_IP] = "net.IP",
+        [KIND_CIDR] = "net.CIDR",
         [KIND_TYPE] = "type",
         [KIND_LIST] = "list",
         [KIND_MAP] = "map",

@@ -14,6 +14,8 @@ enum cel_kind {
     KIND_STRING = 's',
     KIND_QUANTITY = 'q',
     KIND_SEMVER = 'v',
+    KIND_IP = 'p',
+    KIND_CIDR = 'c',
     KIND_TYPE = 't',
     KIND_LIST = '[',
     KIND_MAP = '{',
@@ -47,7 +49,7 @@ struct cel_value {
     union {
         cel_integer number; /* a bool, an int, a uint, or a quantity in billionths */
         double real;
-        struct { /* a string, a version, a type's name or an error's message, with a NUL after it */
+        struct { /* a string, a version, an address, a type or an error, with a NUL after it */
             const char *text;
             size_t length;
         };
@@ -107,6 +109,13 @@ static inline struct cel_value cel_no_overload(void)
 static inline bool cel_is(struct cel_value value, bool truth)
 {
     return value.kind == KIND_BOOL && value.number == truth;
+}
+
+/* Returns whether Kubernetes adds this kind to CEL. Such a type can be null, and == with a value of
+ * another kind is an error. */
+static inline bool cel_kind_is_added(enum cel_kind kind)
+{
+    return kind == KIND_QUANTITY || kind == KIND_SEMVER || kind == KIND_IP || kind == KIND_CIDR;
 }
 
 /* Ends the evaluation as "cannot tell". `what` is the subject of "is not supported". */
