@@ -138,8 +138,9 @@ static void add_node(struct scale_generator *g, unsigned number, const double *s
     label_list labels = list_end(atoms, begin);
     int64_t cpu = 1000 * machine.cpus, memory = machine.gibibytes << 30;
     const struct amount *capacity = amounts_of(g, cpu, memory, TASK_SLOTS, from->gpus);
-    must_succeed(node_put(g->cluster,
-                          ATOM(atoms, struct node_def, name, labels, capacity, NULL, true), NULL));
+    must_succeed(node_put(
+        g->cluster, ATOM(atoms, struct node_def, name, labels, capacity, .has_unique_keys = true),
+        NULL));
     g->pools[pool].nodes++;
     g->pools[pool].cpu += (double)cpu;
     g->pools[pool].memory += (double)memory;

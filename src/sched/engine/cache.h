@@ -56,7 +56,8 @@ struct cache {
     size_t table_bytes;
     struct workspace *workspace;
     size_t workspace_bytes; /* the workspace's part of the arena, which clearing would not save */
-    struct cache_table *evictable; /* see sched/preempt/evictable.h */
+    struct cache_table *evictable;      /* see sched/preempt/evictable.h */
+    struct device_inventories *devices; /* NULL until a task asks for devices */
     struct search *search;
     struct search_thresholds search_thresholds;
 };

@@ -1,6 +1,7 @@
 /* Empties the cache. This file knows every module that keeps data there, and those modules use
  * only cache.c. */
 #include "sched/engine/cache.h"
+#include "sched/engine/device_inventory.h"
 #include "sched/engine/search.h"
 
 void cache_clear(struct cache *cache)
@@ -11,6 +12,9 @@ void cache_clear(struct cache *cache)
         cache_drop_table(cache, cache->newest_table);
     search_forget_classes(cache->search);
     counters_free(cache);
+    if (cache->devices)
+        arena_free(&cache->devices->scratch);
+    cache->devices = NULL;
     map_free(&cache->entries);
     arena_free(&cache->arena);
     cache->workspace = NULL;

@@ -1,6 +1,7 @@
 /* Creates and frees a cluster, and collects its unused atoms. */
 #include "sched/engine/cluster.h"
 
+#include "sched/engine/device_grants.h"
 #include "sched/engine/image_index.h"
 #include "sched/engine/topology.h"
 #include "sched/engine/undo.h"
@@ -33,6 +34,7 @@ void cluster_free(struct cluster *cluster)
     cache_free(&cluster->cache);
     topologies_free(cluster);
     image_index_free(cluster);
+    device_grants_free(cluster);
     replica_groups_free(&cluster->groups);
     cluster_forget_resources(cluster, 0);
     const struct map_slot *slot;
@@ -78,6 +80,7 @@ void cluster_collect(struct cluster *cluster)
     topologies_free(cluster);
     image_index_free(cluster);
     drop_unused_grants(cluster);
+    device_grants_collect(cluster);
 
     for (node_id node = 0; node < cluster_slot_count(cluster); node++)
         atom_mark(cluster->nodes[node].def);

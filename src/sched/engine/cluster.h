@@ -11,6 +11,7 @@
  *   eviction.h        how a profile ranks the victims of preemption
  *   forecast.h        the expected mix of tasks
  *   perturbation.h    imitates the randomness of other schedulers
+ *   device_model.h    devices, such as GPUs, and their allocations
  * The state:
  *   cluster.h         this file; implemented by cluster.c, node.c, task.c and budget.c
  *   transaction.h     tries changes and rolls them back, with undo.h
@@ -20,12 +21,14 @@
  *   selector_index.h  finds the selectors that match some labels
  *   topology.h        nodes grouped by the value of one label
  *   image_index.h     the nodes that have each container image
+ *   device_grants.h   shared pools of devices, and named claims
  * Data that is derived from the state:
  *   cache.h           owns this data, and limits its memory
  *   cache_update.h    keeps it right when a node changes
  *   nodeset.h         the nodes that match a selector; see also sparse_nodeset.h
  *   node_values.h     a number for each node, such as the weight of the preferences that it meets
  *   counter.h         the number of matching tasks in each topology domain
+ *   device_inventory.h  what is free of each device
  *   task_class.h      the filters and scores of tasks that schedule alike; built by prepare.h
  * Choosing a node:
  *   plugin.h          how to write a filter or a score
@@ -183,6 +186,8 @@ struct cluster {
     struct map hold_expiries, next_holders, held_grants; /* keyed by the holder's id plus one */
     struct map grants;                                   /* claim or item -> struct grant_use */
     struct map budgets;                                  /* name -> evictions still allowed */
+    struct map named_claims;                             /* name -> struct named_claim */
+    LIST(struct device_pool) shared_pools;
     /* These grow with each change, so that a cache can tell that it is out of date. A change to
      * only a node's images does not count. */
     uint64_t budget_changes, grant_changes, node_changes;

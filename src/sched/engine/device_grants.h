@@ -20,19 +20,6 @@ const struct grant *device_claim_find(const struct cluster *cluster, const char 
 
 /* The rest is private to the engine. */
 
-/* A named claim. Its tasks and its pin normally agree on one grant. While they do not, as when a
- * live cluster has overruled a decision, the devices of all their grants are in use. */
-struct named_claim {
-    const struct grant *pinned;
-    size_t task_count;
-    /* An entry with no users is vacant. None is ever removed, so a rollback always finds room. */
-    VEC(struct claim_grant {
-        const struct grant *grant;
-        size_t users; /* tasks, and the pin */
-    })
-    grants;
-};
-
 /* Makes sure that device_grant_account() can add a user of the grant without allocating. */
 bool device_grant_reserve(struct cluster *cluster, const struct grant *grant);
 /* Adds (+1) or removes (-1) a task on `node` as a user of the grant. */

@@ -2,6 +2,7 @@
 #include "sched/engine/hold.h"
 
 #include "base/core/error.h"
+#include "sched/engine/device_inventory.h"
 #include "sched/engine/transaction.h"
 
 bool hold_outranks(const struct cluster *cluster, task_id holder, int64_t priority)
@@ -40,6 +41,16 @@ static int64_t first_booking(const struct cluster *cluster, task_id incoming, no
     return first;
 }
 
+/* Devices matter only once some task class asks for them, and the cache then has inventories. */
+static stow_status bind_holder(struct cluster *cluster, task_id holder, node_id node)
+{
+    LIST(struct grant) grants = task_held_grants(cluster, holder);
+    const struct device_inventories *devices = cluster->cache.devices;
+    if (!grants && devices && devices->choose_for_holder)
+        TRY(devices->choose_for_holder(cluster, holder, node, &grants));
+    return task_bind(cluster, holder, node, grants);
+}
+
 stow_status holds_apply(struct cluster *cluster, task_id incoming, node_id node)
 {
     int64_t time = first_booking(cluster, incoming, node);
@@ -54,7 +65,7 @@ stow_status holds_apply(struct cluster *cluster, task_id incoming, node_id node)
     for (task_id id = cluster->nodes[node].first_holder; id != NO_TASK;
          id = task_next_holder(cluster, id))
         if (hold_blocks(cluster, id, incoming))
-            TRY(task_bind(cluster, id, node, task_held_grants(cluster, id)));
+            TRY(bind_holder(cluster, id, node));
     return STOW_OK;
 }
 

@@ -5,7 +5,7 @@
 #ifndef SCHED_ENGINE_MODEL_H
 #define SCHED_ENGINE_MODEL_H
 
-#include "sched/engine/label.h"
+#include "sched/engine/device_model.h"
 
 typedef uint32_t node_id;
 typedef uint32_t task_id;
@@ -55,10 +55,12 @@ struct node_def {
     label_list labels;
     const struct amount *capacity;
     LIST(struct image) images;
+    LIST(struct device_pool) device_pools;
     /* Optional: promises that no key repeats in `labels`, which speeds up indexing. */
     int64_t has_unique_keys;
 };
-ATOM_LAYOUT(struct node_def, LINKS(name, labels, capacity, images), NUMBERS(has_unique_keys));
+ATOM_LAYOUT(struct node_def, LINKS(name, labels, capacity, images, device_pools),
+            NUMBERS(has_unique_keys));
 
 /* An inter-pod affinity or anti-affinity term. It still applies after its task is bound: it then
  * affects each new task that `selector` matches, on all nodes that have the same value of the label
@@ -126,8 +128,9 @@ struct grant {
     const void *item;
     matcher usable_on;            /* the nodes where the grant can be used */
     const struct amount *charges; /* used on the node, in addition to the spec's amounts */
+    const struct device_allocation *devices; /* see device_model.h */
 };
-ATOM_LAYOUT(struct grant, LINKS(claim, item, usable_on, charges));
+ATOM_LAYOUT(struct grant, LINKS(claim, item, usable_on, charges, devices));
 
 /* The head of a list of tasks, to embed in an object that keeps account of them, such as a job's
  * role. The engine maintains the list, and reports changes through `on_owned_task` in cluster.h. */

@@ -4,6 +4,7 @@
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "sched/engine/cache_update.h"
+#include "sched/engine/device_inventory.h"
 #include "sched/engine/image_index.h"
 #include "sched/engine/undo.h"
 
@@ -138,9 +139,11 @@ static void fill_slot(struct cluster *cluster, node_id node, const struct node_d
 void apply_node(struct cluster *cluster, node_id node, const struct node_def *def)
 {
     const struct node_def *old = cluster->nodes[node].def;
+    bool changes_devices = (old ? old->device_pools : NULL) != (def ? def->device_pools : NULL);
     enum node_change change = !old || !def || old->labels != def->labels ? CHANGE_OF_LABELS
-                              : old->capacity != def->capacity           ? CHANGE_OF_CAPACITY
-                                                                         : CHANGE_OF_IMAGES;
+                              : old->capacity != def->capacity || changes_devices
+                                  ? CHANGE_OF_CAPACITY
+                                  : CHANGE_OF_IMAGES;
     cache_before_node_change(cluster, node, change);
     if (old)
         clear_slot(cluster, node, old);
@@ -153,6 +156,8 @@ void apply_node(struct cluster *cluster, node_id node, const struct node_def *de
     if (!image_index_update_node(cluster, node, old ? old->images : NULL))
         cache_clear(&cluster->cache);
     cache_after_node_change(cluster, node, change, topologies);
+    if (cluster->cache.devices && change != CHANGE_OF_IMAGES)
+        device_inventories_update_node(cluster, node, changes_devices);
     journal_add(&cluster->journal, node);
 }
 

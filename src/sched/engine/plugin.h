@@ -47,7 +47,8 @@
  * but a `prepare` that reads labels or capacity in any other way must call
  * reads_node_definitions(). That does not cover images: a score that reads them sets `is_current`.
  *
- * Callbacks must not change the cluster, allocate memory or fail, but `assign` may make atoms. */
+ * Callbacks must not change the cluster, allocate memory or fail, but `assign` may make atoms. One
+ * that has to allocate sets the cache's `is_invalid` when memory runs out. */
 #ifndef SCHED_ENGINE_PLUGIN_H
 #define SCHED_ENGINE_PLUGIN_H
 
@@ -192,6 +193,9 @@ struct filter {
     /* Optional, for grants that are parts of the node, which a hold can reserve: returns whether
      * `grants` are still free on `node`. */
     bool (*grants_are_free)(const struct filter *filter, node_id node, LIST(struct grant) grants);
+    /* Optional: returns whether `prepare` would still add the same filters. It is asked after nodes
+     * have changed. */
+    bool (*is_current)(const struct filter *filter);
     const struct plugin_config *config; /* set by the engine */
 };
 
@@ -310,6 +314,8 @@ void add_filter(struct preparation *p, struct filter filter);
 void add_set_filter(struct preparation *p, const uint64_t *nodes, struct filter filter);
 /* Adds a set filter for the nodes whose labels meet `wanted`. */
 void add_matcher_filter(struct preparation *p, matcher wanted, struct filter filter);
+/* Returns how many filters the task class has so far. */
+size_t prepared_filter_count(const struct preparation *p);
 /* Adds a score to the task class. */
 void add_score(struct preparation *p, struct score score);
 
@@ -321,6 +327,8 @@ void reads_counter(struct preparation *p, const struct counter *counter);
 /* Declares that a filter reads something that the functions above cannot describe. The task class
  * then needs a full scan of the nodes for every choice. */
 void reads_everything(struct preparation *p);
+/* Declares the same for a score, which is then shown every feasible node. */
+void reads_each_node(struct preparation *p);
 /* Declares that `prepare` itself has read the nodes' labels or capacity. Any change to those then
  * clears the whole cache. */
 void reads_node_definitions(struct preparation *p);

@@ -112,6 +112,11 @@ void add_matcher_filter(struct preparation *p, matcher wanted, struct filter fil
     add_set_filter(p, prepare_nodes(p, wanted), filter);
 }
 
+size_t prepared_filter_count(const struct preparation *p)
+{
+    return p->draft->filters.count;
+}
+
 void add_score(struct preparation *p, struct score score)
 {
     score.config = p->config;
@@ -154,6 +159,11 @@ void reads_counter(struct preparation *p, const struct counter *counter)
 void reads_everything(struct preparation *p)
 {
     p->draft->class.reads_everything = true;
+}
+
+void reads_each_node(struct preparation *p)
+{
+    p->draft->class.reads_everything = p->draft->class.reads_each_node = true;
 }
 
 void reads_node_definitions(struct preparation *p)

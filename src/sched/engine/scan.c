@@ -93,7 +93,7 @@ void scan_begin(struct scan *scan, struct cluster *cluster, const struct task_cl
     scan->keeps = keeps;
     scan->tie_seed = tie_seed;
     scan->feasible_count = scan->part_count = scan->counted_count = scan->bucket_count = 0;
-    scan->max_buckets = keeps == KEEP_ALL ? 0 : MAX_SCAN_BUCKETS;
+    scan->max_buckets = keeps == KEEP_ALL || class->reads_each_node ? 0 : MAX_SCAN_BUCKETS;
     for (size_t i = 0; scan->max_buckets && i < class->input_count; i++)
         if (!add_input(scan, &class->inputs[i]))
             scan->max_buckets = 0;

@@ -4,6 +4,7 @@
  * and the journal, and allocates nothing itself. */
 #include "base/core/error.h"
 #include "sched/engine/counter.h"
+#include "sched/engine/device_grants.h"
 #include "sched/engine/undo.h"
 
 #include <assert.h>
@@ -171,11 +172,22 @@ static bool reserve_grant_use(struct cluster *cluster, const void *key)
     return use != NULL;
 }
 
+static bool reserve_claim(struct cluster *cluster, const struct grant *grant)
+{
+    return grant->devices ? device_grant_reserve(cluster, grant)
+                          : reserve_grant_use(cluster, grant->claim) &&
+                                reserve_grant_use(cluster, grant->item);
+}
+
 static void account_grants(struct cluster *cluster, const struct task *task, int sign)
 {
     LIST(struct grant) grants = task_grants(cluster, (task_id)(task - cluster->tasks.at));
     EACH (i, grants) {
         charge(cluster, task->node, grants[i]->charges, sign);
+        if (grants[i]->devices) {
+            device_grant_account(cluster, grants[i], task->node, sign);
+            continue;
+        }
         const void *keys[] = {grants[i]->claim, grants[i]->item};
         for (size_t k = 0; k < COUNT_OF(keys) && keys[k]; k++) {
             struct grant_use *use = map_get(&cluster->grants, keys[k]);
@@ -237,8 +249,7 @@ stow_status task_bind(struct cluster *cluster, task_id id, node_id node, LIST(st
     if (!undo_reserve(cluster, 1) || (grants && !vec_reserve(&cluster->grants_of, (size_t)id + 1)))
         return STOW_ENOMEM;
     EACH (i, grants)
-        if (grants[i]->claim && (!reserve_grant_use(cluster, grants[i]->claim) ||
-                                 !reserve_grant_use(cluster, grants[i]->item)))
+        if (grants[i]->claim && !reserve_claim(cluster, grants[i]))
             return STOW_ENOMEM;
     undo_record(cluster, (struct undo){.kind = UNDO_BIND, .task = id});
     apply_bind(cluster, id, node, grants);
@@ -329,7 +340,7 @@ stow_status task_hold_with_grants(struct cluster *cluster, task_id id, node_id n
         return STOW_OK;
     LIST(struct grant) node_grants = grants;
     EACH (i, grants)
-        node_grants = grants[i]->claim ? NULL : node_grants;
+        node_grants = grants[i]->claim && !grants[i]->devices ? NULL : node_grants;
     if (!undo_reserve(cluster, 1) || (node_grants && !map_reserve(&cluster->held_grants, 1)) ||
         (node != NO_NODE &&
          !(vec_reserve(&cluster->holders, cluster->holders.count + 1) &&

@@ -21,6 +21,9 @@ static bool is_current(struct cluster *cluster, struct task_class *class)
     EACH_OF (const struct score, score, class->scores, class->score_count)
         if (!class->is_outdated && score->is_current)
             class->is_outdated = !score->is_current(score, cluster);
+    EACH_OF (const struct filter, filter, class->filters, class->filter_count)
+        if (!class->is_outdated && filter->is_current)
+            class->is_outdated = !filter->is_current(filter);
     class->checked_at = cache->node_updates;
     if (class->is_outdated && class->ranking)
         cache_drop_table(cache, class->ranking);

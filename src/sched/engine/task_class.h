@@ -34,7 +34,7 @@ struct task_class {
     size_t filter_input_count; /* filters read only the first this many inputs */
     /* `has_node_grants` means that some grants are parts of the node, which holds may reserve. */
     bool has_relative_filter, has_relative_score, has_slow_score, has_grants, has_node_grants;
-    bool reads_everything;
+    bool reads_everything, reads_each_node;
     bool is_bounded;  /* every local score has an upper bound, as the search needs */
     bool reads_tasks; /* some filter reads more about bound tasks than their amounts */
     /* The cache's `node_updates` when the class was last known to be current. */

@@ -52,6 +52,15 @@ static void revert(struct cluster *cluster, const struct undo *entry)
     case UNDO_STARTED:
         apply_age(cluster, entry);
         break;
+    case UNDO_SHARED_POOLS:
+        apply_shared_pools(cluster, entry->atom);
+        break;
+    case UNDO_PIN:
+        apply_pin(cluster, ((const struct grant *)entry->atom)->claim, entry->atom);
+        break;
+    case UNDO_UNPINNED:
+        apply_pin(cluster, entry->atom, NULL);
+        break;
     case UNDO_BUDGET:
         apply_budget(cluster, entry->atom, entry->number);
         break;

@@ -23,10 +23,13 @@ struct undo {
         UNDO_ARRIVAL,
         UNDO_CREATED,
         UNDO_STARTED,
+        UNDO_SHARED_POOLS,
+        UNDO_PIN,
+        UNDO_UNPINNED,
     } kind;
     task_id task;
     node_id node;
-    const void *atom; /* the old definition, the old grants or the budget's name */
+    const void *atom; /* the old definition, grants or pools, or the name of a budget or claim */
     int64_t number; /* the old expiry, budget, arrival or time, or whether the node was disabled */
 };
 
@@ -60,6 +63,8 @@ void apply_unbind(struct cluster *cluster, task_id id);
 void apply_hold(struct cluster *cluster, task_id id, node_id node, int64_t expires,
                 LIST(struct grant) node_grants);
 void apply_budget(struct cluster *cluster, const char *name, int64_t allowed);
+void apply_shared_pools(struct cluster *cluster, LIST(struct device_pool) pools);
+void apply_pin(struct cluster *cluster, const char *claim, const struct grant *grant);
 /* Sets the arrival number or the time that the entry names. */
 void apply_age(struct cluster *cluster, const struct undo *entry);
 void apply_removed(struct cluster *cluster, task_id id, bool removed);

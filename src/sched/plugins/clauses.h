@@ -31,6 +31,7 @@ enum clause {
     CLAUSE_PREFERENCES,     /* LIST(struct preference) */
     CLAUSE_SCORED_REQUESTS, /* amounts that a score uses in place of the requests */
     CLAUSE_IMAGES,          /* LIST(char): an image name for each container */
+    CLAUSE_DEVICES,         /* struct device_needs, in device_claims.h */
     CLAUSE_COUNT
 };
 
@@ -62,6 +63,11 @@ enum reason {
     REASON_EXISTING_ANTI_AFFINITY, /* a bound task's term; subject: the topology key */
     REASON_CPU_LOAD,
     REASON_MEMORY_LOAD,
+    /* device_failure_on() of device_claims.h explains these four. */
+    REASON_CLAIM_ELSEWHERE,
+    REASON_DEVICES,
+    REASON_DEVICE_ERROR,
+    REASON_DEVICES_UNDECIDED, /* the node may fit, but the engine cannot tell */
     REASON_COUNT
 };
 

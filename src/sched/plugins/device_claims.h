@@ -3,7 +3,18 @@
  *
  * The clause CLAUSE_DEVICES is a struct device_needs. All claims of a task are solved together, for
  * one node, and the task gets a grant for each of them, in their order. The solution is the first
- * in the order of claims, requests, options and devices. */
+ * in the order of claims, requests, options and devices.
+ *
+ * The allocator's files are:
+ *   device_claims.c      the filters
+ *   device_problem.h     remembers each node's result, for all tasks that ask alike
+ *   device_search.h      the search on one node
+ *   device_candidates.c  lists the devices that each option could take
+ *   device_bounds.c      proves by counting that a search cannot succeed
+ *   device_symmetry.c    finds the devices that are interchangeable
+ *   device_packing.c     keeps devices, and groups of them, whole
+ *   device_grant.c       turns a solution into grants
+ *   device_failure.c     explains a failure */
 #ifndef SCHED_PLUGINS_DEVICE_CLAIMS_H
 #define SCHED_PLUGINS_DEVICE_CLAIMS_H
 
@@ -109,7 +120,7 @@ ATOM_LAYOUT(struct device_claims_settings, NUMBERS(order, may_preempt));
 enum {
     /* A search on one node gives up after this many steps, each about one look at one device. */
     MAX_DEVICE_SEARCH_STEPS = 1 << 20,
-    /* It does not begin if the task needs more devices, or has more requests, than this. */
+    /* It also gives up if the task has more requests, or has to pick more devices, than this. */
     MAX_TASK_DEVICES = 1024,
 };
 

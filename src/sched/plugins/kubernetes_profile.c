@@ -43,6 +43,7 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
         {"VolumeZone",         &node_constraint_plugin,    .clause = CLAUSE_VOLUME_ZONE},
         {"PodTopologySpread",  &topology_spread_plugin,       .clause = CLAUSE_HARD_SPREAD},
         {"InterPodAffinity",   &pod_affinity_plugin,     .clause = CLAUSE_NONE},
+        {"DynamicResources",   &device_claims_plugin,    .clause = CLAUSE_DEVICES},
         {"NodeDeclaredFeatures", &node_constraint_plugin,  .clause = CLAUSE_NODE_FEATURES},
 
         {"TaintToleration",    &taint_score_plugin,      .weight = 3, .clause = CLAUSE_TOLERATIONS, .settings = taints},
@@ -51,6 +52,7 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
         {"VolumeBinding",      &volume_binding_score_plugin, .weight = 1, .clause = CLAUSE_SCORED_CLAIMS},
         {"PodTopologySpread",  &topology_spread_score_plugin,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
         {"InterPodAffinity",   &pod_affinity_score_plugin,   .weight = 2, .settings = affinity},
+        {"DynamicResources",   &device_options_score_plugin, .weight = 2},
         {"NodeResourcesBalancedAllocation", &balanced_allocation_score_plugin, .weight = 1, .settings = scored},
         {"ImageLocality",      &image_locality_score_plugin,   .weight = 1, .clause = CLAUSE_IMAGES},
     };

@@ -7,6 +7,7 @@
  *   allocation_inputs.h   the common part of the two allocation scores
  *   normalized_score.h    scales a number for each node to a score from 0 to 100
  *   preference_weights.h  sums the weights of preferred node affinity
+ *   device_claims.h       what a task asks of the device inventory; lists the allocator's files
  *   devices.h             reads a node's free devices, such as GPUs
  *   device_fit.h          chooses a device, and scores nodes by the devices that they would waste
  *   remainder_waste.h     for pack_score.c: the waste in a partly used device
@@ -42,6 +43,9 @@ extern const struct plugin pod_affinity_plugin;
 extern const struct plugin load_plugin;
 /* Fits tasks on shared devices. Settings: struct device_settings, in devices.h. */
 extern const struct plugin device_fit_plugin;
+/* DynamicResources. Clause: struct device_needs. Optional settings: struct device_claims_settings.
+ * Both are in device_claims.h. */
+extern const struct plugin device_claims_plugin;
 /* Limits the matching tasks in each domain. Clause: LIST(struct domain_limit). */
 extern const struct plugin domain_limit_plugin;
 
@@ -68,6 +72,11 @@ extern const struct plugin topology_spread_score_plugin;
 extern const struct plugin pod_affinity_score_plugin;
 /* ImageLocality. Clause: LIST(char). */
 extern const struct plugin image_locality_score_plugin;
+/* DynamicResources: prefers nodes where requests get their earlier options. It reads the clause of
+ * the profile's device_claims_plugin. */
+extern const struct plugin device_options_score_plugin;
+/* Keeps devices, and groups of devices, whole. It reads the same clause, and is for `pack`. */
+extern const struct plugin device_packing_score_plugin;
 /* Rates how full a node is, without rounding. Settings: struct utilization_settings. */
 extern const struct plugin utilization_score_plugin;
 /* Prefers nodes with a low measured load. Settings: struct load_settings. */

@@ -39,14 +39,26 @@ static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
     return STOW_OK;
 }
 
-/* Returns whether a member has been granted a part of the node, such as a port or a device. A
- * victim cannot come back there, because the member might then fit only with a different part. */
-static bool has_node_grant(const struct attempt *a, node_id node)
+/* Returns whether the victim might have had what a member on `node` has been granted. */
+static bool may_overlap(const struct grant *grant, node_id node, const struct move *victim)
+{
+    if (!grant->devices)
+        return !grant->claim && node == victim->node;
+    EACH (i, victim->grants)
+        if (victim->grants[i]->devices &&
+            (node == victim->node || grant->devices->uses_shared_pools))
+            return true;
+    return false;
+}
+
+/* Returns whether a member has been granted something like a port or a device of the victim's. The
+ * victim cannot come back then, because the member might fit only with a different one. */
+static bool has_rival_grant(const struct attempt *a, const struct move *victim)
 {
     EACH_IN (i, &a->placed) {
         LIST(struct grant) grants = task_grants(a->tree->cluster, a->placed.at[i].task);
-        for (size_t g = 0; a->placed.at[i].node == node && g < list_count(grants); g++)
-            if (!grants[g]->claim)
+        EACH (g, grants)
+            if (may_overlap(grants[g], a->placed.at[i].node, victim))
                 return true;
     }
     return false;
@@ -56,7 +68,7 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
 {
     struct cluster *cluster = a->tree->cluster;
     bool fit = false;
-    if (has_node_grant(a, victim->node))
+    if (has_rival_grant(a, victim))
         return STOW_OK;
     struct transaction transaction = transaction_begin(cluster);
     stow_status status = task_bind(cluster, victim->task, victim->node, victim->grants);
