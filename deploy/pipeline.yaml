@@ -55,7 +55,7 @@ rules:
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list]
   - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
+    resources: [podgroups, priorityclasses]
     verbs: [list]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]

@@ -29,7 +29,7 @@ rules:
     resources: [jobs]
     verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
+    resources: [podgroups, priorityclasses]
     verbs: [list, watch]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]

@@ -92,6 +92,7 @@ class MockApi(Server):
     def __init__(self, certificate: Optional[Path] = None) -> None:
         self.lock = threading.RLock()
         self.version = 1
+        self.pod_group_api = "scheduling.volcano.sh/v1beta1"  # three APIs have a PodGroup
         self.objects: dict[str, dict[str, Json]] = {kind: {} for kind in KINDS}
         self.history: deque[tuple[int, str, bytes]] = deque(maxlen=100_000)
         self.watchers: dict[queue.SimpleQueue[bytes], str] = {}
@@ -173,7 +174,9 @@ class MockApi(Server):
             request.reply(self._write_pod(key, parts[-1], json.loads(request.body)), {})
         elif parts[-1] == "events":
             request.reply(201, {})
-        elif parts[-1] not in KIND_OF or "scheduling.x-k8s.io" in parts:
+        elif parts[-1] not in KIND_OF or (
+            parts[-1] == "podgroups" and self.pod_group_api not in request.route
+        ):
             request.reply(404, {})
         else:
             (self._watch if "watch" in request.query else self._list)(request, KIND_OF[parts[-1]])

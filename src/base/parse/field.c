@@ -146,6 +146,15 @@ bool field_bool(struct reader *r, const struct doc *parent, const char *key)
     return value && doc_is_true(value);
 }
 
+void field_unknown_word(struct reader *r, const struct doc *at, const char *key, const char *word,
+ const char *words)
+{
+    if (!r->allows_unknown_values)
+        field_fail(r, at, "%s \"%.80s\" is not one of: %s", key, word, words);
+    else if (!r->unknown_value)
+        r->unknown_value = atom_format(r->atoms, "has the %s \"%.80s\", which stowplan does not know", key, word);
+}
+
 int field_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
                  int fallback)
 {
@@ -159,7 +168,7 @@ int field_choice(struct reader *r, const struct doc *parent, const char *key, co
             return position;
         word += length + (word[length] == ' ');
     }
-    field_fail(r, value, "%s \"%.80s\" is not one of: %s", key, value->text, words);
+    field_unknown_word(r, value, key, value->text, words);
     return fallback;
 }
 

@@ -19,6 +19,10 @@ struct reader {
     bool is_strict;            /* unknown fields are recorded */
     const char *unknown_field; /* the first one that was found */
     bool folds_case;           /* keys match in any case, as in Go's JSON decoder */
+    /* With this, field_choice() does not fail on an unknown word. It describes the first one in
+     * `unknown_value`, and returns its fallback. */
+    bool allows_unknown_values;
+    const char *unknown_value;
 };
 
 const struct doc *field_in_any_case(const struct doc *parent, const char *key);
@@ -115,6 +119,9 @@ bool field_bool(struct reader *r, const struct doc *parent, const char *key);
 /* Returns the position of the field's value among `words`, which are separated by spaces. */
 int field_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
                  int fallback);
+/* Reports that `word` is not among `words`, as field_choice() does. */
+void field_unknown_word(struct reader *r, const struct doc *at, const char *key, const char *word,
+ const char *words);
 /* Reads a time, in seconds since 1970. */
 int64_t field_time(struct reader *r, const struct doc *parent, const char *key, int64_t fallback);
 

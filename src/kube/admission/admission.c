@@ -1,6 +1,7 @@
 /* Runs the admission plugins and the validation of a new pod, in the API server's order. */
 #include "kube/admission/admission.h"
 
+#include "base/core/bits.h"
 #include "kube/admission/limit_range.h"
 #include "kube/admission/pod_security.h"
 #include "kube/admission/vertical_autoscaler.h"
@@ -287,6 +288,27 @@ static void check_namespace(struct admission *a)
                 name));
 }
 
+/* Checks the fields that need a feature gate. Without its gate, the API server drops a pod's own
+ * resources, and refuses the other fields. */
+static void check_feature_gates(struct admission *a)
+{
+    const struct kube_version *version = &a->kube->version;
+    EACH_BIT (gate, (uint64_t)a->spec.feature_gates & ~(uint64_t)version->gates) {
+        const char *name = gate_name((enum gate)gate);
+        if (gate == GATE_POD_LEVEL_RESOURCES) {
+            if (version->source != VERSION_FROM_KUBELETS || version_rules_out(version, GATE_POD_LEVEL_RESOURCES))
+                a->spec.requests = a->spec.limits = NULL;
+        } else if (version_rules_out(version, (enum gate)gate)) {
+            refuse(a, atom_format(a->atoms, "it needs the feature gate %s, which is off", name));
+        } else {
+            add_doubt(a, NOT_ASSUMABLE,
+                      atom_format(a->atoms,
+                                  "needs a feature gate that is off by default; if it is on, pass "
+                                  "--feature-gates %s=true", name));
+        }
+    }
+}
+
 static void check_service_account(struct admission *a)
 {
     const char *name = a->spec.service_account, *namespace = a->source->namespace;
@@ -371,6 +393,7 @@ struct admission_result admission_readmit_pod(struct kube *kube, const struct po
 {
     const struct workload *controller = pod_controller(kube, pod);
     struct admission a = {kube, kube->atoms, *spec, &pod->object, true};
+    a.spec.resized_total = NULL;
     check_namespace(&a);
     refuse(&a, webhooks_refusal(kube, pod->object.namespace, pod->labels, NULL));
     add_doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_replacement(kube, &a.spec, pod));
@@ -420,6 +443,8 @@ struct admission_result admission_admit_pod(struct kube *kube, const struct pod_
         source};
     admission_note_absent_kinds(kube);
     check_namespace(&a);
+    if (!dry_run && source->proposed)
+        check_feature_gates(&a);
     refuse(&a,
            dry_run ? dry_run->refusal : webhooks_refusal(kube, source->namespace, labels, NULL));
     if (!dry_run) {

@@ -132,6 +132,6 @@ const char *immutable_refusal(struct kube *kube, const struct object *fresh, con
 
 const char *immutable_check(struct kube *kube, const struct object *old, const struct object *fresh)
 {
-    const char *field = changed_field(kube, old, fresh);
+    const char *field = old->unknown_value ? NULL : changed_field(kube, old, fresh);
     return field ? immutable_refusal(kube, fresh, field) : NULL;
 }

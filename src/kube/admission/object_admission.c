@@ -69,6 +69,11 @@ const char *object_admit(struct kube *kube, const struct object *object)
         return refusal;
     const struct kind_info *info = kind_info(object->kind);
     const struct object *old = store_get(&kube->store, object->kind, object->key);
+    /* The unknown value may be in a field that cannot be changed. */
+    if (old && old->unknown_value && !object->is_recreated_on_apply &&
+        ((kind_is_workload(object->kind) && object->kind != KIND_CRON_JOB) ||
+         object->kind == KIND_CLAIM || object->kind == KIND_STORAGE_CLASS || object->kind == KIND_PRIORITY_CLASS))
+        kube_doubt_unassumable(kube, kube_describe(kube, old), old->unknown_value);
     refusal = old ? immutable_check(kube, old, object) : NULL;
     if (!refusal && old && object->kind == KIND_CLAIM)
         return claim_growth_admit(kube, (const struct claim *)old,

@@ -154,7 +154,7 @@ static void count_finished(struct batch_state *b, struct pod *pod, int sign)
 
 static void object_changed(struct batch_state *b, enum kind kind, const char *key)
 {
-    bool is_group = kind == KIND_VOLCANO_GROUP || kind == KIND_COSCHEDULING_GROUP;
+    bool is_group = kind_has(kind, KIND_IS_POD_GROUP);
     bool exists = store_get(&b->kube->store, kind, key);
     b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_PRIORITY_CLASS ||
                            (kind == KIND_NAMESPACE && b->config.scheduler == SCHEDULER_YUNIKORN);

@@ -200,4 +200,10 @@ void usage_add_capacity(struct batch_state *b, const struct kube_node *node,
 /* Returns the estimated load of a pod that the measured load does not show yet. */
 const struct amount *usage_estimate(struct batch_state *b, const struct pod *pod);
 
+/* Returns whether this kind of PodGroup is one that kube-scheduler reads, and not Volcano. */
+static inline bool is_for_kube_scheduler(enum kind kind)
+{
+    return kind == KIND_COSCHEDULING_GROUP || kind == KIND_NATIVE_GROUP;
+}
+
 #endif

@@ -117,6 +117,10 @@ struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod
         name = kube_label(pod->labels, "scheduling.x-k8s.io/pod-group");
         kind = KIND_COSCHEDULING_GROUP;
     }
+    if (pod->spec->pod_group && !(name && kind == KIND_VOLCANO_GROUP)) {
+        name = pod->spec->pod_group;
+        kind = KIND_NATIVE_GROUP;
+    }
     return name && *name ? jobs_find(b, JOB_FROM_POD_GROUP, kind,
                                      kube_key(b->kube, object->namespace, name), true)
                          : NULL;
@@ -144,7 +148,7 @@ static bool uses_pod_group(const struct batch_state *b, const struct pod *pod, e
 {
     if (!b->config.scheduler_name)
         return true;
-    return kind == KIND_COSCHEDULING_GROUP
+    return is_for_kube_scheduler(kind)
                ? !is_ours(b, pod)
                : is_ours(b, pod) && b->config.scheduler == SCHEDULER_VOLCANO;
 }
@@ -316,9 +320,10 @@ static const char *define_by_group(struct batch_state *b, struct batch_job *job,
     if (!def->minimum && def->emulation && def->emulation->counts_inqueue_minimums)
         def->minimum = minimum_of_parts(kube, job->representative.parts, group->min_members);
     def->hold_timeout = HOLD_SECONDS;
+    def->is_evicted_whole = group->is_evicted_whole;
     if (group->unmodelled)
         job->unmodelled = atom_format(kube->atoms, "its PodGroup %s", group->unmodelled);
-    if (b->config.has_gangs) {
+    if (b->config.has_gangs || job->kind == KIND_NATIVE_GROUP) {
         def->min_members = (uint32_t)group->min_members;
         define_roles(job, group);
     }
@@ -400,11 +405,11 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
     else
         queue =
             (job->origin == JOB_FROM_POD_GROUP ? define_by_group : define_by_owner)(b, job, &def);
-    if (b->config.scheduler_name && job->kind == KIND_COSCHEDULING_GROUP)
+    if (b->config.scheduler_name && is_for_kube_scheduler(job->kind))
         def.uses_kube_scheduler = true;
     else if (b->config.scheduler == SCHEDULER_YUNIKORN)
         yunikorn_define_job(b, job, &def);
-    else if (job->kind != KIND_COSCHEDULING_GROUP || b->config.scheduler == SCHEDULER_VOLCANO)
+    else if (!is_for_kube_scheduler(job->kind) || b->config.scheduler == SCHEDULER_VOLCANO)
         volcano_define_job(b, job, queue, &def);
     def.deadline = deadline_of(b, job, def.created);
     def.is_rejected = job->refusal || (job->unmodelled && is_live(b));

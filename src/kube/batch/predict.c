@@ -25,7 +25,7 @@ const struct emulation *predict_emulation_of(const struct batch_state *b,
                                              const struct batch_job *job)
 {
     if (b->config.policy.emulation &&
-        !(b->config.scheduler_name && job->kind == KIND_COSCHEDULING_GROUP))
+        !(b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
         return b->config.policy.emulation;
     return b->config.predicts && job->kind == KIND_COSCHEDULING_GROUP ? &b->coscheduling : NULL;
 }

@@ -48,11 +48,11 @@ static LIST(struct scored_resource) read_scored_resources(struct reader *r,
     return list_end(r->atoms, begin);
 }
 
-static LIST(struct curve_point) read_curve(struct reader *r, const struct doc *strategy)
+static LIST(struct curve_point) read_curve(struct reader *r, const struct doc *parent)
 {
     size_t begin = list_begin(r->atoms);
     int64_t last = -1;
-    EACH_ITEM (item, r, field_map(r, strategy, "requestedToCapacityRatio"), "shape") {
+    EACH_ITEM (item, r, parent, "shape") {
         int64_t percent = value_integer(r, doc_get(item, "utilization"), 0, 0, 100);
         if (percent <= last)
             field_fail(r, item, "the shape's utilization must increase from point to point");
@@ -60,8 +60,6 @@ static LIST(struct curve_point) read_curve(struct reader *r, const struct doc *s
         list_add(r->atoms, ATOM(r->atoms, struct curve_point, percent,
                                 10 * value_integer(r, doc_get(item, "score"), 0, 0, 10)));
     }
-    if (last < 0)
-        field_fail(r, strategy, "RequestedToCapacityRatio needs requestedToCapacityRatio.shape");
     return list_end(r->atoms, begin);
 }
 
@@ -78,8 +76,9 @@ static void read_fit(struct reader *r, const struct doc *args, struct kube_profi
             field_choice(r, strategy, "type",
                          "LeastAllocated MostAllocated RequestedToCapacityRatio", LEAST_ALLOCATED),
     };
-    if (settings.strategy == REQUESTED_TO_CAPACITY_RATIO)
-        settings.curve = read_curve(r, strategy);
+    if (settings.strategy == REQUESTED_TO_CAPACITY_RATIO &&
+        !(settings.curve = read_curve(r, field_map(r, strategy, "requestedToCapacityRatio"))))
+        field_fail(r, strategy, "RequestedToCapacityRatio needs requestedToCapacityRatio.shape");
     struct profile_row *row = profile_row_of(table, &allocation_score_plugin);
     row->settings = ATOM_OF(r->atoms, struct allocation_settings, &settings);
     row->clause = CLAUSE_SCORED_REQUESTS;
@@ -118,6 +117,9 @@ void plugin_args_read(struct reader *r, const struct doc *doc, struct kube_profi
     const struct doc *args = args_of(r, doc, "NodeResourcesBalancedAllocation");
     profile_row_of(table, &balanced_allocation_score_plugin)->settings = ATOM(
         r->atoms, struct allocation_settings, .resources = read_scored_resources(r, args, false));
+
+    profile_row_of(table, &volume_binding_score_plugin)->settings =
+        read_curve(r, args_of(r, doc, "VolumeBinding"));
 
     args = args_of(r, doc, "InterPodAffinity");
     profile_row_of(table, &pod_affinity_score_plugin)->settings =

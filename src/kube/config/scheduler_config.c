@@ -6,11 +6,13 @@
 
 /* These default plugins are modelled outside the table of filters and scores. */
 static const char other_known_plugins[] =
-    "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources";
+    "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources "
+    /* These act only on PodGroups and on resizes. */
+    "GangScheduling TopologyPlacementGenerator PodGroupPodsCount DeferredPodScheduling";
 
 static const char extension_points[] =
     "multiPoint preEnqueue queueSort preFilter filter postFilter preScore score reserve permit "
-    "preBind bind postBind";
+    "preBind bind postBind placementGenerate placementScore podGroupPostFilter";
 
 static const struct doc *find_plugin_entry(struct reader *r, const struct doc *plugins,
                                            const char *point, const char *list, const char *plugin)
@@ -76,6 +78,7 @@ static void add_profile(struct reader *r, const struct doc *doc)
     const char *name = field_text(r, doc, "schedulerName");
     struct kube_profile profile = {
         .name = name ? name : atom_text(r->atoms, "default-scheduler"),
+        .follows_version = true,
         .has_scheduling_gates = is_enabled(r, plugins, "preEnqueue", "SchedulingGates", NULL),
         .has_dynamic_resources = is_enabled(r, plugins, "postFilter", "DynamicResources", NULL),
         .unmodelled = find_unknown_plugin(r, plugins, &table),

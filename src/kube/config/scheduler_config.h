@@ -22,12 +22,13 @@ struct kube_profile {
     /* Whether `default_spreads` are kube-scheduler's own. Unlike configured ones, those do not
      * require a node to have every topology key. */
     bool spreads_are_built_in;
+    bool follows_version; /* it scores as the cluster's own kube-scheduler does, unlike Volcano's */
     bool has_scheduling_gates, has_dynamic_resources;
 };
 ATOM_HOLDER(struct kube_profile,
             LINKS(name, engine, added_affinity, added_preferences, default_spreads,
                   ignored_resources, ignored_groups, unmodelled, extender_resources),
-            VALUES(spreads_are_built_in, has_scheduling_gates, has_dynamic_resources));
+            VALUES(spreads_are_built_in, follows_version, has_scheduling_gates, has_dynamic_resources));
 
 struct profile_list {
     struct kube_profile *at;

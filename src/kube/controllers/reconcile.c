@@ -282,6 +282,11 @@ static void reconcile_stateful_set(struct reconciler *r)
     sort_into_slots(r, &r->outdated, outdated, ordinal_slot, count);
     change->pace = ONE_BY_ONE;
     change->is_ordered = r->workload->is_ordered;
+    change->max_unavailable =
+        r->workload->strategy == RECREATE ? count
+        : !r->workload->set && kube_gate(r->kube, GATE_STATEFUL_SET_MAX_UNAVAILABLE)
+            ? (size_t)count_of_total(r->workload->max_unavailable, (int64_t)count, false)
+            : 1;
     for (size_t i = 0; i < count; i++) {
         if (current[i] || (outdated[i] && i < (size_t)r->workload->partition))
             must_push(&change->kept, current[i] ? current[i] : outdated[i]);

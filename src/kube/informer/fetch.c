@@ -62,6 +62,7 @@ static stow_status handle_not_served(struct pager *pager)
 {
     if (pager->other_versions && *pager->other_versions) {
         pager->list_path.count = 0;
+        pager->probes_api_group = false;
         text_add(&pager->list_path, "/apis/%s/%s", *pager->other_versions++,
                  kind_info(pager->kind)->plural);
         return STOW_OK;
@@ -117,7 +118,8 @@ static void fetch_kind(struct pager *pager, struct client *client)
         if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;
             if (pager->probes_api_group) {
-                text_add(&path, "/apis/%s", kind_info(pager->kind)->api_version);
+                text_add(&path, "%.*s", (int)(strrchr(pager->list_path.at, '/') - pager->list_path.at),
+                         pager->list_path.at);
             } else {
                 text_add(&path, "%s", pager->list_path.at);
                 path_add_paging(&path, text_view(&pager->continue_token));
@@ -150,12 +152,10 @@ static stow_status finish(struct pager *pager)
 stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err)
 {
     struct pager pager = {.callbacks = callbacks, .err = err};
-    static const char *const for_devices[] = {"resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1",
-                                              "resource.k8s.io/v1alpha3", NULL};
     channel_open(&pager.channel, client, 1);
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
-        pager.other_versions = kind_has(kind, KIND_IS_FOR_DEVICES) ? for_devices : NULL;
+        pager.other_versions = kind_info(kind)->older_versions;
         pager.list_path.count = 0;
         kind_add_list_path(&pager.list_path, kind);
         pager.only_name = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;

@@ -201,6 +201,7 @@ static void notify_dependents(struct live_cache *cache, const struct object *obj
     case KIND_JOB:
     case KIND_VOLCANO_GROUP:
     case KIND_COSCHEDULING_GROUP:
+    case KIND_NATIVE_GROUP:
     case KIND_QUEUE:
         return;
     case KIND_SERVICE:
@@ -314,7 +315,10 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
 {
     struct kube *kube = cache->kube;
     stow_error err;
-    struct reader r = {kube, kube->atoms, NULL, &err};
+    /* In these kinds, an unknown value is read in a way that makes no wrong binding. */
+    bool allows_unknown = kind == KIND_POD || kind == KIND_NODE || kind == KIND_DISRUPTION_BUDGET ||
+                          kind == KIND_PRIORITY_CLASS || kind_is_workload(kind);
+    struct reader r = {kube, kube->atoms, NULL, &err, .allows_unknown_values = allows_unknown};
     struct object *fresh = read_object(&r, doc, kind, NULL, false, NULL);
     struct object *old = store_get(&kube->store, kind, fresh->key);
     uint64_t version = fresh->version;

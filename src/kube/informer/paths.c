@@ -28,12 +28,6 @@ void path_of_object(struct text *path, enum kind kind, const char *key)
     path_add_escaped(path, name, strlen(name));
 }
 
-void path_of_page(struct text *path, enum kind kind, const char *continue_token)
-{
-    kind_add_list_path(path, kind);
-    path_add_paging(path, continue_token);
-}
-
 void path_add_paging(struct text *path, const char *continue_token)
 {
     text_add(path, "?limit=%d", PAGE_OBJECTS);

@@ -8,8 +8,6 @@
 
 /* Appends the path of one object. `key` is "namespace/name", or just the name. */
 void path_of_object(struct text *path, enum kind kind, const char *key);
-/* Appends the path of one page of a consistent list. The token is empty for the first page. */
-void path_of_page(struct text *path, enum kind kind, const char *continue_token);
 /* Appends percent-encoded text. */
 void path_add_escaped(struct text *path, const char *text, size_t length);
 /* Appends the query that asks a list for one page. */

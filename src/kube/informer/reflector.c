@@ -137,8 +137,15 @@ static void on_page(void *context, const struct reply *reply)
 {
     struct reflector *reflector = context;
     bool is_first = !reflector->continue_token.count;
-    if (reply->status == 404 && is_first && !is_pod_or_node(reflector->kind)) {
-        on_not_found(reflector);
+    /* A role from before this kind existed does not cover it. Without it, only the members of such
+     * groups wait. */
+    bool is_excused = reply->status == 403 && reflector->kind == KIND_NATIVE_GROUP;
+    if ((reply->status == 404 || is_excused) && is_first && !is_pod_or_node(reflector->kind)) {
+        const char *const *next = reflector->older_version ? reflector->older_version + 1
+                                                           : kind_info(reflector->kind)->older_versions;
+        reflector->older_version = next && *next ? next : NULL;
+        if (!reflector->older_version)
+            on_not_found(reflector);
         return;
     }
     if (is_first && reply_is_ok(reply))
@@ -232,6 +239,14 @@ static void on_target_version(void *context, const struct reply *reply)
         back_off(reflector, reply);
 }
 
+static void add_list_path(struct text *path, const struct reflector *reflector)
+{
+    if (reflector->older_version)
+        text_add(path, "/apis/%s/%s", *reflector->older_version, kind_info(reflector->kind)->plural);
+    else
+        kind_add_list_path(path, reflector->kind);
+}
+
 static void send_next(struct reflector *reflector)
 {
     struct text path = {0};
@@ -240,7 +255,7 @@ static void send_next(struct reflector *reflector)
     bool reads_target = reflector->state == REFLECTOR_WATCHING && !reflector->is_synced &&
                         !reflector->target_version;
     if (reads_target) {
-        kind_add_list_path(&path, reflector->kind);
+        add_list_path(&path, reflector);
         text_add(&path, "?limit=1");
         request.timeout_seconds = 2 * GRACE_SECONDS;
         request.on_reply = on_target_version;
@@ -248,7 +263,7 @@ static void send_next(struct reflector *reflector)
         int watch_seconds =
             (int)jitter(is_pod_or_node(reflector->kind) ? BUSY_WATCH_SECONDS : QUIET_WATCH_SECONDS);
         watch_seconds = reflector->is_synced ? watch_seconds : 1;
-        kind_add_list_path(&path, reflector->kind);
+        add_list_path(&path, reflector);
         text_add(&path,
                  "?watch=1&allowWatchBookmarks=true&timeoutSeconds=%d&resourceVersion=%" PRIu64,
                  watch_seconds, reflector->version);
@@ -257,7 +272,8 @@ static void send_next(struct reflector *reflector)
                                    .on_reply = on_watch_end,
                                    .context = reflector};
     } else {
-        path_of_page(&path, reflector->kind, text_view(&reflector->continue_token));
+        add_list_path(&path, reflector);
+        path_add_paging(&path, text_view(&reflector->continue_token));
     }
     if (reflector->kind == KIND_POD && !reads_target && !reflector->includes_finished_pods)
         text_add(&path,

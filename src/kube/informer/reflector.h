@@ -40,6 +40,8 @@ struct reflector {
     double synced_at;
     uint64_t target_version;     /* the version to catch up to; 0 until it has been read */
     bool includes_finished_pods; /* the owner sets this, and then relists */
+    /* The entry of the kind's `older_versions` that is asked for, or NULL for its `api_version`. */
+    const char *const *older_version;
     bool was_not_served;         /* the last list ended in REFLECTOR_NOT_SERVED */
     bool has_events;             /* the current watch has had an event other than a bookmark */
     double not_found_since;      /* when the current series of 404s began, or 0 */

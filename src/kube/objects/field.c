@@ -38,6 +38,25 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
     return (int64_t)((value_quantity(r, doc_get(parent, key)) + 999) / 1000);
 }
 
+const struct doc *field_find_item(struct reader *r, const struct doc *parent, const char *list,
+                                   const char *key, const char *wanted)
+{
+    EACH_ITEM (item, r, parent, list)
+        if (text_is(field_view(r, item, key), wanted))
+            return item;
+    return NULL;
+}
+
+int field_known_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
+                       int fallback)
+{
+    const char *earlier = field_take_unknown(r);
+    int choice = field_choice(r, parent, key, words, fallback);
+    choice = r->unknown_value ? -1 : choice;
+    r->unknown_value = earlier ? earlier : r->unknown_value;
+    return choice;
+}
+
 void field_note_unknown(struct reader *r, const struct doc *entry, const char *known)
 {
     if (!r->is_strict || r->unknown_field)
@@ -46,7 +65,7 @@ void field_note_unknown(struct reader *r, const struct doc *entry, const char *k
     text_add(&reason, "has the field \"%.80s\"", entry->key);
     if (r->file)
         text_add(&reason, " (%s:%u)", r->file, entry->line);
-    text_add(&reason, ", which Kubernetes 1.34 does not have there%s",
+    text_add(&reason, ", which Kubernetes 1.%d does not have there%s", NEWEST_MINOR,
              field_suggest(r, entry->key, known));
     r->unknown_field = text_finish(&reason, r->atoms);
 }

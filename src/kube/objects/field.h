@@ -19,6 +19,28 @@ quantities field_quantities(struct reader *r, const struct doc *parent, const ch
 /* Reads a quantity in whole bytes, rounded up. Returns 0 if it is absent. */
 int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key);
 
+/* Returns the first item of a list whose field `key` equals `wanted`, or NULL. */
+const struct doc *field_find_item(struct reader *r, const struct doc *parent, const char *list,
+                                  const char *key, const char *wanted);
+
+/* Returns the reader's `unknown_value`, and clears it. */
+static inline const char *field_take_unknown(struct reader *r)
+{
+    const char *unknown = r->unknown_value;
+    r->unknown_value = NULL;
+    return unknown;
+}
+
+/* Stands for an expression of a label selector that has an unknown operator. All labels meet it. */
+static inline const struct requirement *unknown_requirement(struct atoms *atoms)
+{
+    return require_test(atoms, atom_private(atoms, "unknown"), TEST_NOT_ANY, NULL, NULL);
+}
+
+/* Does what field_choice() does, but returns -1 for a word that the reader has let pass. */
+int field_known_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
+                       int fallback);
+
 /* If the reader is strict, notes in `r->unknown_field` the first key of `map` that is not among the
  * words of `known`. An unknown field causes a doubt, not a failure. */
 void field_expect_only(struct reader *r, const struct doc *map, const char *known);

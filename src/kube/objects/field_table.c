@@ -64,16 +64,18 @@ FIELDS(security,
 FIELDS(target, KEEP("host"));
 FIELDS(handler, ONLY("httpGet", target), ONLY("tcpSocket", target));
 FIELDS(lifecycle, ONLY("postStart", handler), ONLY("preStop", handler));
+FIELDS(mount, KEEP("bindMountOptions"));
+FIELDS(restart_rule, KEEP("action"));
 FIELDS(port, KEEP("containerPort"), KEEP("hostPort"), KEEP("protocol"), KEEP("hostIP"));
 
 #define CONTAINER(keep, part, known, drop)                                                         \
     keep("name") keep("image") keep("resources") drop("env") drop("imagePullPolicy")               \
-    drop("terminationMessagePath") drop("terminationMessagePolicy") drop("volumeMounts")           \
+    drop("terminationMessagePath") drop("terminationMessagePolicy") part("volumeMounts", mount)    \
     part("ports", port) drop("args") drop("command") part("securityContext", security)             \
     part("livenessProbe", handler) part("readinessProbe", handler) part("startupProbe", handler)   \
     part("lifecycle", lifecycle) keep("restartPolicy") drop("envFrom") drop("resizePolicy")        \
-    drop("restartPolicyRules") drop("stdin") drop("stdinOnce") drop("tty") drop("volumeDevices")   \
-    drop("workingDir")
+    part("restartPolicyRules", restart_rule) drop("stdin") drop("stdinOnce") drop("tty")           \
+    drop("volumeDevices") drop("workingDir")
 const char container_fields[] = AS_NAMES(CONTAINER);
 static const struct doc_filter container[] = {AS_FILTERS(CONTAINER) {0}};
 
@@ -91,13 +93,15 @@ FIELDS(claim_spec, CLAIM_SPEC_FIELDS, KEEP("resources"));
 FIELDS(claim, ONLY("metadata", metadata), ONLY("spec", claim_spec));
 FIELDS(ephemeral, ONLY("volumeClaimTemplate", claim));
 #define PRESENT(key) ONLY(key, presence)
+FIELDS(image, KEEP("reference"));
 FIELDS(volume,
     KEEP("name"), DROP("projected"), DROP("configMap"), DROP("secret"),
     KEEP("persistentVolumeClaim"), PRESENT("emptyDir"), PRESENT("hostPath"),
     ONLY("ephemeral", ephemeral), DISKS, PRESENT("nfs"), PRESENT("gitRepo"), PRESENT("glusterfs"),
     PRESENT("flexVolume"), PRESENT("cephfs"), PRESENT("flocker"), PRESENT("fc"),
     PRESENT("azureFile"), PRESENT("vsphereVolume"), PRESENT("quobyte"),
-    PRESENT("photonPersistentDisk"), PRESENT("scaleIO"), PRESENT("storageos"));
+    PRESENT("photonPersistentDisk"), PRESENT("scaleIO"), PRESENT("storageos"),
+    ONLY("image", image));
 
 #define POD_SPEC(keep, part, known, drop)                                                          \
     known("containers", container) known("initContainers", container) part("volumes", volume)      \
@@ -107,11 +111,11 @@ FIELDS(volume,
     drop("enableServiceLinks") keep("affinity") keep("nodeSelector") keep("priorityClassName")     \
     keep("topologySpreadConstraints") keep("activeDeadlineSeconds")                                \
     drop("automountServiceAccountToken") drop("dnsConfig") drop("ephemeralContainers")             \
-    drop("hostAliases") keep("hostIPC") keep("hostNetwork") keep("hostPID") drop("hostUsers")      \
+    drop("hostAliases") keep("hostIPC") keep("hostNetwork") keep("hostPID") keep("hostUsers")      \
     drop("hostname") drop("hostnameOverride") drop("imagePullSecrets") keep("os") keep("overhead") \
     drop("readinessGates") keep("resourceClaims") keep("resources") keep("runtimeClassName")       \
     keep("schedulingGates") drop("setHostnameAsFQDN") drop("shareProcessNamespace")                \
-    drop("subdomain")
+    drop("subdomain") keep("schedulingGroup") part("evictionResponders", named)
 const char pod_spec_fields[] = AS_NAMES(POD_SPEC);
 static const struct doc_filter pod_spec[] = {AS_FILTERS(POD_SPEC) {0}};
 
@@ -151,7 +155,7 @@ static const struct doc_filter spec[] = {
     /* Storage */
     CLAIM_SPEC_FIELDS, DISKS, KEEP("capacity"), KEEP("nodeAffinity"), ONLY("claimRef", reference),
     ONLY("drivers", driver), KEEP("storageCapacity"), KEEP("attachRequired"), KEEP("attacher"),
-    ONLY("source", source),
+    ONLY("source", source), KEEP("preventPodSchedulingIfMissing"),
     /* Devices */
     NAMING_OTHERS("devices", devices), KEEP("driver"), KEEP("pool"), KEEP("allNodes"),
     KEEP("perDeviceNodeSelection"), KEEP("sharedCounters"), KEEP("selectors"),
@@ -161,6 +165,8 @@ static const struct doc_filter spec[] = {
     KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
     KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
     KEEP("deserved"), KEEP("guarantee"), KEEP("reclaimable"), KEEP("parent"),
+    KEEP("schedulingPolicy"), KEEP("schedulingConstraints"), KEEP("disruptionMode"),
+    KEEP("parentCompositePodGroupName"),
     {0},
 };
 
@@ -181,7 +187,9 @@ FIELDS(status,
     ONLY("nodeInfo", node_info), KEEP("disruptionsAllowed"), KEEP("disruptedPods"),
     KEEP("observedGeneration"), KEEP("currentHealthy"), KEEP("desiredHealthy"), KEEP("used"),
     KEEP("succeeded"), KEEP("running"), KEEP("failed"), KEEP("state"), KEEP("updateRevision"),
-    KEEP("desiredReplicas"), KEEP("recommendation"), KEEP("resourceClaimStatuses"),
+    KEEP("desiredReplicas"), KEEP("recommendation"), KEEP("declaredFeatures"),
+    ONLY("resources", requests), KEEP("allocatedResources"),
+    KEEP("nodeAllocatableResourceClaimStatuses"), KEEP("resourceClaimStatuses"),
     KEEP("extendedResourceClaimStatus"), ONLY("allocation", allocation), KEEP("reservedFor"),
     ONLY("devices", device_status));
 

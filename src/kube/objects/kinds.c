@@ -10,6 +10,10 @@
 /* Gives a row the size of its struct, and the function that the struct's ATOM_HOLDER() defines. */
 #define STRUCT(name) sizeof(struct name), mark_##name
 
+static const char *const older_group_versions[] = {"scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2", NULL};
+static const char *const older_device_versions[] = {"resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1",
+                                              "resource.k8s.io/v1alpha3", NULL};
+
 /* clang-format off */
 const struct kind_info kind_table[KIND_COUNT + 1] = {
     [KIND_POD] = {"Pod", "v1", "pods", true, STRUCT(pod)},
@@ -44,15 +48,15 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
     [KIND_STORAGE_CAPACITY] = {"CSIStorageCapacity", "storage.k8s.io/v1", "csistoragecapacities", true, STRUCT(storage_capacity)},
     [KIND_VOLUME_ATTACHMENT] = {"VolumeAttachment", "storage.k8s.io/v1", "volumeattachments", false, STRUCT(volume_attachment)},
     [KIND_DEVICE_CLASS] = {"DeviceClass", "resource.k8s.io/v1", "deviceclasses", false, STRUCT(device_class),
-        KIND_IS_FOR_DEVICES},
+        KIND_IS_FOR_DEVICES, NULL, older_device_versions},
     [KIND_RESOURCE_SLICE] = {"ResourceSlice", "resource.k8s.io/v1", "resourceslices", false, STRUCT(resource_slice),
-        KIND_IS_FOR_DEVICES},
+        KIND_IS_FOR_DEVICES, NULL, older_device_versions},
     [KIND_RESOURCE_CLAIM] = {"ResourceClaim", "resource.k8s.io/v1", "resourceclaims", true, STRUCT(resource_claim),
-        KIND_IS_FOR_DEVICES},
+        KIND_IS_FOR_DEVICES, NULL, older_device_versions},
     [KIND_RESOURCE_CLAIM_TEMPLATE] = {"ResourceClaimTemplate", "resource.k8s.io/v1", "resourceclaimtemplates", true, STRUCT(resource_claim),
-        KIND_IS_FOR_DEVICES},
+        KIND_IS_FOR_DEVICES, NULL, older_device_versions},
     [KIND_DEVICE_TAINT_RULE] = {"DeviceTaintRule", "resource.k8s.io/v1", "devicetaintrules", false, STRUCT(device_taint_rule),
-        KIND_IS_FOR_DEVICES},
+        KIND_IS_FOR_DEVICES, NULL, older_device_versions},
     [KIND_SERVICE_ACCOUNT] = {"ServiceAccount", "v1", "serviceaccounts", true, STRUCT(object)},
     [KIND_WEBHOOK_CONFIG] = {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", false, STRUCT(webhook_config)},
     [KIND_CONFIG_MAP] = {"ConfigMap", "v1", "configmaps", true, STRUCT(config_map)},
@@ -60,6 +64,8 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.volcano.sh"},
     [KIND_COSCHEDULING_GROUP] = {"PodGroup", "scheduling.x-k8s.io/v1alpha1", "podgroups", true, STRUCT(pod_group),
         KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.x-k8s.io"},
+    [KIND_NATIVE_GROUP] = {"PodGroup", "scheduling.k8s.io/v1beta1", "podgroups", true, STRUCT(pod_group),
+        KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.k8s.io", older_group_versions},
     [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, STRUCT(kube_queue),
         KIND_IS_CRD, "Queue.scheduling.volcano.sh"},
     [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, STRUCT(vertical_autoscaler),
@@ -79,6 +85,7 @@ static const struct {
     {"", "Secret Endpoints Event PodTemplate ComponentStatus"},
     {"apps", "ControllerRevision"},
     {"policy", "PodSecurityPolicy"},
+    {"scheduling.k8s.io", "Workload CompositePodGroup"},
     {"storage.k8s.io", "VolumeAttributesClass"},
     {"admissionregistration.k8s.io", NULL},
     {"apiextensions.k8s.io", NULL},
@@ -284,6 +291,7 @@ const enum kind watched_kinds[] = {
     KIND_VOLUME_ATTACHMENT,
     KIND_VOLCANO_GROUP,
     KIND_COSCHEDULING_GROUP,
+    KIND_NATIVE_GROUP,
     KIND_QUEUE,
     KIND_NONE,
 };

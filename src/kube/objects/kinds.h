@@ -55,7 +55,7 @@ enum kind_flag {
     KIND_IS_MULTI_TEMPLATE = 1 << 2,
     /* It declares a gang, and its struct is struct pod_group. */
     KIND_IS_POD_GROUP = 1 << 3,
-    /* A cluster serves it only if a CustomResourceDefinition is installed. */
+    /* A cluster serves it only if a CustomResourceDefinition is installed, or a gate is on. */
     KIND_IS_CRD = 1 << 4,
     /* It is read from proposals only. In a dump it is treated as KIND_OTHER. */
     KIND_IS_PROPOSAL_ONLY = 1 << 5,
@@ -71,6 +71,8 @@ struct kind_info {
     void (*mark)(const void *object); /* marks the atoms of the struct, apart from its metadata */
     unsigned flags;                   /* a set of enum kind_flag */
     const char *unique_name; /* set only if another API group may have a kind of the same name */
+    /* NULL, or the API versions to try in turn if `api_version` is not served. The last is NULL. */
+    const char *const *older_versions;
 };
 
 /* The rows of KIND_NONE and KIND_OTHER are all zeros. */

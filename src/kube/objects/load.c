@@ -151,14 +151,35 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
             ->number++;
 }
 
+/* A later API version may have fields of other types, so such an object is kept as far as it could be
+ * read. */
+static void excuse_other_version(struct reader *r, const struct doc *doc, struct object *object)
+{
+    const char *version = doc_text(doc, "apiVersion");
+    if (!version || text_is(version, kind_info(object->kind)->api_version) || !r->err ||
+        !*object_name(object))
+        return;
+    object->is_unreadable = true;
+    object->unknown_value = atom_format(r->atoms, "has the API version %.80s, which stowplan cannot read: %s",
+                                        version, r->err->message);
+    *r->err = (stow_error){0};
+    r->failed = false;
+}
+
 /* Reads an object of a known kind, and puts it in the store or the proposal, or deletes it. */
 static void load_object(struct loader *loader, struct reader *r, const struct doc *doc,
                         enum kind kind, bool deleted)
 {
     struct store *store = &loader->kube->store;
+    r->allows_unknown_values = !keeps_all(loader);
     struct object *object =
         read_object(r, doc, kind, loader->options->namespace, loader->options->proposed,
                     keeps_all(loader) ? NULL : &loader->replicas);
+    r->allows_unknown_values = false;
+    if (r->failed && !keeps_all(loader))
+        excuse_other_version(r, doc, object);
+    if (object->unknown_value)
+        must_push(&store->unknown_values, (struct object_id){kind, object->key});
     if (loader->options->on_pod && kind == KIND_POD && !r->failed) {
         loader->options->on_pod(loader->options->context, r, doc, (struct pod *)object, deleted);
         return;

@@ -71,6 +71,22 @@ const struct storage_class *storage_class_of(const struct kube *kube, const stru
     return store_get(&kube->store, KIND_STORAGE_CLASS, claim->spec->class_name);
 }
 
+const struct label *kube_list_label(struct kube *kube, const char *key, LIST(char) names)
+{
+    key = atom_private(kube->atoms, key);
+    return label_make(kube->atoms, key, names ? names : list_of_one(kube->atoms, key));
+}
+
+static bool lacks_name(const void *names, const void *name)
+{
+    return !list_has(names, name);
+}
+
+matcher kube_nodes_listing(struct kube *kube, const char *key, const char *name)
+{
+    return matcher_of(kube->atoms, require_test(kube->atoms, atom_private(kube->atoms, key), TEST_NOT_ANY, lacks_name, name));
+}
+
 bool kube_settle_version(struct kube *kube)
 {
     int newest = 0;

@@ -24,4 +24,13 @@ const struct storage_class *storage_class_of(const struct kube *kube, const stru
 /* Settles `kube->version` with what the nodes show, and returns whether it has changed. */
 bool kube_settle_version(struct kube *kube);
 
+/* The private keys of node labels that list names. */
+#define KEY_FEATURES "declared features"
+#define KEY_DRIVERS "CSI drivers"
+
+/* Returns a private label whose value is a list of names, which may be empty. */
+const struct label *kube_list_label(struct kube *kube, const char *key, LIST(char) names);
+/* Matches the nodes whose label of that sort lists `name`, and those that lack the label. */
+matcher kube_nodes_listing(struct kube *kube, const char *key, const char *name);
+
 #endif

@@ -41,6 +41,7 @@ enum kind {
     KIND_CONFIG_MAP,
     KIND_VOLCANO_GROUP,
     KIND_COSCHEDULING_GROUP,
+    KIND_NATIVE_GROUP, /* the PodGroup of Kubernetes itself */
     KIND_QUEUE,
     KIND_VERTICAL_AUTOSCALER,
     KIND_VOLCANO_JOB,
@@ -66,6 +67,8 @@ struct object {
     const char *owner_type; /* from kind_type(), if `owner_kind` is KIND_OTHER */
     label_list annotations; /* only those listed in annotations.h */
     const char *file;
+    /* Describes a value in a dumped object that we do not know; see kube/whatif/unknown_values.h. */
+    const char *unknown_value;
     const char *uid; /* set only in a live cluster */
     uint64_t version;
     int64_t created; /* seconds since 1970; 0 if unknown */
@@ -77,10 +80,10 @@ struct object {
     bool is_pod_set;        /* it is a workload that an operator would create; see pod_set.h */
     /* Set on a proposed object that Helm, Argo CD or Flux deletes before creating it again. */
     bool is_recreated_on_apply;
-    bool is_unreadable; /* it could be read only in part; a dump keeps only device objects so */
+    bool is_unreadable; /* it could be read only in part; a dump has these only for devices and other API versions */
     bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
-ATOM_HOLDER(struct object, LINKS(key, namespace, owner, owner_type, annotations, file, uid),
+ATOM_HOLDER(struct object, LINKS(key, namespace, owner, owner_type, annotations, file, unknown_value, uid),
             VALUES(version, created, line, kind, owner_kind, on_loss, proposed, terminating,
                    owner_lacks_scale, is_pod_set, is_recreated_on_apply, is_unreadable,
                    awaits_relist));
@@ -397,16 +400,17 @@ ATOM_HOLDER(struct csi_node, LINKS(drivers, limits), VALUES(object));
 struct csi_driver {
     struct object object;
     bool tracks_capacity, skips_attach;
+    bool must_be_installed; /* `preventPodSchedulingIfMissing` */
 };
-ATOM_HOLDER(struct csi_driver, VALUES(object, tracks_capacity, skips_attach));
+ATOM_HOLDER(struct csi_driver, VALUES(object, tracks_capacity, skips_attach, must_be_installed));
 
 struct storage_capacity {
     struct object object;
     const char *class_name;
     selector nodes;
-    int64_t largest_volume;
+    int64_t largest_volume, free_bytes;
 };
-ATOM_HOLDER(struct storage_capacity, LINKS(class_name, nodes), VALUES(object, largest_volume));
+ATOM_HOLDER(struct storage_capacity, LINKS(class_name, nodes), VALUES(object, largest_volume, free_bytes));
 
 struct volume_attachment {
     struct object object;
@@ -421,7 +425,7 @@ struct role_minimum {
 };
 ATOM_LAYOUT(struct role_minimum, LINKS(role), NUMBERS(members));
 
-/* A PodGroup of Volcano or of the Coscheduling plugin. */
+/* A PodGroup of Volcano, of the Coscheduling plugin, or of Kubernetes itself. */
 struct pod_group {
     struct object object;
     const char *queue, *priority_class, *phase;
@@ -430,9 +434,10 @@ struct pod_group {
     /* What the group uses that stowplan does not model, or NULL. */
     const char *unmodelled;
     int64_t min_members, running, succeeded, failed;
+    bool is_evicted_whole; /* even if it has more members than its minimum */
 };
 ATOM_HOLDER(struct pod_group, LINKS(queue, priority_class, phase, min_resources, roles, unmodelled),
-            VALUES(object, min_members, running, succeeded, failed));
+            VALUES(object, min_members, running, succeeded, failed, is_evicted_whole));
 
 /* A Volcano Queue. */
 struct kube_queue {

@@ -112,6 +112,11 @@ struct pod_spec {
     LIST(struct pod_term) terms;
     LIST(struct pod_spread) spreads;
     LIST(char) gates;
+    LIST(char) node_features; /* what its node must have in `status.declaredFeatures` */
+    LIST(char) volume_images;
+    const char *pod_group; /* `schedulingGroup.podGroupName` */
+    /* What the containers hold during a resize by the rule of 1.37, if their total differs. */
+    quantities resized_total;
     const char *scheduler, *priority_class, *runtime_class, *service_account;
     /* A description of an add-on that governs the pod, such as Kueue, or NULL. */
     const char *unmodelled_add_on;
@@ -126,16 +131,18 @@ struct pod_spec {
     int64_t deadline_seconds; /* `activeDeadlineSeconds`, or 0 */
     int64_t has_local_data;   /* it has an emptyDir volume */
     int64_t has_host_path;
+    int64_t feature_gates; /* a bit for each enum gate that its fields need */
     int64_t tolerates_unreachable; /* with no time limit, so it is never evicted from such a node */
     int64_t may_fit_anyway;        /* what is not modelled could also turn a no into a yes */
     int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
-            LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
+            LINKS(node_features, volume_images, pod_group, resized_total), /* a heading takes 24 */
+ LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
                   node_selector, required_nodes, preferences, tolerations, terms, spreads, gates,
                   scheduler, priority_class, runtime_class, service_account, unmodelled_add_on,
                   opt_ins, node_name, unmodelled),
-            NUMBERS(priority, has_priority, never_preempts, host_network, has_preemption_policy,
+            NUMBERS(feature_gates, priority, has_priority, never_preempts, host_network, has_preemption_policy,
                     security, assumption, deadline_seconds, has_local_data, has_host_path,
                     tolerates_unreachable, may_fit_anyway, fills_node));
 

@@ -29,7 +29,7 @@ object_reader read_webhooks, read_vertical_autoscaler;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
     read_storage_capacity, read_volume_attachment;
 object_reader read_device_object;
-object_reader read_pod_group, read_queue, read_volcano_job, read_leader_worker_set;
+object_reader read_pod_group, read_native_pod_group, read_queue, read_volcano_job, read_leader_worker_set;
 
 /* Adds the labels of `metadata` to the list of atoms that is being built. */
 void add_labels(struct reader *r, const struct doc *metadata);
@@ -66,6 +66,12 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
  * template, and `owner` is the whole object that contains it. */
 void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec);
+/* These three are parts of read_pod_spec(). `doc` is the PodSpec, and `status` that of its pod. */
+void read_gated_fields(struct reader *r, const struct doc *doc, struct pod_spec *spec);
+void read_held_resources(struct reader *r, const struct doc *doc, const struct doc *status,
+                         struct pod_spec *spec);
+quantities read_resized_requests(struct reader *r, const struct container *container,
+                                 const struct doc *status);
 /* Each returns a set of enum security_fact. */
 int64_t read_container_security(struct reader *r, const struct doc *container);
 int64_t read_pod_security(struct reader *r, const struct doc *holder);

@@ -1,4 +1,5 @@
-/* Reads the PodGroups of Volcano and of the Coscheduling plugin, and Volcano's Queues. */
+/* Reads the PodGroups of Volcano, the Coscheduling plugin and Kubernetes itself, and Volcano's Queues. */
+#include "base/core/bits.h"
 #include "kube/objects/read.h"
 
 const char *read_network_topology(struct reader *r, const struct doc *spec)
@@ -38,6 +39,39 @@ void read_pod_group(struct reader *r, const struct doc *doc, void *into)
     group->running = field_count(r, status, "running", 0);
     group->succeeded = field_count(r, status, "succeeded", 0);
     group->failed = field_count(r, status, "failed", 0);
+}
+
+/* `disruptionMode` is a word in 1.36, and a map with one key in 1.37. An unknown mode counts as the
+ * one that evicts the most. */
+static bool is_evicted_whole(const struct doc *mode)
+{
+    if (!mode || mode->type == DOC_NULL)
+        return false;
+    return mode->type == DOC_MAP ? mode->first && !doc_get(mode, "single")
+                                 : mode->type != DOC_TEXT || !text_is(mode->text, "Pod");
+}
+
+void read_native_pod_group(struct reader *r, const struct doc *doc, void *into)
+{
+    struct pod_group *group = into;
+    const struct doc *spec = field_map(r, doc, "spec");
+    const struct doc *policy = field_map(r, spec, "schedulingPolicy"), *gang = field_map(r, policy, "gang");
+    bool has_known_policy = gang || field_map(r, policy, "basic");
+    if (!group->object.proposed)
+        kube_of(r)->version.seen_gates |= (uint32_t)BIT(GATE_GENERIC_WORKLOAD);
+    else if (!has_known_policy)
+        field_fail(r, policy ? policy : doc, "a PodGroup's schedulingPolicy must be basic or gang");
+    group->min_members = gang ? value_integer(r, field_required(r, gang, "minCount"), 1, 1, INT32_MAX) : 1;
+    group->priority_class = field_text(r, spec, "priorityClassName");
+    group->is_evicted_whole = is_evicted_whole(doc_get(spec, "disruptionMode"));
+    const char *what =
+        !has_known_policy ? "an unknown policy"
+        : field_first(r, field_map(r, spec, "schedulingConstraints"), "topology", DOC_LIST) ? "a topology constraint"
+        : field_view(r, spec, "parentCompositePodGroupName") ? "a parent group"
+        : field_first(r, spec, "resourceClaims", DOC_LIST) ? "device claims of its own"
+                                                           : NULL;
+    if (what)
+        group->unmodelled = atom_format(r->atoms, "has %s, which stowplan does not model", what);
 }
 
 void read_queue(struct reader *r, const struct doc *doc, void *into)

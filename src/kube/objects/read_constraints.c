@@ -48,11 +48,13 @@ LIST(struct preference) read_preferences(struct reader *r, const struct doc *nod
 {
     size_t begin = list_begin(r->atoms);
     struct rule_list_size size = {"node preferences"};
+    const char *earlier = r->unknown_value;
     EACH_ITEM (item, r, node_affinity, PREFERRED_AFFINITY) {
         selector nodes = read_node_term(r, field_map(r, item, "preference"));
         if (count_rule(r, item, &size, list_count(nodes)))
             list_add(r->atoms, ATOM(r->atoms, struct preference, nodes, read_weight(r, item)));
     }
+    r->unknown_value = earlier; /* a preference changes no verdict */
     return list_end(r->atoms, begin);
 }
 
@@ -61,11 +63,17 @@ LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *par
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, parent, "tolerations") {
         field_expect_only(r, item, "key operator value effect tolerationSeconds");
+        /* An unknown effect matches only itself, which is right whatever it means. */
+        const char *earlier = field_take_unknown(r);
         field_choice(r, item, "effect", "NoExecute NoSchedule PreferNoSchedule", 0);
-        bool any_value = field_choice(r, item, "operator", "Equal Exists", 0);
+        r->unknown_value = earlier;
+        enum { EQUAL, EXISTS, GREATER, LESS };
+        int op = field_known_choice(r, item, "operator", "Equal Exists Gt Lt", EQUAL);
+        if (op < 0)
+            continue;
         list_add(r->atoms, ATOM(r->atoms, struct toleration, field_text(r, item, "key"),
-                                any_value ? NULL : value_text(r, doc_get(item, "value")),
-                                field_text(r, item, "effect")));
+                                op == EXISTS ? NULL : value_text(r, doc_get(item, "value")),
+                                field_text(r, item, "effect"), (op == GREATER) - (op == LESS)));
     }
     return list_end(r->atoms, begin);
 }
@@ -109,9 +117,11 @@ static void add_terms(struct reader *r, const struct doc *map, enum term_kind ha
     field_expect_only(r, map, REQUIRED_AFFINITY " " PREFERRED_AFFINITY);
     EACH_ITEM (item, r, map, REQUIRED_AFFINITY)
         add_term(r, item, hard, 1, size);
+    const char *earlier = r->unknown_value;
     EACH_ITEM (item, r, map, PREFERRED_AFFINITY)
         add_term(r, value_of_type(r, field_required(r, item, "podAffinityTerm"), DOC_MAP),
                  TERM_PREFERRED, sign * read_weight(r, item), size);
+    r->unknown_value = earlier; /* a preference changes no verdict */
 }
 
 LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity)
@@ -132,6 +142,7 @@ LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent,
                           "maxSkew topologyKey whenUnsatisfiable labelSelector minDomains "
                           "nodeAffinityPolicy nodeTaintsPolicy matchLabelKeys");
         field_required(r, item, "whenUnsatisfiable");
+        const char *earlier = r->unknown_value;
         struct pod_spread spread = {
             .pods = read_selector(r, item, "labelSelector"),
             .topology = field_required_text(r, item, "topologyKey"),
@@ -143,6 +154,8 @@ LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent,
             .honors_affinity = field_choice(r, item, "nodeAffinityPolicy", "Ignore Honor", 1),
             .honors_taints = field_choice(r, item, "nodeTaintsPolicy", "Ignore Honor", 0),
         };
+        if (!spread.is_hard)
+            r->unknown_value = earlier;
         if (count_rule(r, item, &size, count_values(spread.pods, spread.label_keys)))
             list_add(r->atoms, ATOM_OF(r->atoms, struct pod_spread, &spread));
     }

@@ -1,12 +1,15 @@
 /* Reads Nodes. A node's name, taints and cordon become labels under private keys, because the
  * engine's plugins read only labels. */
+#include "base/core/bits.h"
 #include "kube/objects/machine_set.h"
+#include "kube/objects/lookups.h"
 #include "kube/objects/read.h"
 
 static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, spec, "taints") {
+        /* An unknown effect counts as one that keeps pods away. */
         bool soft =
             field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
         list_add(r->atoms, ATOM(r->atoms, struct taint, field_required_text(r, item, "key"),
@@ -56,6 +59,15 @@ static const char *machine_set_of(struct reader *r, const struct doc *metadata)
     return dash ? atom_format(r->atoms, "%.*s", (int)(dash - slash - 1), slash + 1) : NULL;
 }
 
+/* A node that does not exist yet lacks this label, and is taken to declare every feature. */
+static const struct label *features_label(struct reader *r, const struct doc *status)
+{
+    struct kube *kube = kube_of(r);
+    LIST(char) features = field_texts(r, status, "declaredFeatures");
+    kube->version.seen_gates |= features ? (uint32_t)BIT(GATE_DECLARED_FEATURES) : 0;
+    return kube_list_label(kube, KEY_FEATURES, features);
+}
+
 void read_node(struct reader *r, const struct doc *doc, void *into)
 {
     struct kube_node *node = into;
@@ -72,6 +84,8 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
         list_add(atoms, label_make(atoms, kube_of(r)->names.taints, taints));
     if (field_bool(r, spec, "unschedulable"))
         list_add(atoms, kube_cordon_label(kube_of(r)));
+    if (!node->object.proposed)
+        list_add(atoms, features_label(r, status));
     node->labels = list_end(atoms, begin);
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");

@@ -39,6 +39,7 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_CONFIG_MAP] = read_config_map,
     [KIND_VOLCANO_GROUP] = read_pod_group,
     [KIND_COSCHEDULING_GROUP] = read_pod_group,
+    [KIND_NATIVE_GROUP] = read_native_pod_group,
     [KIND_QUEUE] = read_queue,
     [KIND_VERTICAL_AUTOSCALER] = read_vertical_autoscaler,
     [KIND_VOLCANO_JOB] = read_volcano_job,
@@ -131,5 +132,6 @@ struct object *read_object(struct reader *r, const struct doc *doc, enum kind ki
         read_pod(r, doc, (struct pod *)object, memo);
     else if (readers[kind])
         readers[kind](r, doc, object);
+    object->unknown_value = field_take_unknown(r);
     return object;
 }

@@ -2,38 +2,6 @@
  * dumped pod, so one reader serves both dumps and manifests. */
 #include "kube/objects/read.h"
 
-/* Returns the first item of a list whose field `key` equals `wanted`, or NULL. */
-static const struct doc *find_item(struct reader *r, const struct doc *parent, const char *list,
-                                   const char *key, const char *wanted)
-{
-    EACH_ITEM (item, r, parent, list)
-        if (text_is(field_view(r, item, key), wanted))
-            return item;
-    return NULL;
-}
-
-/* Returns a running container's requests. During an in-place resize, a container counts as the
- * greater of its old and new sizes. */
-static quantities with_resize(struct reader *r, const struct container *container,
-                              const struct doc *status)
-{
-    const char *list =
-        container->role == APP_CONTAINER ? "containerStatuses" : "initContainerStatuses";
-    const struct doc *own = find_item(r, status, list, "name", container->name);
-    const struct doc *actual = field_map(r, own, "resources");
-    if (!actual || container->role == INIT_CONTAINER)
-        return container->requests;
-    quantities held =
-        quantities_merge(r->atoms, field_quantities(r, actual, "requests"),
-                         field_quantities(r, own, "allocatedResources"), KEEP_GREATER);
-    if (held == container->requests)
-        return held;
-    const struct doc *pending = find_item(r, status, "conditions", "type", "PodResizePending");
-    if (text_is(field_view(r, pending, "reason"), "Infeasible"))
-        return held;
-    return quantities_merge(r->atoms, container->requests, held, KEEP_GREATER);
-}
-
 static void add_container(struct reader *r, const struct doc *doc, bool is_init,
                           const struct doc *status)
 {
@@ -53,7 +21,7 @@ static void add_container(struct reader *r, const struct doc *doc, bool is_init,
     container.requests = quantities_merge(r->atoms, field_quantities(r, resources, "requests"),
                                           container.limits, KEEP_FIRST);
     if (status)
-        container.requests = with_resize(r, &container, status);
+        container.requests = read_resized_requests(r, &container, status);
     list_add(r->atoms, container_make(r->atoms, &container));
 }
 
@@ -171,6 +139,20 @@ static bool tolerates_unreachable(struct reader *r, const struct doc *doc)
     return false;
 }
 
+static void note_unknown_values(struct reader *r, const char *narrowing, struct pod_spec *spec)
+{
+    /* Fewer nodes may mean fewer domains, and so a lower skew. */
+    EACH (i, spec->spreads)
+        if (spec->spreads[i]->is_hard && !r->unknown_value)
+            r->unknown_value = narrowing;
+    if (r->unknown_value) {
+        spec->unmodelled = r->unknown_value;
+        spec->may_fit_anyway = true;
+    } else {
+        r->unknown_value = narrowing;
+    }
+}
+
 /* A pod's replicas reuse this result. It must therefore not depend on a field that replica_memo.c
  * lets differ, such as the name or the labels, unless read_spec_and_labels() reads that again. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
@@ -184,14 +166,11 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     field_expect_only(r, node_affinity, REQUIRED_AFFINITY " " PREFERRED_AFFINITY);
     struct pod_spec spec = {
         .overhead = field_quantities(r, doc, "overhead"),
-        .volumes = read_pod_volumes(r, doc),
         .device_claims = read_pod_claims(r, doc),
         .node_selector = read_label_map(r, doc, "nodeSelector"),
         .required_nodes = read_node_selector(r, node_affinity, REQUIRED_AFFINITY),
         .preferences = read_preferences(r, node_affinity),
         .tolerations = read_tolerations(r, doc),
-        .terms = read_pod_terms(r, affinity),
-        .spreads = read_spreads(r, doc, "topologySpreadConstraints"),
         .scheduler = field_text(r, doc, "schedulerName"),
         .priority_class = field_text(r, doc, "priorityClassName"),
         .runtime_class = field_text(r, doc, "runtimeClassName"),
@@ -203,12 +182,18 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .security = read_pod_security(r, holder),
         .priority = value_integer(r, priority, 0, INT32_MIN, INT32_MAX),
         .has_priority = priority != NULL,
-        .never_preempts = field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0),
+        .never_preempts = field_known_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0) != 0,
         .host_network = field_bool(r, doc, "hostNetwork"),
         .deadline_seconds =
             value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
         .tolerates_unreachable = tolerates_unreachable(r, doc),
     };
+    /* An unknown value in the fields above is read as the one that allows the least, so a yes stands.
+     * One in the fields below could change any answer about the pod. */
+    const char *narrowing = field_take_unknown(r);
+    spec.volumes = read_pod_volumes(r, doc);
+    spec.terms = read_pod_terms(r, affinity);
+    spec.spreads = read_spreads(r, doc, "topologySpreadConstraints");
     EACH_ITEM (volume, r, doc, "volumes") {
         spec.has_local_data |= doc_get(volume, "emptyDir") != NULL;
         spec.has_host_path |= doc_get(volume, "hostPath") != NULL;
@@ -219,7 +204,11 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     EACH_ITEM (gate, r, doc, "schedulingGates")
         list_add(r->atoms, field_required_text(r, gate, "name"));
     spec.gates = list_end(r->atoms, begin);
+    read_gated_fields(r, doc, &spec);
+    if (status)
+        read_held_resources(r, doc, status, &spec);
     spec.unmodelled = find_unmodelled(r, doc);
+    note_unknown_values(r, narrowing, &spec);
     spec.unmodelled_add_on = find_gpu_sharing(r, holder, &spec);
     return spec;
 }
@@ -255,7 +244,7 @@ void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct
 
 static void read_scheduling_status(struct reader *r, const struct doc *status, struct pod *pod)
 {
-    const struct doc *scheduled = find_item(r, status, "conditions", "type", "PodScheduled");
+    const struct doc *scheduled = field_find_item(r, status, "conditions", "type", "PodScheduled");
     if (text_is(field_view(r, scheduled, "status"), "False"))
         pod->unscheduled_condition =
             ATOM(r->atoms, struct pod_condition, field_text(r, scheduled, "reason"),
@@ -300,7 +289,7 @@ static struct pod_spec read_spec_and_labels(struct reader *r, const struct doc *
         if (pod->object.proposed)
             read_new_pod_fields(r, doc, doc, &spec);
         pod->labels = read_pod_labels(r, metadata, &pod->object);
-        if (last && !r->failed && !r->unknown_field)
+        if (last && !r->failed && !r->unknown_field && !r->unknown_value)
             remembered_pod_set(last, doc, &spec, pod->labels);
         return spec;
     }
@@ -309,6 +298,8 @@ static struct pod_spec read_spec_and_labels(struct reader *r, const struct doc *
     spec.volumes = read_pod_volumes(r, own);
     spec.required_nodes = read_node_selector(
         r, field_map(r, field_map(r, own, "affinity"), "nodeAffinity"), REQUIRED_AFFINITY);
+    if (field_take_unknown(r))
+        return read_spec_and_labels(r, doc, status, pod, NULL);
     if (r->unknown_field)
         spec.unmodelled = find_unmodelled(r, own);
     pod->labels = remembered_pod_has_labels_of(last, doc)
@@ -335,6 +326,8 @@ void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct r
             matcher_of(r->atoms, require_value(r->atoms, kube_of(r)->names.name, pod->node));
     pod->spec = pod_spec_merge_label_keys(r->atoms, pod_spec_make(r->atoms, &spec), pod->labels);
     pod->engine.task = NO_TASK;
+    if (!pod->object.proposed)
+        kube_of(r)->version.seen_gates |= (uint32_t)spec.feature_gates;
     pod->nominated_node = field_text(r, status, "nominatedNodeName");
     pod->generated_claims = read_generated_claims(r, status);
     pod->started = field_time(r, status, "startTime", INT64_MAX);
@@ -343,14 +336,14 @@ void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct r
     pod->is_phase_pending = text_is(phase, "Pending");
     pod->has_failed = text_is(phase, "Failed");
     pod->finished = pod->has_failed || text_is(phase, "Succeeded");
-    const struct doc *ready = find_item(r, status, "conditions", "type", "Ready");
+    const struct doc *ready = field_find_item(r, status, "conditions", "type", "Ready");
     pod->unready = text_is(field_view(r, ready, "status"), "False");
     pod->is_failing = pod->unready && (has_failing_container(r, status, "containerStatuses") ||
                                        has_failing_container(r, status, "initContainerStatuses"));
     if (!pod->node)
         read_scheduling_status(r, status, pod);
     else
-        pod->bound_at = field_time(r, find_item(r, status, "conditions", "type", "PodScheduled"),
+        pod->bound_at = field_time(r, field_find_item(r, status, "conditions", "type", "PodScheduled"),
                                    "lastTransitionTime", 0);
     read_pod_metadata(r, metadata, pod);
 }

@@ -52,7 +52,7 @@ void read_priority_class(struct reader *r, const struct doc *doc, void *into)
     class->value = value_integer(r, doc_get(doc, "value"), 0, INT32_MIN, INT32_MAX);
     class->is_default = field_bool(r, doc, "globalDefault");
     class->never_preempts =
-        field_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0);
+        field_known_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0) != 0;
 }
 
 void read_runtime_class(struct reader *r, const struct doc *doc, void *into)
@@ -75,7 +75,7 @@ void read_disruption_budget(struct reader *r, const struct doc *doc, void *into)
     budget->min_available = read_count(r, spec, "minAvailable", unset);
     budget->max_unavailable = read_count(r, spec, "maxUnavailable", unset);
     budget->always_evicts_unready =
-        text_is(field_view(r, spec, "unhealthyPodEvictionPolicy"), "AlwaysAllow");
+        field_choice(r, spec, "unhealthyPodEvictionPolicy", "IfHealthyBudget AlwaysAllow", 0);
     budget->has_status = !budget->object.proposed && doc_get(status, "disruptionsAllowed");
     budget->is_stale =
         budget->has_status && field_count(r, status, "observedGeneration", 0) <
@@ -115,6 +115,8 @@ void read_limit_range(struct reader *r, const struct doc *doc, void *into)
 
 void read_resource_quota(struct reader *r, const struct doc *doc, void *into)
 {
+    static const char known_scopes[] = "Terminating NotTerminating BestEffort NotBestEffort "
+                                       "PriorityClass CrossNamespacePodAffinity VolumeAttributesClass";
     struct resource_quota *quota = into;
     struct atoms *atoms = r->atoms;
     const struct doc *spec = field_map(r, doc, "spec");
@@ -122,15 +124,21 @@ void read_resource_quota(struct reader *r, const struct doc *doc, void *into)
     quota->used = field_quantities(r, field_map(r, doc, "status"), "used");
     LIST(char) scopes = field_texts(r, spec, "scopes");
     size_t begin = list_begin(atoms);
-    EACH (i, scopes)
+    EACH (i, scopes) {
+        if (!text_is_one_of(scopes[i], known_scopes))
+            field_unknown_word(r, doc_get(spec, "scopes"), "scope", scopes[i], known_scopes);
         list_add(atoms, require_test(atoms, scopes[i], TEST_ANY, NULL, NULL));
+    }
     EACH_ITEM (item, r, field_map(r, spec, "scopeSelector"), "matchExpressions") {
         static const enum test tests[] = {TEST_IN, TEST_NOT_IN, TEST_ANY, TEST_NOT_ANY};
         const char *scope = field_required_text(r, item, "scopeName");
+        field_choice(r, item, "scopeName", known_scopes, 0);
         int op = field_choice(r, item, "operator", "In NotIn Exists DoesNotExist", 2);
         list_add(atoms,
                  op < 2 ? require_values(atoms, scope, tests[op], field_texts(r, item, "values"))
                         : require_test(atoms, scope, tests[op], NULL, NULL));
     }
     quota->scopes = list_end(atoms, begin);
+    if (r->unknown_value) /* it then refuses nothing, and each yes in its namespace is in doubt */
+        quota->scopes = kube_of(r)->match_nothing;
 }

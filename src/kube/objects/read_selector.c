@@ -72,13 +72,15 @@ enum selector_operator {
 };
 
 /* Reads one match expression. A Gt or Lt whose value has a sign matches nothing, because that is
- * not a valid label value. */
+ * not a valid label value. Returns `if_unknown` for an operator that the reader has let pass. */
 static const struct requirement *read_expression(struct reader *r, const struct doc *expression,
-                                                 const char *key, const char *operators)
+                                                 const char *key, const char *operators, const struct requirement *if_unknown)
 {
     field_expect_only(r, expression, "key operator values");
     field_required(r, expression, "operator");
-    int op = field_choice(r, expression, "operator", operators, IN);
+    int op = field_known_choice(r, expression, "operator", operators, IN);
+    if (op < 0)
+        return if_unknown;
     LIST(char) values = field_texts(r, expression, "values");
     if (op == IN || op == NOT_IN) {
         if (values)
@@ -113,7 +115,7 @@ selector read_selector(struct reader *r, const struct doc *parent, const char *k
             break;
         }
         list_add(r->atoms, read_expression(r, item, field_required_text(r, item, "key"),
-                                           "In NotIn Exists DoesNotExist"));
+                                           "In NotIn Exists DoesNotExist", unknown_requirement(r->atoms)));
     }
     return list_end(r->atoms, begin);
 }
@@ -121,16 +123,20 @@ selector read_selector(struct reader *r, const struct doc *parent, const char *k
 selector read_node_term(struct reader *r, const struct doc *term)
 {
     field_expect_only(r, term, "matchExpressions matchFields");
+    const struct requirement *never = kube_of(r)->match_nothing[0];
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, term, "matchExpressions")
         list_add(r->atoms, read_expression(r, item, field_required_text(r, item, "key"),
-                                           "In NotIn Exists DoesNotExist Gt Lt"));
+                                           "In NotIn Exists DoesNotExist Gt Lt", never));
     EACH_ITEM (item, r, term, "matchFields") {
         field_required(r, item, "key");
-        field_choice(r, item, "key", "metadata.name", 0);
+        if (field_known_choice(r, item, "key", "metadata.name", 0) < 0) {
+            list_add(r->atoms, never);
+            continue;
+        }
         if (list_count(field_texts(r, item, "values")) != 1)
             field_fail(r, item, "matchFields takes exactly one value");
-        list_add(r->atoms, read_expression(r, item, kube_of(r)->names.name, "In NotIn"));
+        list_add(r->atoms, read_expression(r, item, kube_of(r)->names.name, "In NotIn", never));
     }
     selector all = list_end(r->atoms, begin);
     return all ? all : kube_of(r)->match_nothing;

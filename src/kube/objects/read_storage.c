@@ -52,9 +52,16 @@ static struct claim_spec read_common_fields(struct reader *r, const struct doc *
     static const char *const modes[] = {"ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany",
                                         "ReadWriteOncePod"};
     LIST(char) listed = field_texts(r, spec, "accessModes");
-    EACH (i, listed)
-        for (size_t m = 0; m < COUNT_OF(modes); m++)
-            draft.access_modes |= (int64_t)text_is(listed[i], modes[m]) << m;
+    EACH (i, listed) {
+        size_t m = 0;
+        while (m < COUNT_OF(modes) && !text_is(listed[i], modes[m]))
+            m++;
+        if (m < COUNT_OF(modes))
+            draft.access_modes |= INT64_C(1) << m;
+        else
+            field_unknown_word(r, doc_get(spec, "accessModes"), "access mode", listed[i],
+                               "ReadWriteOnce ReadOnlyMany ReadWriteMany ReadWriteOncePod");
+    }
     return draft;
 }
 
@@ -208,6 +215,7 @@ void read_csi_driver(struct reader *r, const struct doc *doc, void *into)
     const struct doc *spec = field_map(r, doc, "spec");
     const struct doc *attaches = field_of_type(r, spec, "attachRequired", DOC_BOOL);
     driver->tracks_capacity = field_bool(r, spec, "storageCapacity");
+    driver->must_be_installed = field_bool(r, spec, "preventPodSchedulingIfMissing");
     driver->skips_attach = attaches && !doc_is_true(attaches);
 }
 
@@ -216,6 +224,7 @@ void read_storage_capacity(struct reader *r, const struct doc *doc, void *into)
     struct storage_capacity *capacity = into;
     capacity->class_name = field_text(r, doc, "storageClassName");
     capacity->nodes = read_selector(r, doc, "nodeTopology");
+    capacity->free_bytes = field_bytes(r, doc, "capacity");
     capacity->largest_volume =
         field_bytes(r, doc, doc_get(doc, "maximumVolumeSize") ? "maximumVolumeSize" : "capacity");
 }

@@ -1,4 +1,5 @@
 /* Reads the workloads that create pods from one template, and HorizontalPodAutoscalers. */
+#include "base/core/bits.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
@@ -87,13 +88,23 @@ struct count_or_percent read_count(struct reader *r, const struct doc *parent, c
     return fallback;
 }
 
-/* Reads an update strategy, which is RollingUpdate or `other`. Returns its `rollingUpdate` map. */
+/* Reads an update strategy, which is RollingUpdate or one that the kind has besides. Returns its `rollingUpdate` map. */
 static const struct doc *read_strategy(struct reader *r, const struct doc *strategy,
-                                       struct workload *workload, enum strategy other)
+                                       struct workload *workload)
 {
     const struct doc *rolling = field_map(r, strategy, "rollingUpdate");
-    const char *types = other == RECREATE ? "RollingUpdate Recreate" : "RollingUpdate OnDelete";
-    workload->strategy = field_choice(r, strategy, "type", types, 0) ? other : ROLLING_UPDATE;
+    const char *earlier = r->unknown_value;
+    enum kind kind = workload->object.kind;
+    if (kind == KIND_DAEMON_SET)
+        workload->strategy = field_choice(r, strategy, "type", "RollingUpdate OnDelete", 0) ? ON_DELETE : ROLLING_UPDATE;
+    else
+        workload->strategy = (enum strategy)field_choice(
+            r, strategy, "type",
+            kind == KIND_DEPLOYMENT ? "RollingUpdate Recreate" : "RollingUpdate Recreate OnDelete",
+            ROLLING_UPDATE);
+    /* An update follows the proposal's strategy, unless an operator keeps this one. */
+    if (!workload->object.owner_type)
+        r->unknown_value = earlier;
     workload->max_surge = read_count(r, rolling, "maxSurge", workload->max_surge);
     workload->max_unavailable = read_count(r, rolling, "maxUnavailable", workload->max_unavailable);
     if (workload->object.proposed && !workload->max_surge.value && !workload->max_unavailable.value)
@@ -109,13 +120,28 @@ void read_deployment(struct reader *r, const struct doc *doc, void *into)
                                          "replicas selector template strategy minReadySeconds "
                                          "revisionHistoryLimit paused progressDeadlineSeconds");
     workload->max_surge = workload->max_unavailable = (struct count_or_percent){25, true};
-    read_strategy(r, field_map(r, spec, "strategy"), workload, RECREATE);
+    read_strategy(r, field_map(r, spec, "strategy"), workload);
     workload->is_paused = field_bool(r, spec, "paused");
 }
 
 void read_replica_set(struct reader *r, const struct doc *doc, void *into)
 {
     read_common(r, doc, into, "replicas selector template minReadySeconds");
+}
+
+static void note_stateful_set_gates(struct reader *r, const struct doc *rolling,
+                                    struct workload *workload)
+{
+    uint32_t recreates = workload->strategy == RECREATE ? (uint32_t)BIT(GATE_STATEFUL_SET_RECREATE) : 0;
+    if (!workload->object.proposed) {
+        kube_of(r)->version.seen_gates |=
+            recreates |
+            (doc_get(rolling, "maxUnavailable") ? (uint32_t)BIT(GATE_STATEFUL_SET_MAX_UNAVAILABLE) : 0);
+    } else if (recreates && workload->spec) {
+        struct pod_spec draft = *workload->spec;
+        draft.feature_gates |= recreates;
+        workload->spec = pod_spec_make(r->atoms, &draft);
+    }
 }
 
 void read_stateful_set(struct reader *r, const struct doc *doc, void *into)
@@ -128,7 +154,8 @@ void read_stateful_set(struct reader *r, const struct doc *doc, void *into)
                     "persistentVolumeClaimRetentionPolicy ordinals");
     workload->max_unavailable.value = 1;
     const struct doc *rolling =
-        read_strategy(r, field_map(r, spec, "updateStrategy"), workload, ON_DELETE);
+        read_strategy(r, field_map(r, spec, "updateStrategy"), workload);
+    note_stateful_set_gates(r, rolling, workload);
     workload->service_name = field_text(r, spec, "serviceName");
     workload->update_revision = field_text(r, field_map(r, doc, "status"), "updateRevision");
     workload->partition = (int32_t)field_count(r, rolling, "partition", 0);
@@ -149,7 +176,7 @@ void read_daemon_set(struct reader *r, const struct doc *doc, void *into)
     const struct doc *spec = read_common(
         r, doc, workload, "selector template updateStrategy minReadySeconds revisionHistoryLimit");
     workload->max_unavailable.value = 1;
-    read_strategy(r, field_map(r, spec, "updateStrategy"), workload, ON_DELETE);
+    read_strategy(r, field_map(r, spec, "updateStrategy"), workload);
 }
 
 /* Returns how many more pods a Job can lose. An evicted pod counts as a failure, unless the first

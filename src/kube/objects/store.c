@@ -105,6 +105,7 @@ const struct object_list *store_list(struct store *store, enum kind kind)
 
 void store_free(struct store *store)
 {
+    vec_free(&store->unknown_values);
     EACH_OF (struct stored_kind, stored, store->kinds, KIND_COUNT) {
         const struct map_slot *slot;
         for (size_t cursor = 0; (slot = map_next(&stored->by_key, &cursor));)

@@ -16,6 +16,11 @@ enum list_state {
     LIST_IS_STALE,
 };
 
+struct object_id {
+    enum kind kind;
+    const char *key;
+};
+
 struct store {
     struct stored_kind {
         struct map by_key;
@@ -25,6 +30,8 @@ struct store {
         bool was_refused; /* the API server would not list it */
         bool has_earlier_page, has_last_page; /* the pages of a list that were seen */
     } kinds[KIND_COUNT];
+    /* The dumped objects that were read with an `unknown_value`. They may have been replaced since. */
+    VEC(struct object_id) unknown_values;
 };
 
 /* Takes ownership of `object`, and frees the object that it replaces. */

@@ -14,6 +14,7 @@ enum {
 static const struct {
     const char *name;
     int on_from; /* the first version in which it is on by default */
+    int added_in; /* the first version that has it, if that is after OLDEST_MINOR and anything asks */
 } gates[GATE_COUNT] = {
     [GATE_DRA] = {"DynamicResourceAllocation", 34},
     [GATE_DRA_ADMIN_ACCESS] = {"DRAAdminAccess", 34},
@@ -24,14 +25,14 @@ static const struct {
     [GATE_DRA_EXTENDED_RESOURCE] = {"DRAExtendedResource", 36},
     [GATE_DRA_PARTITIONABLE_DEVICES] = {"DRAPartitionableDevices", 36},
     [GATE_DRA_PRIORITIZED_LIST] = {"DRAPrioritizedList", 34},
-    [GATE_DECLARED_FEATURES] = {"NodeDeclaredFeatures", 36},
-    [GATE_GENERIC_WORKLOAD] = {"GenericWorkload", NOT_YET},
-    [GATE_NOMINATION_FOR_EXPECTATION] = {"NominatedNodeNameForExpectation", 35},
-    [GATE_POD_LEVEL_RESIZE] = {"InPlacePodLevelResourcesVerticalScaling", 36},
+    [GATE_DECLARED_FEATURES] = {"NodeDeclaredFeatures", 36, 35},
+    [GATE_EVICTION_REQUESTS] = {"EvictionRequestAPI", NOT_YET, 37},
+    [GATE_GENERIC_WORKLOAD] = {"GenericWorkload", NOT_YET, 35},
     [GATE_POD_LEVEL_RESOURCES] = {"PodLevelResources", 34},
     [GATE_STATEFUL_SET_MAX_UNAVAILABLE] = {"MaxUnavailableStatefulSet", 37},
+    [GATE_STATEFUL_SET_RECREATE] = {"StatefulSetRecreateStrategy", NOT_YET, 37},
     [GATE_STORAGE_CAPACITY_SCORING] = {"StorageCapacityScoring", 37},
-    [GATE_TOLERATION_COMPARISONS] = {"TaintTolerationComparisonOperators", NOT_YET},
+    [GATE_TOLERATION_COMPARISONS] = {"TaintTolerationComparisonOperators", NOT_YET, 35},
     [GATE_VOLUME_LIMIT_SCALING] = {"VolumeLimitScaling", 37},
 };
 
@@ -40,6 +41,13 @@ _Static_assert(GATE_COUNT <= 32, "a set of gates has 32 bits");
 const char *gate_name(enum gate gate)
 {
     return gates[gate].name;
+}
+
+bool version_rules_out(const struct kube_version *version, enum gate gate)
+{
+    /* The server may be newer than every kubelet. */
+    bool is_too_old = version->source == VERSION_FROM_SERVER && version->minor < gates[gate].added_in;
+    return !(version->gates >> gate & 1) && (is_too_old || version->denied_gates >> gate & 1);
 }
 
 int version_parse(const char *text)
@@ -89,28 +97,15 @@ static stow_status parse_entry(struct gate_changes *changes, const char *entry, 
     return fail_unknown_gate(name, err);
 }
 
-stow_status gate_changes_parse(struct gate_changes *changes, const char *list, stow_error *err)
+/* Reads a list such as "A=true,B=false". */
+static stow_status gate_changes_parse(struct gate_changes *changes, const char *list, stow_error *err)
 {
-    stow_status status = STOW_OK;
     while (list && *(list += strspn(list, ","))) {
         size_t length = strcspn(list, ",");
-        stow_status own = parse_entry(changes, list, length, status == STOW_OK ? err : NULL);
-        status = status == STOW_OK ? own : status;
+        TRY(parse_entry(changes, list, length, err));
         list += length;
     }
-    return status;
-}
-
-void gate_changes_write(struct gate_changes changes, struct text *text)
-{
-    const char *comma = "";
-    for (size_t gate = 0; gate < GATE_COUNT; gate++) {
-        if (!((changes.on | changes.off) >> gate & 1))
-            continue;
-        text_add(text, "%s%s=%s", comma, gates[gate].name,
-                 changes.on >> gate & 1 ? "true" : "false");
-        comma = ",";
-    }
+    return STOW_OK;
 }
 
 stow_status version_set_by_user(struct kube_version *version, const char *number, const char *list,
@@ -143,8 +138,9 @@ bool version_settle(struct kube_version *version)
         version->source--;
     version->minor = version->source ? version->shown[version->source] : NEWEST_MINOR;
 
-    uint32_t on = (version->of_scheduler.on & ~version->of_user.off) | version->of_user.on;
-    uint32_t off = (version->of_scheduler.off | version->of_user.off) & ~on;
+    uint32_t on = version->of_user.on, off = version->of_user.off;
+    if (version->source != VERSION_FROM_USER)
+        on |= version->seen_gates;
     version->gates = (default_gates(version->minor) | on) & ~off;
     /* Until 1.35, the rules for device taints had no gate of their own. */
     if (version->minor < 35 && version->gates >> GATE_DRA_DEVICE_TAINTS & 1)

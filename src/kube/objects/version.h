@@ -28,11 +28,11 @@ enum gate {
     GATE_DRA_PARTITIONABLE_DEVICES,
     GATE_DRA_PRIORITIZED_LIST,
     GATE_DECLARED_FEATURES,
+    GATE_EVICTION_REQUESTS,
     GATE_GENERIC_WORKLOAD,
-    GATE_NOMINATION_FOR_EXPECTATION,
-    GATE_POD_LEVEL_RESIZE,
     GATE_POD_LEVEL_RESOURCES,
     GATE_STATEFUL_SET_MAX_UNAVAILABLE,
+    GATE_STATEFUL_SET_RECREATE,
     GATE_STORAGE_CAPACITY_SCORING,
     GATE_TOLERATION_COMPARISONS,
     GATE_VOLUME_LIMIT_SCALING,
@@ -48,7 +48,6 @@ struct gate_changes {
 enum version_source {
     VERSION_IS_UNKNOWN,
     VERSION_FROM_KUBELETS,
-    VERSION_FROM_SCHEDULER, /* the image of kube-scheduler's pod */
     VERSION_FROM_SERVER,
     VERSION_FROM_USER,
     VERSION_SOURCE_COUNT
@@ -56,7 +55,10 @@ enum version_source {
 
 struct kube_version {
     int shown[VERSION_SOURCE_COUNT]; /* what each source says, or 0 */
-    struct gate_changes of_scheduler, of_user;
+    struct gate_changes of_user;
+    /* The gates whose fields some dumped object has. The API server stores those only with the gate
+     * on, which outweighs a version's defaults, but not what the user says. */
+    uint32_t seen_gates;
 
     /* version_settle() derives the rest. */
     enum version_source source;
@@ -67,12 +69,9 @@ struct kube_version {
 
 /* Returns the minor version in a text such as "1.34" or "v1.34.1-eks-113cf36", or 0. */
 int version_parse(const char *text);
-/* Reads a list such as "A=true,B=false". It skips what it cannot use, and returns an error for the
- * first such entry. `err` may be NULL. */
-stow_status gate_changes_parse(struct gate_changes *changes, const char *list, stow_error *err);
-/* Adds the list to `text`, in the form that gate_changes_parse() reads. */
-void gate_changes_write(struct gate_changes changes, struct text *text);
 const char *gate_name(enum gate gate);
+/* Returns whether the gate is surely off, and not just off by default as far as the input shows. */
+bool version_rules_out(const struct kube_version *version, enum gate gate);
 
 /* Takes the values of --kubernetes-version and --feature-gates. Either may be NULL. */
 stow_status version_set_by_user(struct kube_version *version, const char *number, const char *gates,

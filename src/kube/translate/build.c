@@ -91,12 +91,22 @@ static void note_incomplete_dump(struct kube *kube)
 /* Returns the newest time in the dump, which serves as "now" if no time is given. */
 static int64_t latest_time(struct kube *kube)
 {
-    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP};
+    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP, KIND_NATIVE_GROUP};
     int64_t latest = node_load_newest_time(kube);
     for (size_t i = 0; i < COUNT_OF(timed); i++)
         EACH_OBJECT (struct object, object, &kube->store, timed[i])
             latest = object->created > latest ? object->created : latest;
     return latest;
+}
+
+/* A node or a bound pod that could not be read may hold any room. */
+static void note_unreadable_objects(struct kube *kube)
+{
+    EACH_OF (const struct object_id, id, kube->store.unknown_values.at, kube->store.unknown_values.count) {
+        const struct object *object = store_get(&kube->store, id->kind, id->key);
+        if (object && object->is_unreadable && (id->kind == KIND_POD || id->kind == KIND_NODE))
+            kube_doubt_unassumable(kube, kube_describe(kube, object), object->unknown_value);
+    }
 }
 
 static void note_unknown_version(struct kube *kube)
@@ -112,6 +122,7 @@ stow_status kube_build(struct kube *kube, stow_error *err)
 {
     kube_settle_version(kube);
     note_unknown_version(kube);
+    note_unreadable_objects(kube);
     if (!kube->input.has_now)
         kube->cluster->now = kube->input.taken_at ? kube->input.taken_at : latest_time(kube);
     webhooks_learn(kube);

@@ -1,6 +1,7 @@
 /* Translates a Node, with its CSINode and VolumeAttachments, to the engine's node. */
 #include "kube/translate/nodes.h"
 
+#include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/tasks.h"
 
@@ -63,6 +64,10 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
         const struct label *limits = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
                                                 limits_with_attached_volumes(kube, csi));
         def.labels = list_join(atoms, def.labels, list_of_one(atoms, limits));
+    }
+    if (csi || !node->object.proposed) {
+        const struct label *drivers = kube_list_label(kube, KEY_DRIVERS, csi ? csi->drivers : NULL);
+        def.labels = list_join(atoms, def.labels, list_of_one(atoms, drivers));
     }
     /* This spares the engine a search of all the labels for each key that a pod names. */
     def.has_unique_keys = list_count(def.labels) > SHORT_LIST && has_unique_keys(def.labels);

@@ -83,6 +83,7 @@ static void keep_status(struct object *object, const struct object *old)
         break;
     case KIND_VOLCANO_GROUP:
     case KIND_COSCHEDULING_GROUP:
+    case KIND_NATIVE_GROUP:
         ((struct pod_group *)object)->phase = ((const struct pod_group *)old)->phase;
         object->created = old->created;
         break;

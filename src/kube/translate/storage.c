@@ -159,6 +159,18 @@ matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim
     return list_end(kube->atoms, begin);
 }
 
+LIST(struct storage_room) storage_rooms(struct kube *kube, const struct claim *claim,
+                                        const struct storage_class *class)
+{
+    size_t begin = list_begin(kube->atoms);
+    EACH_OBJECT (struct storage_capacity, capacity, &kube->store, KIND_STORAGE_CAPACITY)
+        if (capacity->class_name == class->object.key && capacity->largest_volume >= claim->spec->bytes)
+            list_add(kube->atoms, ATOM(kube->atoms, struct storage_room,
+                                       capacity->nodes ? list_of_one(kube->atoms, capacity->nodes) : NULL,
+                                       capacity->free_bytes));
+    return list_end(kube->atoms, begin);
+}
+
 /* Gives the claim the default StorageClass. If there are several, the newest wins. */
 static void set_default_class(struct kube *kube, struct claim *claim)
 {

@@ -28,6 +28,9 @@ LIST(struct free_volume_set) storage_free_volumes(struct kube *kube, const struc
  * does not report capacity. */
 matcher storage_nodes_with_capacity(struct kube *kube, const struct claim *claim,
                                     const struct storage_class *class);
+/* Returns how much storage those nodes have free. */
+LIST(struct storage_room) storage_rooms(struct kube *kube, const struct claim *claim,
+                                        const struct storage_class *class);
 
 /* Takes ownership of a new claim, and adds it unless it exists. The claim gets the default class,
  * passes through admission, and is bound if that would happen at once. */

@@ -2,6 +2,7 @@
 #include "kube/translate/translate.h"
 
 #include "kube/admission/admission.h"
+#include "kube/objects/lookups.h"
 #include "kube/translate/translator.h"
 
 #include <inttypes.h>
@@ -85,10 +86,19 @@ static void translate_sizes(struct translator *t, quantities total)
     add_nonzero_amounts(t, bound, false, &t->charges);
 }
 
+static quantities total_requests(const struct translator *t)
+{
+    const struct pod_spec *pod = t->pod;
+    if (!pod->resized_total || !kube_is_at_least(t->kube, 37))
+        return pod_spec_total(t->atoms, pod, false, NULL);
+    quantities total = quantities_merge(t->atoms, pod->requests, pod->resized_total, KEEP_FIRST);
+    return quantities_merge(t->atoms, total, pod->overhead, ADD_UP);
+}
+
 static void translate_requests(struct translator *t)
 {
     const struct kube_profile *profile = t->result.profile;
-    quantities total = pod_spec_total(t->atoms, t->pod, false, NULL);
+    quantities total = total_requests(t);
     struct amount_list requests = {0};
     add_amount(t, t->kube->names.pods, (millis)(t->pod->fills_node ? UINT32_MAX : 1) * 1000,
                &requests);
@@ -104,6 +114,8 @@ static void translate_requests(struct translator *t)
     }
     t->draft.requests = finish_amounts(t, &requests);
     translate_sizes(t, total);
+    if (profile->follows_version && kube_is_at_least(t->kube, 36))
+        t->draft.clauses[CLAUSE_BALANCE_CHANGE] = t->kube->names.cpu;
 }
 
 /* When every term names its nodes, upstream's NodeAffinity.PreFilter leaves all others out. */
@@ -137,11 +149,28 @@ static void translate_named_nodes(struct translator *t)
         t->precondition = atom_text(t->atoms, "pod affinity terms conflict");
 }
 
+/* With their gate off, Gt and Lt tolerate nothing. */
+static LIST(struct toleration) effective_tolerations(const struct translator *t)
+{
+    LIST(struct toleration) all = t->pod->tolerations;
+    if (kube_gate_in_use(t->kube, GATE_TOLERATION_COMPARISONS))
+        return all;
+    size_t begin = list_begin(t->atoms);
+    EACH (i, all)
+        if (!all[i]->comparison)
+            list_add(t->atoms, all[i]);
+    return list_end(t->atoms, begin);
+}
+
 static void translate_nodes(struct translator *t)
 {
     const struct pod_spec *pod = t->pod;
     translate_named_nodes(t);
-    t->draft.clauses[CLAUSE_TOLERATIONS] = pod->tolerations;
+    t->draft.clauses[CLAUSE_TOLERATIONS] = effective_tolerations(t);
+    EACH (i, kube_gate_in_use(t->kube, GATE_DECLARED_FEATURES) ? pod->node_features : NULL)
+        translator_require(t, CLAUSE_NODE_FEATURES,
+                           kube_nodes_listing(t->kube, KEY_FEATURES, pod->node_features[i]),
+                           REASON_NODE_FEATURES);
     if (pod->node_name)
         translator_require(
             t, CLAUSE_NODE_NAME,
@@ -184,14 +213,20 @@ static void translate_ports(struct translator *t)
         ATOM(atoms, struct task_conflict, conflicting, t->kube->names.name, REASON_PORT));
 }
 
+static void add_image(struct atoms *atoms, const char *image)
+{
+    const char *slash = strrchr(image, '/');
+    bool has_tag = strchr(slash ? slash : image, ':');
+    list_add(atoms, has_tag ? image : atom_format(atoms, "%s:latest", image));
+}
+
 static void translate_images(struct translator *t)
 {
     size_t begin = list_begin(t->atoms);
-    EACH (i, t->pod->containers) {
-        const char *image = t->pod->containers[i]->image, *slash = strrchr(image, '/');
-        bool has_tag = strchr(slash ? slash : image, ':');
-        list_add(t->atoms, has_tag ? image : atom_format(t->atoms, "%s:latest", image));
-    }
+    EACH (i, t->pod->containers)
+        add_image(t->atoms, t->pod->containers[i]->image);
+    EACH (i, kube_is_at_least(t->kube, 36) ? t->pod->volume_images : NULL)
+        add_image(t->atoms, t->pod->volume_images[i]);
     t->draft.clauses[CLAUSE_IMAGES] = list_end(t->atoms, begin);
 }
 

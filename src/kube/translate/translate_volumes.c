@@ -1,6 +1,7 @@
 /* Translates a pod's volumes for the four volume plugins: VolumeRestrictions, NodeVolumeLimits,
  * VolumeBinding and VolumeZone. */
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
 #include "kube/objects/read.h"
 #include "kube/translate/storage.h"
 #include "kube/translate/translator.h"
@@ -28,6 +29,8 @@ struct volumes {
     /* The unbound claims that wait for their first consumer. One may be listed twice. */
     VEC(const struct claim *) waiting;
     VEC(struct driver_volumes) attachments;
+    VEC(const struct unbound_claim *) unbound;
+    bool has_storage_to_score;
 };
 
 static void fail(struct volumes *v, enum failure failure, const char *text)
@@ -47,6 +50,17 @@ static bool need_kind(struct translator *t, enum kind kind, const char *what)
     return false;
 }
 
+static void require_driver(struct translator *t, const char *name)
+{
+    struct kube *kube = t->kube;
+    const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, name);
+    if (driver && driver->must_be_installed && kube_gate_in_use(kube, GATE_VOLUME_LIMIT_SCALING) &&
+        need_kind(t, KIND_CSI_NODE, atom_format(t->atoms, "a node with the CSI driver %s", name)))
+        translator_add(t, CLAUSE_CSI_DRIVERS,
+                       ATOM(t->atoms, struct node_constraint,
+                            kube_nodes_listing(kube, KEY_DRIVERS, name), name, REASON_NO_DRIVER));
+}
+
 /* Counts a volume against its driver's limit, if any node has a limit for that driver. */
 static void attach(struct volumes *v, const char *driver, const char *volume_id)
 {
@@ -56,6 +70,7 @@ static void attach(struct volumes *v, const char *driver, const char *volume_id)
         translator_assume(t, atom_text(t->atoms, "the dump holds no CSINodes, so nodes are assumed "
                                                  "to have no limit on attached volumes"));
     translator_depend_on(t, driver);
+    require_driver(t, driver);
     if (!map_get(&t->kube->index->limited_drivers, driver))
         return;
     size_t i = 0;
@@ -242,8 +257,9 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
 }
 
 /* Adds an unbound claim that the scheduler must find or provision a volume for. */
-static void add_unbound_claim(struct translator *t, const struct claim *claim)
+static void add_unbound_claim(struct volumes *v, const struct claim *claim)
 {
+    struct translator *t = v->t;
     struct kube *kube = t->kube;
     const struct storage_class *class = storage_class_of(kube, claim);
     struct unbound_claim unbound = {.name = claim->object.key,
@@ -267,7 +283,13 @@ static void add_unbound_claim(struct translator *t, const struct claim *claim)
         need_kind(t, KIND_STORAGE_CAPACITY,
                   atom_format(t->atoms, "storage capacity in the class %s", class->object.key));
     unbound.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
-    translator_add(t, CLAUSE_UNBOUND_CLAIMS, ATOM_OF(t->atoms, struct unbound_claim, &unbound));
+    if (t->result.profile->follows_version && kube_gate(kube, GATE_STORAGE_CAPACITY_SCORING)) {
+        unbound.class_name = class->object.key;
+        unbound.bytes = claim->spec->bytes;
+        unbound.rooms = unbound.has_capacity ? storage_rooms(kube, claim, class) : NULL;
+        v->has_storage_to_score |= unbound.rooms || unbound.free_volumes;
+    }
+    must_push(&v->unbound, ATOM_OF(t->atoms, struct unbound_claim, &unbound));
 }
 
 /* Orders claims with a selected node first, and then the smallest first. */
@@ -305,7 +327,13 @@ static void finish(struct volumes *v)
     vec_sort(&v->waiting, compare_claims);
     EACH_IN (i, &v->waiting)
         if (!i || v->waiting.at[i] != v->waiting.at[i - 1])
-            add_unbound_claim(t, v->waiting.at[i]);
+            add_unbound_claim(v, v->waiting.at[i]);
+    EACH_IN (i, &v->unbound) {
+        translator_add(t, CLAUSE_UNBOUND_CLAIMS, v->unbound.at[i]);
+        if (v->has_storage_to_score)
+            translator_add(t, CLAUSE_SCORED_CLAIMS, v->unbound.at[i]);
+    }
+    vec_free(&v->unbound);
     EACH_IN (i, &v->attachments) {
         add_attachment(t, &v->attachments.at[i]);
         vec_free(&v->attachments.at[i].ids);

@@ -7,6 +7,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/translate/message.h"
+#include "kube/whatif/unknown_values.h"
 
 static const char *name_of(struct kube *kube, const struct pod *pod)
 {
@@ -119,6 +120,8 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
                    name_of(kube, pod), reason);
     if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))
+        doubt = ALL_IS_UNSURE;
+    if (unknown_values_note(kube, pod, fits))
         doubt = ALL_IS_UNSURE;
     doubts_note_gates(kube, pod);
     if (fits) {

@@ -168,15 +168,24 @@ static bool blocks(const struct workload_change *change, const struct pod *waiti
     return is_update && pod_ordinal(waiting) > pod_ordinal(next);
 }
 
+/* With maxUnavailable, a parallel set keeps that many updates going. An ordered set starts that many
+ * together, once all earlier pods run. */
 static stow_status advance_one_by_one(struct run_state *state, struct rollout *rollout)
 {
     const struct workload_change *change = rollout->change;
+    size_t earlier = rollout->waiting.count;
     while (may_create(rollout)) {
         struct pod *old = change->old_pods.at[rollout->created];
+        size_t unavailable = 0;
         for (size_t i = 0;
-             (old || change->is_ordered) && !rollout->blocker && i < rollout->waiting.count; i++)
-            if (blocks(change, rollout->waiting.at[i], change->new_pods.at[rollout->created], old))
+             (old || change->is_ordered) && !rollout->blocker && i < rollout->waiting.count; i++) {
+            if (!blocks(change, rollout->waiting.at[i], change->new_pods.at[rollout->created], old))
+                continue;
+            bool is_same_batch = i >= earlier && rollout->created >= rollout->waiting.count - i &&
+                                 change->old_pods.at[rollout->created - (rollout->waiting.count - i)];
+            if (!old || (change->is_ordered && !is_same_batch) || ++unavailable >= change->max_unavailable)
                 rollout->blocker = rollout->waiting.at[i];
+        }
         if (rollout->blocker)
             break;
         stop(state, old);

@@ -128,7 +128,7 @@ static bool is_needed_for_minimum(const struct task *victim)
     const struct role *role = task_role(victim);
     if (!role || victim->terminating || !job_is_gang(role->job))
         return false;
-    return role->staying + role->finished <= role->min_members ||
+    return role->job->def.is_evicted_whole || role->staying + role->finished <= role->min_members ||
            role->job->staying + role->job->finished <= role->job->def.min_members ||
            job_is_below_minimum(role->job);
 }

@@ -211,6 +211,7 @@ struct job_def {
     bool uses_kube_scheduler;
     /* It is a gang in YuniKorn's style: it stays one only until it is placed or times out. */
     bool has_placeholders;
+    bool is_evicted_whole; /* even its members beyond the minimum go only with all the others */
     bool fails_on_timeout; /* once it has timed out, it is rejected */
 };
 
@@ -450,7 +451,7 @@ static inline wide usage_staying(const struct resource_usage *usage)
 /* Returns whether the job is configured as a gang. Unlike job_is_gang(), this ignores timeouts. */
 static inline bool job_def_is_gang(const struct job_def *def)
 {
-    return def->min_members > 1 || def->has_placeholders;
+    return def->min_members > 1 || def->has_placeholders || def->is_evicted_whole;
 }
 
 /* Returns whether some of the job's members may not run without others. */
