@@ -2,12 +2,12 @@
  * check of each eviction. */
 #include "kube/whatif/pdb.h"
 
-#include "kube/whatif/unknown_values.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/translate/dropped.h"
 #include "kube/whatif/replacement.h"
 #include "kube/whatif/switchover.h"
+#include "kube/whatif/unknown_values.h"
 
 static struct pdb_state several_pdbs; /* what pdb_of() returns if more than one PDB selects a pod */
 
@@ -245,7 +245,8 @@ bool pdb_is_simple(struct pdb_set *pdbs, const struct pod *pod, uint32_t *number
     if (pdb == &several_pdbs)
         return false;
     *number = pdb ? (uint32_t)(pdb - pdbs->at) + 1 : 0;
-    return !pdb || (!pdb->budget->object.unknown_value && !list_has(pdb->budget->disrupted, pod->object.key));
+    return !pdb || (!pdb->budget->object.unknown_value &&
+                    !list_has(pdb->budget->disrupted, pod->object.key));
 }
 
 const char *pdb_charge(struct pdb_set *pdbs, struct kube *kube, struct pdb_state *pdb, node_id node,
@@ -286,7 +287,10 @@ const char *pdb_permit_eviction(struct pdb_set *pdbs, struct kube *kube, const s
     *charged = pdb == &several_pdbs ? NULL : pdb;
     if (!pdb || pod->is_phase_pending)
         return NULL;
-    unknown_values_note_eviction(kube, pod);
+    if (unknown_values_note_eviction(kube, pod)) {
+        *charged = NULL;
+        return NULL;
+    }
     if (pdb == &several_pdbs)
         return atom_text(
             kube->atoms,

@@ -14,9 +14,10 @@ static bool may_repel(const struct kube *kube, const struct pod *other, const st
 {
     EACH (i, other->node && !other->finished ? other->spec->terms : NULL) {
         const struct pod_term *term = other->spec->terms[i];
-        bool covers_namespace = term->has_namespace_selector ||
-                                (term->namespaces ? list_has(term->namespaces, pod->object.namespace)
-                                                  : other->object.namespace == pod->object.namespace);
+        bool covers_namespace =
+            term->has_namespace_selector ||
+            (term->namespaces ? list_has(term->namespaces, pod->object.namespace)
+                              : other->object.namespace == pod->object.namespace);
         if (term->kind == TERM_REQUIRED_ANTI_AFFINITY && covers_namespace &&
             selector_matches(term->pods, pod->labels) &&
             (list_has(term->pods, unknown_requirement(kube->atoms)) ||
@@ -56,9 +57,10 @@ static bool bears_on_claim(const struct object *object, const struct claim *clai
     case KIND_CLAIM:
         return object == &claim->object;
     case KIND_VOLUME:
-        return claim->volume ? claim->volume == object->key
+        return claim->volume   ? claim->volume == object->key
                : volume->claim ? volume->claim == claim->object.key
-                               : text_is(class ? class : "", volume->spec->class_name ? volume->spec->class_name : "");
+                               : text_is(class ? class : "",
+                                         volume->spec->class_name ? volume->spec->class_name : "");
     case KIND_STORAGE_CLASS:
         return !claim->is_bound && class == object->key;
     case KIND_STORAGE_CAPACITY:
@@ -91,7 +93,8 @@ static bool may_call_webhook(const struct kube *kube, const struct webhook_confi
     return false;
 }
 
-static bool bears_on(struct kube *kube, const struct object *object, const struct pod *pod, bool fits)
+static bool bears_on(struct kube *kube, const struct object *object, const struct pod *pod,
+                     bool fits)
 {
     bool is_new = pod->object.proposed, is_beside = object->namespace == pod->object.namespace;
     if (object->is_unreadable)
@@ -101,7 +104,8 @@ static bool bears_on(struct kube *kube, const struct object *object, const struc
     switch (object->kind) {
     case KIND_POD: /* a replacement is a copy, which has the same `unknown_value` */
         return !fits && ((is_beside && pod->object.unknown_value == object->unknown_value &&
-                          (pod->object.key == object->key || (is_new && pod->object.owner == object->owner))) ||
+                          (pod->object.key == object->key ||
+                           (is_new && pod->object.owner == object->owner))) ||
                          may_repel(kube, (const void *)object, pod));
     case KIND_NODE:
         return !fits && may_be_kept_off(kube, (const void *)object, pod);
@@ -147,15 +151,19 @@ bool unknown_values_note(struct kube *kube, const struct pod *pod, bool fits)
     return false;
 }
 
-void unknown_values_note_eviction(struct kube *kube, const struct pod *pod)
+bool unknown_values_note_eviction(struct kube *kube, const struct pod *pod)
 {
     EACH_IN (i, &kube->store.unknown_values) {
         const struct object *object = object_at(kube, i);
-        if (!object || object->kind != KIND_DISRUPTION_BUDGET || object->namespace != pod->object.namespace)
+        if (!object || object->kind != KIND_DISRUPTION_BUDGET ||
+            object->namespace != pod->object.namespace)
             continue;
         /* Apart from its selector, only its policy for unready pods can be unknown. */
         selector pods = ((const struct disruption_budget *)object)->pods;
-        if (may_select(kube, pods, pod) || (pod->unready && selector_matches(pods, pod->labels)))
+        if (may_select(kube, pods, pod) || (pod->unready && selector_matches(pods, pod->labels))) {
             kube_doubt_unassumable(kube, kube_describe(kube, object), object->unknown_value);
+            return true;
+        }
     }
+    return false;
 }

@@ -318,6 +318,23 @@ static const int64_t *index_rooms(struct preparation *p, LIST(struct storage_roo
     return *entry = room_at;
 }
 
+/* Returns a different value for each node, so that no node is taken to score as another does. */
+static const struct node_values *distinct_values(struct preparation *p)
+{
+    void **entry =
+        cache_entry(&p->cluster->cache, (struct cache_key){&volume_binding_score_plugin});
+    if (!entry || *entry)
+        return entry ? *entry : NULL;
+    int32_t count = (int32_t)cluster_slot_count(p->cluster);
+    struct node_values *values = prepare_array(p, 1, sizeof *values);
+    if (!values || !(values->of = prepare_array(p, (size_t)count, sizeof *values->of)))
+        return NULL;
+    for (int32_t node = 0; node < count; node++)
+        values->of[node] = node;
+    values->highest = count;
+    return *entry = values;
+}
+
 static void prepare_score(struct preparation *p)
 {
     struct binding *binding = prepare_binding(p);
@@ -326,6 +343,7 @@ static void prepare_score(struct preparation *p)
     EACH_OF (struct prepared_claim, claim, binding->claims, binding->count)
         if (claim->def->rooms)
             prepare_checked(p, claim->room_at = index_rooms(p, claim->def->rooms));
+    reads_values(p, prepare_checked(p, distinct_values(p)));
     add_score(p, (struct score){.relative = score_nodes, .state = binding});
 }
 

@@ -93,10 +93,10 @@ static stow_status evict(struct attempt *a, task_id victim, task_id preemptor)
                                       ? preemptor_reason_for(&a->preemptor, victim)
                                       : EVICT_BY_PRIORITY};
     a->voters |= a->preemptor.voters;
-    if (a->mode == ATTEMPT_BY_WAITING || !uses_queue_strategy(a) ||
+    struct job *job = queue_tree_job_of(a->tree, victim);
+    if (a->mode == ATTEMPT_BY_WAITING || !(uses_queue_strategy(a) || job->def.is_evicted_whole) ||
         !victim_takes_whole_gang(task_at(cluster, victim)))
         return unbind_victim(a, move);
-    struct job *job = queue_tree_job_of(a->tree, victim);
     EACH_MEMBER (id, job) {
         move.task = id;
         if (task_at(cluster, id)->node != NO_NODE && !task_at(cluster, id)->terminating)

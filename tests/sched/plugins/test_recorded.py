@@ -23,7 +23,9 @@ class RecordedTest(Case):
             cluster = self.save("cluster.json", recording["cluster"])
             for probe in recording["probes"]:
                 with self.subTest(probe["task"]):
-                    result = answer("why", "-c", cluster, probe["task"])
+                    result = answer(
+                        "why", "-c", cluster, probe["task"], "--kubernetes-version=1.34"
+                    )
                     feasible = {node["node"]: node for node in result["nodes"] if node["feasible"]}
                     self.assertEqual(sorted(feasible), probe["feasible"])
                     if len(feasible) > 1:

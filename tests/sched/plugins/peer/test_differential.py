@@ -106,7 +106,9 @@ class DifferentialTest(Case):
         now, theirs = oracle.verdict_on(pod)
         try:
             flags = ["why", key_of(pod), "-c", self.folder / "dump", "--config", config]
-            ours = answer(*flags, "-c", self.save("stored.json", stored))
+            ours = answer(
+                *flags, "--kubernetes-version=1.34", "-c", self.save("stored.json", stored)
+            )
             self.compare(ours, theirs)
             if "ownerReferences" not in pod["metadata"]:
                 self.compare(answer(*flags, "-f", self.save("proposed.json", pod)), theirs)
