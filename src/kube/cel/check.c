@@ -1,6 +1,5 @@
 /* Checks an expression as the API server does: resolves names, infers types, chooses overloads and
  * validates constants. It also notes which attributes the expression can read. */
-#include "base/util/regex.h"
 #include "kube/cel/types.h"
 
 struct checker {
@@ -31,10 +30,10 @@ static const struct cel_type *wrapped(struct checker *c, enum cel_kind kind,
 }
 
 static const struct cel_type *unsupported(struct checker *c, struct cel_node *node,
-                                          const char *format, const char *name)
+                                          const char *what, const char *name)
 {
     *node = (struct cel_node){NODE_UNSUPPORTED, node->at, .next = node->next};
-    node->name = arena_format(&c->tree->constants.arena, "%s%s", format, name);
+    node->name = arena_format(&c->tree->constants.arena, "%s%s", what, name);
     cel_doubt(c->tree, node->name);
     return spelled(c, "*");
 }
@@ -204,8 +203,12 @@ static const struct cel_type *choose_overloads(struct checker *c, struct cel_nod
 
 static void check_pattern(struct checker *c, const struct cel_node *pattern)
 {
-    const char *why = pattern->value.kind == KIND_STRING ? regex_check(pattern->value.text) : NULL;
-    if (why)
+    if (pattern->value.kind != KIND_STRING)
+        return;
+    const char *why = cel_check_pattern(&c->tree->constants, pattern->value.text);
+    if (c->tree->constants.unsupported)
+        cel_give_up(c->tree, "compiling regular expressions of this size");
+    else if (why)
         cel_refuse(c->tree, pattern->at, "invalid regular expression: %s", why);
 }
 
@@ -223,8 +226,9 @@ static void check_constants(struct checker *c, struct cel_node *node)
     node->value = cel_evaluate_tree(run, node, (struct cel_value){KIND_NULL});
     if (run->unsupported && !c->tree->doubt)
         c->tree->doubt = run->unsupported;
-    if (node->value.kind == KIND_ERROR)
+    if (!run->unsupported && node->value.kind == KIND_ERROR)
         cel_refuse(c->tree, node->at, "%s", node->value.text);
+    run->unsupported = NULL; /* The evaluation for a device says so again, if it gets here. */
 }
 
 static const struct cel_type *check_call(struct checker *c, struct cel_node *node)

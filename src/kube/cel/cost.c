@@ -1,6 +1,6 @@
 /* Bounds the worst-case cost that the API server estimates for an expression, from above. A size is
  * infinite unless cel-go's checker/cost.go is known to find one. */
-#include "kube/cel/tree.h"
+#include "kube/cel/types.h"
 
 #include <math.h>
 
@@ -38,6 +38,7 @@ static struct bound bound_of(struct bound *slots, const struct cel_node *node);
 
 static struct bound bound_of_selection(const struct cel_node *node, enum path from)
 {
+    assert(node->first && node->first->next);
     const char *field = node->kind == NODE_SELECT ? node->first->next->value.text : NULL;
     struct bound text = {0, MAX_TEXT, INFINITY}, map = {0, MAX_ENTRIES, MAX_TEXT};
     if (node->optional)
@@ -53,6 +54,7 @@ static struct bound bound_of_selection(const struct cel_node *node, enum path fr
 
 static bool compares_in_one_step(const struct cel_node *call)
 {
+    assert(call->first && call->first->next);
     enum cel_kind kind = call->first->type->kind;
     return text_is(call->name, "==") && kind == call->first->next->type->kind &&
            cel_kind_is_added(kind);
@@ -84,16 +86,30 @@ static double cost_of_call(const struct cel_node *node, enum cel_cost cost,
     }
 }
 
+static double size_of_result(const struct cel_node *node, const struct cel_overload *overload,
+                             const struct bound *args)
+{
+    if (strchr("biud", strchr(overload->signature, ':')[1]))
+        return 1;
+    if (text_is(node->name, ".replace"))
+        return (args[0].size + 1) * (args[2].size + 1);
+    if (text_is(node->name, "string") && node->first->type->kind == KIND_ANY)
+        return args[0].size; /* The server takes it for bytes. */
+    return overload->traits & TRAIT_NO_LARGER ? args[0].size + args[1].size : INFINITY;
+}
+
 static struct bound bound_of_call(const struct cel_node *node, const struct bound *args)
 {
+    if (!node->first)
+        return unknown;
     struct bound result = {0, 0, INFINITY};
     for (const struct cel_candidate *c = node->candidates; c; c = c->next) {
         result.cost = fmax(result.cost, cost_of_call(node, c->overload->cost, args));
-        if (!(c->overload->traits & TRAIT_NO_LARGER))
-            result.size = INFINITY;
+        result.size = fmax(result.size, size_of_result(node, c->overload, args));
     }
-    for (size_t i = 0; i < node->count; i++)
-        result.size += args[i].size;
+    /* A number has a size only by its static type. */
+    if (cel_type_is_dynamic(node->type) && !text_is(node->name, "+"))
+        result.size = INFINITY;
     return result;
 }
 

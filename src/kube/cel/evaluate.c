@@ -140,6 +140,16 @@ static bool is_set_lookup(const struct cel_node *node)
     return list && list->constant && text_is(node->name, "in") && list->kind != NODE_MAP;
 }
 
+/* Go panics at a version as a key. An int that a double would round equals no double there. */
+static bool is_usual_set_key(struct cel_value value, const struct cel_node *list)
+{
+    const cel_integer exact = (cel_integer)1 << 53;
+    if (value.kind != KIND_INT && value.kind != KIND_UINT)
+        return value.kind != KIND_SEMVER;
+    return (value.number >= -exact && value.number <= exact) ||
+           (list->type->kind == KIND_LIST && list->type->of[0]->kind == value.kind);
+}
+
 static struct cel_value call(struct evaluator *e, const struct cel_node *node)
 {
     struct cel_value args[CEL_MAX_ARGUMENTS];
@@ -157,8 +167,8 @@ static struct cel_value call(struct evaluator *e, const struct cel_node *node)
             return value;
         if (child != node->first)
             continue;
-        if (in_set && value.kind == KIND_SEMVER) /* Go cannot hash it, and panics. */
-            return cel_unsupported(e->run, "looking for a version in a list of constants");
+        if (in_set && !is_usual_set_key(value, child->next))
+            return cel_unsupported(e->run, "looking for this value in a list of constants");
         if (!(first->traits & TRAIT_ALTERNATIVE))
             continue;
         if (value.kind != KIND_OPTIONAL)

@@ -62,6 +62,8 @@ struct cel_value cel_quantity_parse(struct cel_run *run, const char *text);
 struct cel_value cel_semver_parse(const char *text);
 struct cel_value cel_arithmetic(int symbol, struct cel_value a, struct cel_value b);
 
+/* Returns why a regular expression is not valid or not supported, or NULL. */
+const char *cel_check_pattern(struct cel_run *run, const char *pattern);
 int cel_semver_order(struct cel_run *run, struct cel_value a, struct cel_value b);
 
 #endif

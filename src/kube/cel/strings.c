@@ -3,6 +3,8 @@
 #include "base/util/regex.h"
 #include "kube/cel/functions.h"
 
+#include <math.h>
+
 /* Returns whether each character is one byte, which the functions on positions rely on. */
 static bool require_ascii(const struct cel_call *call)
 {
@@ -45,10 +47,29 @@ static struct cel_value ends_with(const struct cel_call *call)
                     text_is(text.text + text.length - end.length, end.text));
 }
 
+/* Estimates the size of a compiled pattern. RE2 copies what is repeated, up to 1,000 times, and
+ * spells out a Unicode class in bytes. Upstream does not charge for that, but it takes memory. */
+static double cost_of_compiling(const char *pattern)
+{
+    double copies = 1;
+    for (const char *at = pattern; (at = strpbrk(at, "{,")); at++)
+        copies = fmin(1000, copies * fmax(1, (double)strtol(at + 1, NULL, 10)));
+    bool has_class = strstr(pattern, "\\p") || strstr(pattern, "\\P");
+    return (double)strlen(pattern) * copies * (has_class ? 100 : 0.5);
+}
+
+const char *cel_check_pattern(struct cel_run *run, const char *pattern)
+{
+    if (pattern != run->pattern && !cel_charge(run, cost_of_compiling(pattern)))
+        return run->unsupported;
+    run->pattern = pattern;
+    return regex_check(pattern);
+}
+
 /* Returns the pattern, or an error if it is not valid. */
 static struct cel_value checked_pattern(const struct cel_call *call)
 {
-    const char *why = regex_check(call->args[1].text);
+    const char *why = cel_check_pattern(call->run, call->args[1].text);
     return why ? cel_error(arena_format(&call->run->arena, "error parsing regexp: %s", why))
                : call->args[1];
 }
@@ -181,7 +202,8 @@ static struct cel_value split(const struct cel_call *call)
     cel_integer most = call->count == 3 ? call->args[2].number : -1;
     struct cel_value *parts = cel_new_items(call->run, text.length + 1);
     size_t count = 0;
-    if (!most || (!separator.length && (!text.length || !require_ascii(call))))
+    if (!most || call->run->unsupported ||
+        (!separator.length && (!text.length || !require_ascii(call))))
         return cel_items(KIND_LIST, parts, 0);
     const char *at = text.text;
     while ((cel_integer)count + 1 != most) {

@@ -67,6 +67,7 @@ struct cel_run {
     struct arena arena;
     double cost;             /* at least what upstream counts, and a bound on our time and memory */
     const char *unsupported; /* Once this is set, no value means anything. */
+    const char *pattern;     /* the last regular expression whose compiling was charged for */
     bool quantity_widened;   /* A comparison may have changed a quantity's form to FORM_BIG. */
 };
 

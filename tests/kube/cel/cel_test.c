@@ -111,6 +111,10 @@ TEST(what_is_not_supported_is_never_absorbed)
         {"url('/a').getHost() == '' || true", "the method getHost"},
         {"b'a' == b'a' && false", "a bytes literal"},
         {GPU ".links == 1 || true", "an attribute of this type"},
+        {"dyn(9007199254740993) in [9007199254740992.0]", "a list of constants"},
+        {"dyn(1) < null", "null as an argument"},
+        {"'a'.matches(r'\\pL{999}\\pL{999}')", "regular expressions of this size"},
+        {"'a'.matches(r'\\pL{999}' + r'\\pL{999}')", "the cost limit"},
         {GPU ".twice == 1", "with and without its domain"},
         {GPU ".map(k, k)[0] == 'index'", "the order of a map's keys"},
         {TEN ".all(a, " TEN ".all(b, " TEN ".all(c, " TEN ".all(d, " TEN
@@ -134,6 +138,7 @@ TEST(refusals_name_the_place_and_the_cause)
         {"device.driver == 1", "1:15: \"==\" does not apply to (string, int)"},
         {"device.driver", "1:1: the result must be a bool, not string"},
         {"1 in [1, 'a']", "1:10: the items of a literal must all have the same type"},
+        {"string(null) == ''", "1:1: no such overload"},
         {"int('a') == 1", "1:1: type conversion error from 'string' to 'int'"},
         {"device.driver.matches('(')", "1:23: invalid regular expression: missing ): ("},
     };
@@ -200,6 +205,8 @@ TEST(a_program_says_what_it_needs_and_reads)
         {GPU " == device.attributes['other']", false, false, true},
         {"device.allowMultipleAllocations", false, true, false},
         {GPU ".?uuid.orValue('').contains('A')", true, false, false},
+        {"string(dyn(device.driver)) == 'a'", true, false, false},
+        {"string(" GPU ".index).replace('1', '22').matches('2')", false, false, false},
         {"isURL('/a')", true, false, false},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {

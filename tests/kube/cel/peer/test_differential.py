@@ -105,6 +105,6 @@ class DifferentialTest(unittest.TestCase):
                     counts["refused" if real[0] == "refused" else ours[0]] += 1
                     with self.subTest(seed=seed, expression=expression):
                         self.assertTrue(agree(ours, real), f"we say {ours}, Kubernetes {real}")
-        print(dict(counts))
+        print("outcomes:", dict(counts))
         self.assertGreater(min(counts[key] for key in ("true", "false", "error", "refused")), 0)
         self.assertLess(counts["unsupported"], sum(counts.values()) / 8)
