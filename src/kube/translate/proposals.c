@@ -5,6 +5,7 @@
 #include "kube/admission/admission_state.h"
 #include "kube/admission/object_admission.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/dropped.h"
 #include "kube/translate/hooks.h"
@@ -72,6 +73,16 @@ void proposals_prepare(struct kube *kube)
     close_gaps(&kube->proposal.objects);
 }
 
+static void keep_declared_features(struct kube *kube, struct kube_node *node,
+                                   const struct kube_node *old)
+{
+    const char *key = atom_private(kube->atoms, KEY_FEATURES);
+    const void *features = labels_value(old->labels, key);
+    if (features)
+        node->labels = list_join(kube->atoms, node->labels,
+                                 list_of_one(kube->atoms, label_make(kube->atoms, key, features)));
+}
+
 static void keep_status(struct object *object, const struct object *old)
 {
     switch (object->kind) {
@@ -120,6 +131,8 @@ static stow_status apply_object(struct kube *kube, struct object *object, stow_e
     }
     if (old)
         keep_status(object, old);
+    if (old && kind == KIND_NODE)
+        keep_declared_features(kube, (struct kube_node *)object, (const struct kube_node *)old);
     if (kind == KIND_NODE)
         proposed_node_note_doubts(kube, (const struct kube_node *)object);
     store_put(&kube->store, object);

@@ -98,7 +98,8 @@ static stow_status put_back_gang(struct attempt *a, const struct job *gang)
         back += task_at(cluster, victim->task)->node != NO_NODE;
         all++;
     }
-    if (status == STOW_OK && (back == all || !job_is_below_minimum(gang)))
+    if (status == STOW_OK &&
+        (back == all || !(gang->def.is_evicted_whole || job_is_below_minimum(gang))))
         transaction_commit(cluster);
     else
         transaction_rollback(cluster, transaction);

@@ -3,6 +3,7 @@
 The cluster is dumped before each pod, so the effects of earlier pods accumulate. Each pod is
 checked twice: as the API server stored it, and as a proposal, before defaulting and admission.
 STOWPLAN_SEEDS, such as 1-20, chooses the clusters, and STOWPLAN_PODS sets how many pods each gets.
+STOWPLAN_GATES, such as StorageCapacityScoring=true, gives feature gates to both schedulers.
 """
 
 import collections
@@ -20,6 +21,8 @@ from control_plane import KINDS, ApiError, wait_for
 
 BUILT_IN_KINDS = [kind for kind, (prefix, _) in KINDS.items() if "volcano" not in prefix]
 CHANGING_KINDS = ["Pod", "PersistentVolume", "PersistentVolumeClaim"]
+GATES = os.environ.get("STOWPLAN_GATES")
+GATE_FLAGS = [f"--feature-gates={GATES}"] if GATES else []
 SETTLE_SECONDS = 0.08  # nothing shows when the scheduler's informers have caught up
 
 
@@ -106,9 +109,8 @@ class DifferentialTest(Case):
         now, theirs = oracle.verdict_on(pod)
         try:
             flags = ["why", key_of(pod), "-c", self.folder / "dump", "--config", config]
-            ours = answer(
-                *flags, "--kubernetes-version=1.34", "-c", self.save("stored.json", stored)
-            )
+            flags += ["--kubernetes-version=1.34", *GATE_FLAGS]
+            ours = answer(*flags, "-c", self.save("stored.json", stored))
             self.compare(ours, theirs)
             if "ownerReferences" not in pod["metadata"]:
                 self.compare(answer(*flags, "-f", self.save("proposed.json", pod)), theirs)
@@ -157,7 +159,7 @@ class DifferentialTest(Case):
             "clientConnection": {"qps": 1000, "burst": 1000},
             "profiles": [generator.profile()],
         }
-        config = plane.start_scheduler(settings, "--vmodule=schedule_one=10,binder=4")
+        config = plane.start_scheduler(settings, "--vmodule=schedule_one=10,binder=4", *GATE_FLAGS)
         oracle = Oracle(plane)
         self.dump(plane, BUILT_IN_KINDS)
         for number in range(pod_count):
