@@ -170,7 +170,7 @@ class OutputTest(Case):
             for i in range(2000)
         ]
         flags = self.inputs(nodes, [workload("Deployment", "w", 3000, pod_spec("3"))])
-        for command in (["place"], ["top"], ["why", "w"]):
+        for command in (["place"], ["top"], ["why", "w-0"]):
             with self.subTest(command):
                 lines = run(*command, *flags, env={"COLUMNS": "80"}).stdout.splitlines()
                 self.assertTrue(3 < len(lines) < 25 and max(map(len, lines)) <= 80, lines)

@@ -61,6 +61,7 @@ static void write_row(const struct offline *offline, json_writer *json, const st
         json_integer(json, "max_replicas", row->scalable.max_replicas);
     json_text(json, "cause", refusal_cause(row->refusal));
     json_text(json, "message", row->refusal.message ? row->refusal.message : "");
+    offline_write_manifest(json, manifest_of(offline, row));
     if (offline->options->arguments.count) {
         json_open_list(json, "nodes");
         EACH_IN (i, &row->nodes)

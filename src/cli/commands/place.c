@@ -1,5 +1,5 @@
 /* `stowplan place` shows where everything pending and everything proposed would go. */
-#include "cli/offline/checks.h"
+#include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 

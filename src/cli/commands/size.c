@@ -1,6 +1,7 @@
 /* `stowplan size` shows how many more nodes make everything fit. */
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/node_names.h"
+#include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
@@ -245,6 +246,15 @@ static void print_hopeless_verdict(const struct offline *offline, const struct a
                             : "");
 }
 
+/* Counts the victims that get no node, and that --only leaves out of the verdict. */
+static size_t count_stranded(const struct plan_view *view)
+{
+    size_t count = 0;
+    EACH_OF (const struct evicted_row, row, view->evicted.at, view->evicted.count)
+        count += !row->moved_to && !row->affects_verdict;
+    return count;
+}
+
 static void print_verdict(const struct offline *offline, const struct answer *a)
 {
     size_t count = a->sizing.nodes.count;
@@ -256,14 +266,19 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
     if (a->failed_losses)
         text_add(&text, "adding these nodes cannot make the cluster survive %zu of the losses; ",
                  a->failed_losses);
-    const char *what = text.count ? "the rest" : "everything";
+    const char *what = text.count                         ? "the rest"
+                       : offline->sim->selection.is_given ? "what --only selects"
+                                                          : "everything";
     if (count)
         text_add(&text, "%zu more node%s make%s %s fit", count, plural(count),
                  count == 1 ? "s" : "", what);
     else
         text_add(&text, "%s fits with no more nodes", what);
     if (survive && !a->failed_losses)
-        text_add(&text, ", and survive%s the loss of any one %s", count ? "" : "s", survive);
+        text_add(&text, ", and survive%s the loss of any one %s", count > 1 ? "" : "s", survive);
+    if (offline->sim->selection.is_given && count_stranded(&a->view))
+        text_add(&text, ", by evicting %s with nowhere to go",
+                 offline_tasks(offline, count_stranded(&a->view)));
     if (a->price > 0)
         text_add(&text, ", at a price of %g", a->price);
     if (a->is_too_many)
@@ -271,6 +286,24 @@ static void print_verdict(const struct offline *offline, const struct answer *a)
     offline_say_verdict(offline, a->verdict, "%s%s", plan_order_caveat(offline, a->verdict),
                         text.at);
     vec_free(&text);
+}
+
+/* The bound is 0 if the nodes are needed for something other than room, such as an anti-affinity.
+ */
+static void print_bound(const struct offline *offline, const struct answer *a)
+{
+    bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
+                                : a->bound.price >= a->price * (1 - 1e-9);
+    const char *quality = is_best ? "This plan is optimal."
+                                  : "The search is a heuristic, so a better plan may exist.";
+    if (!a->bound.nodes)
+        terminal_say(&offline->terminal, PLAIN, 0, "%s", quality);
+    else
+        terminal_say(
+            &offline->terminal, PLAIN, 0, "Any plan needs at least %zu node%s%s. %s",
+            a->bound.nodes, plural(a->bound.nodes),
+            a->price < 0 ? "" : atom_format(offline->atoms, ", and a price of %g", a->bound.price),
+            quality);
 }
 
 static void print_tables(const struct offline *offline, const struct answer *a)
@@ -288,14 +321,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
         offline_say_heading(offline, "These nodes would help, but every case would still fail:");
         print_nodes(offline, a);
     } else if (a->sizing.nodes.count) {
-        bool is_best = a->price < 0 ? a->bound.nodes == a->sizing.nodes.count
-                                    : a->bound.price >= a->price * (1 - 1e-9);
-        terminal_say(
-            &offline->terminal, PLAIN, 0, "Any plan needs at least %zu node%s%s. %s",
-            a->bound.nodes, plural(a->bound.nodes),
-            a->price < 0 ? "" : atom_format(offline->atoms, ", and a price of %g", a->bound.price),
-            is_best ? "This plan is optimal."
-                    : "The search is a heuristic, so a better plan may exist.");
+        print_bound(offline, a);
         print_nodes(offline, a);
     }
     plan_print_unplaced(offline, &a->view, true, "More nodes of these types would not help:");

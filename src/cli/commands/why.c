@@ -48,6 +48,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
     json_text(json, "verdict", verdict_name(view->verdict));
     json_text(json, "message", view->refusal.message ? view->refusal.message : "");
     json_texts(json, "hints", view->refusal.hints, list_count(view->refusal.hints));
+    offline_write_manifest(json, offline_manifest(offline, view->task, NULL));
     json_text(json, "job", view->job);
     json_text(json, "queue", view->queue);
     json_text(json, "blocked_by", view->blocker);

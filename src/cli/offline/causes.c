@@ -1,7 +1,7 @@
 /* Implements causes.h. The most common cause comes first. */
 #include "cli/offline/causes.h"
 
-#include "cli/offline/checks.h"
+#include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 

@@ -45,14 +45,8 @@ typedef void check_printer(const struct offline *offline, const void *subject);
  * stands, and the details are joined. `print` may be NULL. */
 void checks_add(const struct offline *offline, struct check check, check_printer *print,
                 const void *subject);
-/* Adds a check for each workload that is proposed, or has a task in the plan. */
-void checks_add_plan(const struct offline *offline, const char *group,
-                     const struct plan_view *view);
 /* Adds the refusals and the doubts. Call it last. */
 void checks_add_notes(const struct offline *offline);
-/* Prints a table of the workloads of the group "workloads" and of the other objects that have a
- * check, the worst first. It prints nothing if there is no such group. */
-void checks_print_workloads(const struct offline *offline);
 void checks_free(struct checks *checks);
 
 #endif

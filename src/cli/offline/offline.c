@@ -170,6 +170,20 @@ void offline_say_manifest(const struct offline *offline, size_t indent,
                      manifest_place(offline->atoms, manifest));
 }
 
+void offline_write_manifest(json_writer *json, const struct manifest *manifest)
+{
+    if (!manifest)
+        return;
+    json_open_map(json, "manifest");
+    json_text(json, "object", manifest->object);
+    json_text(json, "file", manifest->file);
+    if (manifest->line)
+        json_integer(json, "line", manifest->line);
+    if (manifest->template)
+        json_text(json, "template", manifest->template);
+    json_close_map(json);
+}
+
 void offline_say_failing_manifest(const struct offline *offline, const struct manifest *manifest,
                                   const char *fault, struct map *shown)
 {
@@ -265,6 +279,8 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
         json_open_map(json, NULL);
         json_text(json, "object", notes->rejected_objects.at[i].object);
         json_text(json, "reason", notes->rejected_objects.at[i].reason);
+        offline_write_manifest(
+            json, offline_manifest(offline, notes->rejected_objects.at[i].object, NULL));
         json_close_map(json);
     }
     json_close_list(json);
@@ -273,6 +289,7 @@ void offline_write_notes(const struct offline *offline, json_writer *json)
         json_open_map(json, NULL);
         json_text(json, "object", notes->doubts.at[i].object);
         json_text(json, "reason", notes->doubts.at[i].reason);
+        offline_write_manifest(json, offline_manifest(offline, notes->doubts.at[i].object, NULL));
         json_text(json, "assume",
                   assumption_name(offline->atoms, (enum assumption)notes->doubts.at[i].assumption));
         json_close_map(json);

@@ -124,6 +124,8 @@ const struct manifest *offline_workload_manifest(const struct offline *offline, 
 /* Prints the file and line of a manifest, unless it is NULL. */
 void offline_say_manifest(const struct offline *offline, size_t indent,
                           const struct manifest *manifest);
+/* Writes the key "manifest" into an open map, unless the manifest is NULL. */
+void offline_write_manifest(json_writer *json, const struct manifest *manifest);
 /* Prints a line under a table, on the manifest of a row that fails. `fault` follows the object's
  * name. `shown` is the set of the manifests so far, each of which is printed once. */
 void offline_say_failing_manifest(const struct offline *offline, const struct manifest *manifest,

@@ -4,6 +4,7 @@
 #include "base/output/html.h"
 #include "base/output/markup.h"
 #include "cli/offline/causes.h"
+#include "cli/offline/plan_checks.h"
 #include "cli/offline/top_queues.h"
 
 extern const char page_style[], page_script[];

@@ -20,7 +20,8 @@ void plan_write_tasks(const struct offline *offline, json_writer *json, const ch
     json_close_list(json);
 }
 
-static void write_unplaced(json_writer *json, const struct plan_view *view)
+static void write_unplaced(const struct offline *offline, json_writer *json,
+                           const struct plan_view *view)
 {
     json_open_list(json, "unplaced");
     EACH_IN (i, &view->unplaced) {
@@ -31,6 +32,8 @@ static void write_unplaced(json_writer *json, const struct plan_view *view)
         json_texts(json, "hints", unplaced->refusal.hints, list_count(unplaced->refusal.hints));
         json_text(json, "cause", refusal_cause(unplaced->refusal));
         json_bool(json, "counts", unplaced->affects_verdict);
+        offline_write_manifest(
+            json, plan_manifest(offline, unplaced->creator, unplaced->task, unplaced->workload));
         json_close_map(json);
     }
     json_close_list(json);
@@ -55,7 +58,7 @@ void plan_write_evicted(json_writer *json, const struct plan_view *view)
 void plan_write(const struct offline *offline, json_writer *json, const struct plan_view *view)
 {
     plan_write_tasks(offline, json, "placed", &view->placed);
-    write_unplaced(json, view);
+    write_unplaced(offline, json, view);
     plan_write_evicted(json, view);
 }
 
@@ -63,7 +66,10 @@ void plan_write_run(const struct offline *offline, json_writer *json, const stru
 {
     plan_write(offline, json, view);
     plan_write_tasks(offline, json, "stopped", &view->stopped);
-    json_texts(json, "stalled", view->stalled.at, view->stalled.count);
+    json_open_list(json, "stalled");
+    EACH_IN (i, &view->stalled)
+        json_text(json, NULL, view->stalled.at[i].sentence);
+    json_close_list(json);
     if (offline->frontend->ops->write_failure) {
         plan_write_tasks(offline, json, "updated", &view->updated);
         json_open_list(json, "failed");
@@ -189,8 +195,8 @@ void plan_print_stalled(const struct offline *offline, const struct plan_view *v
     }
     EACH_IN (i, &view->stalled) {
         const struct manifest *manifest =
-            manifests_find_in(&offline->frontend->manifests, offline->atoms, view->stalled.at[i]);
-        terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i]);
+            offline_manifest(offline, view->stalled.at[i].object, NULL);
+        terminal_say(&offline->terminal, BAD, 2, "So %s.", view->stalled.at[i].sentence);
         if (manifest && !map_find(&shown, MAP_KEY(manifest)))
             offline_say_manifest(offline, 4, manifest);
     }

@@ -1,7 +1,7 @@
 /* Implements proposal.h. */
 #include "cli/offline/proposal.h"
 
-#include "cli/offline/checks.h"
+#include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
 

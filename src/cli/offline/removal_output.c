@@ -33,7 +33,7 @@ void removal_write(const struct offline *offline, json_writer *json,
 {
     json_texts(json, "nodes", removal->nodes, list_count(removal->nodes));
     json_integer(json, "displaced_count", (int64_t)removal->displaced);
-    workloads_write(json, &removal->workloads);
+    workloads_write(offline, json, &removal->workloads);
     plan_write(offline, json, &removal->view);
     write_task_notes(offline, json, "called_out", &removal->warnings, true);
     if (removal->how != DRAINED)

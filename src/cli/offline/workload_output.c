@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-void workloads_write(json_writer *json, const struct workload_view *view)
+void workloads_write(const struct offline *offline, json_writer *json,
+                     const struct workload_view *view)
 {
     json_open_list(json, "workloads");
     EACH_OF (const struct workload_row, row, view->harmed.at, view->harmed.count) {
@@ -22,6 +23,7 @@ void workloads_write(json_writer *json, const struct workload_view *view)
         }
         if (view->is_compared)
             json_bool(json, "worse_with_proposal", row->is_worse);
+        offline_write_manifest(json, offline_workload_manifest(offline, row->kind, row->workload));
         json_close_map(json);
     }
     json_close_list(json);

@@ -6,7 +6,8 @@
 #include "whatif/questions/removal.h"
 
 /* Writes the keys "workloads" and "moved_workloads" into an open map. */
-void workloads_write(json_writer *json, const struct workload_view *view);
+void workloads_write(const struct offline *offline, json_writer *json,
+                     const struct workload_view *view);
 /* Prints a table of the workloads of one removal, if any does more than move. */
 void workloads_print(const struct offline *offline, const struct workload_view *view);
 /* Prints a table of the workloads that some of the removals harm. `heading` is that of the column

@@ -195,7 +195,7 @@ static stow_status why(struct frontend *frontend, struct simulation *sim, const 
 {
     struct kube_sim *kube_sim = kube_sim_of(sim);
     struct why_report report;
-    stow_status status = why_report_make(&kube_sim->run, task, frontend->namespace, &report, err);
+    stow_status status = why_report_make(sim, task, frontend->namespace, &report, err);
     if (status == STOW_OK)
         why_report_view(kube_of_frontend(frontend), &report, out);
     kube_sim->explained_pod = report.pod;

@@ -284,6 +284,6 @@ stow_status named_pod_find(struct kube *kube, const struct workload_change_list 
             search.change->object->kind == KIND_DAEMON_SET)
             TRY(prefer_a_failure(&search, err));
     }
-    *out = (struct named_pod){search.found, search.change};
+    *out = (struct named_pod){search.found, search.change, search.match < SAME_NAME};
     return STOW_OK;
 }

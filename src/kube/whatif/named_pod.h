@@ -7,6 +7,7 @@
 struct named_pod {
     struct pod *pod;
     const struct workload_change *change; /* the change that would create the pod, or NULL */
+    bool stands_for_workload;             /* the name was not the pod's own */
 };
 
 /* Of a workload's pods, it prefers one that cannot run. For a new pod, it also does what the change

@@ -177,7 +177,8 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
         last && !last->whatif.is_stopped && !blocker ? pod_why_stuck_terminating(kube, last) : NULL;
     if (why_stuck)
         text_add(&text, ": %s does not end, since %s", last->object.key, why_stuck);
-    must_push(&r->report->stalled, text_finish(&text, kube->atoms));
+    must_push(&r->report->stalled,
+              (struct stall){kube_describe(kube, change->object), text_finish(&text, kube->atoms)});
 }
 
 bool victim_needs_node(const struct kube *kube, const struct pod *victim,

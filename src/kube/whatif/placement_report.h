@@ -5,6 +5,7 @@
 
 #include "kube/translate/message.h"
 #include "kube/whatif/run.h"
+#include "whatif/answer/view.h"
 
 struct placement {
     const struct pod *pod;
@@ -33,7 +34,7 @@ struct placement_report {
     VEC(struct unplaced_pod) unplaced;
     VEC(struct evicted_pod) evicted;
     struct pod_list stopped;
-    VEC(const char *) stalled; /* a sentence for each rollout that cannot finish */
+    VEC(struct stall) stalled;
 };
 
 void placement_report_free(struct placement_report *report);

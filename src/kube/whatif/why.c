@@ -8,12 +8,14 @@
 #include "kube/objects/kinds.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/named_pod.h"
+#include "kube/whatif/simulation.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/rebuild.h"
 #include "sched/queue/scheduling_cycle.h"
+#include "whatif/questions/rerun.h"
 
 static int compare_nodes(const void *left, const void *right)
 {
@@ -172,7 +174,7 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         must_succeed(task_unbind(kube->cluster, pod->engine.task));
     out->pod = pod;
     out->change = change;
-    bool uses_queues = !refusal && !pod_is_gated(pod) &&
+    bool uses_queues = !refusal && !out->follows_a_run && !pod_is_gated(pod) &&
                        (kube->queue_tree.job_count || pod_needs_queue_tree(kube, pod) ||
                         store_was_listed(&kube->store, KIND_VOLCANO_GROUP) ||
                         store_was_listed(&kube->store, KIND_COSCHEDULING_GROUP));
@@ -212,15 +214,78 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     return STOW_OK;
 }
 
-stow_status why_report_make(struct kube_run *run, const char *name, const char *namespace,
-                            struct why_report *out, stow_error *err)
+/* Finds the named pod, and judges it beside the bound pods. */
+static stow_status judge_alone(struct kube_run *run, const char *name, const char *namespace,
+                               struct named_pod *named, struct why_report *out, stow_error *err)
 {
     struct kube *kube = run->state.kube;
     *out = (struct why_report){.preemption.node = NO_NODE};
-    struct named_pod named;
-    TRY(named_pod_find(kube, &run->changes, name, namespace, &named, err));
+    TRY(named_pod_find(kube, &run->changes, name, namespace, named, err));
     UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
-    return named.pod ? judge(run, named.pod, named.change, out, err) : STOW_OK;
+    return named->pod ? judge(run, named->pod, named->change, out, err) : STOW_OK;
+}
+
+static bool is_left_pending(struct kube *kube, const struct pod *pod)
+{
+    return pod->engine.task != NO_TASK && pod_node_id(kube, pod) == NO_NODE &&
+           !pod->whatif.is_stopped && !pod_is_gated(pod);
+}
+
+/* Looks at the run that is in effect. If it places some replicas of the named pod, but not that pod
+ * or, for a workload, not all of them, it returns one that is left. */
+static struct pod *find_replica_left_over(struct kube *kube, const struct named_pod *named)
+{
+    const struct pod_list *pods = named->change ? &named->change->new_pods : &kube->build->pending;
+    struct pod *left = is_left_pending(kube, named->pod) ? named->pod : NULL;
+    bool is_any_placed = false;
+    EACH_IN (i, pods) {
+        struct pod *pod = pods->at[i];
+        if (pod->object.owner != named->pod->object.owner)
+            continue;
+        is_any_placed |= pod_node_id(kube, pod) != NO_NODE;
+        if (!left && named->stands_for_workload && is_left_pending(kube, pod))
+            left = pod;
+    }
+    if (left && !is_any_placed)
+        ASSUME(kube, "%s is scheduled before the other pending pods, which could take its room",
+               named->pod->object.key);
+    return is_any_placed ? left : NULL;
+}
+
+/* Queues and gangs already count the other pods. */
+static bool may_lose_its_room(const struct kube_run *run, const struct why_report *alone)
+{
+    const struct pod *pod = alone->pod;
+    return pod && !alone->refusal.message && !alone->job && !pod->node && pod->object.owner &&
+           (alone->change || run->changes.count || run->state.kube->build->pending.count > 1);
+}
+
+stow_status why_report_make(struct simulation *sim, const char *name, const char *namespace,
+                            struct why_report *out, stow_error *err)
+{
+    struct kube_run *run = &kube_sim_of(sim)->run;
+    struct named_pod named;
+    struct trial trial = trial_begin(sim);
+    stow_status status = judge_alone(run, name, namespace, &named, out, err);
+    if (status != STOW_OK || !may_lose_its_room(run, out)) {
+        trial_keep(sim);
+        return status;
+    }
+    why_report_free(out);
+    run_undo(sim, trial);
+
+    trial = trial_begin(sim);
+    *out = (struct why_report){.follows_a_run = true, .preemption.node = NO_NODE};
+    status = kube_run_place_all(run);
+    struct pod *left = status == STOW_OK ? find_replica_left_over(run->state.kube, &named) : NULL;
+    if (!left) {
+        run_undo(sim, trial);
+        return status == STOW_OK ? judge_alone(run, name, namespace, &named, out, err) : status;
+    }
+    trial_keep(sim);
+    status = judge(run, left, NULL, out, err);
+    out->change = named.change;
+    return status;
 }
 
 void why_report_free(struct why_report *report)

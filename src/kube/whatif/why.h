@@ -1,5 +1,5 @@
 /* Explains why one pod fits on each node, or does not. The pod is judged against the bound pods
- * only: no other pending pod is placed first. */
+ * only, unless its own replicas would take its room: it is then judged after a run. */
 #ifndef KUBE_WHATIF_WHY_H
 #define KUBE_WHATIF_WHY_H
 
@@ -7,6 +7,7 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
 #include "whatif/answer/view.h"
+#include "whatif/questions/simulation.h"
 
 /* How one node suits the pod. */
 struct why_node {
@@ -19,6 +20,7 @@ struct why_node {
 struct why_report {
     const struct pod *pod;
     const struct workload_change *change; /* the change that would create the pod, or NULL */
+    bool follows_a_run;
     enum verdict verdict;
     struct refusal refusal; /* its message is NULL if the pod can be placed */
     const struct task_class *class;
@@ -28,10 +30,10 @@ struct why_report {
     struct decision preemption;        /* the evictions that would make room, if it fits nowhere */
 };
 
-/* Explains one pod. Call it instead of kube_run_place_all(). `name` is "namespace/pod", or the name
+/* Explains one pod. Call it in a trial, instead of a run. `name` is "namespace/pod", or the name
  * of a pod in `namespace`, which may be NULL for any namespace. A workload's name selects one of
  * its pods, a pending one if there is any. Either name may follow a kind, as in "deploy/web". */
-stow_status why_report_make(struct kube_run *run, const char *name, const char *namespace,
+stow_status why_report_make(struct simulation *sim, const char *name, const char *namespace,
                             struct why_report *out, stow_error *err);
 /* Converts the report to the form in which it is printed. */
 void why_report_view(struct kube *kube, const struct why_report *report, struct why_view *out);

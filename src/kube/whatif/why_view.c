@@ -28,7 +28,9 @@ void why_report_view(struct kube *kube, const struct why_report *report, struct 
                              report->job,
                              report->queue,
                              report->blocker,
-                             describe_current_state(kube, report->pod),
+                             report->follows_a_run
+                                 ? atom_text(kube->atoms, "It comes after the replicas that fit.")
+                                 : describe_current_state(kube, report->pod),
                              .feasible = report->card.node_count,
                              .preempts_on = kube_node_name(kube, report->preemption.node)};
     size_t begin = list_begin(kube->atoms), count = out->feasible ? report->class->score_count : 0;

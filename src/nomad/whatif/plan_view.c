@@ -106,7 +106,8 @@ static void add_planned(struct view_builder *v, const struct nomad_alloc *alloc)
         if (stall && selection_has(v->selection, alloc->group->key) &&
             is_first_seen(v, &alloc->metric->refusal))
             must_push(&v->view->stalled,
-                      atom_format(v->nomad->atoms, "%s %s", alloc->group->key, stall));
+                      (struct stall){alloc->group->key, atom_format(v->nomad->atoms, "%s %s",
+                                                                    alloc->group->key, stall)});
     }
 }
 

@@ -23,19 +23,6 @@ const struct manifest *manifests_find(const struct manifests *manifests, const c
     return slot ? &manifests->list.at[slot->number - 1] : NULL;
 }
 
-const struct manifest *manifests_find_in(const struct manifests *manifests, struct atoms *atoms,
-                                         const char *sentence)
-{
-    const struct manifest *found = NULL;
-    for (const char *at = sentence; *at && !found; at += strspn(at, " ")) {
-        size_t one = strcspn(at, " "), two = at[one] ? one + 1 + strcspn(at + one + 1, " ") : one;
-        found = manifests_find(manifests, atom_format(atoms, "%.*s", (int)two, at));
-        found = found ? found : manifests_find(manifests, atom_format(atoms, "%.*s", (int)one, at));
-        at += one;
-    }
-    return found;
-}
-
 const char *manifest_place(struct atoms *atoms, const struct manifest *manifest)
 {
     struct text text = {0};

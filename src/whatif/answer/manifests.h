@@ -26,9 +26,6 @@ void manifests_add(struct manifests *manifests, struct manifest manifest);
 void manifests_add_task(struct manifests *manifests, const char *object, const char *name);
 /* Returns the manifest of an object, a task or a workload, or NULL. `name` may be NULL. */
 const struct manifest *manifests_find(const struct manifests *manifests, const char *name);
-/* Returns the manifest that a sentence names in one word, or in two as "Deployment shop/web". */
-const struct manifest *manifests_find_in(const struct manifests *manifests, struct atoms *atoms,
-                                         const char *sentence);
 /* Returns the place in words, such as "chart.yaml:28, from shop/templates/web.yaml". */
 const char *manifest_place(struct atoms *atoms, const struct manifest *manifest);
 void manifests_free(struct manifests *manifests);

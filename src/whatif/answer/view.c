@@ -36,8 +36,10 @@ void plan_view_transfer(struct transfer *t, struct plan_view *view)
         transfer_text(t, &row->creator);
     }
     transfer_vec(t, &view->stalled);
-    EACH_IN (i, &view->stalled)
-        transfer_text(t, &view->stalled.at[i]);
+    EACH_IN (i, &view->stalled) {
+        transfer_text(t, &view->stalled.at[i].object);
+        transfer_text(t, &view->stalled.at[i].sentence);
+    }
     transfer_vec(t, &view->failures);
     t->is_refused |= view->failures.count > 0;
 }

@@ -35,6 +35,12 @@ struct evicted_row {
     const char *creator; /* of the preemptor, as in struct task_row */
 };
 
+/* A rollout that cannot finish. */
+struct stall {
+    const char *object; /* the proposed object or workload, as manifests.h names it */
+    const char *sentence;
+};
+
 struct task_rows {
     struct task_row *at;
     size_t count, capacity;
@@ -48,7 +54,7 @@ struct plan_view {
     struct task_rows placed, stopped, updated; /* `updated` tasks change in place */
     VEC(struct unplaced_row) unplaced;
     VEC(struct evicted_row) evicted;
-    VEC(const char *) stalled;  /* a sentence for each rollout that cannot finish */
+    VEC(struct stall) stalled;
     VEC(const void *) failures; /* the frontend's own records of the failures */
 };
 

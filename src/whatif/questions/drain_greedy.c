@@ -105,16 +105,46 @@ struct node_list nodes_removable(struct simulation *sim, const struct node_list 
     return removable;
 }
 
+/* A loss may be survived only once several nodes are gone, as when their tasks then spread out. So
+ * this takes all the nodes that could go, and keeps the last ones back until the losses are
+ * survived. It gives up at `enough` nodes, and then returns none. */
+static struct node_list batch_from_the_top(struct drainer *d, const struct node_list *candidates,
+                                           size_t enough)
+{
+    struct survival *survival = d->survival;
+    d->survival = NULL;
+    struct node_list chosen = drain_greedy_batch(d, candidates);
+    d->survival = survival;
+    while (chosen.count > enough && !drainer_can_drain(d, &chosen))
+        chosen.count -= 1 + chosen.count / FEW_NODES;
+    chosen.count = chosen.count > enough ? chosen.count : 0;
+    return chosen;
+}
+
+static struct node_list choose_removal(struct drainer *d, const struct node_list *candidates)
+{
+    struct node_list chosen = drain_greedy_batch(d, candidates);
+    if (!d->survival || chosen.count == candidates->count)
+        return chosen;
+    struct node_list more = batch_from_the_top(d, candidates, chosen.count);
+    bool is_better = more.count;
+    vec_free(is_better ? &chosen : &more);
+    return is_better ? more : chosen;
+}
+
 void drain_greedy_consolidation(struct drainer *d, const struct node_list *nodes,
                                 struct drain_plan *out)
 {
     struct simulation *sim = d->sim;
     struct node_list candidates = nodes_removable(sim, nodes), undrainable = {0}, best = {0};
+    struct survival *survival = d->survival;
+    d->survival = NULL;
     nodes_split_off_undrainable(d, &candidates, &undrainable);
+    d->survival = survival;
     unsigned last = candidates.count <= FEW_NODES ? SHUFFLED + SHUFFLES - 1 : EMPTIEST_FIRST;
     for (unsigned order = last; order >= SMALLEST_FIRST; order--) {
         node_list_sort(sim->cluster, &candidates, order);
-        struct node_list chosen = drain_greedy_batch(d, &candidates);
+        struct node_list chosen = choose_removal(d, &candidates);
         bool is_better =
             chosen.count > best.count || (chosen.count == best.count && order >= EMPTIEST_FIRST);
         vec_free(is_better ? &best : &chosen);

@@ -4,6 +4,7 @@
 
 #include "base/core/mix.h"
 #include "whatif/questions/feasibility.h"
+#include "whatif/questions/pools.h"
 
 #include <assert.h>
 
@@ -111,14 +112,15 @@ static int most_common_first(const void *left, const void *right)
 }
 
 void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, size_t max_types,
-                      bool may_enlarge, struct node_type_list *out)
+                      bool may_enlarge, bool by_pool, struct node_type_list *out)
 {
     VEC(struct candidate_type) candidates = {0};
     struct map rows = {0};
     EACH_NODE (node, sim->cluster) {
         struct candidate_type candidate = {.first = node};
-        struct map_slot *slot =
-            must(map_slot(&rows, signature(sim->cluster, stuck, node, &candidate.allows)));
+        uint64_t hash = signature(sim->cluster, stuck, node, &candidate.allows);
+        hash = by_pool ? mix(hash, (uintptr_t)node_pool_name(sim, node)) | 1 : hash;
+        struct map_slot *slot = must(map_slot(&rows, hash));
         if (!slot->number) {
             must_push(&candidates, candidate);
             slot->number = (int64_t)candidates.count;

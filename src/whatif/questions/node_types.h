@@ -37,9 +37,10 @@ void stuck_specs_add(struct stuck_specs *stuck, struct simulation *sim,
 void stuck_specs_free(struct stuck_specs *stuck);
 
 /* Adds up to `max_types` types, each copied from a node that would fit some stuck spec if it were
- * empty. With `may_enlarge`, a spec that is too large for every node gets an enlarged type. */
+ * empty. With `may_enlarge`, a spec that is too large for every node gets an enlarged type. With
+ * `by_pool`, the nodes of two pools are never of one type. */
 void node_types_infer(struct simulation *sim, const struct stuck_specs *stuck, size_t max_types,
-                      bool may_enlarge, struct node_type_list *out);
+                      bool may_enlarge, bool by_pool, struct node_type_list *out);
 
 /* Returns how much of a resource is taken by the tasks that are pinned to a node, such as DaemonSet
  * pods. */

@@ -332,7 +332,8 @@ static void infer_types(struct sizer *s)
     struct node_type_list more = {0};
     size_t known = goal->types.count;
     if (s->stuck) {
-        node_types_infer(s->sim, s->stuck, goal->max_inferred_types, goal->may_enlarge, &more);
+        node_types_infer(s->sim, s->stuck, goal->max_inferred_types, goal->may_enlarge,
+                         goal->grouping.is_by_pool, &more);
         stuck_specs_free(s->stuck);
     }
     EACH_IN (i, &more) {

@@ -2,6 +2,8 @@
  * and gives each type a cost. */
 #include "whatif/questions/sizer.h"
 
+#include "whatif/questions/pools.h"
+
 #include <math.h>
 
 static int smallest_first(const void *left, const void *right)
@@ -29,6 +31,19 @@ static struct node_group_list groups_to_fill(struct sizer *s, const char **key)
     return groups;
 }
 
+/* Returns the zones in which the pool of a node has nodes. */
+static LIST(char) zones_of_pool(struct simulation *sim, node_id member)
+{
+    const char *pool = node_pool_name(sim, member);
+    LIST(char) zones = NULL;
+    EACH_NODE (node, sim->cluster) {
+        const char *zone = node_identify(sim, node).zone;
+        if (zone && !list_has(zones, zone) && node_pool_name(sim, node) == pool)
+            zones = list_join(sim->atoms, zones, list_of_one(sim->atoms, zone));
+    }
+    return zones;
+}
+
 /* Returns the locations that a type allows. Zones that the type names and that have no node yet
  * come first. */
 static LIST(void) locations_of(struct sizer *s, const struct node_type *type,
@@ -38,6 +53,8 @@ static LIST(void) locations_of(struct sizer *s, const struct node_type *type,
     struct atoms *atoms = sim->atoms;
     const char *own_zone = labels_value(type->labels, sim->zone_key);
     LIST(char) zones = own_zone ? list_of_one(atoms, own_zone) : type->zones;
+    if (!zones && s->goal->grouping.is_by_pool && type->like != NO_NODE)
+        zones = zones_of_pool(sim, type->like);
     LIST(char) seen = NULL;
     size_t begin = list_begin(atoms);
     EACH_IN (i, groups) {

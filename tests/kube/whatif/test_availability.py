@@ -50,6 +50,32 @@ def in_namespace(namespace, objects):
     return [with_metadata(obj, namespace=namespace) for obj in objects]
 
 
+class SurvivalSearchTest(DrainCase):
+    def test_nodes_may_have_to_go_together_for_a_loss_to_be_survived(self):
+        nodes = zoned_nodes("a1", "a2", "b1", "b2", "c1", "c2")
+        cluster = nodes + running("web", "a1", "a1", "a2", "a2", cpu="500m")
+        result = self.drain(cluster, "--consolidate", "--survive", "zone", *AVAILABLE)
+        self.assertEqual((result["verdict"], len(result["nodes"])), ("yes", 4))
+
+    def test_to_survive_the_loss_of_a_pool_another_pool_grows_where_it_is(self):
+        pools = ("g1", "main", "a"), ("g2", "main", "b"), ("g3", "main", "b"), ("s1", "spot", "c")
+        cluster = [node(n, labels={"eks.amazonaws.com/nodegroup": p, ZONE: z}) for n, p, z in pools]
+        cluster += running("web", "g1", "g2", "g3", cpu="3")
+        result = answer("size", "--survive", "pool", *self.inputs(cluster))
+        self.assertEqual(result["verdict"], "yes")
+        self.assertEqual([(n["pool"], n["zone"]) for n in result["added"]], [("spot", "c")] * 2)
+
+    def test_size_says_whom_a_selection_evicts_and_gives_no_bound_of_zero(self):
+        cluster = [node("a"), *running("old", "a", cpu="3"), make("PriorityClass", "p", value=5)]
+        urgent = deployment(pod_spec("3", priorityClassName="p"))
+        text = run("size", "--only", "proposal", *self.inputs(cluster, [urgent])).stdout
+        self.assertIn("what --only selects fits with no more nodes, by evicting 1 pod with", text)
+        apart = deployment(pod_spec("1m", affinity=anti_affinity("web")), replicas=2)
+        text = run("size", *self.inputs(cluster, [apart])).stdout
+        self.assertIn("1 more node makes", text)
+        self.assertNotIn("at least 0", text)
+
+
 class LossTest(DrainCase):
     def check(self, cluster, verdict, expected, *flags, proposal=None):
         result = self.lose(cluster, "a1", *AVAILABLE, *flags, proposal=proposal)

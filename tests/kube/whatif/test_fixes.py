@@ -26,6 +26,27 @@ def summaries(result):
 
 
 class FixTest(Case):
+    def test_a_replica_that_its_siblings_leave_no_room_for_is_explained(self):
+        nodes, many = [node("a"), node("b")], workload("Deployment", "d", 4, pod_spec("3"))
+        for name in "d", "default/d-3":
+            result = self.why(name, nodes, [many])
+            self.assertEqual(result["verdict"], "no")
+            self.assertIn("2 Insufficient cpu", result["message"])
+            self.assertEqual(
+                summaries(result),
+                ["Request 2 cpu, not 3", "Add 2 nodes like a"],
+            )
+        apply_patch(many, result["fixes"][0]["changes"][0]["patch"])
+        self.assertEqual(self.place(nodes, [many])["verdict"], "yes")
+        self.assertEqual(self.why("d", nodes, [many])["verdict"], "yes")
+        self.assertEqual(self.why("web", nodes + pending("web", 3, "3"))["verdict"], "no")
+
+    def test_json_gives_the_manifest_of_a_fault(self):
+        inputs = self.inputs([node("a")], [workload("Deployment", "d", 1, pod_spec("9"))])
+        manifest = {"object": "Deployment default/d", "file": str(inputs[3]), "line": 4}
+        self.assertEqual(answer("place", *inputs)["unplaced"][0]["manifest"], manifest)
+        self.assertEqual(answer("why", "d", *inputs)["manifest"], manifest)
+
     def test_fixes_come_least_disruptive_first(self):
         cluster = [
             node("a"),
@@ -132,7 +153,8 @@ class FixTest(Case):
 
     def test_a_fix_places_every_replica_and_displaces_no_other_pod(self):
         cluster = zoned_nodes("a", "b") + running("old", "a", "b", cpu="2") + pending("web", 3, "3")
-        self.assertEqual(summaries(self.why("web", cluster))[0], "Request 1 cpu, not 3")
+        last = self.why("web", cluster)["fixes"][-1]
+        self.assertEqual((last["summary"], last["drastic"]), ("Request 1 cpu, not 3", True))
         cluster = zoned_nodes("a") + [pod("first", "5"), pod("second", "3")]
         self.assertEqual(summaries(self.why("first", cluster))[-1], "Request 1 cpu, not 5")
 
