@@ -82,6 +82,9 @@ class DifferentialTest(Case):
         self.assertEqual(ours["unknown"], [])
         self.assertEqual(set(feasible), theirs["feasible"])
         if theirs["scores"]:  # a lone feasible node is not scored
+            for name, scores in theirs["scores"].items():
+                if "VolumeBinding" in scores:  # we leave it out for a pod with no storage to score
+                    feasible[name].setdefault("VolumeBinding", 0)
             self.assertEqual(feasible, theirs["scores"])
         if theirs["message"].endswith(". not found") or theirs["nominated"]:
             # A "not found" message ends with the text of an error, and the message of a nominated
