@@ -94,6 +94,9 @@ kinds:
     or (spec.nodeMaintenanceWindow.inProgress and spec.nodeMaintenanceWindow.reusePVC == false)
     else "replacedWhenGone")
   scale: $(spec.instances ?? 1)
+  saved:
+    annotations: {cnpg.io/reconciliationLoop: true}
+    spec: {instances: true, nodeMaintenanceWindow: {inProgress: true, reusePVC: true}}
   creates:
   - *account
   - $if: spec.enablePDB != false and not (isMaintained and count == 1)

@@ -83,6 +83,43 @@ kinds:
         $then: has the claim template $(claim.metadata.name), which no container mounts
       - $if: size(claim.metadata.name + "-" + name) > 63
         $then: has the claim template $(claim.metadata.name), which makes a name of more than 63 characters
+  # From failure_policy.go. The first rule that matches decides, and with none the JobSet restarts.
+  onJobFailure:
+    $let:
+      part: $(labels["jobset.sigs.k8s.io/replicatedjob-name"])
+      job: $(named(spec.replicatedJobs, part).template.spec)
+      failing: $([rule for rule in job.podFailurePolicy.rules if rule.action == "FailJob"])
+      isDirect: $("DisruptionTarget" in [[each.type for each in rule.onPodConditions] for rule in failing])
+      # The exit code of a pod that is stopped is not known.
+      reasons: >-
+        $(["PodFailurePolicy" if isDirect or [rule for rule in failing if rule.onExitCodes],
+        ("BackoffLimitExceeded" if job.backoffLimitPerIndex == null else ["FailedIndexes", "MaxFailedIndexesExceeded"])
+        if not isDirect])
+      hasRestarts: $(existing.status.restartsCountTowardsMax < spec.failurePolicy.maxRestarts)
+      outcomes:
+        $each: reason in reasons
+        $let:
+          rule: >-
+            $([each for each in spec.failurePolicy.rules if part in (each.targetReplicatedJobs or [part])
+            and reason in (each.onJobFailureReasons or [reason])][0])
+        $then: >-
+          $("unknown" if rule.onJobFailureMessagePatterns
+          else "replaced" if endsWith(rule.action, "IgnoreMaxRestarts") or (hasRestarts and rule.action != "FailJobSet")
+          else "failsJob")
+    $then: >-
+      $("unknown" if not spec or [each for each in outcomes if each != outcomes[0]] else outcomes[0])
+  saved:
+    spec:
+      failurePolicy:
+        maxRestarts: true
+        rules: {action: true, targetReplicatedJobs: true, onJobFailureReasons: true, onJobFailureMessagePatterns: true}
+      replicatedJobs:
+        name: true
+        template:
+          spec:
+            backoffLimitPerIndex: true
+            podFailurePolicy: {rules: {action: true, onExitCodes: true, onPodConditions: {type: true}}}
+    status: {restartsCountTowardsMax: true}
   creates:
   - $each: claim in claims
     object:

@@ -155,6 +155,11 @@ shared:
     else "failsJob" if policy == "Never"
     else "unknown" if kind == "XGBoostJob" and policy != "ExitCode"
     else "replacedWhenGone")
+- &saved
+  spec:
+    enableDynamicWorker: true
+    runPolicy: {backoffLimit: true}
+    "*": {"*": {restartPolicy: true}}
 
 kinds:
 - kind: PyTorchJob
@@ -174,6 +179,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   creates: [*podGroup, *roles]
 
 - kind: TFJob
@@ -191,6 +197,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*podGroup, *roles]
 
@@ -209,6 +216,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*podGroup, *roles]
 
@@ -227,6 +235,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*podGroup, *roles]
 
@@ -245,6 +254,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*podGroup, *roles]
 
@@ -315,6 +325,7 @@ kinds:
   # The operator replaces a worker that is gone, and the launcher's Job retries up to its backoffLimit.
   # That the launcher fails with a worker depends on its program, and is not checked against the source.
   onLoss: $("unknown" if not spec else "failsJob" if spec.runPolicy.backoffLimit == 0 else "replacedWhenGone")
+  saved: *saved
   scale: false
   creates:
   - *podGroup

@@ -232,6 +232,9 @@ shared:
     else "replacedWhenGone" if not isJob
     else "unknown" if not jobSpec or jobSpec.backoffLimit or jobSpec.rayClusterSpec.gcsFaultToleranceOptions
     else "failsJob")
+- &saved
+  annotations: {ray.io/disable-provisioned-head-restart: true}
+  spec: {backoffLimit: true, rayClusterSpec: {gcsFaultToleranceOptions: true}}
 
 kinds:
 - kind: RayCluster
@@ -247,6 +250,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*cluster]
 
@@ -273,6 +277,7 @@ kinds:
     $then: has an incremental upgrade, which needs autoscaling, a gateway class, an interval and a step within its surge
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates: [*cluster]
 
@@ -310,6 +315,7 @@ kinds:
     $then: has deletionRules, which rule out shutdownAfterJobFinishes, onSuccess and onFailure
   assumed: *assumed
   onLoss: *onLoss
+  saved: *saved
   scale: false
   creates:
   - *cluster

@@ -18,6 +18,7 @@ kinds:
     $("replacedWhenGone" if spec.volumeClaimTemplates and not spec.scaleStrategy.disablePVCReuse
     else "replaced")
   scale: $(spec.replicas ?? 1)
+  saved: {spec: {replicas: true, volumeClaimTemplates: true, scaleStrategy: {disablePVCReuse: true}}}
   creates:
   - standIn: true
     scalable: true

@@ -115,6 +115,7 @@ kinds:
     else "unknown" if not spec or spec.restartPolicy.type == "Always" or
     (spec.restartPolicy.type == "OnFailure" and spec.restartPolicy.onFailureRetries)
     else "failsJob")
+  saved: {spec: {restartPolicy: {type: true, onFailureRetries: true}}}
   scale: false
   creates:
   - $if: spec.batchScheduler == "volcano"

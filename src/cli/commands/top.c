@@ -257,7 +257,9 @@ static int answer_top(struct offline *offline, stow_error *err)
 
 static int run(const struct options *options, stow_error *err)
 {
-    return offline_run(options, answer_top, err);
+    struct options own = *options;
+    own.shows_peak = true;
+    return offline_run(&own, answer_top, err);
 }
 
 const struct command top_command = {

@@ -101,6 +101,7 @@ int offline_run(const struct options *options, int (*answer)(struct offline *, s
         .feature_gates = options->feature_gates,
         .namespace = options->namespace,
         .explained = options->explained,
+        .shows_peak = options->shows_peak,
         .kubeconfig = options->kubeconfig,
         .context = options->context,
         .is_live = is_live(options),

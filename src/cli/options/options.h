@@ -32,6 +32,7 @@ struct options {
     const char *trace, *seeds, *kubernetes_version, *feature_gates;
     /* Set by `why`, not by a flag: the task that it is asked about, or "" for all. */
     const char *explained;
+    bool shows_peak; /* `top` sets it; see struct frontend_request */
     struct words assumed, only, like, node_files, policies, orders;
     const struct kernels *kernels;
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;

@@ -91,7 +91,7 @@ struct pod *expand_named(struct kube *kube, const struct object *source, const c
                    .line = source->line,
                    .kind = KIND_POD,
                    .owner_kind = source->kind,
-                   .on_loss = source->on_loss,
+                   .on_loss = source->kind == KIND_JOB ? LOSS_IS_UNSTATED : source->on_loss,
                    .owner_lacks_scale = source->owner_lacks_scale,
                    .proposed = true},
         .spec = pod_spec_merge_label_keys(kube->atoms, spec, labels),

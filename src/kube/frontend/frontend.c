@@ -123,13 +123,25 @@ static stow_status on_custom_page(void *self, enum kind kind, const char *name, 
     return kube_load_text(kube_of_frontend(self), name, text, length, &options, err);
 }
 
+static void on_custom_forbidden(void *context, enum kind kind)
+{
+    (void)kind;
+    struct kube_frontend *self = context;
+    ASSUME(
+        self->kube,
+        "the API server refused to list %s objects, so they are judged as if the dump lacked them",
+        kind_of_type(self->kube->atoms, self->listed_type));
+}
+
 static void load_live_custom_objects(void *context, const char *type)
 {
     struct kube_frontend *self = context;
+    self->listed_type = type;
     if (self->custom_error.status == STOW_OK)
         self->custom_error.status = fetch_custom_objects(
             &self->client, self->kube->atoms, type,
-            (struct fetch_callbacks){on_custom_page, .context = self}, &self->custom_error);
+            (struct fetch_callbacks){on_custom_page, on_custom_forbidden, self},
+            &self->custom_error);
 }
 
 static void disconnect(struct kube_frontend *self)
@@ -153,6 +165,7 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
                           err));
     self->custom.load_live = request->is_live ? load_live_custom_objects : NULL;
     self->custom.context = self;
+    self->custom.keeps_only_peaks = request->shows_peak;
     TRY(operators_apply(&self->custom, on_created, self, err));
     if (self->custom_error.status != STOW_OK)
         return error_set(err, self->custom_error.status, "%s", self->custom_error.message);

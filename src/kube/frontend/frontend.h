@@ -20,6 +20,7 @@ struct kube_frontend {
     struct dry_run dry_run;
     bool has_client;
     stow_error custom_error; /* the first failure to list custom objects */
+    const char *listed_type; /* of the custom objects that are being listed */
 };
 
 extern const struct frontend_ops kube_frontend_ops;

@@ -80,7 +80,8 @@ static stow_status handle_not_served(struct pager *pager)
  * server also answers 403 for a kind that is not installed. */
 static void handle_forbidden(struct pager *pager)
 {
-    pager->probes_api_group = kind_is_crd(pager->kind) && !pager->probes_api_group;
+    pager->probes_api_group =
+        pager->kind != KIND_OTHER && kind_is_crd(pager->kind) && !pager->probes_api_group;
     pager->is_done = !pager->probes_api_group;
     if (pager->is_done)
         pager->callbacks.on_forbidden(pager->callbacks.context, pager->kind);
@@ -96,8 +97,7 @@ static void on_reply(void *context, const struct reply *reply)
     pager->tries = is_transient ? pager->tries + 1 : 0;
     if (reply_is_ok(reply) && !pager->probes_api_group)
         pager->status = handle_page(pager, reply->body, reply->length);
-    else if (pager->kind == KIND_OTHER && is_optional &&
-             (reply->status == 403 || reply->status == 404))
+    else if (pager->kind == KIND_OTHER && is_optional && reply->status == 404)
         pager->is_done = true;
     else if (reply->status == 404 && is_optional)
         pager->status = handle_not_served(pager);
@@ -118,7 +118,8 @@ static void fetch_kind(struct pager *pager, struct client *client)
         if (channel_has_free_slot(&pager->channel)) {
             path.count = 0;
             if (pager->probes_api_group) {
-                text_add(&path, "%.*s", (int)(strrchr(pager->list_path.at, '/') - pager->list_path.at),
+                text_add(&path, "%.*s",
+                         (int)(strrchr(pager->list_path.at, '/') - pager->list_path.at),
                          pager->list_path.at);
             } else {
                 text_add(&path, "%s", pager->list_path.at);

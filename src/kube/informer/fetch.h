@@ -20,7 +20,7 @@ struct fetch_callbacks {
 stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err);
 
 /* Lists the custom objects of a type from kind_type(), and passes KIND_OTHER as their kind. It does
- * nothing if the server does not serve them, or forbids listing them. */
+ * nothing if the server does not serve them. */
 stow_status fetch_custom_objects(struct client *client, struct atoms *atoms, const char *type,
                                  struct fetch_callbacks callbacks, stow_error *err);
 

@@ -11,11 +11,17 @@ const struct workload *pod_controller(const struct kube *kube, const struct pod 
                               : store_get(&kube->store, pod->object.owner_kind, pod->object.owner);
 }
 
+bool job_failure_is_final(const struct workload *job)
+{
+    return job->object.on_loss == LOSS_IS_UNSTATED || job->object.on_loss == LOSS_FAILS_JOB;
+}
+
 bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
-    return (job && !job->tolerated_failures) || pod->object.on_loss == LOSS_FAILS_JOB;
+    return (job && !job->tolerated_failures && job_failure_is_final(job)) ||
+           pod->object.on_loss == LOSS_FAILS_JOB;
 }
 
 const struct object *object_top_known_owner(const struct kube *kube, const struct object *object)
@@ -84,7 +90,8 @@ static bool lacks_name(const void *names, const void *name)
 
 matcher kube_nodes_listing(struct kube *kube, const char *key, const char *name)
 {
-    return matcher_of(kube->atoms, require_test(kube->atoms, atom_private(kube->atoms, key), TEST_NOT_ANY, lacks_name, name));
+    return matcher_of(kube->atoms, require_test(kube->atoms, atom_private(kube->atoms, key),
+                                                TEST_NOT_ANY, lacks_name, name));
 }
 
 bool kube_settle_version(struct kube *kube)

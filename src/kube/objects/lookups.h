@@ -8,6 +8,8 @@
 const struct workload *pod_controller(const struct kube *kube, const struct pod *pod);
 /* Returns whether losing the pod fails its Job, which then does not replace it. */
 bool pod_loss_fails_job(const struct kube *kube, const struct pod *pod);
+/* Returns false if the Job's owner would, or might, restart it. */
+bool job_failure_is_final(const struct workload *job);
 /* Follows the object's owners as far as the dump has them, and returns the last. If that has an
  * owner too, it is a custom object or is missing from the dump. */
 const struct object *object_top_known_owner(const struct kube *kube, const struct object *object);

@@ -67,23 +67,26 @@ struct object {
     const char *owner_type; /* from kind_type(), if `owner_kind` is KIND_OTHER */
     label_list annotations; /* only those listed in annotations.h */
     const char *file;
-    /* Describes a value in a dumped object that we do not know; see kube/whatif/unknown_values.h. */
+    /* Describes a value in a dumped object that we do not know; see kube/whatif/unknown_values.h.
+     */
     const char *unknown_value;
     const char *uid; /* set only in a live cluster */
     uint64_t version;
     int64_t created; /* seconds since 1970; 0 if unknown */
     uint32_t line;
     uint8_t kind, owner_kind;
-    uint8_t on_loss; /* the enum on_loss of a pod, or of the pods of a workload */
+    uint8_t on_loss; /* the enum on_loss of a pod, of a Job, or of another workload's pods */
     bool proposed, terminating;
     bool owner_lacks_scale; /* its owner is a custom object that has no scale subresource */
     bool is_pod_set;        /* it is a workload that an operator would create; see pod_set.h */
     /* Set on a proposed object that Helm, Argo CD or Flux deletes before creating it again. */
     bool is_recreated_on_apply;
-    bool is_unreadable; /* it could be read only in part; a dump has these only for devices and other API versions */
+    bool is_unreadable; /* it could be read only in part; a dump has these only for devices and
+                           other API versions */
     bool awaits_relist; /* a new list of its kind is being read, and has not included it yet */
 };
-ATOM_HOLDER(struct object, LINKS(key, namespace, owner, owner_type, annotations, file, unknown_value, uid),
+ATOM_HOLDER(struct object,
+            LINKS(key, namespace, owner, owner_type, annotations, file, unknown_value, uid),
             VALUES(version, created, line, kind, owner_kind, on_loss, proposed, terminating,
                    owner_lacks_scale, is_pod_set, is_recreated_on_apply, is_unreadable,
                    awaits_relist));
@@ -410,7 +413,8 @@ struct storage_capacity {
     selector nodes;
     int64_t largest_volume, free_bytes;
 };
-ATOM_HOLDER(struct storage_capacity, LINKS(class_name, nodes), VALUES(object, largest_volume, free_bytes));
+ATOM_HOLDER(struct storage_capacity, LINKS(class_name, nodes),
+            VALUES(object, largest_volume, free_bytes));
 
 struct volume_attachment {
     struct object object;

@@ -6,6 +6,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 #include "kube/operators/near_misses.h"
+#include "kube/operators/owners.h"
 
 enum {
     MAX_CHAIN_OF_OWNERS = 5,
@@ -166,8 +167,7 @@ static void create_built_in(struct creator *c, struct level level, const struct 
                              : 0;
         made.numbering = numbering_read(&r, field_map(&r, finished, "numbering"));
         made.set->pod_spec = lender ? NULL : pod_spec_in(doc_get(entry, "object"));
-        if (made.set->is_stand_in)
-            row_mark_pods(&c->run, level.object, workload->labels, made.object);
+        owners_mark_created(&c->run, level.object, workload);
     }
     must_push(c->out, made);
     if (must_slot(&c->names, kube_other_key(c->kube, kube_any_key(c->kube, kind), made.object->key))

@@ -91,3 +91,60 @@ void job_parts_assign_stages(struct kube *kube, struct creations *creations)
                   atom_text(kube->atoms, "its parts can overlap in several ways, so some that "
                                          "follow each other are taken to run together"));
 }
+
+struct demand {
+    double devices, cpu, memory;
+};
+
+static bool runs_in_stage(const struct pod_set *set, int32_t stage)
+{
+    return set && set->first_stage <= stage && stage <= set->last_stage;
+}
+
+static struct demand demand_of(struct kube *kube, const struct creations *creations, int32_t stage)
+{
+    struct demand total = {0};
+    EACH_OF (const struct creation, made, creations->at, creations->count) {
+        const struct workload *workload = (const struct workload *)made->object;
+        quantities requests = runs_in_stage(made->set, stage) && workload->spec
+                                  ? pod_spec_total(kube->atoms, workload->spec, false, NULL)
+                                  : NULL;
+        EACH (i, requests) {
+            double amount = (double)quantity_millis(requests[i]) *
+                            (workload->replicas < 0 ? 1 : workload->replicas);
+            total.devices += strchr(requests[i]->name, '/') ? amount : 0;
+            total.cpu += requests[i]->name == kube->names.cpu ? amount : 0;
+            total.memory += requests[i]->name == kube->names.memory ? amount : 0;
+        }
+    }
+    return total;
+}
+
+static bool is_less(struct demand a, struct demand b)
+{
+    return a.devices != b.devices ? a.devices < b.devices
+           : a.cpu != b.cpu       ? a.cpu < b.cpu
+                                  : a.memory < b.memory;
+}
+
+void job_parts_keep_peak(struct kube *kube, const struct creations *creations)
+{
+    int32_t last = 0;
+    EACH_OF (const struct creation, made, creations->at, creations->count) {
+        if (made->set && made->running >= 0)
+            return;
+        last = made->set && made->set->first_stage > last ? made->set->first_stage : last;
+    }
+    int32_t peak = last;
+    for (int32_t stage = last; stage--;)
+        if (is_less(demand_of(kube, creations, peak), demand_of(kube, creations, stage)))
+            peak = stage;
+    EACH_OF (const struct creation, made, creations->at, peak < last ? creations->count : 0) {
+        if (!made->set)
+            continue;
+        if (!runs_in_stage(made->set, peak))
+            ((struct workload *)made->object)->replicas = 0;
+        made->set->first_stage = 0;
+        made->set->last_stage = NEVER_ENDS;
+    }
+}

@@ -2,11 +2,13 @@
 #include "kube/operators/operators.h"
 
 #include "kube/objects/kinds.h"
-#include "kube/operators/dependents.h"
+#include "kube/operators/borrowers.h"
 #include "kube/operators/immutable_sets.h"
 #include "kube/operators/job_parts.h"
 #include "kube/operators/other_objects.h"
+#include "kube/operators/owners.h"
 #include "kube/operators/running_sets.h"
+#include "kube/operators/scale_targets.h"
 
 struct applier {
     struct custom_objects *all;
@@ -88,6 +90,8 @@ static stow_status apply_object(struct applier *a, const struct custom_object *o
         assign_numbers(a->kube, &made);
         immutable_sets_check(a->kube, &made, has_old ? &before : NULL);
         running_sets_compare(a->kube, &a->pods, &made, has_old ? &before : NULL);
+        if (a->all->keeps_only_peaks)
+            job_parts_keep_peak(a->kube, &made);
         other_objects_estimate(a->kube, object, old, &made, has_old ? &before : NULL);
         record_notes(a->kube, object, &made);
         EACH_IN (i, &made)
@@ -96,53 +100,6 @@ static stow_status apply_object(struct applier *a, const struct custom_object *o
     creations_free(&made);
     creations_free(&before);
     return status;
-}
-
-/* Returns the object that names the pod's operator as its owner: the pod, or a pod that owns it. */
-static const struct object *link_to_operator(struct kube *kube, const struct pod *pod)
-{
-    const struct object *link = pod->object.owner_kind == KIND_POD
-                                    ? store_get(&kube->store, KIND_POD, pod->object.owner)
-                                    : &pod->object;
-    return link && link->owner_type ? link : NULL;
-}
-
-static stow_status describe_owner_of(struct custom_objects *all, struct pod *pod,
-                                     const struct object *link, stow_error *err)
-{
-    const struct row *row = row_table_find(&all->rows, link->owner_type);
-    if (!row)
-        return STOW_OK;
-    const struct custom_object absent = {row, link->owner_type, link->namespace, link->owner,
-                                         pod->object.file};
-    const struct custom_object *owner = custom_objects_find(all, &absent, true);
-    owner = owner ? owner : custom_objects_find(all, &absent, false);
-    struct row_evaluation run = row_evaluation_begin(all, owner ? owner : &absent, err);
-    int64_t replicas = row_mark_pods(&run, run.root, pod->labels, &pod->object);
-    if (replicas >= 0 && replicas <= INT32_MAX)
-        must_slot(&all->kube->input.owner_scales,
-                  kube_other_key(all->kube, link->owner_type, link->owner))
-            ->number = replicas;
-    return run.e.failed ? STOW_EINVAL : STOW_OK;
-}
-
-static stow_status describe_owners(struct custom_objects *all, stow_error *err)
-{
-    const struct pod *last = NULL;
-    EACH_OBJECT (struct pod, pod, &all->kube->store, KIND_POD) {
-        const struct object *link = link_to_operator(all->kube, pod);
-        if (!link)
-            continue;
-        if (last && last->labels == pod->labels &&
-            have_same_operator_owner(&last->object, &pod->object)) {
-            pod->object.on_loss = last->object.on_loss;
-            pod->object.owner_lacks_scale = last->object.owner_lacks_scale;
-        } else {
-            TRY(describe_owner_of(all, pod, link, err));
-        }
-        last = pod;
-    }
-    return STOW_OK;
 }
 
 stow_status operators_apply(struct custom_objects *all,
@@ -156,20 +113,25 @@ stow_status operators_apply(struct custom_objects *all,
         if (kind_is_workload(kube->proposal.objects.at[i]->kind))
             must_have_memory(map_put(&a.workloads, kube->proposal.objects.at[i]->key,
                                      kube->proposal.objects.at[i]));
-    stow_status status = kube->input.has_custom_owners ? describe_owners(all, err) : STOW_OK;
+    stow_status status = kube->input.has_custom_owners ? owners_mark_dump(all, err) : STOW_OK;
     for (size_t i = 0; status == STOW_OK && i < all->proposed.count; i++)
         status = apply_object(&a, all->proposed.at[i], err);
     struct custom_list affected = {0};
-    if (status == STOW_OK)
-        dependents_find_affected(all, &affected);
+    if (status == STOW_OK) {
+        borrowers_find(all, &affected);
+        scale_targets_find_custom(all, &affected);
+        custom_list_sort(&affected);
+    }
     for (size_t i = 0; status == STOW_OK && i < affected.count; i++) {
+        if (i && affected.at[i] == affected.at[i - 1])
+            continue;
         struct custom_object proposed = *affected.at[i];
         proposed.is_proposed = true;
         status = apply_object(&a, &proposed, err);
     }
     vec_free(&affected);
     if (status == STOW_OK && all->proposed.count)
-        dependents_propose_scale_targets(kube, &a.workloads);
+        scale_targets_propose_built_in(kube, &a.workloads);
     operator_pods_free(&a.pods);
     map_free(&a.workloads);
     if (status != STOW_OK || !all->rows.has_shipped_error)

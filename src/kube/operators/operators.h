@@ -3,7 +3,10 @@
  * the same admission and rollouts as any other. docs/kinds.md describes the rows.
  *
  *   rows.h            the table, and reading its files
- *   custom_objects.h  the input's custom objects, and evaluating their rows
+ *   custom_objects.h  the input's custom objects
+ *   saved_fields.h    what a snapshot keeps of them
+ *   row_evaluation.h  evaluating their rows
+ *   owners.h          what they do when their pods or Jobs are lost
  *   creations.h       the built-in objects for one custom object
  *   job_parts.h       the stages of a job
  *   schemas.h         the fields that an object's CustomResourceDefinition lacks
@@ -12,7 +15,8 @@
  *   immutable_sets.h  the updates that the operator refuses
  *   running_sets.h    what the dump already runs of those objects
  *   other_objects.h   how many Services, Secrets and the like the operator may add
- *   dependents.h      the dump's objects that the proposal changes without naming them */
+ *   borrowers.h       the dump's objects that take a template which the proposal changes
+ *   scale_targets.h   the dump's objects that a proposed autoscaler scales */
 #ifndef KUBE_OPERATORS_OPERATORS_H
 #define KUBE_OPERATORS_OPERATORS_H
 

@@ -5,7 +5,7 @@
 
 #define ROW_FIELDS                                                                                 \
     "kind group versions clusterScoped $let creates suspended unknown refused assumed onLoss "     \
-    "scale alsoCreates alsoCreatesPerPod"
+    "onJobFailure saved scale alsoCreates alsoCreatesPerPod"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -45,7 +45,8 @@ static const struct doc *body_of(struct arena *arena, const struct doc *row)
 {
     struct doc *body = doc_copy(arena, row);
     for (struct doc **link = &body->first; *link;) {
-        if (text_is_one_of((*link)->key, "kind group versions clusterScoped onLoss scale"))
+        if (text_is_one_of((*link)->key,
+                           "kind group versions clusterScoped onLoss onJobFailure saved scale"))
             *link = (*link)->next;
         else
             link = &(*link)->next;
@@ -102,6 +103,11 @@ static const struct row *read_row(struct reader *r, struct arena *arena, const s
     row->is_cluster_scoped = field_bool(r, doc, "clusterScoped");
     row->body = formula_compile(r, arena, body_of(arena, doc), &variables[VARIABLE_EXISTING]);
     row->on_loss = compile_field(r, arena, doc_get(doc, "onLoss"), &variables[VARIABLE_LABELS]);
+    row->on_job_failure =
+        compile_field(r, arena, doc_get(doc, "onJobFailure"), &variables[VARIABLE_LABELS]);
+    const struct doc *saved = field_map(r, doc, "saved");
+    field_allow_only(r, saved, "annotations spec status");
+    row->saved = saved ? doc_copy(arena, saved) : NULL;
     row->scale = compile_field(r, arena, doc_get(doc, "scale"), &variables[VARIABLE_LABELS]);
     return row;
 }

@@ -21,7 +21,7 @@ enum row_variable {
     VARIABLE_METADATA,
     VARIABLE_SPEC,
     VARIABLE_EXISTING,
-    VARIABLE_LABELS, /* only for `on_loss` and `scale` */
+    VARIABLE_LABELS, /* not for the body */
     ROW_VARIABLE_COUNT
 };
 
@@ -33,7 +33,8 @@ struct row {
     bool is_cluster_scoped;
     bool borrows_template;      /* an entry has `templateOf` */
     const struct formula *body; /* a map of `creates` and the like; NULL for `withoutPods` */
-    const struct formula *on_loss, *scale; /* either may be NULL */
+    const struct formula *on_loss, *on_job_failure, *scale; /* each may be NULL */
+    const struct doc *saved; /* the tree of the fields that a snapshot keeps, or NULL */
 };
 
 /* A zeroed table with `atoms` set is ready for use. */

@@ -6,10 +6,21 @@
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
+#include "kube/objects/pod_set.h"
 #include "sched/engine/choose.h"
 
-/* Adds the pod to the targets if it has the same containers as the explained pod, and is in the
- * same workload or gang. */
+/* Returns whether two pods belong to one custom object, and a patch of it would reach both. */
+static bool share_a_template(const struct kube *kube, const struct pod *a, const struct pod *b)
+{
+    const struct object *x = pod_link_to_operator(kube, a), *y = pod_link_to_operator(kube, b);
+    if (!x || !y || !have_same_operator_owner(x, y))
+        return false;
+    const struct pod_set *own = pod_set_of(x), *other = pod_set_of(y);
+    return own && other ? own->patch_path == other->patch_path : !own && !other;
+}
+
+/* Adds the pod to the targets if it has the same containers as the explained pod, and has the same
+ * workload, gang or template. */
 static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *workload_key)
 {
     const struct pod *explained = ks->explained_pod;
@@ -17,8 +28,9 @@ static void add_if_target(struct kube_sim *ks, struct pod *pod, const char *work
     bool is_in_gang =
         role && pod_role && role->job == pod_role->job && job_def_is_gang(&role->job->def);
     if (pod->spec->containers == explained->spec->containers && !pod->whatif.is_stopped &&
-        (is_in_gang || (pod->object.owner == explained->object.owner &&
-                        pod_workload_key(ks->kube, pod) == workload_key)))
+        (is_in_gang || share_a_template(ks->kube, pod, explained) ||
+         (pod->object.owner == explained->object.owner &&
+          pod_workload_key(ks->kube, pod) == workload_key)))
         must_push(&ks->targets, pod);
 }
 
@@ -31,8 +43,12 @@ static LIST(char) list_targets(struct simulation *sim)
     pdb_set_build(&ks->pdbs, &ks->run, false);
     for (size_t i = 0; !ks->explained_pod->node && i < ks->kube->build->pending.count; i++)
         add_if_target(ks, ks->kube->build->pending.at[i], workload_key);
-    for (size_t i = 0; ks->explained_change && i < ks->explained_change->new_pods.count; i++)
-        add_if_target(ks, ks->explained_change->new_pods.at[i], workload_key);
+    EACH_OF (const struct workload_change, change, ks->run.changes.at,
+             ks->explained_change ? ks->run.changes.count : 0)
+        if (change == ks->explained_change ||
+            have_same_operator_owner(change->object, ks->explained_change->object))
+            EACH_IN (i, &change->new_pods)
+                add_if_target(ks, change->new_pods.at[i], workload_key);
     size_t begin = list_begin(sim->atoms);
     EACH_IN (i, &ks->targets)
         list_add(sim->atoms, ks->targets.at[i]->object.key);

@@ -196,7 +196,7 @@ static const char *count_job_failure(struct kube *kube, const struct pod *pod)
     if (!job)
         return NULL;
     UNDO_SAVE(&kube->undo_log, job->simulated_failures);
-    return ++job->simulated_failures > job->tolerated_failures
+    return ++job->simulated_failures > job->tolerated_failures && job_failure_is_final(job)
                ? atom_format(kube->atoms,
                              "the Job %s loses more pods than its backoffLimit allows, and fails",
                              job->object.key)
@@ -207,7 +207,7 @@ bool replacement_job_has_failed(const struct kube *kube, const struct pod *pod)
 {
     const struct workload *job =
         pod->object.owner_kind == KIND_JOB ? pod_controller(kube, pod) : NULL;
-    return job && job->simulated_failures > job->tolerated_failures;
+    return job && job->simulated_failures > job->tolerated_failures && job_failure_is_final(job);
 }
 
 const char *replacement_why_not_created(struct run_state *state, const struct pod *pod)
@@ -229,11 +229,29 @@ const char *replacement_why_not_created(struct run_state *state, const struct po
     return NULL;
 }
 
+static void note_restart(struct kube *kube, const struct workload *job)
+{
+    if (!job || job_failure_is_final(job) ||
+        (job->tolerated_failures && job->simulated_failures <= job->tolerated_failures))
+        return;
+    const char *owner = kube_describe_custom(kube, job->object.owner_type, job->object.owner);
+    if (job->object.on_loss == LOSS_IS_UNKNOWN)
+        kube_doubt(kube, ASSUME_OWNERS, owner,
+                   atom_text(kube->atoms, "has a Job that would fail, and the input does not show "
+                                          "whether it would then restart"));
+    else
+        ASSUME(kube,
+               "%s restarts when its Job fails, and its other pods are assumed to return to their "
+               "nodes",
+               owner);
+}
+
 void replacement_note_doubts(struct run_state *state, const struct pod *pod)
 {
     struct kube *kube = state->kube;
     enum kind kind = pod->object.owner_kind;
     admission_note_absent_kinds(kube);
+    note_restart(kube, kind == KIND_JOB ? pod_controller(kube, pod) : NULL);
     if (pod->object.on_loss == LOSS_IS_UNKNOWN)
         kube_doubt(kube, ASSUME_OWNERS, kube_describe(kube, &pod->object),
                    atom_format(kube->atoms,

@@ -61,6 +61,10 @@ void roles_describe_owner(struct kube *kube, const struct pod *pod, bool has_ope
         id.style = role_labels[i].style;
         break;
     }
+    /* With no label to go by, each stand-in of a custom object is a role. */
+    if (!id.role && !owner->role_label && pod->origin.source && pod->origin.source->is_pod_set &&
+        pod->origin.source->key != id.name)
+        id.role = pod->origin.source->key;
     owner->judged = ATOM_OF(kube->atoms, struct workload_id, &id);
 }
 

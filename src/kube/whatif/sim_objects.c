@@ -48,6 +48,10 @@ static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
                                                                                   : pod;
     enum kind kind;
     const char *key = pod_top_owner(kube, pod, &kind);
+    /* A stand-in is no object of the cluster, so its pods belong to the custom object. */
+    const struct object *stand_in = set && set->is_stand_in ? pod->origin.source : NULL;
+    key = stand_in ? stand_in->owner : key;
+    kind = stand_in ? KIND_OTHER : kind;
     const struct object *link = kind == KIND_OTHER ? pod_link_to_operator(kube, pod) : NULL;
     const char *type = link && link->owner == key ? link->owner_type : NULL;
     enum workload_style style = kind == KIND_VOLCANO_JOB ? STYLE_GANG

@@ -34,6 +34,7 @@ struct frontend_request {
     const char *explained;        /* the name that `why` is asked about, or "" for all */
     const char *kubeconfig, *context, *kubernetes_version, *feature_gates;
     bool is_live;          /* the cluster is read from its server */
+    bool shows_peak;       /* a job in stages is left at its largest stage, and not at its last */
     bool dry_runs;         /* the server is asked what its admission would make of the proposal */
     int64_t now;           /* in seconds since 1970, or NO_TIME to infer it */
     int64_t reserve_after; /* seconds, NEVER, or UNSET for the profile's own setting */

@@ -5,6 +5,7 @@ from support.kube import HOST, REQUIRED, claim_spec, node, pod, pod_spec, worklo
 from support.operators import OperatorCase, custom, default_class, owned_by_custom
 
 PREFIX = "jobset.sigs.k8s.io/"
+DEADLINE = "DeadlineExceeded"
 
 
 def job(name, cpu="1", pods=1, replicas=1, spec=None, **awaited):
@@ -20,6 +21,14 @@ def job(name, cpu="1", pods=1, replicas=1, spec=None, **awaited):
 
 def job_set(*jobs, **spec):
     return custom("jobset.x-k8s.io/v1alpha2", "JobSet", "set", replicatedJobs=list(jobs), **spec)
+
+
+def running_job(backoff_limit):
+    """Returns the Job of the replicated job "a", and its two pods on the node "n"."""
+    real = workload("Job", "set-a-0", parallelism=2, backoffLimit=backoff_limit)
+    real["spec"]["template"]["metadata"]["labels"][PREFIX + "replicatedjob-name"] = "a"
+    pods = [pod(f"set-a-0-{i}", owner=("Job", "set-a-0"), nodeName="n") for i in "01"]
+    return [owned_by_custom(real, job_set()), *pods]
 
 
 class JobSetTest(OperatorCase):
@@ -49,6 +58,20 @@ class JobSetTest(OperatorCase):
         ]:
             with self.subTest(jobs):
                 self.assert_needs([job_set(*jobs)], millicores)
+
+    def test_independent_chains_may_overlap_at_their_peaks(self):
+        chains = job("a", "5"), job("b", a="Complete"), job("c"), job("d", "5", c="Complete")
+        self.assertEqual(self.outcome([node("n", "9")], [job_set(*chains)])[0], "no")
+
+    def test_top_shows_the_peak(self):
+        for sizes in ("621", "261", "126"):
+            jobs = (
+                job("a", sizes[0]),
+                job("b", sizes[1], a="Complete"),
+                job("c", sizes[2], b="Complete"),
+            )
+            result = self.ask("top", [node("n", "8")], proposal=[job_set(*jobs)])
+            self.assertEqual(result["nodes"][0]["requested"]["cpu"], 6000)
 
     def test_every_stage_is_listed_and_waits_for_the_one_before(self):
         wanted = [job_set(job("a", "3"), job("b", "3", a="Complete"))]
@@ -113,6 +136,46 @@ class JobSetTest(OperatorCase):
             with self.subTest(wanted, dumped=dumped):
                 self.assertEqual(self.outcome(cluster + dumped, [wanted])[0], verdict)
         self.assertEqual(self.outcome([*cluster, old], [later], "--assume", "recreated")[0], "yes")
+
+    def test_a_fix_is_tested_on_every_job_that_it_changes(self):
+        wanted = [job_set(job("a", "5", replicas=4))]
+        fixes = self.why("jobset/set", [node("n", "4")], wanted)["fixes"]
+        self.assertIn("Request 1 cpu, not 5", [fix["summary"] for fix in fixes])
+        self.assertEqual({len(fix["placed"]) for fix in fixes}, {4})
+
+    def test_its_failure_policy_decides_whether_it_survives_a_failed_job(self):
+        # executeFailurePolicy in pkg/controllers/failure_policy.go.
+        ignore = {"action": "RestartJobSetAndIgnoreMaxRestarts"}
+        fail = {"action": "FailJobSet"}
+        for policy, used, verdict in [
+            (None, 0, "no"),
+            ({"maxRestarts": 2}, 1, "yes"),
+            ({"maxRestarts": 2}, 2, "no"),
+            ({"rules": [ignore]}, 9, "yes"),
+            ({"rules": [{**ignore, "targetReplicatedJobs": ["b"]}]}, 0, "no"),
+            ({"maxRestarts": 1, "rules": [fail]}, 0, "no"),
+            ({"maxRestarts": 1, "rules": [{**fail, "onJobFailureReasons": [DEADLINE]}]}, 0, "yes"),
+            ({"rules": [{**ignore, "onJobFailureMessagePatterns": ["x"]}]}, 0, "unknown"),
+        ]:
+            owner = job_set(job("a"), job("b"), failurePolicy=policy)
+            owner["status"] = {"restartsCountTowardsMax": used}
+            for limit in (0, 1):
+                cluster = [node("n"), node("m"), owner, *running_job(limit)]
+                with self.subTest(policy, used=used, limit=limit):
+                    self.assertEqual(self.ask("lose", cluster, "n")["verdict"], verdict)
+        for limit, verdict in [(0, "unknown"), (1, "unknown"), (2, "yes")]:
+            cluster = [node("n"), node("m"), *running_job(limit)]
+            self.assertEqual(self.ask("lose", cluster, "n")["verdict"], verdict)
+        cluster = [node("n"), node("m", "1"), job_set(failurePolicy={"maxRestarts": 1})]
+        self.assertEqual(self.ask("lose", cluster + running_job(0), "n")["verdict"], "no")
+
+    def test_a_proposed_one_restarts_too(self):
+        part = job("a", pods=2)
+        part["template"]["spec"]["backoffLimit"] = 0
+        for restarts, verdict in [(0, "no"), (1, "yes")]:
+            wanted = [job_set(part, failurePolicy={"maxRestarts": restarts})]
+            result = self.ask("lose", [node("n"), node("m")], "n", proposal=wanted)
+            self.assertEqual(result["verdict"], verdict)
 
     def test_what_is_not_modelled_gives_cannot_tell(self):
         exclusive = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}

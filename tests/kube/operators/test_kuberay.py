@@ -41,6 +41,14 @@ def running(owner, head_node, *worker_nodes, **worker_labels):
 
 
 class RayClusterTest(OperatorCase):
+    def test_its_roles_are_reported_under_its_own_kind_and_name(self):
+        nodes = [node("a", "9"), node("b", "0")]
+        result = self.ask("lose", nodes, "a", proposal=[cluster(workers())])
+        self.assertEqual(
+            {(row["kind"], row["workload"]) for row in result["cases"][0]["workloads"]},
+            {("RayCluster", "default/ray")},
+        )
+
     def test_a_group_has_its_clamped_replicas_times_its_hosts(self):
         # GetWorkerGroupDesiredReplicas in utils/util.go.
         for count, group in [
