@@ -95,6 +95,22 @@ static void add_rows(struct kube *kube, const struct policy_kind *kind)
             kube, (struct profile_row){"Devices", &device_fit_plugin, .settings = devices});
 }
 
+/* With fractions, a node's GPUs are also the devices of its inventory. */
+static stow_status put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+{
+    TRY(kube_put_node(kube, node, err));
+    const struct quantity *gpus =
+        kube->names.shared_device ? quantities_find(node->allocatable, kube->names.shared_device)
+                                  : NULL;
+    if (!gpus)
+        return STOW_OK;
+    struct node_def def = *kube->cluster->nodes[node_find(kube->cluster, node->object.key)].def;
+    def.device_pools =
+        fractional_devices(kube->atoms, (size_t)gpus->units + (gpus->thousandths > 0));
+    must_succeed(node_put(kube->cluster, ATOM_OF(kube->atoms, struct node_def, &def), NULL));
+    return STOW_OK;
+}
+
 stow_status policy_install(struct trace *trace, struct policy policy, int64_t reserve_after,
                            stow_error *err)
 {
@@ -116,7 +132,7 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
     b->config.policy.renews_lazily = true;
     queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
-        TRY(kube_put_node(kube, node, err));
+        TRY(put_node(kube, node, err));
     index_forget_memos(kube);
     sjf_reset(&kube->queue_tree);
     return STOW_OK;

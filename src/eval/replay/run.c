@@ -91,6 +91,8 @@ void replay_update_fragmentation(struct replay_run *run, node_id node)
     if (!run->devices.device)
         return;
     struct free_resources available;
+    if (run->devices.fractions_in)
+        must(device_inventories_get(run->devices.fractions_in));
     free_resources_read(&run->devices, node, &available);
     double now = node_fragmentation(&run->typical, node, &available);
     run->total_fragmentation += now - run->fragmentation[node];

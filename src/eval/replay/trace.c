@@ -93,12 +93,10 @@ stow_status trace_check_row(struct trace *trace, const char *file, size_t line, 
     return STOW_OK;
 }
 
-/* Enables fractional GPUs, by adding a private resource for each GPU of the largest node. */
+/* Enables fractional GPUs. policy_install() then lists them in the inventory. */
 static stow_status share_devices(struct trace *trace, stow_error *err)
 {
     struct kube *kube = trace->kube;
-    struct amount columns[MAX_SHARED_DEVICES] = {0};
-    size_t count = 1;
     kube->names.shared_device = atom_text(kube->atoms, GPU_RESOURCE);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
         const struct quantity *gpus = quantities_find(node->allocatable, kube->names.shared_device);
@@ -106,14 +104,7 @@ static stow_status share_devices(struct trace *trace, stow_error *err)
             return error_set(err, STOW_ERANGE,
                              "the node %.80s has over %d GPUs, the most that can be shared",
                              node->object.key, MAX_SHARED_DEVICES);
-        count = gpus && (size_t)gpus->units > count ? (size_t)gpus->units : count;
     }
-    for (size_t i = 0; i < count; i++) {
-        const char *name = atom_private(kube->atoms, atom_format(kube->atoms, "device %zu", i));
-        if (cluster_resource(kube->cluster, name, &columns[i].resource) != STOW_OK)
-            out_of_memory();
-    }
-    kube->device_shares = amounts_make(kube->atoms, columns, count);
     return STOW_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "kube/batch/pack.h"
 
 #include "sched/engine/forecast.h"
+#include "sched/plugins/device_claims.h"
 
 enum {
     MIN_TASKS_BETWEEN_FORECASTS = 8
@@ -12,9 +13,9 @@ const struct device_settings *pack_devices(struct kube *kube)
     static const char *const known[] = {GPU_RESOURCE,         "amd.com/gpu",
                                         "gpu.intel.com/i915", "google.com/tpu",
                                         "habana.ai/gaudi",    "aws.amazon.com/neuron"};
-    struct device_settings settings = {.device_columns = kube->device_shares};
+    struct device_settings settings = {.has_fractions = kube->names.shared_device != NULL};
     size_t begin = list_begin(kube->atoms);
-    for (size_t i = 0; i < (kube->device_shares ? 1 : COUNT_OF(known)); i++)
+    for (size_t i = 0; i < (settings.has_fractions ? 1 : COUNT_OF(known)); i++)
         list_add(kube->atoms, atom_text(kube->atoms, known[i]));
     settings.names = list_end(kube->atoms, begin);
     must_succeed(cluster_resource(kube->cluster, kube->names.cpu, &settings.cpu));
@@ -38,6 +39,11 @@ void pack_install(struct kube *kube, struct batch_config *config)
     scheduler_config_add_plugin(kube,
                                 (struct profile_row){"Scarcity", &scarcity_score_plugin,
                                                      .weight = 1, .settings = pack_devices(kube)});
+    scheduler_config_add_plugin(
+        kube, (struct profile_row){"PackDevices", &device_packing_score_plugin, CLAUSE_DEVICES,
+                                   .weight = 1,
+                                   .settings = ATOM(kube->atoms, struct device_claims_settings,
+                                                    DEVICES_FULLEST_FIRST, .may_preempt = true)});
     config->packs = config->policy.shortest_job_first = true;
     config->policy.blocking = BACKFILLS_AROUND_BLOCKED;
     add_last(config->job_order, BY_PRECEDENCE);

@@ -109,8 +109,6 @@ struct kube {
 
     struct kube_names names;
     selector match_nothing; /* a selector that no labels match */
-    /* With a shared device, the `device_columns` of struct device_settings. */
-    const struct amount *device_shares;
 
     struct arena arena;       /* for data that lives as long as this struct */
     struct notes notes;       /* the doubts, assumptions and rejected objects of an answer */

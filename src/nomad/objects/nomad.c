@@ -81,7 +81,12 @@ const char *nomad_alloc_name(struct nomad *nomad, const struct nomad_alloc *allo
 void assigned_item_grant(struct atoms *atoms, struct assigned_item item,
                          const struct amount *charges, size_t charge_count)
 {
-    list_add(atoms,
-             ATOM(atoms, struct grant, .item = ATOM_OF(atoms, struct assigned_item, &item),
-                  .charges = charge_count ? amounts_make(atoms, charges, charge_count) : NULL));
+    const struct assigned_item *kept = ATOM_OF(atoms, struct assigned_item, &item);
+    struct grant grant = {
+        .item = kept, .charges = charge_count ? amounts_make(atoms, charges, charge_count) : NULL};
+    if (item.type == ITEM_DEVICE)
+        grant.devices = ATOM(atoms, struct device_allocation,
+                             list_of_one(atoms, ATOM(atoms, struct allocated_device, kept)),
+                             .is_tied_to_node = true);
+    list_add(atoms, ATOM_OF(atoms, struct grant, &grant));
 }

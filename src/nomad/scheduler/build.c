@@ -89,7 +89,9 @@ static int by_name(const void *left, const void *right)
 
 stow_status nomad_put_node(struct nomad *nomad, struct nomad_node *node)
 {
-    struct node_def def = {node->id, labels_of(nomad, node), .has_unique_keys = true};
+    struct node_def def = {node->id, labels_of(nomad, node),
+                           .device_pools = devices_as_pools(nomad->atoms, &node->hardware),
+                           .has_unique_keys = true};
     TRY(capacity_of(nomad, node, &def.capacity));
     must_succeed(node_put(nomad->cluster, ATOM_OF(nomad->atoms, struct node_def, &def), NULL));
     return STOW_OK;

@@ -1,6 +1,12 @@
 /* The plugins for devices, such as GPUs. Each request takes free, healthy instances from one device
- * group. Among the groups that meet the request's constraints, its affinities choose the best. */
+ * group. Among the groups that meet the request's constraints, its affinities choose the best.
+ *
+ * The engine's inventory knows which instances are free. The choice is not that of
+ * device_claims_plugin, because Nomad never goes back on an earlier request's group, and so refuses
+ * some nodes that a search would accept. */
 #include "nomad/scheduler/profile.h"
+
+#include "sched/engine/device_inventory.h"
 
 #define IDS "${device.ids}"
 
@@ -139,15 +145,33 @@ bool devices_suffice(const struct hardware *hardware, LIST(struct device_request
            assign_requests(&(struct device_allocator){hardware->devices}, requests);
 }
 
-static void mark_taken(struct device_allocator *allocator, const struct assigned_item *held)
+LIST(struct device_pool) devices_as_pools(struct atoms *atoms, const struct hardware *hardware)
 {
-    size_t first = 0;
-    EACH (i, allocator->groups) {
-        LIST(char) ids = allocator->groups[i]->healthy;
-        for (size_t j = 0; allocator->groups[i]->name == held->owner && j < list_count(ids); j++)
-            if (ids[j] == held->name)
-                bits_add(allocator->taken, first + j);
-        first += list_count(ids);
+    size_t pools = list_begin(atoms);
+    EACH (i, hardware->devices) {
+        const struct device_group *group = hardware->devices[i];
+        size_t begin = list_begin(atoms);
+        EACH (j, group->healthy)
+            list_add(atoms, ATOM(atoms, struct device,
+                                 ATOM(atoms, struct assigned_item, group->name, group->healthy[j],
+                                      ITEM_DEVICE)));
+        list_add(atoms, ATOM(atoms, struct device_pool, group->name, list_end(atoms, begin)));
+    }
+    return list_end(atoms, pools);
+}
+
+static void mark_taken(struct device_allocator *allocator, const struct cluster *cluster,
+                       node_id node)
+{
+    const struct device_inventory *inventory = cluster->cache.devices->nodes[node].inventory;
+    LIST(struct device_pool) pools = cluster->nodes[node].def->device_pools;
+    size_t number = 0;
+    EACH (i, pools) {
+        EACH (j, pools[i]->devices) {
+            if (device_slot_is_taken(device_inventory_find(inventory, pools[i]->devices[j]->id)))
+                bits_add(allocator->taken, number);
+            number++;
+        }
     }
 }
 
@@ -160,9 +184,7 @@ static bool assign_on_node(struct cluster *cluster, node_id node,
         return false;
     struct device_allocator allocator = {host_at(cluster, node)->hardware->devices,
                                          grants ? cluster : NULL, true};
-    EACH_ASSIGNED_ITEM (held, cluster, node)
-        if (held->type == ITEM_DEVICE)
-            mark_taken(&allocator, held);
+    mark_taken(&allocator, cluster, node);
     bool is_assigned = assign_requests(&allocator, requests);
     if (affinity)
         *affinity = allocator.affinity;
@@ -216,9 +238,7 @@ bool devices_choose_victims(const struct cluster *cluster, node_id node,
     if (!requests)
         return true;
     struct device_allocator allocator = {host_at(cluster, node)->hardware->devices, NULL, true};
-    EACH_ASSIGNED_ITEM (held, cluster, node)
-        if (held->type == ITEM_DEVICE)
-            mark_taken(&allocator, held);
+    mark_taken(&allocator, cluster, node);
     EACH (a, requests) {
         bool is_assigned = assign_request(&allocator, requests[a]);
         for (size_t i = 0, first = 0; !is_assigned && i < list_count(allocator.groups);
@@ -249,7 +269,7 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
 
 static void prepare_filter(struct preparation *p)
 {
-    if (p->clause)
+    if (p->clause && prepare_checked(p, device_inventories_get(p->cluster)))
         add_filter(p, (struct filter){.test = filter_nodes,
                                       .state = p->clause,
                                       .reason = EXHAUSTED_OF_DEVICES,

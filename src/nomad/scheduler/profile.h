@@ -64,6 +64,8 @@ extern const struct plugin devices_plugin, devices_score_plugin;
 /* The settings of these two are a list of two amounts, which name the resources CPU and cores. */
 extern const struct plugin cores_plugin, cores_cpu_plugin;
 
+/* Returns a pool for each device group. A device's id is its struct assigned_item. */
+LIST(struct device_pool) devices_as_pools(struct atoms *atoms, const struct hardware *hardware);
 /* Returns whether the hardware could satisfy the device requests if it were idle. */
 bool devices_suffice(const struct hardware *hardware, LIST(struct device_request) requests);
 /* An allocation that may be evicted. */

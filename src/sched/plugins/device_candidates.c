@@ -79,7 +79,8 @@ static void add_devices(struct device_search *s, const struct device_inventory *
 static bool load_devices(struct device_search *s)
 {
     const struct device_inventories *all = s->cluster->cache.devices;
-    const struct device_inventory *both[] = {all->nodes[s->node].inventory, all->shared};
+    const struct device_inventory *both[] = {all->nodes[s->node].inventory,
+                                             s->uses_shared_pools ? all->shared : NULL};
     size_t devices = 0, supplies = 0;
     for (size_t i = 0; i < COUNT_OF(both); i++) {
         devices += both[i] ? both[i]->slot_count : 0;

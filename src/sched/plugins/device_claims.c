@@ -11,6 +11,8 @@
 #include "sched/plugins/device_problem.h"
 #include "sched/plugins/plugins.h"
 
+#include <assert.h>
+
 struct device_filters {
     struct device_task task;
     bool reports_errors;
@@ -178,12 +180,6 @@ static bool is_current(const struct filter *filter)
 static void add_search_filters(struct preparation *p, struct device_filters *own)
 {
     struct filter filter = {.state = own, .relative = true};
-    if (own->task.has_named_claims) {
-        filter.test = filter_by_allocated_claims;
-        filter.reason = REASON_CLAIM_ELSEWHERE;
-        filter.is_static = true;
-        add_filter(p, filter);
-    }
     /* Unless the task may preempt for devices, a node must pass as it is, as in kube-scheduler. */
     filter.is_static = !own->task.may_preempt;
     if (own->reports_errors) {
@@ -198,6 +194,12 @@ static void add_search_filters(struct preparation *p, struct device_filters *own
     filter.resolvable_on = has_devices;
     filter.reason = REASON_DEVICES;
     add_filter(p, filter);
+    if (own->task.has_named_claims)
+        add_filter(p, (struct filter){.test = filter_by_allocated_claims,
+                                      .state = own,
+                                      .reason = REASON_CLAIM_ELSEWHERE,
+                                      .relative = true,
+                                      .is_static = true});
     filter.reason = REASON_DEVICES_UNDECIDED;
     filter.assign = assign;
     filter.grants_are_free = grants_are_free;
@@ -210,6 +212,7 @@ static void prepare(struct preparation *p)
     struct device_filters *own = p->clause ? prepare_array(p, 1, sizeof *own) : NULL;
     if (!own)
         return;
+    assert(p->config->clause == CLAUSE_DEVICES && !p->config->weight);
     own->task = device_task_of(p->cluster, p->spec);
     if (!prepare_checked(p, own->task.problem))
         return;
@@ -234,12 +237,8 @@ struct device_failure device_failure_on(struct cluster *cluster, const struct fi
 {
     (void)cluster;
     const struct device_filters *own = filter->state;
-    struct device_failure failure = check_allocated_claims(&own->task, node);
-    if (failure.cause)
-        return failure;
     if (own->reports_errors) {
-        /* The class's filters are consecutive, and only this reason comes before that of errors. */
-        filter += filter->reason == REASON_CLAIM_ELSEWHERE;
+        /* That of errors is the first of the filters, which are consecutive in the class. */
         while (filter->reason != REASON_DEVICE_ERROR)
             filter--;
         node_id error_node = first_error_node(filter);
@@ -249,5 +248,7 @@ struct device_failure device_failure_on(struct cluster *cluster, const struct fi
     device_task_select(&own->task);
     if (!device_problem_solve(own->task.problem, node, &search) && !search.failure.cause)
         device_search_explain(&search);
-    return search.failure;
+    struct device_failure allocated = check_allocated_claims(&own->task, node);
+    bool may_fit = !search.failure.cause || search.failure.cause >= DEVICE_SELECTOR_UNKNOWN;
+    return may_fit && allocated.cause ? allocated : search.failure;
 }

@@ -110,7 +110,8 @@ struct device_needs {
 };
 ATOM_LAYOUT(struct device_needs, LINKS(claims, node_resources), NUMBERS(order, may_preempt));
 
-/* The optional settings of device_claims_plugin. They apply to every task of the profile. */
+/* The optional settings of device_claims_plugin, which a profile may have only once, or of
+ * device_packing_score_plugin. They apply to every task of the profile. */
 struct device_claims_settings {
     int64_t order; /* for tasks whose own order is DEVICES_AS_LISTED */
     int64_t may_preempt;
@@ -118,7 +119,8 @@ struct device_claims_settings {
 ATOM_LAYOUT(struct device_claims_settings, NUMBERS(order, may_preempt));
 
 enum {
-    /* A search on one node gives up after this many steps, each about one look at one device. */
+    /* A search on one node gives up after at most twice this many steps, each about one look at
+     * one device. */
     MAX_DEVICE_SEARCH_STEPS = 1 << 20,
     /* It also gives up if the task has more requests, or has to pick more devices, than this. */
     MAX_TASK_DEVICES = 1024,

@@ -92,6 +92,18 @@ static uint64_t filter_nodes(const struct filter *filter, const struct node_bloc
     return candidates;
 }
 
+static const struct grant *grant_of_share(struct atoms *atoms, const struct device *device,
+                                          int64_t milli)
+{
+    const struct device_amount *amount =
+        ATOM(atoms, struct device_amount, device->capacities[0]->name, milli);
+    const struct allocated_device *share =
+        ATOM(atoms, struct allocated_device, device->id, list_of_one(atoms, amount), ACCESS_SHARE);
+    return ATOM(atoms, struct grant,
+                .devices = ATOM(atoms, struct device_allocation, list_of_one(atoms, share),
+                                .is_tied_to_node = true));
+}
+
 static void assign(const struct filter *filter, struct cluster *cluster, node_id node)
 {
     const struct device_request *request = filter->state;
@@ -103,27 +115,29 @@ static void assign(const struct filter *filter, struct cluster *cluster, node_id
         scored = request->scorer.waste ? best_device(request, node, &available, &score) : NO_CHOICE;
     choice = scored == NO_CHOICE ? choice : scored; /* a profile may allow CPU overcommit */
     assert(choice == UNUSED_DEVICE || (choice >= 0 && (size_t)choice < available.partial_count));
-    size_t column = choice == UNUSED_DEVICE ? 0 : available.column_of[choice];
-    while (choice == UNUSED_DEVICE && devices->columns[column]->used[node])
-        column++;
-    struct amount fraction = {devices->columns[column]->number, request->size.milli};
-    list_add(&cluster->atoms, ATOM(&cluster->atoms, struct grant,
-                                   .charges = amounts_make(&cluster->atoms, &fraction, 1)));
+    const struct device_slot *slot = cluster->cache.devices->nodes[node].inventory->slots +
+                                     (choice == UNUSED_DEVICE ? 0 : available.slot_of[choice]);
+    while (choice == UNUSED_DEVICE && device_slot_is_used(slot))
+        slot++;
+    list_add(&cluster->atoms, grant_of_share(&cluster->atoms, slot->device, request->size.milli));
 }
 
 static bool grants_are_free(const struct filter *filter, node_id node, LIST(struct grant) grants)
 {
     const struct device_request *request = filter->state;
     const struct devices *devices = request->scorer.devices;
+    const struct device_inventory *inventory =
+        devices->fractions_in->cache.devices->nodes[node].inventory;
     struct free_resources available;
     free_resources_read(devices, node, &available);
-    EACH (g, grants) {
-        for (size_t i = 0; i < devices->column_count; i++) {
-            int64_t used = devices->columns[i]->used[node];
-            if (amounts_value(grants[g]->charges, devices->columns[i]->number))
-                return used ? used + request->size.milli <= DEVICE_MILLI
-                            : available.whole_devices > 0;
-        }
+    EACH (i, grants) {
+        const struct device_allocation *own = grants[i]->devices;
+        const struct device_slot *slot =
+            own && own->devices ? device_inventory_find(inventory, own->devices[0]->id) : NULL;
+        if (slot)
+            return device_slot_is_used(slot)
+                       ? inventory->supplies[slot->first_capacity].free >= request->size.milli
+                       : available.whole_devices > 0;
     }
     return false;
 }
@@ -131,10 +145,11 @@ static bool grants_are_free(const struct filter *filter, node_id node, LIST(stru
 void add_device_fit(struct preparation *p, struct device_scorer scorer)
 {
     struct device_request *request = prepare_array(p, 1, sizeof *request);
-    if (!request)
+    if (!request ||
+        (scorer.devices->fractions_in && !prepare_checked(p, device_inventories_get(p->cluster))))
         return;
     *request = (struct device_request){scorer, size_of_spec(scorer.devices, p->spec)};
-    if (scorer.devices->column_count && request->size.milli)
+    if (scorer.devices->fractions_in && request->size.milli)
         add_filter(p,
                    (struct filter){.test = filter_nodes,
                                    .state = request,

@@ -2,7 +2,6 @@
 #include "sched/plugins/device_problem.h"
 
 #include "sched/engine/device_grants.h"
-#include "sched/plugins/plugins.h"
 
 /* What some devices might do to a search. */
 struct survey {
@@ -94,15 +93,19 @@ static struct device_problem *problem_of(struct cluster *cluster, LIST(struct de
 struct device_task device_task_of(struct cluster *cluster, const struct spec *spec)
 {
     static const struct device_claims_settings defaults;
+    const struct device_claims_settings *settings = &defaults;
     struct atoms *atoms = &cluster->atoms;
-    const struct plugin_config *config = NULL;
-    EACH (i, spec->profile->plugins)
-        if (!config && spec->profile->plugins[i]->plugin == &device_claims_plugin)
-            config = spec->profile->plugins[i];
-    struct device_task task = {.needs = config ? spec_clause(spec, config->clause) : NULL};
+    struct device_task task = {0};
+    EACH (i, spec->profile->plugins) {
+        const struct plugin_config *config = spec->profile->plugins[i];
+        if (config->clause != CLAUSE_DEVICES)
+            continue;
+        if (!config->weight)
+            task.needs = spec_clause(spec, CLAUSE_DEVICES);
+        settings = config->settings ? config->settings : settings;
+    }
     if (!task.needs)
         return task;
-    const struct device_claims_settings *settings = config->settings ? config->settings : &defaults;
     task.may_preempt = task.needs->may_preempt || settings->may_preempt;
     size_t begin = list_begin(atoms);
     EACH (i, task.needs->claims) {
@@ -148,7 +151,8 @@ void device_task_select(const struct device_task *task)
 bool device_problem_solve(const struct device_problem *problem, node_id node,
                           struct device_search *out)
 {
-    *out = (struct device_search){problem->cluster, problem->claims, node};
+    *out = (struct device_search){problem->cluster, problem->claims, node,
+                                  problem->reads_shared_pools || problem->may_have_errors};
     return device_search_load(out, problem->is_allocated) &&
            device_search_order(out, problem->order) &&
            device_search_run(out, 0, out->request_count);

@@ -37,8 +37,8 @@ struct device_task {
     bool has_named_claims, may_preempt;
 };
 
-/* Returns what a spec asks of the first device_claims_plugin of its profile. Its `needs` is NULL if
- * it asks nothing, and its `problem` is also NULL when memory runs out. */
+/* Returns what a spec asks in CLAUSE_DEVICES, if its profile filters by that. Its `needs` is NULL
+ * if it asks nothing, and its `problem` is also NULL when memory runs out. */
 struct device_task device_task_of(struct cluster *cluster, const struct spec *spec);
 
 /* For a score: returns the same, in memory that lasts as long as the task class, or NULL. */

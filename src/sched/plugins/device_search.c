@@ -159,7 +159,7 @@ static bool is_plainly_short(const struct device_search *s, uint32_t begin)
     return false;
 }
 
-bool device_search_run(struct device_search *s, uint32_t begin, uint32_t end)
+static bool solve(struct device_search *s, uint32_t begin, uint32_t end)
 {
     while (s->pick_count) {
         struct device_pick pick = s->picks[s->pick_count - 1];
@@ -167,7 +167,6 @@ bool device_search_run(struct device_search *s, uint32_t begin, uint32_t end)
         account(s, pick, -1);
     }
     s->end = end;
-    s->steps = 0;
     s->backtracks = s->needs_backtracking = false;
     if (is_plainly_short(s, begin))
         return false;
@@ -179,4 +178,30 @@ bool device_search_run(struct device_search *s, uint32_t begin, uint32_t end)
     s->needs_backtracking = false;
     return device_bounds_allow(s, (struct search_position){begin, 0, -1}) &&
            (s->symmetry || device_symmetry_prepare(s)) && solve_request(s, begin);
+}
+
+/* A search that gives up has often tried many ways to meet its first requests, although the last
+ * ones fail by themselves. This gives those a second allowance of steps. */
+static bool last_requests_fail(struct device_search *s, uint32_t begin, uint32_t end)
+{
+    for (uint32_t i = begin; i < end; i++)
+        if (s->requests[i].may_stop)
+            return false;
+    s->steps = 0;
+    s->failure.cause = DEVICE_CAUSE_NONE;
+    for (uint32_t first = end - 1; first > begin; first--)
+        if (!solve(s, first, end))
+            return !s->failure.cause;
+    return false;
+}
+
+bool device_search_run(struct device_search *s, uint32_t begin, uint32_t end)
+{
+    s->steps = 0;
+    if (solve(s, begin, end))
+        return true;
+    if (s->failure.cause == DEVICE_SEARCH_LIMIT && !s->cluster->cache.is_invalid &&
+        !last_requests_fail(s, begin, end))
+        s->failure.cause = DEVICE_SEARCH_LIMIT;
+    return false;
 }

@@ -85,6 +85,7 @@ struct device_search {
     struct cluster *cluster;
     LIST(struct device_claim) claims;
     node_id node;
+    bool uses_shared_pools;
     /* `failure.cause` is set when the search stops without an answer. */
     struct device_failure failure;
 
@@ -206,7 +207,7 @@ struct judgement {
 struct judgement device_judge(struct cluster *cluster, LIST(struct device_selector) selectors,
                               const void *description);
 
-/* Sets up a search whose first three members are set, for the claims that are not `is_allocated`.
+/* Sets up a search whose first four members are set, for the claims that are not `is_allocated`.
  * Returns false if that alone gives it a `failure`. */
 bool device_search_load(struct device_search *s, const bool *is_allocated);
 

@@ -26,6 +26,9 @@ struct member {
     uint32_t *links; /* one for each attribute and then each counter, or NONE for a missing value */
     uint32_t link_count;
     bool is_candidate;
+    /* Its place in the order matters, since a request for all devices is an error if it gets to a
+     * broken constraint before a device that is taken. */
+    bool is_unique;
     uint32_t component, next; /* the first device of its component, and the next */
     uint32_t twin;            /* the first of its twins */
     uint32_t counterpart;     /* of that twin, in the first component of the same shape */
@@ -55,6 +58,8 @@ static bool list_views(struct device_search *s, struct device_symmetry *y)
                 y->views[(size_t)c->device * y->option_count + column] = c;
                 y->candidate_count += !y->members[c->device].is_candidate;
                 y->members[c->device].is_candidate = true;
+                y->members[c->device].is_unique |=
+                    option->def->count == ALL_DEVICES && option->def->constraints;
             }
             column++;
         }
@@ -160,7 +165,8 @@ static bool candidates_are_alike(const struct device_search *s, const struct can
 static bool are_alike(const struct device_search *s, const struct device_symmetry *y, size_t a,
                       size_t b)
 {
-    if (y->members[a].link_count != y->members[b].link_count ||
+    if (y->members[a].is_unique || y->members[b].is_unique ||
+        y->members[a].link_count != y->members[b].link_count ||
         s->devices[a].slot->device->is_shareable != s->devices[b].slot->device->is_shareable)
         return false;
     for (uint32_t i = 0; i < y->option_count; i++)

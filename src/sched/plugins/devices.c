@@ -1,4 +1,4 @@
-/* Reads sizes and free devices from specs and from the resource columns. */
+/* Reads sizes and free devices from specs, the resource columns and the inventory. */
 #include "sched/plugins/devices.h"
 
 #include "sched/engine/nodeset.h"
@@ -6,12 +6,25 @@
 
 #include <string.h>
 
-struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings)
+LIST(struct device_pool) fractional_devices(struct atoms *atoms, size_t count)
+{
+    LIST(struct device_capacity) capacities =
+        list_of_one(atoms, ATOM(atoms, struct device_capacity, atom_private(atoms, "milli"), NULL,
+                                DEVICE_MILLI));
+    size_t begin = list_begin(atoms);
+    for (size_t i = 0; i < count; i++)
+        list_add(atoms, ATOM(atoms, struct device, atom_bytes(atoms, &i, sizeof i),
+                             .capacities = capacities, .is_shareable = true));
+    LIST(struct device) devices = list_end(atoms, begin);
+    return devices ? list_of_one(atoms, ATOM(atoms, struct device_pool, NULL, devices)) : NULL;
+}
+
+struct devices devices_find(struct cluster *cluster, const struct device_settings *settings)
 {
     struct resource *const *all = cluster->resources.at;
     struct devices found = {all[settings->cpu], all[settings->memory], NULL,
-                            settings->device_columns ? 1 : DEVICE_MILLI,
-                            amounts_count(settings->device_columns)};
+                            settings->has_fractions ? 1 : DEVICE_MILLI,
+                            settings->has_fractions ? cluster : NULL};
     EACH (i, settings->names) {
         const struct map_slot *slot =
             map_find(&cluster->resource_by_name, MAP_KEY(settings->names[i]));
@@ -19,8 +32,6 @@ struct devices devices_find(const struct cluster *cluster, const struct device_s
             all[slot->number]->total_capacity > (found.device ? found.device->total_capacity : 0))
             found.device = all[slot->number];
     }
-    EACH_AMOUNT (i, settings->device_columns)
-        found.columns[i] = all[settings->device_columns[i].resource];
     return found;
 }
 
@@ -71,14 +82,19 @@ void free_resources_read(const struct devices *devices, node_id node, struct fre
     out->cpu = resource_free_on(devices->cpu, node);
     out->memory = resource_free_on(devices->memory, node);
     out->partial_count = 0;
-    bool is_empty = !devices->device || !devices->device->used[node];
-    for (size_t i = 0; !is_empty && i < devices->column_count; i++) {
-        int64_t used = devices->columns[i]->used[node];
-        if (!used || used >= DEVICE_MILLI)
+    const struct device_inventory *inventory =
+        devices->fractions_in && devices->device && devices->device->used[node]
+            ? devices->fractions_in->cache.devices->nodes[node].inventory
+            : NULL;
+    /* The devices have one capacity each, and those are the last supplies. */
+    uint32_t count = inventory ? inventory->slot_count : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        int64_t left = (int64_t)inventory->supplies[inventory->supply_count - count + i].free;
+        if (left <= 0 || left == DEVICE_MILLI)
             continue;
-        out->milli_left[out->partial_count] = (int16_t)(DEVICE_MILLI - used);
-        out->column_of[out->partial_count++] = (uint8_t)i;
-        milli -= DEVICE_MILLI - used;
+        out->milli_left[out->partial_count] = (int16_t)left;
+        out->slot_of[out->partial_count++] = (uint8_t)i;
+        milli -= left;
     }
     out->whole_devices = milli > 0 ? milli / DEVICE_MILLI : 0;
 }

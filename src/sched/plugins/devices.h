@@ -2,12 +2,13 @@
  * devices.
  *
  * A task takes either whole devices or a fraction of one device. Whole devices are interchangeable,
- * so counting them is enough. For fractions, each device of a node has a resource column of its
- * own, and the task gets a grant that charges the column of its device. Amounts named `milli` are
- * in thousandths of a device. */
+ * so counting them is enough. For fractions, the node lists its devices in the inventory, as
+ * made by fractional_devices(), and the task gets a grant of a share of one of them. Amounts named
+ * `milli` are in thousandths of a device. */
 #ifndef SCHED_PLUGINS_DEVICES_H
 #define SCHED_PLUGINS_DEVICES_H
 
+#include "sched/engine/device_inventory.h"
 #include "sched/engine/plugin.h"
 
 enum {
@@ -19,20 +20,17 @@ enum {
 /* The settings of the device plugins. `cpu` and `memory` are resource numbers. */
 struct device_settings {
     LIST(char) names; /* the device is the one of these resources with the most capacity */
-    /* One resource for each device that a node can have, or NULL if devices cannot be shared. If it
-     * is set, the device resource is counted in thousandths. */
-    const struct amount *device_columns;
     int64_t cpu, memory;
+    int64_t has_fractions; /* if set, the device resource is counted in thousandths */
 };
-ATOM_LAYOUT(struct device_settings, LINKS(names, device_columns), NUMBERS(cpu, memory));
+ATOM_LAYOUT(struct device_settings, LINKS(names), NUMBERS(cpu, memory, has_fractions));
 
 /* A struct device_settings with its resources looked up. */
 struct devices {
     const struct resource *cpu, *memory;
     const struct resource *device; /* NULL if no node has a device */
     int64_t milli_per_unit;
-    size_t column_count;
-    const struct resource *columns[MAX_SHARED_DEVICES];
+    struct cluster *fractions_in; /* NULL unless tasks can take fractions */
 };
 
 /* The size of a task or of a node. */
@@ -45,17 +43,21 @@ struct free_resources {
     int64_t cpu, memory;   /* never negative */
     int64_t whole_devices; /* devices that are entirely unused */
     size_t partial_count;  /* devices that are partly used */
-    /* For each partly used device: how much is free, and its index in `columns` of struct
-     * devices. */
+    /* For each partly used device: how much is free, and its slot in the node's inventory. */
     int16_t milli_left[MAX_SHARED_DEVICES];
-    uint8_t column_of[MAX_SHARED_DEVICES];
+    uint8_t slot_of[MAX_SHARED_DEVICES];
 };
 
-struct devices devices_find(const struct cluster *cluster, const struct device_settings *settings);
+/* Returns the pools of a node with up to MAX_SHARED_DEVICES devices, of which tasks take fractions.
+ */
+LIST(struct device_pool) fractional_devices(struct atoms *atoms, size_t count);
+
+struct devices devices_find(struct cluster *cluster, const struct device_settings *settings);
 struct resource_vector size_of_spec(const struct devices *devices, const struct spec *spec);
 struct resource_vector size_of_node(const struct devices *devices, node_id node);
 /* Returns the cluster's total capacity of devices, in thousandths. */
 double devices_total_milli(const struct devices *devices);
+/* With fractions, the cache must have inventories; see device_inventories_get(). */
 void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out);
 
 static inline int64_t devices_as_milli(const struct devices *devices, int64_t amount)

@@ -23,7 +23,6 @@ struct fixture {
     uint64_t seed;
     struct cluster *cluster;
     struct queue_tree tree;
-    struct amount columns[DEVICES];
     int64_t cpu, gpu;
     const struct spec *specs[SIZES];
 };
@@ -59,11 +58,9 @@ static void build(struct fixture *f, uint64_t seed, size_t nodes)
     must_succeed(queue_tree_init(&f->tree, f->cluster));
     f->cpu = resource(f, "cpu");
     f->gpu = resource(f, "gpu");
-    for (size_t i = 0; i < DEVICES; i++)
-        f->columns[i] = (struct amount){resource(f, atom_format(atoms, "device %zu", i))};
     const void *settings =
-        ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")),
-             amounts_make(atoms, f->columns, DEVICES), f->cpu, resource(f, "memory"));
+        ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")), f->cpu,
+             resource(f, "memory"), true);
     struct profile_table table = {
         {{"fit", &resource_fit_plugin},
          {"model", &node_constraint_plugin, CLAUSE_NODE_MATCH},
@@ -84,10 +81,12 @@ static void build(struct fixture *f, uint64_t seed, size_t nodes)
     for (size_t i = 0; i < nodes; i++) {
         const struct amount *capacity =
             amounts(f, 4 + draw(&f->seed, 16), (int64_t)draw(&f->seed, DEVICES + 1) * DEVICE_MILLI);
-        must_succeed(node_put(f->cluster,
-                              ATOM(atoms, struct node_def, atom_format(atoms, "n%zu", i),
-                                   list_of_one(atoms, model(atoms, i)), capacity),
-                              NULL));
+        must_succeed(node_put(
+            f->cluster,
+            ATOM(atoms, struct node_def, atom_format(atoms, "n%zu", i),
+                 list_of_one(atoms, model(atoms, i)), capacity, NULL,
+                 fractional_devices(atoms, (size_t)amounts_value(capacity, f->gpu) / DEVICE_MILLI)),
+            NULL));
     }
 }
 
@@ -108,9 +107,11 @@ static bool reference_fits(const struct fixture *f, node_id node, const struct s
         int64_t milli = task_amount(f->cluster, id, f->gpu), granted = 0;
         cpu -= task_amount(f->cluster, id, f->cpu);
         whole -= milli / DEVICE_MILLI;
-        for (size_t i = 0; i < DEVICES; i++) {
-            used[i] += task_amount(f->cluster, id, f->columns[i].resource);
-            granted += task_amount(f->cluster, id, f->columns[i].resource);
+        EACH (i, task_grants(f->cluster, id)) {
+            const struct allocated_device *share =
+                task_grants(f->cluster, id)[i]->devices->devices[0];
+            used[*(const size_t *)share->id] += share->consumed[0]->value;
+            granted += share->consumed[0]->value;
         }
         assert_int_equal(granted, milli % DEVICE_MILLI);
     }
