@@ -169,7 +169,9 @@ class SourcesTest(QuestionCase):
                 self.assertEqual(answer(*words, *snapshot), live)
                 # A dump cannot show that a kind with no objects was listed, and says so.
                 for dump in sources:
-                    self.assertEqual({**answer(*words, *dump), "assumed": live["assumed"]}, live)
+                    # These nodes have no kubelets, so the dump does not show the version.
+                    dumped = answer(*words, *dump, "--kubernetes-version=1.34")
+                    self.assertEqual({**dumped, "assumed": live["assumed"]}, live)
         self.assertLessEqual({"yes", "no"}, verdicts)
 
     def test_the_advised_kubectl_command_shows_that_a_kind_has_no_objects(self):

@@ -108,7 +108,9 @@ class History:
             objects = pods if kind == "Pod" else self.at(kind, bind.version)
             listed = {"apiVersion": "v1", "kind": f"{kind}List", "items": list(objects.values())}
             (self.folder / "state" / f"{kind}.json").write_text(json.dumps(listed))
-        result = answer("why", key_of(bind.pending), "-c", self.folder / "state")
+        result = answer(
+            "why", key_of(bind.pending), "-c", self.folder / "state", "--kubernetes-version=1.34"
+        )
         (row,) = [row for row in result["nodes"] if row["node"] == bind.node]
         return [] if row["feasible"] else row.get("reasons") or [result["message"]]
 
