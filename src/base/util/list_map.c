@@ -2,6 +2,7 @@
 #include "base/util/list_map.h"
 
 #include "base/util/must.h"
+#include "base/util/text.h"
 
 struct items {
     const void **at;
@@ -27,4 +28,21 @@ void list_map_end(struct list_map *lists, struct atoms *atoms, struct map *out)
         free(items);
     }
     map_free(&lists->items_by_key);
+}
+
+void list_map_change(struct atoms *atoms, struct map *lists, const char *key, const char *item,
+                     bool adds)
+{
+    LIST(char) items = map_get(lists, key);
+    size_t begin = list_begin(atoms);
+    EACH (i, items)
+        if (items[i] != item)
+            list_add(atoms, items[i]);
+    if (adds)
+        list_add(atoms, item);
+    items = list_end_sorted(atoms, begin, text_order);
+    if (items && key)
+        must_have_memory(map_put(lists, key, items));
+    else
+        map_remove(lists, MAP_KEY(key));
 }

@@ -14,4 +14,8 @@ void list_map_add(struct list_map *lists, const void *key, const void *item);
 /* Puts each key's list into `out`, with its items in the order of adding, and frees `lists`. */
 void list_map_end(struct list_map *lists, struct atoms *atoms, struct map *out);
 
+/* Adds a text to, or removes it from, the sorted list that a finished map has under `key`. */
+void list_map_change(struct atoms *atoms, struct map *lists, const char *key, const char *item,
+                     bool adds);
+
 #endif

@@ -14,6 +14,7 @@ const char help_on_dumps[] =
     "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"
     "  kubectl get -A -o json > cluster.json \\\n"
     "    " KUBE_DUMP_KINDS "\n"
+    "With dynamic resource allocation, add: ," KUBE_DEVICE_DUMP_KINDS "\n"
     "For Nomad: " NOMAD_HOW_TO_SAVE "\n";
 
 const char *help_on_statuses(const struct command *command)

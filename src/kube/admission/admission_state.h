@@ -15,9 +15,12 @@ struct admission_state {
     /* kube_describe() of a proposed object -> struct admission_result, from a server-side dry run.
      */
     struct map dry_runs;
-    struct map refused_proposals;    /* a proposed pod or workload -> why it is refused */
-    struct map quota_usage;          /* namespace -> the usage of its quotas, in the kube's arena */
-    struct map quota_usage_before;   /* the same before the release, if that changes the quotas */
+    struct map refused_proposals;  /* a proposed pod or workload -> why it is refused */
+    struct map quota_usage;        /* namespace -> the usage of its quotas, in the kube's arena */
+    struct map quota_usage_before; /* the same before the release, if that changes the quotas */
+    /* A pending pod's key -> why the claims that it lacks are refused, or NULL if they were
+     * charged. */
+    struct map missing_claims;
     struct map webhook_observations; /* what webhooks did to running pods; see webhooks.c */
     struct map webhook_backends;     /* memo: a Service's key -> the keys of its backends */
     struct variant_choice webhook_variant;
@@ -31,6 +34,7 @@ static inline void admission_state_free(struct admission_state *state)
     map_free(&state->refused_proposals);
     map_free(&state->quota_usage);
     map_free(&state->quota_usage_before);
+    map_free(&state->missing_claims);
     map_free(&state->webhook_observations);
     map_free(&state->webhook_backends);
     free(state);

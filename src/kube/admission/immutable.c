@@ -91,6 +91,16 @@ static const char *changed_in_resource_claim(const struct resource_claim *old,
                : NULL;
 }
 
+static const char *changed_in_resource_slice(const struct resource_slice *old,
+                                             const struct resource_slice *fresh)
+{
+    return old->base.object.is_unreadable ? NULL
+           : old->driver != fresh->driver ? "spec.driver"
+           : old->pool != fresh->pool     ? "spec.pool.name"
+           : old->node != fresh->node     ? "spec.nodeName"
+                                          : NULL;
+}
+
 static const char *changed_field(struct kube *kube, const struct object *old,
                                  const struct object *fresh)
 {
@@ -105,6 +115,8 @@ static const char *changed_field(struct kube *kube, const struct object *old,
     }
     if (old->kind == KIND_RESOURCE_CLAIM || old->kind == KIND_RESOURCE_CLAIM_TEMPLATE)
         return changed_in_resource_claim((const void *)old, (const void *)fresh);
+    if (old->kind == KIND_RESOURCE_SLICE)
+        return changed_in_resource_slice((const void *)old, (const void *)fresh);
     if (old->kind == KIND_SERVICE)
         return changed_in_service((const void *)old, (const void *)fresh);
     if (old->kind == KIND_STORAGE_CLASS)

@@ -3,6 +3,7 @@
 
 #include "kube/admission/admission.h"
 #include "kube/admission/claim_growth.h"
+#include "kube/admission/device_admission.h"
 #include "kube/admission/immutable.h"
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
@@ -72,9 +73,14 @@ const char *object_admit(struct kube *kube, const struct object *object)
     /* The unknown value may be in a field that cannot be changed. */
     if (old && old->unknown_value && !object->is_recreated_on_apply &&
         ((kind_is_workload(object->kind) && object->kind != KIND_CRON_JOB) ||
-         object->kind == KIND_CLAIM || object->kind == KIND_STORAGE_CLASS || object->kind == KIND_PRIORITY_CLASS))
+         object->kind == KIND_CLAIM || object->kind == KIND_STORAGE_CLASS ||
+         object->kind == KIND_PRIORITY_CLASS))
         kube_doubt_unassumable(kube, kube_describe(kube, old), old->unknown_value);
     refusal = old ? immutable_check(kube, old, object) : NULL;
+    if (!refusal && kind_has(object->kind, KIND_IS_FOR_DEVICES))
+        refusal = device_object_admit(kube, (const struct device_object *)object);
+    if (!refusal && !old && object->kind == KIND_RESOURCE_CLAIM)
+        refusal = quota_admit_devices(kube, (const struct resource_claim *)object);
     if (!refusal && old && object->kind == KIND_CLAIM)
         return claim_growth_admit(kube, (const struct claim *)old,
                                   ((const struct claim *)object)->spec->bytes);

@@ -3,6 +3,8 @@
 #include "kube/admission/quota.h"
 
 #include "kube/admission/admission_state.h"
+#include "kube/admission/device_admission.h"
+#include "kube/admission/device_quota.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
@@ -207,6 +209,9 @@ static void count_existing(struct kube *kube, struct namespace_quotas *quotas,
         struct charge charge = charge_of_claim(kube, claim->spec);
         add_charge(quotas, &charge, 1);
     }
+    EACH_OBJECT (struct resource_claim, claim, &kube->store, KIND_RESOURCE_CLAIM)
+        if (claim->base.object.namespace == namespace)
+            add_charge(quotas, &(struct charge){.counts = device_quota_of_claim(kube, claim)}, 1);
     EACH_OBJECT (struct service, service, &kube->store, KIND_SERVICE) {
         if (service->object.namespace != namespace)
             continue;
@@ -235,6 +240,10 @@ static void release_terminating(struct kube *kube, struct namespace_quotas *quot
         struct charge charge = *pod_charge(kube, quotas, pod);
         charge.skips_count = pod_why_stuck_terminating(kube, pod);
         add_charge(quotas, &charge, -1);
+        if (!charge.skips_count)
+            add_charge(quotas,
+                       &(struct charge){.counts = device_quota_of_pod(kube, pod, EXISTING_CLAIMS)},
+                       -1);
     }
 }
 
@@ -266,6 +275,11 @@ static struct namespace_quotas *quotas_of(struct kube *kube, const char *namespa
     }
     must_have_memory(map_put(&kube->admission->quota_usage, namespace, quotas));
     return quotas;
+}
+
+void quota_forget_usage(struct kube *kube, const char *namespace)
+{
+    map_remove(&kube->admission->quota_usage, MAP_KEY(namespace));
 }
 
 void quota_keep_for_hooks(struct kube *kube, const char *namespace)
@@ -331,8 +345,8 @@ static const char *find_excess(struct kube *kube, const struct quota_usage *usag
     return refusal;
 }
 
-static const char *admit(struct kube *kube, struct namespace_quotas *quotas,
-                         const struct charge *charge)
+static const char *find_refusal(struct kube *kube, const struct namespace_quotas *quotas,
+                                const struct charge *charge)
 {
     EACH_OF (const struct quota_usage, usage, quotas->at, quotas->count) {
         if (!selector_matches(usage->quota->scopes, charge->scopes))
@@ -341,14 +355,52 @@ static const char *admit(struct kube *kube, struct namespace_quotas *quotas,
         if (refusal || (refusal = find_excess(kube, usage, charge)))
             return refusal;
     }
-    add_charge_undoably(kube, quotas, charge, 1);
     return NULL;
+}
+
+static const char *admit(struct kube *kube, struct namespace_quotas *quotas,
+                         const struct charge *charge)
+{
+    const char *refusal = find_refusal(kube, quotas, charge);
+    if (!refusal)
+        add_charge_undoably(kube, quotas, charge, 1);
+    return refusal;
+}
+
+static const char *admit_claims(struct kube *kube, struct namespace_quotas *quotas,
+                                quantities claims)
+{
+    const char *refusal = claims ? admit(kube, quotas, &(struct charge){.counts = claims}) : NULL;
+    return refusal ? atom_format(kube->atoms, CLAIM_IS_FORBIDDEN "%s", refusal) : NULL;
 }
 
 const char *quota_admit_pod(struct kube *kube, const struct pod *pod)
 {
     struct namespace_quotas *quotas = quotas_of(kube, pod->object.namespace);
-    return quotas->count ? admit(kube, quotas, pod_charge(kube, quotas, pod)) : NULL;
+    if (!quotas->count)
+        return NULL;
+    const struct charge *charge = pod_charge(kube, quotas, pod);
+    quantities claims = device_quota_of_pod(kube, pod, CLAIMS_OF_NEW_POD);
+    const char *refusal = claims ? find_refusal(kube, quotas, charge) : NULL;
+    refusal = refusal ? refusal : admit_claims(kube, quotas, claims);
+    return refusal ? refusal : admit(kube, quotas, charge);
+}
+
+void quota_admit_missing_claims(struct kube *kube, const struct pod *pod)
+{
+    quantities claims = kube->store.kinds[KIND_RESOURCE_QUOTA].by_key.count
+                            ? device_quota_of_pod(kube, pod, MISSING_CLAIMS)
+                            : NULL;
+    if (!claims)
+        return;
+    const char *refusal = admit_claims(kube, quotas_of(kube, pod->object.namespace), claims);
+    must_slot(&kube->admission->missing_claims, pod->object.key)->constant = refusal;
+}
+
+const char *quota_admit_devices(struct kube *kube, const struct resource_claim *claim)
+{
+    return admit(kube, quotas_of(kube, claim->base.object.namespace),
+                 &(struct charge){.counts = device_quota_of_claim(kube, claim)});
 }
 
 const char *quota_admit_claim(struct kube *kube, const struct claim *claim)
@@ -410,11 +462,25 @@ bool quota_exists_in(struct kube *kube, const char *namespace)
     return quotas_of(kube, namespace)->count;
 }
 
+static void release_claims(struct kube *kube, struct namespace_quotas *quotas,
+                           const struct pod *pod, enum pod_claims which)
+{
+    struct charge charge = {.counts = device_quota_of_pod(kube, pod, which)};
+    if (charge.counts)
+        add_charge_undoably(kube, quotas, &charge, -1);
+}
+
 void quota_release_pod(struct kube *kube, const struct pod *pod)
 {
     struct namespace_quotas *quotas = quotas_of(kube, pod->object.namespace);
-    if (quotas->count && !pod->object.terminating)
-        add_charge_undoably(kube, quotas, pod_charge(kube, quotas, pod), -1);
+    if (!quotas->count || pod->object.terminating)
+        return;
+    add_charge_undoably(kube, quotas, pod_charge(kube, quotas, pod), -1);
+    release_claims(kube, quotas, pod, pod->object.proposed ? CLAIMS_OF_NEW_POD : EXISTING_CLAIMS);
+    const struct map_slot *missing =
+        map_find(&kube->admission->missing_claims, MAP_KEY(pod->object.key));
+    if (missing && !missing->constant && !pod->object.proposed)
+        release_claims(kube, quotas, pod, MISSING_CLAIMS);
 }
 
 void quota_release_stuck_pod(struct kube *kube, const struct pod *pod)

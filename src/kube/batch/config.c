@@ -3,6 +3,7 @@
 #include "kube/batch/config.h"
 
 #include "kube/batch/pack.h"
+#include "kube/translate/translate.h"
 
 static const char *const scheduler_type_names[] = {"kubernetes", "volcano", "yunikorn"};
 
@@ -153,6 +154,7 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
         add_kube_scheduler(kube, request.scheduler_name, out);
     out->is_offline = request.is_offline;
     out->predicts = request.is_offline && !notes_is_accepted(&kube->notes, ASSUME_STOWPLAN);
+    kube->translate->predicts_batch_schedulers = out->predicts;
     for (size_t i = 0; status == STOW_OK && i < list_count(request.must_serve); i++) {
         const char *unmodelled = scheduler_config_profile(kube, request.must_serve[i])->unmodelled;
         if (unmodelled)

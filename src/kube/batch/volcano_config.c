@@ -258,8 +258,11 @@ static void read_predicates(struct volcano *v)
         {"predicate.PodTopologySpreadEnable", "PodTopologySpread"},
     };
     const struct doc *plugin = plugin_named(v, "predicates");
+    v->profile.claims = plugin ? CLAIMS_BY_VOLCANO_DEFAULT : CLAIMS_OFF_IN_VOLCANO;
     EACH_ENTRY (entry, v->r, plugin, "arguments") {
         bool is_on = !text_is(value_scalar(v->r, entry), "false");
+        if (text_is(entry->key, "predicate.DynamicResourceAllocationEnable"))
+            v->profile.claims = is_on ? CLAIMS_BY_VOLCANO : CLAIMS_OFF_IN_VOLCANO;
         if (is_on &&
             text_is_one_of(entry->key, "predicate.GPUSharingEnable predicate.GPUNumberEnable "
                                        "predicate.VGPUEnable predicate.ProportionalEnable"))

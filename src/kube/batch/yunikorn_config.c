@@ -306,6 +306,7 @@ void yunikorn_config_read(struct reader *r, const struct doc *doc, struct batch_
         default_partition(r, doc ? doc : doc_parse(&arena, built_in, strlen(built_in)));
     const struct doc *preemption = field_map(r, partition, "preemption");
     const struct doc *resolver = field_map(r, partition, "usergroupresolver");
+    profile.claims = CLAIMS_NOT_IN_YUNIKORN;
     field_allow_only(r, preemption, "enabled quotapreemptionenabled");
     field_allow_only(r, resolver, "type");
     if (field_view(r, resolver, "type"))

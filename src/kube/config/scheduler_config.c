@@ -6,7 +6,7 @@
 
 /* These default plugins are modelled outside the table of filters and scores. */
 static const char other_known_plugins[] =
-    "SchedulingGates PrioritySort DefaultPreemption DefaultBinder DynamicResources "
+    "SchedulingGates PrioritySort DefaultPreemption DefaultBinder "
     /* These act only on PodGroups and on resizes. */
     "GangScheduling TopologyPlacementGenerator PodGroupPodsCount DeferredPodScheduling";
 

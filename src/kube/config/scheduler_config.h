@@ -8,6 +8,15 @@
 #include "kube/objects/field.h"
 #include "sched/plugins/profiles.h"
 
+/* Whether the scheduler that a profile stands for allocates ResourceClaims. */
+enum claim_support {
+    CLAIMS_AS_IN_KUBERNETES, /* only here do devices serve extended resources too */
+    CLAIMS_BY_VOLCANO,
+    CLAIMS_BY_VOLCANO_DEFAULT, /* its configuration does not say */
+    CLAIMS_OFF_IN_VOLCANO,
+    CLAIMS_NOT_IN_YUNIKORN,
+};
+
 /* One profile: the engine's plugins, and the settings that translation applies. */
 struct kube_profile {
     const char *name;
@@ -24,11 +33,13 @@ struct kube_profile {
     bool spreads_are_built_in;
     bool follows_version; /* it scores as the cluster's own kube-scheduler does, unlike Volcano's */
     bool has_scheduling_gates, has_dynamic_resources;
+    uint8_t claims; /* enum claim_support */
 };
 ATOM_HOLDER(struct kube_profile,
             LINKS(name, engine, added_affinity, added_preferences, default_spreads,
                   ignored_resources, ignored_groups, unmodelled, extender_resources),
-            VALUES(spreads_are_built_in, follows_version, has_scheduling_gates, has_dynamic_resources));
+            VALUES(spreads_are_built_in, follows_version, has_scheduling_gates,
+                   has_dynamic_resources, claims));
 
 struct profile_list {
     struct kube_profile *at;

@@ -4,6 +4,7 @@
 #define KUBE_OBJECTS_DEVICE_OBJECTS_H
 
 #include "kube/objects/objects.h"
+#include "kube/objects/version.h"
 
 enum {
     MAX_CLAIM_DEVICES = 32,
@@ -13,15 +14,15 @@ enum {
 /* The parts of the API that have a feature gate. The API server drops their fields while the gate
  * is off, so a stored object that has such a field shows that the gate is on. */
 enum dra_feature {
-    DRA_CORE = 1 << 0,
-    DRA_PRIORITIZED_LIST = 1 << 1,
-    DRA_ADMIN_ACCESS = 1 << 2,
-    DRA_PARTITIONABLE_DEVICES = 1 << 3,
-    DRA_CONSUMABLE_CAPACITY = 1 << 4,
-    DRA_DEVICE_TAINTS = 1 << 5,
-    DRA_DEVICE_TAINT_RULES = 1 << 6,
-    DRA_EXTENDED_RESOURCE = 1 << 7,
-    DRA_BINDING_CONDITIONS = 1 << 8,
+    DRA_CORE = 1 << GATE_DRA,
+    DRA_PRIORITIZED_LIST = 1 << GATE_DRA_PRIORITIZED_LIST,
+    DRA_ADMIN_ACCESS = 1 << GATE_DRA_ADMIN_ACCESS,
+    DRA_PARTITIONABLE_DEVICES = 1 << GATE_DRA_PARTITIONABLE_DEVICES,
+    DRA_CONSUMABLE_CAPACITY = 1 << GATE_DRA_CONSUMABLE_CAPACITY,
+    DRA_DEVICE_TAINTS = 1 << GATE_DRA_DEVICE_TAINTS,
+    DRA_DEVICE_TAINT_RULES = 1 << GATE_DRA_DEVICE_TAINT_RULES,
+    DRA_EXTENDED_RESOURCE = 1 << GATE_DRA_EXTENDED_RESOURCE,
+    DRA_BINDING_CONDITIONS = 1 << GATE_DRA_BINDING_CONDITIONS,
 };
 
 /* What every object of the group begins with. */
@@ -47,6 +48,7 @@ enum dra_attribute_type {
     DRA_BOOL,
     DRA_STRING,
     DRA_VERSION,
+    DRA_UNKNOWN_TYPE,
 };
 
 struct dra_attribute {

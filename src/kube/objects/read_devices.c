@@ -83,7 +83,7 @@ static LIST(struct dra_attribute) read_attributes(struct reader *r, const struct
             attribute.text = value_text(r, value);
         } else {
             note_unknown_value(r, "type of attribute", value->key);
-            continue;
+            attribute.type = DRA_UNKNOWN_TYPE;
         }
         list_add(r->atoms, ATOM_OF(r->atoms, struct dra_attribute, &attribute));
     }
@@ -489,6 +489,7 @@ void read_device_object(struct reader *r, const struct doc *doc, void *into)
     else if (own.failed)
         object->unmodelled = atom_format(r->atoms, "cannot be read: %s", err.message);
     object->object.is_unreadable = own.failed;
+    kube_of(r)->version.seen_gates |= object->object.proposed ? 0 : (uint32_t)object->features;
 }
 
 LIST(struct pod_claim) read_pod_claims(struct reader *r, const struct doc *spec)

@@ -98,14 +98,6 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
     spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
 }
 
-static const char *find_unmodelled(struct reader *r, const struct doc *doc)
-{
-    if (field_first(r, doc, "resourceClaims", DOC_LIST))
-        return atom_text(r->atoms, "claims devices through dynamic resource allocation, which "
-                                   "stowplan does not model");
-    return r->unknown_field;
-}
-
 /* Returns a description if the pod asks an add-on for a fraction of a GPU, or NULL. Such add-ons do
  * their own accounting, which the pod's requests do not show. */
 static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
@@ -182,14 +174,15 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .security = read_pod_security(r, holder),
         .priority = value_integer(r, priority, 0, INT32_MIN, INT32_MAX),
         .has_priority = priority != NULL,
-        .never_preempts = field_known_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0) != 0,
+        .never_preempts =
+            field_known_choice(r, doc, "preemptionPolicy", "PreemptLowerPriority Never", 0) != 0,
         .host_network = field_bool(r, doc, "hostNetwork"),
         .deadline_seconds =
             value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
         .tolerates_unreachable = tolerates_unreachable(r, doc),
     };
-    /* An unknown value in the fields above is read as the one that allows the least, so a yes stands.
-     * One in the fields below could change any answer about the pod. */
+    /* An unknown value in the fields above is read as the one that allows the least, so a yes
+     * stands. One in the fields below could change any answer about the pod. */
     const char *narrowing = field_take_unknown(r);
     spec.volumes = read_pod_volumes(r, doc);
     spec.terms = read_pod_terms(r, affinity);
@@ -207,7 +200,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     read_gated_fields(r, doc, &spec);
     if (status)
         read_held_resources(r, doc, status, &spec);
-    spec.unmodelled = find_unmodelled(r, doc);
+    spec.unmodelled = r->unknown_field;
     note_unknown_values(r, narrowing, &spec);
     spec.unmodelled_add_on = find_gpu_sharing(r, holder, &spec);
     return spec;
@@ -301,7 +294,7 @@ static struct pod_spec read_spec_and_labels(struct reader *r, const struct doc *
     if (field_take_unknown(r))
         return read_spec_and_labels(r, doc, status, pod, NULL);
     if (r->unknown_field)
-        spec.unmodelled = find_unmodelled(r, own);
+        spec.unmodelled = r->unknown_field;
     pod->labels = remembered_pod_has_labels_of(last, doc)
                       ? last->labels
                       : read_pod_labels(r, metadata, &pod->object);
@@ -343,7 +336,8 @@ void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct r
     if (!pod->node)
         read_scheduling_status(r, status, pod);
     else
-        pod->bound_at = field_time(r, field_find_item(r, status, "conditions", "type", "PodScheduled"),
-                                   "lastTransitionTime", 0);
+        pod->bound_at =
+            field_time(r, field_find_item(r, status, "conditions", "type", "PodScheduled"),
+                       "lastTransitionTime", 0);
     read_pod_metadata(r, metadata, pod);
 }

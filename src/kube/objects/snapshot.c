@@ -106,7 +106,7 @@ static struct doc *annotations_of(struct arena *arena, struct doc *object)
 }
 
 static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
-                        bool is_pod);
+                        bool names_unknown_fields);
 
 /* Replaces a StorageClass's parameters with their fingerprint, because they may name secrets. */
 static struct doc *as_fingerprint(struct arena *arena, const struct doc *map)
@@ -133,10 +133,10 @@ static struct doc *trim_template(struct arena *arena, const struct doc *template
     return kept;
 }
 
-/* Copies the fields that `filter` keeps. In a pod, the names of unknown fields are kept too,
- * because such a field makes the answer "cannot tell". */
+/* Copies the fields that `filter` keeps. In a pod or a device, the names of unknown fields are
+ * kept too, because such a field makes the answer "cannot tell". */
 static struct doc *trim(struct arena *arena, const struct doc *doc, const struct doc_filter *filter,
-                        bool is_pod)
+                        bool names_unknown_fields)
 {
     if (!filter->children || doc->type < DOC_LIST)
         return doc_copy(arena, doc);
@@ -150,8 +150,8 @@ static struct doc *trim(struct arena *arena, const struct doc *doc, const struct
         else if (field->key && child->type == DOC_MAP && text_is(child->key, "parameters"))
             tail = append(kept, tail, as_fingerprint(arena, child));
         else if (field->key && !field->drop)
-            tail = append(kept, tail, trim(arena, child, field, is_pod));
-        else if (!field->key && filter->unlisted == KEEPS_KEY && is_pod)
+            tail = append(kept, tail, trim(arena, child, field, names_unknown_fields));
+        else if (!field->key && filter->unlisted == KEEPS_KEY && names_unknown_fields)
             tail = append(kept, tail, make_doc(arena, child->key, DOC_NULL, "null"));
     }
     return kept;
@@ -171,7 +171,8 @@ static void save_references(struct arena *arena, const struct doc *workload, str
 
 const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object)
 {
-    struct doc *kept = trim(arena, object, &kube_fields, kind == KIND_POD);
+    struct doc *kept =
+        trim(arena, object, &kube_fields, kind == KIND_POD || kind_has(kind, KIND_IS_FOR_DEVICES));
     if (kept->type == DOC_MAP) {
         set_child(arena, kept, "kind", DOC_TEXT, kind_info(kind)->name);
         set_child(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);

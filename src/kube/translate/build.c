@@ -6,6 +6,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/objects/node_load.h"
+#include "kube/translate/allocations.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/index.h"
 #include "kube/translate/proposals.h"
@@ -55,7 +56,8 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
             return error_set(err, STOW_ERANGE, "with %s, more than %d pods run on the node %s",
                              kube_describe(kube, &pod->object), MAX_PODS_ON_NODE, pod->node);
         TRY(kube_add_pod(kube, pod, err));
-        stow_status status = task_bind(kube->cluster, pod->engine.task, node, NULL);
+        stow_status status =
+            task_bind(kube->cluster, pod->engine.task, node, allocations_of_pod(kube, pod));
         return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
     }
     /* It is normal for a terminating pod to outlast its node. */
@@ -91,7 +93,8 @@ static void note_incomplete_dump(struct kube *kube)
 /* Returns the newest time in the dump, which serves as "now" if no time is given. */
 static int64_t latest_time(struct kube *kube)
 {
-    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP, KIND_NATIVE_GROUP};
+    static const enum kind timed[] = {KIND_POD, KIND_VOLCANO_GROUP, KIND_COSCHEDULING_GROUP,
+                                      KIND_NATIVE_GROUP};
     int64_t latest = node_load_newest_time(kube);
     for (size_t i = 0; i < COUNT_OF(timed); i++)
         EACH_OBJECT (struct object, object, &kube->store, timed[i])
@@ -102,7 +105,8 @@ static int64_t latest_time(struct kube *kube)
 /* A node or a bound pod that could not be read may hold any room. */
 static void note_unreadable_objects(struct kube *kube)
 {
-    EACH_OF (const struct object_id, id, kube->store.unknown_values.at, kube->store.unknown_values.count) {
+    EACH_OF (const struct object_id, id, kube->store.unknown_values.at,
+             kube->store.unknown_values.count) {
         const struct object *object = store_get(&kube->store, id->kind, id->key);
         if (object && object->is_unreadable && (id->kind == KIND_POD || id->kind == KIND_NODE))
             kube_doubt_unassumable(kube, kube_describe(kube, object), object->unknown_value);
@@ -129,6 +133,8 @@ stow_status kube_build(struct kube *kube, stow_error *err)
     proposals_prepare(kube);
     list_namespaces(kube);
     index_rebuild(kube);
+    device_pools_note_all(kube);
+    device_pools_refresh(kube);
     EACH_OBJECT (struct disruption_budget, budget, &kube->store, KIND_DISRUPTION_BUDGET)
         must_succeed(budget_set(kube->cluster, budget->object.key, budget->allowed));
     note_incomplete_dump(kube);
@@ -148,6 +154,7 @@ stow_status kube_build(struct kube *kube, stow_error *err)
         else if (!pod->object.terminating)
             must_push(&kube->build->pending, pod);
     }
+    allocations_pin_all(kube);
     return STOW_OK;
 }
 

@@ -14,6 +14,7 @@
  *   releases.h       whether a proposal is an install or an upgrade
  *   proposed_node.h  doubts about proposed Nodes
  *   storage.h        matching claims with volumes
+ *   device_state.h   dynamic resource allocation, with a list of its files
  *   variants.h       asking a question once for each variant
  *   index.h          indexes over the store
  *   batch_hooks.h    calls up into kube/batch

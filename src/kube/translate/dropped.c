@@ -5,6 +5,7 @@
 #include "kube/objects/deploy_items.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/device_pools.h"
 #include "sched/plugins/clauses.h"
 
 /* Returns the release that has a dumped object, as "namespace/name", or NULL. A ReplicaSet only
@@ -99,7 +100,8 @@ static bool acts_on_proposal(struct kube *kube, const struct object *object)
         return is_proposed(kube, ((const struct vertical_autoscaler *)object)->target);
     default:
         return object->kind == KIND_LIMIT_RANGE || object->kind == KIND_STORAGE_CLASS ||
-               object->kind == KIND_WEBHOOK_CONFIG || object->kind == KIND_QUEUE;
+               object->kind == KIND_WEBHOOK_CONFIG || object->kind == KIND_QUEUE ||
+               kind_has(object->kind, KIND_IS_FOR_DEVICES);
     }
 }
 
@@ -170,11 +172,12 @@ void dropped_apply(struct kube *kube)
     for (size_t i = 0; kube->proposal.is_whole && i < kube->proposal.dropped.count; i++) {
         struct dropped_object dropped = kube->proposal.dropped.at[i];
         struct object *object = store_get(&kube->store, dropped.kind, dropped.key);
-        if (dropped.kind == KIND_CLAIM) {
+        if (dropped.kind == KIND_CLAIM || dropped.kind == KIND_RESOURCE_CLAIM) {
             object->terminating = true;
         } else if (dropped.kind == KIND_AUTOSCALER || dropped.kind == KIND_VERTICAL_AUTOSCALER ||
                    dropped.kind == KIND_STORAGE_CLASS || dropped.kind == KIND_SERVICE ||
-                   dropped.kind == KIND_QUEUE) {
+                   dropped.kind == KIND_QUEUE || kind_has(dropped.kind, KIND_IS_FOR_DEVICES)) {
+            device_pools_note(kube, object, false);
             store_remove(&kube->store, dropped.kind, dropped.key);
             batch_hooks_object_changed(kube, dropped.kind, dropped.key);
         }

@@ -19,24 +19,6 @@ static void index_selector(struct kube *kube, struct selector_index *index, sele
         selector_index_remove(index, whole, object);
 }
 
-/* Adds `key` to, or removes it from, the sorted list that `index` has under `name`. */
-static void index_key(struct kube *kube, struct map *index, const char *name, const char *key,
-                      bool adds)
-{
-    LIST(char) keys = map_get(index, name);
-    size_t begin = list_begin(kube->atoms);
-    EACH (i, keys)
-        if (keys[i] != key)
-            list_add(kube->atoms, keys[i]);
-    if (adds)
-        list_add(kube->atoms, key);
-    keys = list_end_sorted(kube->atoms, begin, text_order);
-    if (keys && name)
-        must_have_memory(map_put(index, name, keys));
-    else
-        map_remove(index, MAP_KEY(name));
-}
-
 static void index_object(struct kube *kube, const struct object *object, bool adds)
 {
     const struct disruption_budget *budget = (const void *)object;
@@ -62,8 +44,10 @@ static void index_object(struct kube *kube, const struct object *object, bool ad
             must_have_memory(map_put(&kube->index->limited_drivers, node->limits[i]->driver, kube));
         break;
     case KIND_VOLUME_ATTACHMENT:
-        index_key(kube, &kube->index->attachments_by_node, attachment->node, object->key, adds);
-        index_key(kube, &kube->index->attachments_by_volume, attachment->volume, object->key, adds);
+        list_map_change(kube->atoms, &kube->index->attachments_by_node, attachment->node,
+                        object->key, adds);
+        list_map_change(kube->atoms, &kube->index->attachments_by_volume, attachment->volume,
+                        object->key, adds);
         break;
     default:
         break;

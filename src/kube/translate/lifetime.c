@@ -4,6 +4,7 @@
 #include "kube/objects/node_load.h"
 #include "kube/translate/batch_hooks.h"
 #include "kube/translate/build.h"
+#include "kube/translate/device_pools.h"
 #include "kube/translate/hooks.h"
 #include "sched/queue/sjf.h"
 
@@ -59,6 +60,7 @@ static void free_layers(struct kube *kube)
     index_forget_memos(kube);
     index_free(kube->index);
     vec_free(&kube->translate->unsure_terms);
+    device_state_free(kube);
     free(kube->translate);
     vec_free(&kube->build->pod_of_task);
     vec_free(&kube->build->pending);
@@ -122,6 +124,7 @@ void kube_mark_atoms(struct kube *kube)
     atom_mark_all(&kube->names, sizeof kube->names / sizeof(void *));
     atom_mark_all(kube->translate->unsure_terms.at, kube->translate->unsure_terms.count);
     atom_mark(kube->match_nothing);
+    device_state_collect(kube);
     atom_mark(kube->translate->score_defaults);
     atom_mark_keys(&kube->index->limited_drivers);
 }

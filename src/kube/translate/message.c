@@ -2,6 +2,8 @@
  * cause. */
 #include "kube/translate/message.h"
 
+#include "kube/admission/device_admission.h"
+#include "kube/translate/device_messages.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
 
@@ -29,6 +31,10 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_AFFINITY] = "node(s) didn't match pod affinity rules",
     [REASON_ANTI_AFFINITY] = "node(s) didn't match pod anti-affinity rules",
     [REASON_EXISTING_ANTI_AFFINITY] = "node(s) didn't satisfy existing pods anti-affinity rules",
+    [REASON_CLAIM_ELSEWHERE] = "resourceclaim not available on the node",
+    [REASON_DEVICES] = "cannot allocate all claims",
+    [REASON_DEVICE_ERROR] = "an error ended the allocation of devices",
+    [REASON_DEVICES_UNDECIDED] = "node(s) had devices that stowplan cannot judge",
     [REASON_CPU_LOAD] = "the CPU load of the node exceeds the upper limit.",
     [REASON_MEMORY_LOAD] = "the memory load of the node exceeds the upper limit.",
 };
@@ -264,6 +270,18 @@ static uint32_t take_reserved_nodes(struct kube *kube, const struct task_class *
     return reserved;
 }
 
+/* Returns what the PostFilter of DynamicResources says. It knows a pod's claims only if the pod has
+ * passed PreFilter. */
+static const char *deallocation_text(struct kube *kube, const struct pod *pod,
+                                     const struct filter *cause)
+{
+    if (!spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES) ||
+        (cause && cause->reason == REASON_FRONTEND_MESSAGE))
+        return "no new claims to deallocate";
+    return device_claim_to_deallocate(kube, pod) ? "deallocation of ResourceClaim completed"
+                                                 : "still not schedulable";
+}
+
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
                                      bool preemption_found_a_node)
 {
@@ -274,6 +292,13 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
     must_succeed(task_class_of(cluster, pod->engine.task, &class));
     uint32_t *refusals = must_array(class->filter_count, uint32_t);
     must_succeed(diagnose_nodes(cluster, class, pod->engine.task, refusals, NULL));
+
+    struct device_failure error =
+        device_first_failure(kube, class, pod, refusals, REASON_DEVICE_ERROR);
+    if (error.cause != DEVICE_CAUSE_NONE) {
+        free(refusals);
+        return (struct refusal){device_error_message(kube, pod, &error)};
+    }
 
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
@@ -292,7 +317,8 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
     }
     bool preemption_failed = class->spec->profile->eviction && !preemption_found_a_node;
     if (pod->engine.translation->profile->has_dynamic_resources && !preemption_found_a_node)
-        text_add(&message, " no new claims to deallocate%s", preemption_failed ? "," : "");
+        text_add(&message, " %s%s", deallocation_text(kube, pod, main_filter),
+                 preemption_failed ? "," : "");
     if (preemption_failed) {
         text_add(&message, " ");
         add_preemption(kube, &message, class, pod->engine.task);
@@ -314,7 +340,9 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
 
 struct refusal message_not_created(struct kube *kube, const char *why)
 {
-    const char *message = atom_format(kube->atoms, "would not be created: %s", why);
+    const char *message = text_begins(why, CLAIM_IS_FORBIDDEN)
+                              ? why
+                              : atom_format(kube->atoms, "would not be created: %s", why);
     const char *amounts = strstr(message, ", requested: ");
     return (struct refusal){
         message, NULL,

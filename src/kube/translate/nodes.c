@@ -1,8 +1,9 @@
-/* Translates a Node, with its CSINode and VolumeAttachments, to the engine's node. */
+/* Translates a Node, with its CSINode, VolumeAttachments and devices, to the engine's node. */
 #include "kube/translate/nodes.h"
 
 #include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/device_pools.h"
 #include "kube/translate/tasks.h"
 
 /* Returns the node's volume limits, each with the volumes that are attached. Those count against
@@ -39,6 +40,12 @@ static bool has_unique_keys(label_list labels)
 
 stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
 {
+    return kube_put_node_like(kube, node, node->object.key, err);
+}
+
+stow_status kube_put_node_like(struct kube *kube, const struct kube_node *node, const char *like,
+                               stow_error *err)
+{
     struct atoms *atoms = kube->atoms;
     const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
     kube->build->has_unreachable_node |= node->is_unreachable;
@@ -60,6 +67,7 @@ stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_
     struct node_def def = {node->object.key, node->labels,
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
+    def.device_pools = device_pools_of_node(kube, like);
     if (csi && csi->limits) {
         const struct label *limits = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
                                                 limits_with_attached_volumes(kube, csi));

@@ -4,9 +4,11 @@
 
 #include "kube/admission/admission_state.h"
 #include "kube/admission/object_admission.h"
+#include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/device_proposals.h"
 #include "kube/translate/dropped.h"
 #include "kube/translate/hooks.h"
 #include "kube/translate/index.h"
@@ -98,6 +100,9 @@ static void keep_status(struct object *object, const struct object *old)
         ((struct pod_group *)object)->phase = ((const struct pod_group *)old)->phase;
         object->created = old->created;
         break;
+    case KIND_DEVICE_CLASS:
+        object->created = old->created;
+        break;
     case KIND_AUTOSCALER:
         ((struct autoscaler *)object)->desired_replicas =
             ((const struct autoscaler *)old)->desired_replicas;
@@ -125,7 +130,7 @@ static stow_status apply_object(struct kube *kube, struct object *object, stow_e
         must_push(&kube->proposal.budgets, object);
         return STOW_OK;
     }
-    if (kind == KIND_VOLUME && old) {
+    if (old && (kind == KIND_VOLUME || device_proposal_keeps(old, object))) {
         free(object);
         return STOW_OK;
     }
@@ -135,6 +140,10 @@ static stow_status apply_object(struct kube *kube, struct object *object, stow_e
         keep_declared_features(kube, (struct kube_node *)object, (const struct kube_node *)old);
     if (kind == KIND_NODE)
         proposed_node_note_doubts(kube, (const struct kube_node *)object);
+    if (kind == KIND_RESOURCE_QUOTA)
+        quota_forget_usage(kube, object->namespace);
+    if (kind_has(kind, KIND_IS_FOR_DEVICES))
+        device_proposal_note(kube, old, object);
     store_put(&kube->store, object);
     batch_hooks_object_changed(kube, kind, object->key);
     return kind == KIND_NODE ? kube_put_node(kube, (const struct kube_node *)object, err) : STOW_OK;
@@ -189,6 +198,7 @@ stow_status proposals_apply(struct kube *kube, stow_error *err)
     dropped_apply(kube);
     TRY(apply_each(kube, is_applied_before_claims, err));
     index_rebuild(kube);
+    TRY(device_proposals_finish(kube, err));
     EACH_IN (i, &kube->proposal.objects)
         if (kube->proposal.objects.at[i]->kind == KIND_CLAIM)
             storage_add_claim(kube, (struct claim *)take_proposal(kube, i));

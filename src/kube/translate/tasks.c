@@ -1,6 +1,7 @@
 /* Combines a pod's translation with what differs between replicas, such as budgets and age. */
 #include "kube/translate/tasks.h"
 
+#include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/batch_hooks.h"
 
@@ -84,10 +85,25 @@ void kube_remove_pod(struct kube *kube, struct pod *pod)
 
 stow_status kube_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
 {
+    if (!pod->node && !pod->object.proposed)
+        quota_admit_missing_claims(kube, pod);
     TRY(kube_translate_pod(kube, pod, err));
     struct task_def def = kube_task_def(kube, pod);
     kube_add_task(kube, pod, &def);
     return STOW_OK;
+}
+
+/* Returns why the free devices are not known, or NULL. Of several causes, it takes the first by
+ * name. */
+static const char *why_devices_are_unknown(struct kube *kube)
+{
+    const struct map_slot *first = NULL, *slot;
+    for (size_t cursor = 0; (slot = map_next(&kube->translate->devices.unknowns, &cursor));)
+        if (!first || strcmp(map_key_pointer(slot), map_key_pointer(first)) < 0)
+            first = slot;
+    return first ? atom_format(kube->atoms, "needs devices, and %s %s",
+                               (const char *)map_key_pointer(first), (const char *)first->constant)
+                 : NULL;
 }
 
 enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reason)
@@ -97,6 +113,11 @@ enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reas
         *reason = atom_format(kube->atoms, "the dump holds no nodes; %s",
                               kube_how_to_add(kube, KIND_NODE));
         return ALL_IS_UNSURE;
+    }
+    if (kube->translate->devices.unknowns.count && pod->engine.translation->doubt < YES_IS_UNSURE &&
+        spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES)) {
+        *reason = why_devices_are_unknown(kube);
+        return YES_IS_UNSURE;
     }
     EACH_IN (i, &kube->translate->unsure_terms) {
         if (pod->engine.translation->doubt < YES_IS_UNSURE &&

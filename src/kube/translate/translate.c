@@ -95,18 +95,23 @@ static quantities total_requests(const struct translator *t)
     return quantities_merge(t->atoms, total, pod->overhead, ADD_UP);
 }
 
-static void translate_requests(struct translator *t)
+/* Returns the requests that a DeviceClass may serve. */
+static const struct amount *translate_requests(struct translator *t)
 {
     const struct kube_profile *profile = t->result.profile;
     quantities total = total_requests(t);
-    struct amount_list requests = {0};
+    struct amount_list requests = {0}, served = {0};
     add_amount(t, t->kube->names.pods, (millis)(t->pod->fills_node ? UINT32_MAX : 1) * 1000,
                &requests);
     EACH (i, total) {
         const char *name = total[i]->name;
+        bool is_served =
+            !resource_gets_no_column(t->kube->cluster, name) && translate_serving_class(t, name);
         if (resource_is_tracked(name))
             add_amount(t, name, quantity_millis(total[i]),
-                       is_ignored(profile, name) ? &t->charges : &requests);
+                       is_served || is_ignored(profile, name) ? &t->charges : &requests);
+        if (is_served)
+            add_amount(t, name, quantity_millis(total[i]), &served);
         if (list_has(profile->extender_resources, name))
             translator_doubt(
                 t, YES_IS_UNSURE,
@@ -116,6 +121,7 @@ static void translate_requests(struct translator *t)
     translate_sizes(t, total);
     if (profile->follows_version && kube_is_at_least(t->kube, 36))
         t->draft.clauses[CLAUSE_BALANCE_CHANGE] = t->kube->names.cpu;
+    return finish_amounts(t, &served);
 }
 
 /* When every term names its nodes, upstream's NodeAffinity.PreFilter leaves all others out. */
@@ -236,14 +242,16 @@ struct translation_key {
     const char *namespace;
     selector default_selector;
     const char *name; /* set only if the pod has ephemeral claims, which are named after it */
+    LIST(struct claim_source) claims;
+    const char *claims_refusal; /* why the claims that a dumped pod lacks cannot be created */
     struct translation_overrides overrides;
     /* The enum kind of the pod's controller if the dump does not list that kind, or else
      * KIND_NONE. */
     int64_t lacks_controller;
 };
 ATOM_LAYOUT(struct translation_key,
-            LINKS(spec, namespace, default_selector, name, overrides.doubt_reason,
-                  overrides.assumed, overrides.charges),
+            LINKS(spec, namespace, default_selector, name, claims, claims_refusal,
+                  overrides.doubt_reason, overrides.assumed, overrides.charges),
             NUMBERS(overrides.doubt, overrides.priority, overrides.has_priority, lacks_controller));
 
 static stow_status translate(struct kube *kube, const struct translation_key *key,
@@ -278,13 +286,15 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
                              atom_format(t.atoms, "default spreading needs its controller; %s",
                                          kube_how_to_add(kube, (enum kind)key->lacks_controller)));
     }
-    translate_requests(&t);
+    const struct amount *served = translate_requests(&t);
     translate_nodes(&t);
     translate_ports(&t);
     translate_volumes(&t, key->name);
     translate_spreads(&t, key->default_selector);
     translate_terms(&t);
     translate_images(&t);
+    t.precondition = t.precondition ? t.precondition : key->claims_refusal;
+    translate_devices(&t, key->claims, served);
     translator_end_lists(&t);
     if (t.precondition)
         t.draft.clauses[CLAUSE_PRECONDITIONS] =
@@ -332,6 +342,10 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, pod_claim_stem(pod));
+    if (pod->spec->device_claims)
+        key.claims = pod_claim_sources(kube, pod);
+    if (!pod->node && !pod->object.proposed)
+        key.claims_refusal = map_get(&kube->admission->missing_claims, pod->object.key);
     const void *atom = ATOM_OF(kube->atoms, struct translation_key, &key);
     *out = map_get(&kube->translate->translations, atom);
     if (*out)

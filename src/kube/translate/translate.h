@@ -6,6 +6,7 @@
 #include "kube/admission/admission_state.h"
 #include "kube/config/scheduler_config.h"
 #include "kube/translate/amounts.h"
+#include "kube/translate/device_state.h"
 #include "kube/translate/index.h"
 
 /* How far an answer about a pod can be trusted. Later values are more serious. */
@@ -55,6 +56,9 @@ struct translate_state {
     struct map translations;  /* memo: all that a translation depends on -> the translation */
     struct map storage_memos; /* memos of storage.c and variants.c, whose keys never coincide */
     struct variant_choice zone_variant;
+    struct device_state devices;
+    /* Answers are about the real Volcano and YuniKorn, and not about stowplan in their place. */
+    bool predicts_batch_schedulers;
 };
 
 #endif

@@ -1,6 +1,5 @@
 /* Translates a pod's volumes for the four volume plugins: VolumeRestrictions, NodeVolumeLimits,
  * VolumeBinding and VolumeZone. */
-#include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/objects/read.h"
 #include "kube/translate/storage.h"
@@ -39,23 +38,13 @@ static void fail(struct volumes *v, enum failure failure, const char *text)
         v->failures[failure] = text;
 }
 
-/* Returns whether the dump lists the kind. If it does not, any answer about the pod is in doubt. */
-static bool need_kind(struct translator *t, enum kind kind, const char *what)
-{
-    if (store_was_listed(&t->kube->store, kind))
-        return true;
-    translator_doubt(t, ALL_IS_UNSURE,
-                     atom_format(t->atoms, "needs %s, and the dump holds no %s objects at all; %s",
-                                 what, kind_info(kind)->name, kube_how_to_add(t->kube, kind)));
-    return false;
-}
-
 static void require_driver(struct translator *t, const char *name)
 {
     struct kube *kube = t->kube;
     const struct csi_driver *driver = store_get(&kube->store, KIND_CSI_DRIVER, name);
     if (driver && driver->must_be_installed && kube_gate_in_use(kube, GATE_VOLUME_LIMIT_SCALING) &&
-        need_kind(t, KIND_CSI_NODE, atom_format(t->atoms, "a node with the CSI driver %s", name)))
+        translator_need_kind(t, ALL_IS_UNSURE, KIND_CSI_NODE,
+                             atom_format(t->atoms, "a node with the CSI driver %s", name)))
         translator_add(t, CLAUSE_CSI_DRIVERS,
                        ATOM(t->atoms, struct node_constraint,
                             kube_nodes_listing(kube, KEY_DRIVERS, name), name, REASON_NO_DRIVER));
@@ -156,7 +145,8 @@ static void use_bound_claim(struct volumes *v, const struct claim *claim, bool i
                            REASON_VOLUME_AFFINITY);
         if (!is_ephemeral)
             require_zones(t, volume);
-    } else if (need_kind(t, KIND_VOLUME, atom_format(t->atoms, "the volume %s", claim->volume))) {
+    } else if (translator_need_kind(t, ALL_IS_UNSURE, KIND_VOLUME,
+                                    atom_format(t->atoms, "the volume %s", claim->volume))) {
         fail(v, VOLUME_ABSENT,
              atom_format(t->atoms, "persistentvolume \"%s\" not found", claim->volume));
     }
@@ -188,9 +178,10 @@ static void use_unbound_claim(struct volumes *v, const struct claim *claim)
                                                 "it in any zone before the pod is placed",
                                                 class_name));
     } else if (class || claim->volume || (class_name ? !*class_name : !claim->object.proposed) ||
-               need_kind(t, KIND_STORAGE_CLASS,
-                         class_name ? atom_format(t->atoms, "the storage class %s", class_name)
-                                    : "the default storage class")) {
+               translator_need_kind(t, ALL_IS_UNSURE, KIND_STORAGE_CLASS,
+                                    class_name
+                                        ? atom_format(t->atoms, "the storage class %s", class_name)
+                                        : "the default storage class")) {
         fail(v, CLAIM_UNBOUND,
              atom_text(t->atoms, "pod has unbound immediate PersistentVolumeClaims"));
     }
@@ -214,7 +205,8 @@ static void use_claim(struct volumes *v, const char *name, bool is_ephemeral)
     const struct claim *claim = store_get(&t->kube->store, KIND_CLAIM, key);
     translator_depend_on(t, key);
     if (!claim) {
-        if (!need_kind(t, KIND_CLAIM, atom_format(atoms, "the claim %s", key)))
+        if (!translator_need_kind(t, ALL_IS_UNSURE, KIND_CLAIM,
+                                  atom_format(atoms, "the claim %s", key)))
             return;
         if (is_ephemeral)
             fail(v, CLAIM_UNUSABLE,
@@ -276,12 +268,13 @@ static void add_unbound_claim(struct volumes *v, const struct claim *claim)
         unbound.can_provision = class->allowed_nodes;
         unbound.has_capacity = storage_nodes_with_capacity(kube, claim, class);
     } else if (!unbound.free_volumes) {
-        need_kind(t, KIND_VOLUME,
-                  atom_format(t->atoms, "a volume of the class %s", class->object.key));
+        translator_need_kind(t, ALL_IS_UNSURE, KIND_VOLUME,
+                             atom_format(t->atoms, "a volume of the class %s", class->object.key));
     }
     if (unbound.has_capacity)
-        need_kind(t, KIND_STORAGE_CAPACITY,
-                  atom_format(t->atoms, "storage capacity in the class %s", class->object.key));
+        translator_need_kind(
+            t, ALL_IS_UNSURE, KIND_STORAGE_CAPACITY,
+            atom_format(t->atoms, "storage capacity in the class %s", class->object.key));
     unbound.is_shared = (claim->spec->access_modes & (READ_ONLY_MANY | READ_WRITE_MANY)) != 0;
     if (t->result.profile->follows_version && kube_gate(kube, GATE_STORAGE_CAPACITY_SCORING)) {
         unbound.class_name = class->object.key;

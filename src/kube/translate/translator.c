@@ -1,6 +1,8 @@
 /* Adds clauses, doubts and dependencies to a translation in progress. */
 #include "kube/translate/translator.h"
 
+#include "kube/objects/kinds.h"
+
 void translator_doubt(struct translator *t, enum doubt doubt, const char *reason)
 {
     if (reason && doubt > t->result.doubt) {
@@ -18,6 +20,16 @@ void translator_doubt_unless(struct translator *t, enum assumption assumption, c
         translator_doubt(t, YES_IS_UNSURE, reason);
         t->result.assumption = assumption;
     }
+}
+
+bool translator_need_kind(struct translator *t, enum doubt doubt, enum kind kind, const char *what)
+{
+    if (store_was_listed(&t->kube->store, kind))
+        return true;
+    translator_doubt(t, doubt,
+                     atom_format(t->atoms, "needs %s, and the dump holds no %s objects at all; %s",
+                                 what, kind_info(kind)->name, kube_how_to_add(t->kube, kind)));
+    return false;
 }
 
 static void add_to(struct translator *t, void *list, const void *item)

@@ -2,6 +2,7 @@
 #ifndef KUBE_TRANSLATE_TRANSLATOR_H
 #define KUBE_TRANSLATE_TRANSLATOR_H
 
+#include "kube/translate/pod_claims.h"
 #include "kube/translate/translate.h"
 
 /* An item that is to join one of the lists in a struct translator. */
@@ -29,6 +30,8 @@ struct translator {
 void translator_doubt(struct translator *t, enum doubt doubt, const char *reason);
 /* Adds a doubt of the level YES_IS_UNSURE, unless the user has accepted `assumption`. */
 void translator_doubt_unless(struct translator *t, enum assumption assumption, const char *reason);
+/* Returns whether the dump lists the kind. If it does not, it adds a doubt of that level. */
+bool translator_need_kind(struct translator *t, enum doubt doubt, enum kind kind, const char *what);
 void translator_assume(struct translator *t, const char *text);
 /* Records that the translation depends on the object with this key, which may be NULL. */
 void translator_depend_on(struct translator *t, const char *key);
@@ -48,5 +51,11 @@ void translate_terms(struct translator *t);
 /* `default_selector` selects the pods that default spreading counts; NULL turns that off. */
 void translate_spreads(struct translator *t, selector default_selector);
 void translate_volumes(struct translator *t, const char *pod_name);
+
+/* These are in translate_devices.c. The first returns the class that serves the pod's requests for
+ * a resource on the nodes that do not list it, or NULL. `served` has those requests. */
+const struct device_class *translate_serving_class(struct translator *t, const char *resource);
+void translate_devices(struct translator *t, LIST(struct claim_source) sources,
+                       const struct amount *served);
 
 #endif

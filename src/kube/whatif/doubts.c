@@ -7,6 +7,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/translate/message.h"
+#include "kube/whatif/device_doubts.h"
 #include "kube/whatif/unknown_values.h"
 
 static const char *name_of(struct kube *kube, const struct pod *pod)
@@ -20,10 +21,29 @@ static const char *add_on_reason(struct kube *kube, const struct pod *pod)
                        pod->spec->unmodelled_add_on);
 }
 
+/* Returns the more serious of the doubts about the pod's translation and about its devices. */
+static enum doubt doubt_of_result(struct kube *kube, const struct pod *pod, bool fits,
+                                  const char **reason, enum assumption *assumption)
+{
+    const struct translation *translation = pod->engine.translation;
+    enum doubt doubt = pod_doubt(kube, pod, reason),
+               of_result = fits ? YES_IS_UNSURE : ALL_IS_UNSURE;
+    *assumption = *reason == translation->doubt_reason ? (enum assumption)translation->assumption
+                                                       : NOT_ASSUMABLE;
+    struct device_doubt of_devices =
+        doubt < of_result ? device_doubt_of(kube, pod, fits) : (struct device_doubt){0};
+    if (!of_devices.reason)
+        return doubt;
+    *reason = of_devices.reason;
+    *assumption = of_devices.assumption;
+    return of_result;
+}
+
 enum doubt doubts_of_pod(struct kube *kube, const struct pod *pod, const char **reason)
 {
+    enum assumption unused;
     if (!pod->spec->unmodelled_add_on || notes_is_accepted(&kube->notes, ASSUME_ADD_ONS))
-        return pod_doubt(kube, pod, reason);
+        return doubt_of_result(kube, pod, pod_node_id(kube, pod) != NO_NODE, reason, &unused);
     *reason = add_on_reason(kube, pod);
     return ALL_IS_UNSURE;
 }
@@ -109,15 +129,12 @@ void doubts_note_gates(struct kube *kube, const struct pod *pod)
 enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
 {
     const char *reason;
-    enum doubt doubt = pod_doubt(kube, pod, &reason);
-    bool is_from_translation = reason == pod->engine.translation->doubt_reason;
+    enum assumption assumption;
+    enum doubt doubt = doubt_of_result(kube, pod, fits, &reason, &assumption);
     EACH (i, pod->engine.translation->assumed)
         kube_assume(kube, pod->engine.translation->assumed[i]);
     if (doubt != NO_DOUBT)
-        kube_doubt(kube,
-                   is_from_translation ? (enum assumption)pod->engine.translation->assumption
-                                       : NOT_ASSUMABLE,
-                   name_of(kube, pod), reason);
+        kube_doubt(kube, assumption, name_of(kube, pod), reason);
     if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))
         doubt = ALL_IS_UNSURE;
@@ -127,6 +144,7 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
     if (fits) {
         note_refused_lists(kube, pod);
         note_scheduler(kube, pod);
+        device_doubts_note_assumptions(kube, pod);
         note_quota_competitor(kube, pod);
     }
     return doubt == YES_IS_UNSURE && !fits ? NO_DOUBT : doubt;

@@ -6,6 +6,7 @@
 #include "kube/batch/explain.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/device_doubts.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 
@@ -127,6 +128,8 @@ static void report_pod(struct reporter *r, const struct pod *pod)
                          (!pod->whatif.was_already_unschedulable || pod->whatif.is_kept));
     else
         must_push(&r->report->placed, (struct placement){pod, node});
+    if (node != NO_NODE && is_selected)
+        device_doubts_note_grants(kube, pod);
     if (node != NO_NODE && pod->spec->volumes && is_selected)
         attachments_note_doubts(&r->state->attachments, kube, pod);
 }

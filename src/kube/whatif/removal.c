@@ -6,6 +6,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
+#include "kube/translate/allocations.h"
 #include "kube/translate/dropped.h"
 #include "kube/translate/storage.h"
 #include "kube/whatif/doubts.h"
@@ -350,7 +351,8 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
     struct pod *old = kube_pod_of_task(ks->kube, task);
     struct task_impact impact = kube_impact_on(sim, task, how);
     node_id node = task_at(sim->cluster, task)->node;
-    LIST(struct grant) grants = task_grants(sim->cluster, task);
+    LIST(struct grant) grants = task_grants_of_kind(sim->cluster, task, false);
+    LIST(struct grant) devices = task_grants_of_kind(sim->cluster, task, true);
     bool stays_terminating = how == UNREACHABLE;
     if (stays_terminating && old->spec->tolerates_unreachable)
         return;
@@ -363,7 +365,7 @@ static void displace(struct simulation *sim, task_id task, enum removal_mode how
         (stays_terminating ? quota_release_stuck_pod : quota_release_pod)(ks->kube, old);
     kube_remove_pod(ks->kube, old);
     if (stays_terminating) /* no kubelet confirms that the pod has ended */
-        run_state_leave_terminating(&ks->run.state, old, node);
+        run_state_leave_terminating(&ks->run.state, old, node, devices);
     if (impact.kind == IMPACT_REPLACED)
         add_replacement(ks, old, node, grants);
     ks->last_charged = NULL;

@@ -6,6 +6,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/pod_set.h"
+#include "kube/translate/allocations.h"
 #include "kube/translate/message.h"
 
 static void stop(struct run_state *state, struct pod *pod)
@@ -26,9 +27,11 @@ static void stop(struct run_state *state, struct pod *pod)
 static void stop_without_waiting(struct run_state *state, struct pod *pod)
 {
     node_id node = pod->whatif.is_stopped ? NO_NODE : pod_node_id(state->kube, pod);
+    LIST(struct grant) devices =
+        node == NO_NODE ? NULL : task_grants_of_kind(state->kube->cluster, pod->engine.task, true);
     stop(state, pod);
     if (node != NO_NODE && state->kube->cluster->perturbation.shuffle_seed % 4 >= 2)
-        must_push(&state->terminating, run_state_leave_terminating(state, pod, node));
+        must_push(&state->terminating, run_state_leave_terminating(state, pod, node, devices));
 }
 
 static bool is_ready(struct run_state *state, const struct pod *pod)
@@ -168,8 +171,8 @@ static bool blocks(const struct workload_change *change, const struct pod *waiti
     return is_update && pod_ordinal(waiting) > pod_ordinal(next);
 }
 
-/* With maxUnavailable, a parallel set keeps that many updates going. An ordered set starts that many
- * together, once all earlier pods run. */
+/* With maxUnavailable, a parallel set keeps that many updates going. An ordered set starts that
+ * many together, once all earlier pods run. */
 static stow_status advance_one_by_one(struct run_state *state, struct rollout *rollout)
 {
     const struct workload_change *change = rollout->change;
@@ -181,9 +184,11 @@ static stow_status advance_one_by_one(struct run_state *state, struct rollout *r
              (old || change->is_ordered) && !rollout->blocker && i < rollout->waiting.count; i++) {
             if (!blocks(change, rollout->waiting.at[i], change->new_pods.at[rollout->created], old))
                 continue;
-            bool is_same_batch = i >= earlier && rollout->created >= rollout->waiting.count - i &&
-                                 change->old_pods.at[rollout->created - (rollout->waiting.count - i)];
-            if (!old || (change->is_ordered && !is_same_batch) || ++unavailable >= change->max_unavailable)
+            bool is_same_batch =
+                i >= earlier && rollout->created >= rollout->waiting.count - i &&
+                change->old_pods.at[rollout->created - (rollout->waiting.count - i)];
+            if (!old || (change->is_ordered && !is_same_batch) ||
+                ++unavailable >= change->max_unavailable)
                 rollout->blocker = rollout->waiting.at[i];
         }
         if (rollout->blocker)

@@ -7,6 +7,7 @@
 #include "kube/translate/hooks.h"
 #include "kube/translate/proposals.h"
 #include "kube/whatif/barriers.h"
+#include "kube/whatif/deallocation.h"
 #include "kube/whatif/hook_phases.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
@@ -26,7 +27,10 @@ stow_status kube_run_submit_pending(struct kube_run *run)
 
 stow_status kube_run_schedule(struct kube_run *run)
 {
-    return kube_check_sums(plan_run(&run->state.plan), run->state.err);
+    do
+        TRY(kube_check_sums(plan_run(&run->state.plan), run->state.err));
+    while (deallocate_for_pending_pods(run->state.kube));
+    return STOW_OK;
 }
 
 static void forget_rollouts(struct kube_run *run)

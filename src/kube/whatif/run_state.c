@@ -53,7 +53,7 @@ bool run_state_may_fail_to_start(struct run_state *state, const struct pod *pod)
 }
 
 struct pod *run_state_leave_terminating(struct run_state *state, const struct pod *old,
-                                        node_id node)
+                                        node_id node, LIST(struct grant) devices)
 {
     struct kube *kube = state->kube;
     struct pod draft = {old->object,
@@ -76,7 +76,7 @@ struct pod *run_state_leave_terminating(struct run_state *state, const struct po
         task_at(kube->cluster, copy->engine.task)->group->task_count == 1)
         must_push(&state->kept_groups,
                   must(replica_group_join(&kube->cluster->groups, kube->atoms, &def)));
-    must_succeed(task_bind(kube->cluster, copy->engine.task, node, NULL));
+    must_succeed(task_bind(kube->cluster, copy->engine.task, node, devices));
     attachments_add(&state->attachments, kube, copy);
     return copy;
 }

@@ -32,7 +32,7 @@ stow_status run_state_submit(struct run_state *state, struct pod *pod);
 /* Puts a terminating copy of a pod on the node that the pod has just left. The copy still takes
  * room, counts for anti-affinity and holds its claims. Only topology spread ignores it. */
 struct pod *run_state_leave_terminating(struct run_state *state, const struct pod *old,
-                                        node_id node);
+                                        node_id node, LIST(struct grant) devices);
 /* Removes the pods in `terminating`, and returns whether there were any. */
 bool run_state_finish_terminating(struct run_state *state);
 

@@ -122,9 +122,7 @@ class SchedulingTest(DaemonCase):
         claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
         refusal = self.unscheduled_condition(self.plane.create(ours("dra", resourceClaims=claims)))
         self.assertEqual(refusal["reason"], "SchedulerError")
-        self.assertIn(
-            "dynamic resource allocation, which stowplan does not model", refusal["message"]
-        )
+        self.assertIn("needs ResourceClaim default/gpu", refusal["message"])
 
     def test_preemption_nominates_the_node_and_holds_its_capacity(self):
         self.plane.create(make("PriorityClass", "high", value=100))
