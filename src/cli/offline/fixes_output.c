@@ -5,8 +5,8 @@
 #include "cli/offline/plan_output.h"
 
 static const char *const kind_names[FIX_KIND_COUNT] = {
-    "uncordon", "toleration", "selector", "spread",   "affinity",
-    "limit",    "request",    "move",     "priority", "nodes"};
+    "uncordon", "toleration", "selector", "spread",   "affinity", "limit",
+    "request",  "replicas",   "move",     "priority", "nodes"};
 
 void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
                      const struct new_node_list *nodes)
@@ -151,7 +151,8 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
         print_outcome(offline, fixes, &fix->view);
         EACH_OF (const struct change_row, change, fix->changes, fix->count) {
             const struct change_text *w = &change->text;
-            has_patch |= w->patch && change->kind != FIX_LIMIT && !text_begins(w->object, "Pod ");
+            has_patch |= w->patch && change->kind != FIX_LIMIT && change->kind != FIX_REPLICAS &&
+                         !text_begins(w->object, "Pod ");
             patches_pod |= w->patch && text_begins(w->object, "Pod ");
             if (w->command || w->patch)
                 terminal_show(&offline->terminal, 5,

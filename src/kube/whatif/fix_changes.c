@@ -8,11 +8,13 @@
  *   FIX_AFFINITY    the term to drop
  *   FIX_LIMIT       the queue                  the resource, or INDEX_RUNNING_JOBS
  *   FIX_REQUEST     the resource's name        a bit set of the containers
+ *   FIX_REPLICAS    the workload's change
  *   FIX_PRIORITY    the class's name, or NULL  (breaks ties) */
 #include "kube/whatif/simulation.h"
 
 #include "kube/admission/admission.h"
 #include "kube/admission/limit_range.h"
+#include "kube/objects/kinds.h"
 #include "kube/whatif/template.h"
 
 enum {
@@ -155,6 +157,23 @@ static void list_limits(struct kube *kube, const struct pod *pod, struct fix_cha
         list_limits_of(kube, pod, job->def.caps[i], out);
 }
 
+/* Lists fewer replicas for a proposed workload that only adds pods, and that no autoscaler or
+ * operator would scale up again. */
+static void list_replicas(struct kube *kube, const struct workload_change *change,
+                          struct fix_change_list *out)
+{
+    const struct object *object = change ? change->object : NULL;
+    if (!object || !object->proposed || object->owner || !kind_is_scalable(object->kind) ||
+        change->old_pods.count || change->new_pods.count < 2)
+        return;
+    EACH_OBJECT (struct autoscaler, autoscaler, &kube->store, KIND_AUTOSCALER)
+        if (autoscaler->target == object->key)
+            return;
+    int64_t kept = (int64_t)change->kept.count;
+    must_push(out, (struct fix_change){FIX_REPLICAS, change, .value = kept + 1,
+                                       kept + (int64_t)change->new_pods.count, 1});
+}
+
 static int lowest_first(const void *left, const void *right)
 {
     const struct fix_change *a = left, *b = right;
@@ -203,6 +222,7 @@ void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
     list_constraints(ks->kube, ks->explained_pod, out);
     list_limits(ks->kube, ks->explained_pod, out);
     list_requests(ks->kube, ks->explained_pod, out);
+    list_replicas(ks->kube, ks->explained_change, out);
     list_priorities(ks->kube, ks->explained_pod, out);
 }
 

@@ -91,6 +91,12 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         raise_limit(ks->kube, change);
         return true;
     }
+    if (change->kind == FIX_REPLICAS) {
+        struct workload_change *scaled = (struct workload_change *)change->subject;
+        UNDO_SAVE(sim->undo_log, scaled->new_pods.count);
+        scaled->new_pods.count = (size_t)change->value - scaled->kept.count;
+        return true;
+    }
     const struct pod_spec *before = NULL, *after = NULL, *unchanged = ks->explained_pod->spec;
     EACH_IN (i, &ks->targets) {
         struct pod *pod = ks->targets.at[i];

@@ -269,6 +269,16 @@ static void lower_request(struct patcher *p, const struct fix_change *change)
     p->out.summary = text_finish(&summary, p->kube->atoms);
 }
 
+static void scale_down(struct patcher *p, const struct fix_change *change)
+{
+    p->base = "/spec";
+    json_writer *json = begin_op(p, "add", "/replicas");
+    json_integer(json, "value", change->value);
+    json_end(json);
+    p->out.summary = atom_format(p->kube->atoms, "Run %" PRId64 " replica%s, not %" PRId64,
+                                 change->value, plural((size_t)change->value), change->current);
+}
+
 static void raise_priority(struct patcher *p, const struct fix_change *change, struct text *command)
 {
     struct atoms *atoms = p->kube->atoms;
@@ -366,6 +376,9 @@ struct change_text kube_describe_fix_change(struct simulation *sim, const struct
         break;
     case FIX_REQUEST:
         lower_request(&p, change);
+        break;
+    case FIX_REPLICAS:
+        scale_down(&p, change);
         break;
     default:
         raise_priority(&p, change, &command);

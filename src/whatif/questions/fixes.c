@@ -247,10 +247,11 @@ static struct fix_change_list list_by_kind(struct simulation *sim)
 }
 
 /* Returns whether two changes may form one fix. A request is not paired with a move or a new node,
- * since at its lowest it would hide how much room those must make. */
+ * since at its lowest it would hide how much room those must make. Nor are fewer replicas paired
+ * with anything, for the same reason. */
 static bool can_be_paired(const struct fix_change *a, const struct fix_change *b)
 {
-    return a->kind < FIX_MOVE &&
+    return a->kind < FIX_REPLICAS && b->kind != FIX_REPLICAS &&
            (a->kind != FIX_REQUEST || (b->kind != FIX_MOVE && b->kind != FIX_NODES));
 }
 

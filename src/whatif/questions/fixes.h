@@ -11,7 +11,7 @@ struct change_row {
     enum fix_kind kind;
     struct change_text text;
     bool has_value;
-    int64_t value;    /* the new request, limit or priority */
+    int64_t value;    /* the new request, limit, priority or count */
     LIST(char) nodes; /* the nodes to uncordon */
     struct task_rows moves;
     struct new_node_list added; /* the nodes to add, which point into `types` */

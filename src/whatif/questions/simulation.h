@@ -170,6 +170,7 @@ enum fix_kind {
     FIX_AFFINITY,
     FIX_LIMIT,
     FIX_REQUEST,
+    FIX_REPLICAS,
     FIX_MOVE,
     FIX_PRIORITY,
     FIX_NODES,

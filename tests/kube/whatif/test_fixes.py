@@ -34,9 +34,9 @@ class FixTest(Case):
             self.assertIn("2 Insufficient cpu", result["message"])
             self.assertEqual(
                 summaries(result),
-                ["Request 2 cpu, not 3", "Add 2 nodes like a"],
+                ["Request 2 cpu, not 3", "Run 2 replicas, not 4", "Add 2 nodes like a"],
             )
-        apply_patch(many, result["fixes"][0]["changes"][0]["patch"])
+        apply_patch(many, result["fixes"][1]["changes"][0]["patch"])
         self.assertEqual(self.place(nodes, [many])["verdict"], "yes")
         self.assertEqual(self.why("d", nodes, [many])["verdict"], "yes")
         self.assertEqual(self.why("web", nodes + pending("web", 3, "3"))["verdict"], "no")
