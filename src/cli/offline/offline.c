@@ -259,7 +259,9 @@ int offline_answer_not_found(const struct offline *offline, const char *list, co
         return EXIT_BAD_INPUT;
     enum verdict verdict = notes_verdict(offline->notes, false);
     if (offline->options->output != OUTPUT_JSON) {
-        offline_say_verdict(offline, verdict, "%s", err->message);
+        offline_say_verdict(offline, verdict, "%s", "");
+        terminal_say(&offline->terminal, verdict_tone(verdict), 0, "Among the known kinds, %s%s",
+                     err->message, text_ends(err->message, "?") ? "" : ".");
         offline_print_notes(offline);
         return (int)verdict;
     }
