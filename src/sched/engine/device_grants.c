@@ -60,7 +60,7 @@ static void add_user(struct cluster *cluster, struct named_claim *claim, const s
     cluster->grant_changes++;
     if (entry->users != (sign > 0))
         return;
-    node_id node = grant->devices->node ? node_find(cluster, grant->devices->node) : NO_NODE;
+    node_id node = device_allocation_node(cluster, grant->devices);
     if (node != NO_NODE)
         node_touch(cluster, node);
     if (cluster->cache.devices)

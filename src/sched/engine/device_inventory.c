@@ -154,9 +154,8 @@ static void account_named_claims(const struct cluster *cluster, struct device_in
                 continue;
             const struct device_allocation *allocation = entry->grant->devices;
             if (only == NO_NODE)
-                device_inventories_account(
-                    all, allocation,
-                    allocation->node ? node_find(cluster, allocation->node) : NO_NODE, 1);
+                device_inventories_account(all, allocation,
+                                           device_allocation_node(cluster, allocation), 1);
             else if (allocation->node == cluster->nodes[only].def->name)
                 account(all->nodes[only].inventory, allocation, 1);
         }

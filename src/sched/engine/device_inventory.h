@@ -85,6 +85,14 @@ static inline bool device_slot_is_used(const struct device_slot *slot)
     return slot->whole_users || slot->share_users;
 }
 
+/* Returns the node that a named claim's allocation names, or NO_NODE. */
+static inline node_id device_allocation_node(const struct cluster *cluster,
+                                             const struct device_allocation *allocation)
+{
+    const struct map_slot *slot = map_find(&cluster->node_by_name, MAP_KEY(allocation->node));
+    return slot ? (node_id)slot->number : NO_NODE;
+}
+
 /* The next two are private to the engine, and need the cache to have inventories. */
 
 /* Records that an allocation begins (+1) or ends (-1). `node` may be NO_NODE. */

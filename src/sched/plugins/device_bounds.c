@@ -418,8 +418,11 @@ static bool groups_suffice(struct device_search *s, const uint32_t *value_of, ui
         needed += size_of_grouping(b, demand) >= size;
         for (uint32_t i = demand->first_edge; i < demand->end_edge; i++) {
             uint32_t device = b->edges[i].candidate->device;
-            if (b->targets[device].visited_at != b->visit)
-                served += ++b->per_value[value_of[device]] % size == 0;
+            uint32_t *spare = &b->per_value[value_of[device]];
+            if (b->targets[device].visited_at != b->visit && ++*spare == size) {
+                *spare = 0;
+                served++;
+            }
             b->targets[device].visited_at = b->visit;
         }
     }
