@@ -3,6 +3,7 @@
 STOWPLAN_PUBLIC names the folder that holds them.
 """
 
+import json
 import os
 from pathlib import Path
 
@@ -38,7 +39,8 @@ class PublicTest(Case):
                 else flag
                 for flag in flags
             ]
-            self.assertEqual(answer("place", *saved), result)
+            again = json.dumps(answer("place", *saved)).replace(str(self.folder), str(PUBLIC))
+            self.assertEqual(json.loads(again), result)
         return result
 
     def test_the_recorded_message_is_reproduced(self):
