@@ -9,6 +9,7 @@
 #include "sched/engine/choose.h"
 
 #include "base/core/error.h"
+#include "base/core/mix.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/no_fit.h"
 #include "sched/engine/ranking.h"
@@ -37,15 +38,17 @@ struct blocked_nodes {
     size_t count, capacity;
 };
 
-/* Lists the blocked nodes, and adds them to the workspace's `blocked` set. */
+/* Lists the blocked nodes, and adds them to the workspace's `blocked` set. `among` may be NULL. */
 static stow_status find_blocked_nodes(struct cluster *cluster, const struct task_class *class,
-                                      task_id task, struct blocked_nodes *blocked)
+                                      task_id task, const uint64_t *among,
+                                      struct blocked_nodes *blocked)
 {
     uint64_t *set = cluster->cache.workspace->blocked;
     EACH_IN (i, &cluster->holders) {
         node_id node = task_at(cluster, cluster->holders.at[i])->held_node;
         bool fits;
-        if (bits_has(set, node) || !hold_blocks(cluster, cluster->holders.at[i], task))
+        if (bits_has(set, node) || (among && !bits_has(among, node)) ||
+            !hold_blocks(cluster, cluster->holders.at[i], task))
             continue;
         TRY(fits_with_holds(cluster, class, task, node, &fits));
         if (fits)
@@ -111,13 +114,53 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
     if (no_fit_is_known(cluster, class))
         return cache_status(cluster);
     struct blocked_nodes blocked = {0};
-    stow_status status = find_blocked_nodes(cluster, class, task, &blocked);
+    stow_status status = find_blocked_nodes(cluster, class, task, NULL, &blocked);
     if (status == STOW_OK)
         *out = cluster->perturbation.sample_size
                    ? sample_best(cluster, class, perturbation_task_key(cluster, task))
                    : best_node(cluster, class, task, &blocked);
     if (status == STOW_OK && *out == NO_NODE)
         no_fit_record(cluster, class, blocked.count);
+    EACH_IN (i, &blocked)
+        bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
+    vec_free(&blocked);
+    return status == STOW_OK ? cache_status(cluster) : status;
+}
+
+/* Scans the blocks that have nodes of the set. It clears the workspace's `blocked` there. */
+static node_id best_node_among(struct cluster *cluster, const struct task_class *class,
+                               task_id task, const uint64_t *among)
+{
+    uint64_t *blocked = cluster->cache.workspace->blocked, seed = cluster->perturbation.tie_seed;
+    struct scan scan;
+    scan_begin(&scan, cluster, class, seed ? KEEP_TIES : KEEP_BEST,
+               seed ? mix(seed, perturbation_task_key(cluster, task)) : 0);
+    for (node_id index = 0; index < cluster->block_count; index++) {
+        if (!among[index])
+            continue;
+        blocked[index] |= ~among[index];
+        scan_block(&scan, index);
+        blocked[index] = 0;
+    }
+    return workspace_best_node(cluster, class, 0);
+}
+
+stow_status choose_node_among(struct cluster *cluster, task_id task, const uint64_t *among,
+                              node_id *out)
+{
+    *out = NO_NODE;
+    if (!cluster->node_count)
+        return STOW_OK;
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
+    node_id held = task_at(cluster, task)->held_node;
+    bool fits = false;
+    if (held != NO_NODE && bits_has(among, held))
+        TRY(fits_with_holds(cluster, class, task, held, &fits));
+    struct blocked_nodes blocked = {0};
+    stow_status status = fits ? STOW_OK : find_blocked_nodes(cluster, class, task, among, &blocked);
+    if (status == STOW_OK)
+        *out = fits ? held : best_node_among(cluster, class, task, among);
     EACH_IN (i, &blocked)
         bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
     vec_free(&blocked);

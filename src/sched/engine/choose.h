@@ -10,6 +10,10 @@
  * lower score may win. Changes nothing but the cache. */
 stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
 
+/* Works like choose_node(), but considers only the nodes of a set. */
+stow_status choose_node_among(struct cluster *cluster, task_id task, const uint64_t *among,
+                              node_id *out);
+
 /* Hints that many tasks like this one will follow, so that the first choice builds a ranking at
  * once. */
 stow_status choose_expect_many(struct cluster *cluster, task_id task);

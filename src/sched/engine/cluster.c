@@ -76,6 +76,7 @@ static void drop_unused_grants(struct cluster *cluster)
 void cluster_collect(struct cluster *cluster)
 {
     assert(!cluster->transaction_depth);
+    cluster->collections++;
     cache_clear(&cluster->cache);
     topologies_free(cluster);
     image_index_free(cluster);

@@ -28,6 +28,7 @@
  *   nodeset.h         the nodes that match a selector; see also sparse_nodeset.h
  *   node_values.h     a number for each node, such as the weight of the preferences that it meets
  *   counter.h         the number of matching tasks in each topology domain
+ *   domain_tree.h     the nodes in nested domains, such as racks and blocks
  *   device_inventory.h  what is free of each device
  *   task_class.h      the filters and scores of tasks that schedule alike; built by prepare.h
  * Choosing a node:
@@ -191,6 +192,7 @@ struct cluster {
     /* These grow with each change, so that a cache can tell that it is out of date. A change to
      * only a node's images does not count. */
     uint64_t budget_changes, grant_changes, node_changes;
+    uint64_t collections; /* the number of calls to cluster_collect() */
 
     VEC(struct undo) undo;
     uint32_t transaction_depth;

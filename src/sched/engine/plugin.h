@@ -196,6 +196,9 @@ struct filter {
     /* Optional: returns whether `prepare` would still add the same filters. It is asked after nodes
      * have changed. */
     bool (*is_current)(const struct filter *filter);
+    /* Set if the first task that matches this term may go to any domain, and the others must then
+     * follow it. A gang tries each such domain. */
+    const struct affinity_term *gathers_by;
     const struct plugin_config *config; /* set by the engine */
 };
 

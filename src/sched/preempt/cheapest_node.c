@@ -79,15 +79,21 @@ static uint64_t large_enough_lanes(const struct node_search *s, node_id index, u
     return lanes;
 }
 
+/* Returns the lanes that the caller lets the search choose from. */
+static uint64_t offered_lanes(const struct node_search *s, node_id index)
+{
+    return s->victims->among ? s->victims->among[index] : UINT64_MAX;
+}
+
 static uint64_t allowed_lanes(const struct node_search *s, node_id index)
 {
     struct cost_block *block = s->cache->blocks[index].state;
     if (!s->has_relative_fixed_filter)
-        return UINT64_MAX;
+        return offered_lanes(s, index);
     if (!block->has_allowed)
         block->allowed = pass_fixed_filters(s, index, true, block->untried | block->has_cost);
     block->has_allowed = true;
-    return block->allowed;
+    return block->allowed & offered_lanes(s, index);
 }
 
 /* Lowers `kept` to the cached costs of some of a block's nodes. */
@@ -240,7 +246,7 @@ __attribute__((always_inline)) static inline void prefetch_tasks(const struct cl
 
 static stow_status try_all_nodes(struct node_search *s, node_id index)
 {
-    uint64_t lanes = s->cache->blocks[index].state->untried;
+    uint64_t lanes = s->cache->blocks[index].state->untried & offered_lanes(s, index);
     prefetch_tasks(s->cluster, index, lanes);
     EACH_BIT (lane, lanes)
         TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false, true));
@@ -258,7 +264,7 @@ static node_id best_scored_node(const struct node_search *s)
     work->count = 0;
     for (node_id index = 0; index < s->cluster->block_count; index++) {
         const struct cost_block *block = s->cache->blocks[index].state;
-        EACH_BIT (lane, block ? block->has_cost : 0) {
+        EACH_BIT (lane, block ? block->has_cost & offered_lanes(s, index) : 0) {
             node_id node = index * BLOCK_NODES + (node_id)lane;
             workspace_add(work, node, 1, cost_as_score(cost_cache_cost(s->cache, node)));
         }

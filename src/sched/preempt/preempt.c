@@ -13,7 +13,7 @@ static stow_status find_node_and_victims(struct victim_search *search, struct ta
     enum victim_outcome outcome = VICTIMS_NONE;
     node_id node = task_at(search->cluster, search->task)->held_node;
     search->only_terminating = true;
-    if (node != NO_NODE)
+    if (node != NO_NODE && (!search->among || bits_has(search->among, node)))
         TRY(victims_find(search, node, &outcome));
     search->only_terminating = false;
     if (outcome != VICTIMS_FOUND)
@@ -34,8 +34,9 @@ bool preempt_is_possible(const struct cluster *cluster, const struct spec *spec)
            cluster->lowest_priority <= max_victim_priority(spec);
 }
 
-stow_status preempt_find_with(struct cluster *cluster, task_id task,
-                              struct victim_strategy *strategy, struct decision *out)
+stow_status preempt_find_among(struct cluster *cluster, task_id task,
+                               struct victim_strategy *strategy, const uint64_t *among,
+                               struct decision *out)
 {
     out->node = NO_NODE;
     out->victims.count = 0;
@@ -45,10 +46,16 @@ stow_status preempt_find_with(struct cluster *cluster, task_id task,
     struct task_class *class;
     TRY(task_class_of(cluster, task, &class));
     struct victim_search search = {
-        .cluster = cluster, .class = class, .task = task, .strategy = strategy};
+        .cluster = cluster, .class = class, .task = task, .strategy = strategy, .among = among};
     stow_status status = find_node_and_victims(&search, class, out);
     victim_search_free(&search);
     return status;
+}
+
+stow_status preempt_find_with(struct cluster *cluster, task_id task,
+                              struct victim_strategy *strategy, struct decision *out)
+{
+    return preempt_find_among(cluster, task, strategy, NULL, out);
 }
 
 stow_status preempt_find(struct cluster *cluster, task_id task, struct decision *out)

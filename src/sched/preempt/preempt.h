@@ -42,6 +42,11 @@ stow_status preempt_find(struct cluster *cluster, task_id task, struct decision 
 stow_status preempt_find_with(struct cluster *cluster, task_id task,
                               struct victim_strategy *strategy, struct decision *out);
 
+/* Does the same among the nodes of a set. NULL means all nodes. */
+stow_status preempt_find_among(struct cluster *cluster, task_id task,
+                               struct victim_strategy *strategy, const uint64_t *among,
+                               struct decision *out);
+
 /* Returns a pending task of lower priority that holds the node, or NO_TASK. Such a task loses its
  * hold when `task` preempts there. */
 task_id preempt_displaced_holder(const struct cluster *cluster, task_id task, node_id node);

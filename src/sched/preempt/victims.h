@@ -47,6 +47,7 @@ struct victim_search {
     /* Optional. Counts, by reason, why nodes reject the task even when every candidate is gone. */
     uint32_t *rejected_node_counts;
     struct victim_strategy *strategy; /* NULL for kube-scheduler's */
+    const uint64_t *among;            /* optional: the set of nodes to choose from */
 
     /* The results, for the node that was searched last: */
     VEC(struct victim) victims; /* the most important first */

@@ -23,6 +23,7 @@ struct obstacle {
     /* The amount in use, the amount held for others, and the amount needed. Together they exceed
      * the limit. */
     wide have, held, need, limit;
+    struct domain_shortage shortage; /* with OBSTACLE_NODES */
 };
 
 enum limit_scope {

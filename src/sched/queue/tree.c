@@ -111,8 +111,31 @@ static void free_entity(struct queue_tree *tree, struct sched_entity *entity)
         free(entity);
 }
 
+static void free_domain_trees(struct queue_tree *tree)
+{
+    for (size_t i = 0; i < CACHED_DOMAIN_TREES; i++)
+        domain_tree_free(&tree->domain_trees[i]);
+}
+
+const struct domain_tree *queue_tree_domains(struct queue_tree *tree,
+                                             const struct domain_layout *layout)
+{
+    if (tree->domain_trees_collection != tree->cluster->collections)
+        free_domain_trees(tree);
+    tree->domain_trees_collection = tree->cluster->collections;
+    size_t i = 0;
+    while (i < CACHED_DOMAIN_TREES &&
+           (tree->domain_trees[i].layout != layout || !tree->domain_trees[i].domains.count))
+        i++;
+    if (i == CACHED_DOMAIN_TREES)
+        i = tree->domain_tree_misses++ % CACHED_DOMAIN_TREES;
+    struct domain_tree *domains = &tree->domain_trees[i];
+    return domain_tree_update(domains, tree->cluster, layout) == STOW_OK ? domains : NULL;
+}
+
 void queue_tree_free(struct queue_tree *tree)
 {
+    free_domain_trees(tree);
     free_entity(tree, &tree->root.entity);
     vec_free(&tree->pending_arrivals);
     vec_free(&tree->parked);
@@ -143,6 +166,7 @@ void queue_mark_atoms(const struct queue *queue)
         atom_mark(child->name);
         atom_mark(job->def.caps);
         atom_mark(job->def.minimum);
+        atom_mark(job->def.topology);
         EACH_IN (i, &job->roles) {
             atom_mark(job->roles.at[i]->name);
             atom_mark(job->roles.at[i]->placeholder);

@@ -24,6 +24,7 @@
  *   pending           each job's queue of pending tasks
  *   sjf               the shortest-job-first order of pending tasks
  *   limits            checks of tasks and jobs against the queues' limits
+ *   job_topology      the domains of the network that a job must keep to
  *   emulation         settings that predict another scheduler, such as Volcano
  *
  * The files that schedule, from the outside in:
@@ -32,6 +33,8 @@
  *   round             which job is next
  *   scheduling_cycle  one job's admission, attempt, and success or failure
  *   attempt, move     placing one task or one gang
+ *   domain_search     choosing domains for a job with a topology
+ *   member            placing one member of an attempt
  *   preemptor         which tasks may be evicted
  *   tiers             which of those tasks Volcano's plugins would evict
  *   reprieve          sparing the victims that were not needed
@@ -46,6 +49,7 @@
 
 #include "base/core/heap.h"
 #include "sched/engine/cluster.h"
+#include "sched/queue/job_topology.h"
 
 /* The value of a limit or a deserved amount that is not set. */
 #define UNSET (-1)
@@ -56,6 +60,7 @@ enum {
     MAX_CRITERIA = 4, /* for ordering one queue's children */
     MAX_RESERVATIONS = 8,
     FAILED_SEARCH_SLOTS = 256,
+    CACHED_DOMAIN_TREES = 4,
 };
 
 /* The sums that a queue or a job keeps for each resource. */
@@ -213,6 +218,7 @@ struct job_def {
     bool has_placeholders;
     bool is_evicted_whole; /* even its members beyond the minimum go only with all the others */
     bool fails_on_timeout; /* once it has timed out, it is rejected */
+    const struct job_topology *topology; /* optional */
 };
 
 /* A task in a pending queue, with the keys that order it. */
@@ -360,6 +366,11 @@ struct queue_tree {
     int64_t longest_time_limit; /* among the tasks that have been pending; see sjf.h */
     struct map run_time_ratios; /* submitter -> the bits of a double; see sjf.c */
 
+    /* A cache of the jobs' domain trees, and the number of the atoms' collections when it was
+     * filled. */
+    struct domain_tree domain_trees[CACHED_DOMAIN_TREES];
+    uint64_t domain_tree_misses, domain_trees_collection;
+
     uint64_t version; /* grows with each round, and with each cycle that changes something */
     /* A cache of searches that found no victims, so that the next such task skips the search. */
     struct failed_search {
@@ -376,6 +387,11 @@ void queue_tree_free(struct queue_tree *tree);
 void queue_tree_set_policy(struct queue_tree *tree, struct queue_tree_policy policy);
 /* Marks the atoms of a queue and of everything below it, for cluster_collect(). */
 void queue_mark_atoms(const struct queue *queue);
+
+/* Returns the cluster's domain tree for a layout, or NULL when memory runs out. It is valid until
+ * the next call. */
+const struct domain_tree *queue_tree_domains(struct queue_tree *tree,
+                                             const struct domain_layout *layout);
 
 /* Returns a new queue, or NULL when memory runs out. The queue is a cap until it gets a parent. */
 struct queue *queue_create(struct queue_tree *tree, const char *name);
