@@ -4,6 +4,7 @@ Importing this package also puts tools/ on the module path. Its modules are:
 
   kube, batch, nomad  build the objects of Kubernetes, of Volcano and YuniKorn, and of Nomad
   devices             builds the objects of dynamic resource allocation
+  cards               builds nodes and pods that share GPUs
   operators           builds custom objects, and is the base of the tests of their rows
   cluster_generator   generates random Kubernetes clusters that use every scheduling rule
   plan_checker        checks a plan without using any of stowplan's code

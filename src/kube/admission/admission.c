@@ -2,6 +2,7 @@
 #include "kube/admission/admission.h"
 
 #include "base/core/bits.h"
+#include "kube/admission/card_admission.h"
 #include "kube/admission/limit_range.h"
 #include "kube/admission/pod_security.h"
 #include "kube/admission/vertical_autoscaler.h"
@@ -296,7 +297,8 @@ static void check_feature_gates(struct admission *a)
     EACH_BIT (gate, (uint64_t)a->spec.feature_gates & ~(uint64_t)version->gates) {
         const char *name = gate_name((enum gate)gate);
         if (gate == GATE_POD_LEVEL_RESOURCES) {
-            if (version->source != VERSION_FROM_KUBELETS || version_rules_out(version, GATE_POD_LEVEL_RESOURCES))
+            if (version->source != VERSION_FROM_KUBELETS ||
+                version_rules_out(version, GATE_POD_LEVEL_RESOURCES))
                 a->spec.requests = a->spec.limits = NULL;
         } else if (version_rules_out(version, (enum gate)gate)) {
             refuse(a, atom_format(a->atoms, "it needs the feature gate %s, which is off", name));
@@ -304,7 +306,8 @@ static void check_feature_gates(struct admission *a)
             add_doubt(a, NOT_ASSUMABLE,
                       atom_format(a->atoms,
                                   "needs a feature gate that is off by default; if it is on, pass "
-                                  "--feature-gates %s=true", name));
+                                  "--feature-gates %s=true",
+                                  name));
         }
     }
 }
@@ -397,6 +400,7 @@ struct admission_result admission_readmit_pod(struct kube *kube, const struct po
     check_namespace(&a);
     refuse(&a, webhooks_refusal(kube, pod->object.namespace, pod->labels, NULL));
     add_doubt(&a, ASSUME_WEBHOOKS, webhooks_mutate_replacement(kube, &a.spec, pod));
+    refuse(&a, card_admission_admit(kube, &a.spec, pod->object.namespace, pod->labels));
     doubt_after_failure(&a, controller);
     if (store_was_listed(&kube->store, KIND_PRIORITY_CLASS) &&
         (spec->priority_class || !spec->priority))
@@ -422,6 +426,7 @@ static struct pod_spec spec_from_dry_run(struct atoms *atoms, const struct pod_s
     spec.tolerations = list_join(atoms, made->tolerations, stated->tolerations);
     spec.service_account = stated->service_account;
     spec.unmodelled_add_on = stated->unmodelled_add_on;
+    spec.card_annotations = stated->card_annotations;
     spec.unmodelled = stated->unmodelled ? stated->unmodelled : made->unmodelled;
     spec.has_priority = spec.has_preemption_policy = false;
     return spec;
@@ -453,6 +458,7 @@ struct admission_result admission_admit_pod(struct kube *kube, const struct pod_
                   unsure && source->proposed
                       ? atom_format(a.atoms, "%s; --server-dry-run asks a live cluster", unsure)
                       : unsure);
+        refuse(&a, card_admission_admit(kube, &a.spec, source->namespace, labels));
         doubt_after_failure(&a, kind_is_workload(source->kind)
                                     ? store_get(&kube->store, source->kind, source->key)
                                     : NULL);

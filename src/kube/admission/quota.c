@@ -1,6 +1,7 @@
 /* Tracks the usage of each ResourceQuota. A namespace's usage is computed when it is first
  * needed. */
 #include "kube/admission/quota.h"
+#include "kube/admission/card_admission.h"
 
 #include "kube/admission/admission_state.h"
 #include "kube/admission/device_admission.h"
@@ -47,6 +48,7 @@ static struct charge charge_of_pod(struct kube *kube, const struct pod_spec *pod
     struct atoms *atoms = kube->atoms;
     struct charge charge = {pod, pod_spec_total(atoms, pod, false, NULL),
                             pod_spec_total(atoms, pod, true, NULL)};
+    charge.counts = card_admission_quota_charge(kube, pod);
     bool crosses_namespaces = false;
     EACH (i, pod->terms)
         crosses_namespaces |= pod->terms[i]->namespaces || pod->terms[i]->has_namespace_selector;
@@ -143,7 +145,8 @@ static millis charged_amount(const struct charge *charge, const char *name)
     if (text_is_one_of(name, "pods count/pods"))
         return charge->skips_count && strchr(name, '/') ? 0 : 1000;
     if (text_begins(name, "limits."))
-        return strchr(name, '/') ? 0 : value_named(charge->limits, name + strlen("limits."));
+        return strchr(name, '/') ? value_named(charge->counts, name)
+                                 : value_named(charge->limits, name + strlen("limits."));
     if (text_begins(name, "requests."))
         return value_named(charge->requests, name + strlen("requests."));
     return strchr(name, '/') ? 0 : value_named(charge->requests, name);

@@ -5,6 +5,7 @@
 #include "kube/admission/mutation.h"
 #include "kube/admission/vertical_autoscaler.h"
 #include "kube/admission/webhook_backends.h"
+#include "kube/objects/cards.h"
 #include "kube/objects/lookups.h"
 #include "kube/objects/opt_in.h"
 
@@ -163,7 +164,8 @@ static void observe(struct kube *kube, const struct pod *pod, struct map *seen)
     struct map_slot *slot =
         must_slot(seen, atom_array(kube->atoms, replica_key, COUNT_OF(replica_key)));
     const struct pod_spec *template = slot->number ? NULL : template_of(kube, pod);
-    if (!template || template->unmodelled_add_on)
+    if (!template || template->unmodelled_add_on || pod_spec_has_kai_fraction(template) ||
+        text_is(pod->spec->scheduler, HAMI_SCHEDULER))
         return;
     const struct webhook_class *class = class_of(
         kube, (struct webhook_input){pod->object.namespace, pod_controller(kube, pod)->labels,

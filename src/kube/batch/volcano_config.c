@@ -2,10 +2,12 @@
  * tree, a profile, and an emulation. */
 #include "kube/batch/config.h"
 
+#include "sched/plugins/device_claims.h"
+
 #define KNOWN_ACTIONS "enqueue allocate backfill preempt reclaim shuffle gangpreempt gangreclaim"
 #define KNOWN_PLUGINS                                                                              \
     "priority gang conformance overcommit sla drf proportion capacity predicates nodeorder "       \
-    "binpack pdb usage"
+    "binpack pdb usage deviceshare"
 
 static const char built_in[] =
     "actions: enqueue, allocate, backfill\n"
@@ -263,15 +265,40 @@ static void read_predicates(struct volcano *v)
         bool is_on = !text_is(value_scalar(v->r, entry), "false");
         if (text_is(entry->key, "predicate.DynamicResourceAllocationEnable"))
             v->profile.claims = is_on ? CLAIMS_BY_VOLCANO : CLAIMS_OFF_IN_VOLCANO;
-        if (is_on &&
-            text_is_one_of(entry->key, "predicate.GPUSharingEnable predicate.GPUNumberEnable "
-                                       "predicate.VGPUEnable predicate.ProportionalEnable"))
+        if (is_on && text_is(entry->key, "predicate.ProportionalEnable"))
             cannot_model(v, entry, entry->key, "");
         for (size_t i = 0; !is_on && i < COUNT_OF(switches); i++)
             EACH_OF (struct profile_row, row, v->table.rows, v->table.count)
                 row->disabled |= !row->weight && text_is(entry->key, switches[i][0]) &&
                                  text_is(row->name, switches[i][1]);
     }
+}
+
+/* Older versions have the three switches in the plugin predicates. */
+static void read_device_share(struct volcano *v)
+{
+    static const char *const switches[] = {"VGPUEnable", "GPUSharingEnable", "GPUNumberEnable"};
+    const struct doc *plugin = plugin_for(v, "deviceshare", "enablePredicate"),
+                     *older = plugin_named(v, "predicates");
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        const struct doc *value =
+            argument(v, plugin, atom_format(v->r->atoms, "deviceshare.%s", switches[i]));
+        value = value ? value
+                      : argument(v, older, atom_format(v->r->atoms, "predicate.%s", switches[i]));
+        if (text_is(value_scalar(v->r, value), "true"))
+            v->profile.card_switches |= (uint8_t)(SWITCH_VGPU << i);
+    }
+    const char *policy = value_view(v->r, argument(v, plugin, "deviceshare.SchedulePolicy"));
+    v->profile.card_order = text_is(policy, "binpack")  ? DEVICES_FULLEST_FIRST
+                            : text_is(policy, "spread") ? DEVICES_EMPTIEST_FIRST
+                                                        : DEVICES_AS_LISTED;
+    v->profile.card_weight = weight_of(v, plugin, "deviceshare.ScheduleWeight", 0);
+    EACH_ENTRY (entry, v->r, plugin, "arguments")
+        if (text_begins(entry->key, "deviceshare.Ascend") &&
+            text_is(value_scalar(v->r, entry), "true"))
+            v->profile.card_switches |= SWITCH_ASCEND;
+        else if (text_begins(entry->key, "deviceshare.GPUExclusive"))
+            v->profile.card_switches |= SWITCH_EXCLUSIVE_RULES;
 }
 
 static void read_node_order(struct volcano *v)
@@ -345,6 +372,7 @@ void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_c
     read_policy(&v);
     read_emulation(&v);
     read_predicates(&v);
+    read_device_share(&v);
     read_node_order(&v);
     read_binpack(&v);
     if (plugin_named(&v, "usage")) {

@@ -140,9 +140,10 @@ struct kube_profile scheduler_config_default_profile(struct kube *kube, struct p
 
 static bool is_replaceable_score(const struct plugin *plugin)
 {
-    return plugin == &allocation_score_plugin || plugin == &balanced_allocation_score_plugin ||
-           plugin == &utilization_score_plugin || plugin == &image_locality_score_plugin ||
-           plugin == &load_score_plugin || plugin == &volume_binding_score_plugin;
+    return plugin == &allocation_score_plugin || plugin == &device_fullness_score_plugin ||
+           plugin == &balanced_allocation_score_plugin || plugin == &utilization_score_plugin ||
+           plugin == &image_locality_score_plugin || plugin == &load_score_plugin ||
+           plugin == &volume_binding_score_plugin;
 }
 
 static void add_row(struct kube *kube, struct kube_profile *profile, struct profile_row row,

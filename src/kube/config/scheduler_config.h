@@ -17,6 +17,15 @@ enum claim_support {
     CLAIMS_NOT_IN_YUNIKORN,
 };
 
+/* The arguments of Volcano's plugin deviceshare. */
+enum card_switch {
+    SWITCH_VGPU = 1,
+    SWITCH_GPU_SHARING = 2,
+    SWITCH_GPU_NUMBER = 4,
+    SWITCH_ASCEND = 8, /* this and the next are not modelled */
+    SWITCH_EXCLUSIVE_RULES = 16,
+};
+
 /* One profile: the engine's plugins, and the settings that translation applies. */
 struct kube_profile {
     const char *name;
@@ -34,12 +43,15 @@ struct kube_profile {
     bool follows_version; /* it scores as the cluster's own kube-scheduler does, unlike Volcano's */
     bool has_scheduling_gates, has_dynamic_resources;
     uint8_t claims; /* enum claim_support */
+    /* From deviceshare: a set of enum card_switch, an enum device_order, and its score's weight. */
+    uint8_t card_switches, card_order;
+    int64_t card_weight;
 };
 ATOM_HOLDER(struct kube_profile,
             LINKS(name, engine, added_affinity, added_preferences, default_spreads,
                   ignored_resources, ignored_groups, unmodelled, extender_resources),
             VALUES(spreads_are_built_in, follows_version, has_scheduling_gates,
-                   has_dynamic_resources, claims));
+                   has_dynamic_resources, claims, card_switches, card_order, card_weight));
 
 struct profile_list {
     struct kube_profile *at;

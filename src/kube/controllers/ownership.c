@@ -184,7 +184,8 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
            (own->required_nodes == spec->required_nodes ||
             pod->object.owner_kind == KIND_DAEMON_SET) &&
            own->terms == spec->terms && own->spreads == spec->spreads &&
-           own->priority == spec->priority && own->runtime_class == spec->runtime_class;
+           own->card_annotations == spec->card_annotations && own->priority == spec->priority &&
+           own->runtime_class == spec->runtime_class;
 }
 
 bool pod_has_current_template(struct kube *kube, const struct workload *workload,

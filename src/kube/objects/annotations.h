@@ -1,4 +1,4 @@
-/* The annotations that objects keep, which are about queues, gangs and releases. */
+/* The annotations that objects keep, which are about queues, gangs, releases and shared GPUs. */
 #ifndef KUBE_OBJECTS_ANNOTATIONS_H
 #define KUBE_OBJECTS_ANNOTATIONS_H
 
@@ -43,5 +43,52 @@
 #define EACH_RELEASE_ANNOTATION(item)                                                              \
     item(HELM_RELEASE_NAME), item(HELM_RELEASE_NAMESPACE), item(HELM_RESOURCE_POLICY),             \
         item(SAVED_REFERENCES)
+
+#define HAMI_REGISTER "hami.io/node-nvidia-register"
+#define HAMI_CORDON "hami.io/device-cordon"
+#define VGPU_REGISTER "volcano.sh/node-vgpu-register"
+#define GPU_SHARE_UNHEALTHY "volcano.sh/gpu-unhealthy-ids"
+
+/* These become a node's cards; see cards.h. */
+#define EACH_CARD_REGISTER_ANNOTATION(item)                                                        \
+    item(HAMI_REGISTER), item(HAMI_CORDON), item(VGPU_REGISTER), item(GPU_SHARE_UNHEALTHY)
+
+#define USE_GPU_TYPE "nvidia.com/use-gputype"
+#define NO_USE_GPU_TYPE "nvidia.com/nouse-gputype"
+#define HAMI_USE_UUID "nvidia.com/use-gpuuuid"
+#define HAMI_NO_USE_UUID "nvidia.com/nouse-gpuuuid"
+#define HAMI_MODE "nvidia.com/vgpu-mode"
+#define HAMI_NUMA_BIND "nvidia.com/numa-bind"
+#define HAMI_NODE_POLICY "hami.io/node-scheduler-policy"
+#define HAMI_GPU_POLICY "hami.io/gpu-scheduler-policy"
+#define VGPU_USE_UUID "volcano.sh/vgpu-use-gpuuuid"
+#define VGPU_NO_USE_UUID "volcano.sh/vgpu-nouse-gpuuuid"
+#define VGPU_MODE "volcano.sh/vgpu-mode"
+#define VGPU_GROUP_POLICY "volcano.sh/vgpu-podgroup-policy"
+#define KAI_TOPOLOGY "kai.scheduler/topology"
+#define KAI_FRACTION "gpu-fraction"
+#define KAI_MEMORY "gpu-memory"
+#define KAI_DEVICE_COUNT "gpu-fraction-num-devices"
+
+/* These are the `card_annotations` of a pod's spec. */
+#define EACH_CARD_REQUEST_ANNOTATION(item)                                                         \
+    item(USE_GPU_TYPE), item(NO_USE_GPU_TYPE), item(HAMI_USE_UUID), item(HAMI_NO_USE_UUID),        \
+        item(HAMI_MODE), item(HAMI_NUMA_BIND), item(HAMI_NODE_POLICY), item(HAMI_GPU_POLICY),      \
+        item(VGPU_USE_UUID), item(VGPU_NO_USE_UUID), item(VGPU_MODE), item(VGPU_GROUP_POLICY),     \
+        item(KAI_TOPOLOGY), item(KAI_FRACTION), item(KAI_MEMORY), item(KAI_DEVICE_COUNT)
+
+#define HAMI_ASSIGNED "hami.io/vgpu-devices-allocated"
+#define HAMI_NODE "hami.io/vgpu-node"
+#define HAMI_PHASE "hami.io/bind-phase"
+#define HAMI_LOCK "hami.io/mutex.lock" /* on a node */
+#define VGPU_ASSIGNED "volcano.sh/vgpu-ids-new"
+#define VGPU_NODE "volcano.sh/vgpu-node"
+#define VGPU_PHASE "volcano.sh/bind-phase"
+#define GPU_SHARE_INDEX "volcano.sh/gpu-index"
+#define GPU_SHARE_ASSIGNED "volcano.sh/gpu-assigned"
+
+#define EACH_CARD_ASSIGNMENT_ANNOTATION(item)                                                      \
+    item(HAMI_ASSIGNED), item(HAMI_NODE), item(HAMI_PHASE), item(HAMI_LOCK), item(VGPU_ASSIGNED),  \
+        item(VGPU_NODE), item(VGPU_PHASE), item(GPU_SHARE_INDEX), item(GPU_SHARE_ASSIGNED)
 
 #endif

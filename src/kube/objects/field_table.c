@@ -47,8 +47,9 @@ FIELDS(annotations,
     KEEP("storageclass.beta.kubernetes.io/is-default-class"), KEEP("linkerd.io/inject"),
     KEEP("scheduler.alpha.kubernetes.io/node-selector"), KEEP("openshift.io/node-selector"),
     KEEP(CLUSTER_API_OWNER), KEEP(OPENSHIFT_MACHINE),
-    KEEP("gpu-fraction"), KEEP("gpu-memory"), EACH_BATCH_ANNOTATION(KEEP),
-    EACH_RELEASE_ANNOTATION(KEEP));
+    EACH_BATCH_ANNOTATION(KEEP), EACH_RELEASE_ANNOTATION(KEEP),
+    EACH_CARD_REGISTER_ANNOTATION(KEEP), EACH_CARD_REQUEST_ANNOTATION(KEEP),
+    EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP));
 FIELDS(owner, KEEP("apiVersion"), KEEP("kind"), KEEP("name"), KEEP("uid"), KEEP("controller"));
 FIELDS(metadata,
     KEEP("name"), KEEP("namespace"), KEEP("labels"), KEEP("resourceVersion"),

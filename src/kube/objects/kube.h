@@ -5,6 +5,7 @@
  *
  *   objects.h         a struct for each kind
  *   pod_spec.h        the parts of a PodSpec
+ *   cards.h           GPUs that are shared card by card
  *   pod_set.h         what is known of a workload that an operator creates
  *   pod_state.h       the state that other layers keep in a pod
  *   security_facts.h  what Pod Security checks
@@ -40,6 +41,14 @@ struct pod_list {
     size_t count, capacity;
 };
 
+/* What the objects that have been read show of shared GPUs; see cards.h. */
+struct card_evidence {
+    int64_t largest_hami_mebibytes;
+    bool has_hami_nodes, has_hami_pods;
+    bool has_kai_fractions, has_preemptible_kai_pods, has_bounded_kai_queues;
+    bool is_live; /* the objects are those of the live scheduler's cache */
+};
+
 /* What is known about the input, apart from the objects in the store. */
 struct kube_input {
     size_t documents; /* how many documents have been read */
@@ -48,6 +57,7 @@ struct kube_input {
     struct map other_objects;
     /* The replicas of the custom objects that own pods, by kube_other_key() of a type and a key. */
     struct map owner_scales;
+    struct card_evidence cards;
     int64_t taken_at;       /* when the snapshot was taken; 0 if that is not known */
     bool is_snapshot_v1;    /* format 1 lacks security contexts and StorageClass parameters */
     bool has_custom_owners; /* some dumped object has an `owner_type` */
@@ -94,8 +104,8 @@ struct kube_names {
     /* Private resources that hold requests as scores count them (upstream's NonZeroRequested). */
     const char *nonzero_cpu, *nonzero_memory;
     const char *shared_device; /* a resource that pods may request a fraction of, or NULL */
-    const char *namespace, *terminating; /* private label keys on pods */
-    const char *name, *taints, *cordon;  /* private label keys on nodes */
+    const char *namespace, *terminating;        /* private label keys on pods */
+    const char *name, *taints, *cordon, *cards; /* private label keys on nodes */
 };
 
 struct kube {

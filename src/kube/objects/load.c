@@ -151,8 +151,8 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
             ->number++;
 }
 
-/* A later API version may have fields of other types, so such an object is kept as far as it could be
- * read. */
+/* A later API version may have fields of other types, so such an object is kept as far as it could
+ * be read. */
 static void excuse_other_version(struct reader *r, const struct doc *doc, struct object *object)
 {
     const char *version = doc_text(doc, "apiVersion");
@@ -160,8 +160,9 @@ static void excuse_other_version(struct reader *r, const struct doc *doc, struct
         !*object_name(object))
         return;
     object->is_unreadable = true;
-    object->unknown_value = atom_format(r->atoms, "has the API version %.80s, which stowplan cannot read: %s",
-                                        version, r->err->message);
+    object->unknown_value =
+        atom_format(r->atoms, "has the API version %.80s, which stowplan cannot read: %s", version,
+                    r->err->message);
     *r->err = (stow_error){0};
     r->failed = false;
 }
@@ -254,6 +255,8 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
         propose_other(loader, r, doc, type);
     } else {
         count_other(r, doc, type);
+        if (text_is(type.kind, "Queue") && text_begins(type.api_version, "scheduling.run.ai/"))
+            read_kai_queue(r, doc);
         if (!deleted)
             offer_as_custom(loader, r, doc, type);
     }

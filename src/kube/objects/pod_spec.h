@@ -122,8 +122,9 @@ struct pod_spec {
     const char *unmodelled_add_on;
     /* The opt-in annotations of a pod that is yet to be created; see opt_in.h. */
     label_list opt_ins;
-    const char *node_name;  /* `nodeName`, unless the pod is already bound */
-    const char *unmodelled; /* why stowplan cannot tell where the pod may go, or NULL */
+    label_list card_annotations; /* those that ask for shared GPUs; see annotations.h */
+    const char *node_name;       /* `nodeName`, unless the pod is already bound */
+    const char *unmodelled;      /* why stowplan cannot tell where the pod may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network;
     int64_t has_preemption_policy;
     int64_t security;         /* see security_facts.h */
@@ -131,20 +132,21 @@ struct pod_spec {
     int64_t deadline_seconds; /* `activeDeadlineSeconds`, or 0 */
     int64_t has_local_data;   /* it has an emptyDir volume */
     int64_t has_host_path;
-    int64_t feature_gates; /* a bit for each enum gate that its fields need */
+    int64_t feature_gates;         /* a bit for each enum gate that its fields need */
     int64_t tolerates_unreachable; /* with no time limit, so it is never evicted from such a node */
     int64_t may_fit_anyway;        /* what is not modelled could also turn a no into a yes */
     int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
-            LINKS(node_features, volume_images, pod_group, resized_total), /* a heading takes 24 */
- LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
+            LINKS(card_annotations, node_features, volume_images, pod_group,
+                  resized_total), /* a heading takes 24 */
+            LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
                   node_selector, required_nodes, preferences, tolerations, terms, spreads, gates,
                   scheduler, priority_class, runtime_class, service_account, unmodelled_add_on,
                   opt_ins, node_name, unmodelled),
-            NUMBERS(feature_gates, priority, has_priority, never_preempts, host_network, has_preemption_policy,
-                    security, assumption, deadline_seconds, has_local_data, has_host_path,
-                    tolerates_unreachable, may_fit_anyway, fills_node));
+            NUMBERS(feature_gates, priority, has_priority, never_preempts, host_network,
+                    has_preemption_policy, security, assumption, deadline_seconds, has_local_data,
+                    has_host_path, tolerates_unreachable, may_fit_anyway, fills_node));
 
 /* Each of these returns the atom that equals `draft`. */
 const struct container *container_make(struct atoms *atoms, const struct container *draft);

@@ -1,8 +1,8 @@
 /* Reads Nodes. A node's name, taints and cordon become labels under private keys, because the
  * engine's plugins read only labels. */
 #include "base/core/bits.h"
-#include "kube/objects/machine_set.h"
 #include "kube/objects/lookups.h"
+#include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
 
 static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
@@ -86,11 +86,15 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
         list_add(atoms, kube_cordon_label(kube_of(r)));
     if (!node->object.proposed)
         list_add(atoms, features_label(r, status));
-    node->labels = list_end(atoms, begin);
+
     node->allocatable = field_quantities(
         r, status, field_map(r, status, "allocatable") ? "allocatable" : "capacity");
     quantities capacity = quantities_merge(atoms, field_quantities(r, status, "capacity"),
                                            node->allocatable, KEEP_FIRST);
+    const struct label *cards = read_node_cards(r, doc, node->allocatable, capacity);
+    if (cards)
+        list_add(atoms, cards);
+    node->labels = list_end(atoms, begin);
     EACH (i, capacity)
         if (capacity[i]->name == kube_of(r)->names.cpu ||
             capacity[i]->name == kube_of(r)->names.memory)

@@ -1,5 +1,7 @@
 /* Reads pods and pod templates, and applies the API server's defaults. The defaults do not change a
  * dumped pod, so one reader serves both dumps and manifests. */
+#include "kube/objects/annotations.h"
+#include "kube/objects/cards.h"
 #include "kube/objects/read.h"
 
 static void add_container(struct reader *r, const struct doc *doc, bool is_init,
@@ -98,22 +100,18 @@ static void read_pod_level_resources(struct reader *r, const struct doc *resourc
     spec->requests = quantities_merge(r->atoms, spec->requests, defaults, KEEP_FIRST);
 }
 
-/* Returns a description if the pod asks an add-on for a fraction of a GPU, or NULL. Such add-ons do
- * their own accounting, which the pod's requests do not show. */
-static const char *find_gpu_sharing(struct reader *r, const struct doc *holder,
-                                    const struct pod_spec *spec)
+/* Returns a description if the pod asks for a fraction of a GPU in a way that cards.h does not
+ * cover, or NULL. Such add-ons do their own accounting, which the pod's requests do not show. */
+static const char *find_gpu_sharing(struct reader *r, const struct pod_spec *spec)
 {
-    const struct doc *annotations = field_map(r, field_map(r, holder, "metadata"), "annotations");
-    const char *by = doc_get(annotations, "gpu-fraction") ? "gpu-fraction"
-                     : doc_get(annotations, "gpu-memory") ? "gpu-memory"
-                                                          : NULL;
+    const char *by = !spec->card_annotations || pod_spec_has_kai_fraction(spec) ? NULL
+                     : kube_label(spec->card_annotations, KAI_FRACTION)         ? KAI_FRACTION
+                     : kube_label(spec->card_annotations, KAI_MEMORY)           ? KAI_MEMORY
+                                                                                : NULL;
     EACH (c, spec->containers) {
         quantities limits = spec->containers[c]->limits;
         EACH (i, limits)
-            if (text_begins(limits[i]->name, "volcano.sh/vgpu-") ||
-                text_begins(limits[i]->name, "nvidia.com/gpumem") ||
-                text_is_one_of(limits[i]->name,
-                               "nvidia.com/gpucores volcano.sh/gpu-memory aliyun.com/gpu-mem"))
+            if (text_is(limits[i]->name, "aliyun.com/gpu-mem"))
                 by = limits[i]->name;
     }
     return by ? atom_format(r->atoms, "shares a GPU by %s", by) : NULL;
@@ -202,17 +200,23 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         read_held_resources(r, doc, status, &spec);
     spec.unmodelled = r->unknown_field;
     note_unknown_values(r, narrowing, &spec);
-    spec.unmodelled_add_on = find_gpu_sharing(r, holder, &spec);
+    read_card_annotations(r, holder, &spec);
+    spec.unmodelled_add_on = find_gpu_sharing(r, &spec);
     return spec;
 }
 
-/* Returns a description if the labels put the object in a queue of Kueue or KAI, or NULL. */
-static const char *find_add_on_queue(struct reader *r, const struct doc *holder)
+/* Returns a description if the object is in a queue of Kueue or KAI, or NULL. KAI's queues are
+ * doubted later for a pod with a fraction, so only its topologies count here. */
+static const char *find_add_on_queue(struct reader *r, const struct doc *holder,
+                                     const struct pod_spec *spec)
 {
+    bool is_fraction = pod_spec_has_kai_fraction(spec);
+    if (is_fraction && doc_get(doc_get(doc_get(holder, "metadata"), "annotations"), KAI_TOPOLOGY))
+        return atom_text(r->atoms, "asks KAI for a topology");
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
         if (text_is(label->key, "kueue.x-k8s.io/queue-name"))
             return atom_format(r->atoms, "waits in Kueue's queue %s", value_text(r, label));
-        if (text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
+        if (!is_fraction && text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
             return atom_format(r->atoms, "waits in KAI's queue %s", value_text(r, label));
     }
     return NULL;
@@ -221,8 +225,8 @@ static const char *find_add_on_queue(struct reader *r, const struct doc *holder)
 void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec)
 {
-    const char *queueing = find_add_on_queue(r, owner);
-    queueing = queueing ? queueing : find_add_on_queue(r, holder);
+    const char *queueing = find_add_on_queue(r, owner, spec);
+    queueing = queueing ? queueing : find_add_on_queue(r, holder, spec);
     spec->unmodelled_add_on = queueing ? queueing : spec->unmodelled_add_on;
     spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
     const struct doc *doc = field_map(r, holder, "spec");
@@ -340,4 +344,6 @@ void read_pod(struct reader *r, const struct doc *doc, struct pod *pod, struct r
             field_time(r, field_find_item(r, status, "conditions", "type", "PodScheduled"),
                        "lastTransitionTime", 0);
     read_pod_metadata(r, metadata, pod);
+    if (pod->node && !text_is(spec.scheduler, "default-scheduler"))
+        read_bound_pod_evidence(r, pod);
 }

@@ -8,6 +8,7 @@
 #include "kube/objects/node_load.h"
 #include "kube/translate/allocations.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/card_assignments.h"
 #include "kube/translate/index.h"
 #include "kube/translate/proposals.h"
 #include "sched/engine/image_index.h"
@@ -57,7 +58,8 @@ static stow_status bind_pod(struct kube *kube, struct pod *pod, stow_error *err)
                              kube_describe(kube, &pod->object), MAX_PODS_ON_NODE, pod->node);
         TRY(kube_add_pod(kube, pod, err));
         stow_status status =
-            task_bind(kube->cluster, pod->engine.task, node, allocations_of_pod(kube, pod));
+            task_bind(kube->cluster, pod->engine.task, node,
+                      card_assignment_join(kube, pod, node, allocations_of_pod(kube, pod)));
         return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &pod->object, err);
     }
     /* It is normal for a terminating pod to outlast its node. */

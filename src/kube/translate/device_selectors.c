@@ -77,7 +77,8 @@ static enum selector_verdict judge(const struct device_selector *test, const voi
         [CEL_ERROR] = SELECTOR_ERROR,
         [CEL_UNSUPPORTED] = SELECTOR_UNKNOWN,
     };
-    return verdicts[run(test, description).outcome];
+    const struct device_description *device = description;
+    return device->card ? SELECTOR_FALSE : verdicts[run(test, device).outcome];
 }
 
 const struct device_selector *device_selector_of(struct kube *kube, const char *expression)
@@ -101,7 +102,9 @@ const char *device_selector_why_unsupported(const struct device_selector *test)
 {
     const struct kube *kube = test->context;
     const struct compiled_selector *compiled =
-        test->operand ? map_get(&kube->translate->devices.selectors, test->operand) : NULL;
+        test->judge == judge && test->operand
+            ? map_get(&kube->translate->devices.selectors, test->operand)
+            : NULL;
     return compiled ? compiled->unsupported : NULL;
 }
 

@@ -11,10 +11,11 @@ struct device_description {
     const char *driver;
     LIST(struct dra_attribute) attributes;
     LIST(struct dra_capacity) capacities;
-    const char *unmodelled; /* why no request for the device can be judged, or NULL */
+    const char *unmodelled;  /* why no request for the device can be judged, or NULL */
+    const struct card *card; /* set for a shared GPU, which no claim can have; see card_pools.h */
     int64_t is_shareable;
 };
-ATOM_LAYOUT(struct device_description, LINKS(driver, attributes, capacities, unmodelled),
+ATOM_LAYOUT(struct device_description, LINKS(driver, attributes, capacities, unmodelled, card),
             NUMBERS(is_shareable));
 
 /* The selector's `operand` is the expression. */

@@ -1,5 +1,6 @@
 /* Creates and frees a struct kube with the state of every layer, and marks the atoms that it uses.
  */
+#include "kube/objects/cards.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/node_load.h"
 #include "kube/translate/batch_hooks.h"
@@ -34,6 +35,7 @@ struct kube *kube_create(const struct kernels *kernels)
     kube->names.name = atom_private(atoms, KEY_NAME);
     kube->names.taints = atom_private(atoms, KEY_TAINTS);
     kube->names.cordon = atom_private(atoms, KEY_CORDON);
+    kube->names.cards = atom_private(atoms, KEY_CARDS);
     kube->match_nothing = selector_of_nothing(atoms);
     kube->translate->score_defaults = list_join(
         atoms, list_of_one(atoms, quantity_make(atoms, kube->names.cpu, 100)),

@@ -3,7 +3,9 @@
 #include "kube/translate/message.h"
 
 #include "kube/admission/device_admission.h"
+#include "kube/translate/card_messages.h"
 #include "kube/translate/device_messages.h"
+#include "kube/translate/nodes.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
 
@@ -39,8 +41,12 @@ static const char *const reason_texts[REASON_COUNT] = {
     [REASON_MEMORY_LOAD] = "the memory load of the node exceeds the upper limit.",
 };
 
-static const char *reason_text(struct kube *kube, const struct filter *filter)
+static const char *reason_text(struct kube *kube, const struct task_class *class,
+                               const struct filter *filter)
 {
+    const char *of_cards = card_refusal_summary(kube, class->spec, filter);
+    if (of_cards)
+        return of_cards;
     if (filter->reason == REASON_FRONTEND_MESSAGE)
         return filter->subject;
     if (filter->reason == REASON_NO_DRIVER)
@@ -60,7 +66,8 @@ LIST(char) message_reasons(struct kube *kube, const struct task_class *class, no
         /* A node that PreFilter excludes also fails the node affinity, whose message is clearer. */
         if (f->reason == REASON_NOT_NAMED || !filter_rejects_node(kube->cluster, f, node))
             continue;
-        const char *text = reason_text(kube, f);
+        const char *text = card_refusal_on(kube, class->spec, f, node);
+        text = text ? text : reason_text(kube, class, f);
         if (f->reason == REASON_TAINT) {
             const struct taint *taint = taint_first_untolerated(
                 labels_value(kube->cluster->nodes[node].def->labels, kube->names.taints),
@@ -101,7 +108,7 @@ static void add_reason_counts(struct kube *kube, struct text *out, const struct 
 {
     for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i])
-            tally_add(&tally, reason_text(kube, &class->filters[i]), refusals[i]);
+            tally_add(&tally, reason_text(kube, class, &class->filters[i]), refusals[i]);
     EACH_IN (i, &tally)
         tally.at[i].text = atom_format(kube->atoms, "%u %s", tally.at[i].nodes, tally.at[i].text);
     vec_sort(&tally, text_order);
@@ -275,11 +282,36 @@ static uint32_t take_reserved_nodes(struct kube *kube, const struct task_class *
 static const char *deallocation_text(struct kube *kube, const struct pod *pod,
                                      const struct filter *cause)
 {
-    if (!spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES) ||
+    if (!spec_has_resource_claims(pod->engine.translation->spec) ||
         (cause && cause->reason == REASON_FRONTEND_MESSAGE))
         return "no new claims to deallocate";
     return device_claim_to_deallocate(kube, pod) ? "deallocation of ResourceClaim completed"
                                                  : "still not schedulable";
+}
+
+/* Adds a hint about the first node that has cards, and that only they rule out. */
+static void add_card_hint(struct kube *kube, const struct task_class *class, const struct pod *pod,
+                          const uint32_t *refusals)
+{
+    const struct filter *filter = spec_card_claim(class->spec)
+                                      ? device_filter_that_refused(class, refusals, REASON_DEVICES)
+                                      : NULL;
+    if (!filter)
+        return;
+    uint32_t *here = must_array(class->filter_count, uint32_t);
+    for (node_id node = 0; node < cluster_slot_count(kube->cluster); node++) {
+        if (!kube->cluster->nodes[node].def || !cards_on(kube->cluster, node))
+            continue;
+        must_succeed(diagnose_node(kube->cluster, class, pod->engine.task, node, here, NULL));
+        const char *text =
+            here[filter - class->filters] ? card_refusal_on(kube, class->spec, filter, node) : NULL;
+        if (text) {
+            list_add(kube->atoms, atom_format(kube->atoms, "%s%s", kube_node_name(kube, node),
+                                              text + strlen("node(s)")));
+            break;
+        }
+    }
+    free(here);
 }
 
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
@@ -303,7 +335,7 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
     struct text message = {0};
     text_add(&message, "0/%u nodes are available: ", cluster->node_count);
     const struct filter *main_filter = find_main_cause(cluster, class, refusals);
-    const char *cause = main_filter ? reason_text(kube, main_filter) : NULL;
+    const char *cause = main_filter ? reason_text(kube, class, main_filter) : NULL;
     if (main_filter && main_filter->reason == REASON_FRONTEND_MESSAGE) {
         text_add(&message, "%s.", cause);
     } else {
@@ -333,6 +365,7 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
     for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i] && class->filters[i].is_request)
             add_shortage(kube, class, &class->filters[i]);
+    add_card_hint(kube, class, pod, refusals);
     free(refusals);
     return (struct refusal){text_finish(&message, kube->atoms), list_end(kube->atoms, hints),
                             cause};

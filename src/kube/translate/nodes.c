@@ -3,6 +3,7 @@
 
 #include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/card_pools.h"
 #include "kube/translate/device_pools.h"
 #include "kube/translate/tasks.h"
 
@@ -64,10 +65,12 @@ stow_status kube_put_node_like(struct kube *kube, const struct kube_node *node, 
     }
     if (kube->batch && is_known)
         kube->batch_hooks->add_capacity(kube->batch, node, &capacity);
+    LIST(struct device_pool) cards =
+        is_known ? card_pools_of(kube, node, like != node->object.key, &capacity) : NULL;
     struct node_def def = {node->object.key, node->labels,
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
-    def.device_pools = device_pools_of_node(kube, like);
+    def.device_pools = list_join(atoms, device_pools_of_node(kube, like), cards);
     if (csi && csi->limits) {
         const struct label *limits = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
                                                 limits_with_attached_volumes(kube, csi));

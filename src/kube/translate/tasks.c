@@ -115,7 +115,7 @@ enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reas
         return ALL_IS_UNSURE;
     }
     if (kube->translate->devices.unknowns.count && pod->engine.translation->doubt < YES_IS_UNSURE &&
-        spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES)) {
+        spec_has_resource_claims(pod->engine.translation->spec)) {
         *reason = why_devices_are_unknown(kube);
         return YES_IS_UNSURE;
     }

@@ -105,14 +105,19 @@ static const struct amount *translate_requests(struct translator *t)
                &requests);
     EACH (i, total) {
         const char *name = total[i]->name;
+        if (translate_is_counted_on_cards(t, name))
+            continue;
         bool is_served =
             !resource_gets_no_column(t->kube->cluster, name) && translate_serving_class(t, name);
         if (resource_is_tracked(name))
             add_amount(t, name, quantity_millis(total[i]),
-                       is_served || is_ignored(profile, name) ? &t->charges : &requests);
+                       is_served || (is_ignored(profile, name) && !t->result.cards) ? &t->charges
+                                                                                    : &requests);
         if (is_served)
             add_amount(t, name, quantity_millis(total[i]), &served);
-        if (list_has(profile->extender_resources, name))
+        if (list_has(profile->extender_resources, name) &&
+            !(t->result.cards && t->result.cards->system == CARDS_HAMI &&
+              text_is(name, NVIDIA_GPU)))
             translator_doubt(
                 t, YES_IS_UNSURE,
                 atom_format(t->atoms, "an extender, which stowplan cannot ask, manages %s", name));
@@ -286,6 +291,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
                              atom_format(t.atoms, "default spreading needs its controller; %s",
                                          kube_how_to_add(kube, (enum kind)key->lacks_controller)));
     }
+    t.result.cards = card_needs_of(kube, t.pod);
     const struct amount *served = translate_requests(&t);
     translate_nodes(&t);
     translate_ports(&t);
@@ -295,6 +301,7 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     translate_images(&t);
     t.precondition = t.precondition ? t.precondition : key->claims_refusal;
     translate_devices(&t, key->claims, served);
+    translate_cards(&t);
     translator_end_lists(&t);
     if (t.precondition)
         t.draft.clauses[CLAUSE_PRECONDITIONS] =

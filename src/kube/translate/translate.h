@@ -5,6 +5,7 @@
 
 #include "kube/admission/admission_state.h"
 #include "kube/config/scheduler_config.h"
+#include "kube/objects/cards.h"
 #include "kube/translate/amounts.h"
 #include "kube/translate/device_state.h"
 #include "kube/translate/index.h"
@@ -27,13 +28,14 @@ struct translation {
     /* The keys of the objects that were looked up, and kube_any_key() of the kinds that were
      * searched. */
     const void *const *dependencies;
+    const struct card_needs *cards; /* what it asks of shared GPUs, or NULL */
     const struct kube_profile *profile;
     int64_t doubt;      /* enum doubt */
     int64_t assumption; /* the enum assumption that accepts the doubt */
     int64_t is_gated;
 };
-ATOM_LAYOUT(struct translation, LINKS(spec, doubt_reason, assumed, dependencies), POINTERS(profile),
-            NUMBERS(doubt, assumption, is_gated));
+ATOM_LAYOUT(struct translation, LINKS(spec, doubt_reason, assumed, dependencies, cards),
+            POINTERS(profile), NUMBERS(doubt, assumption, is_gated));
 
 /* What kube/batch changes in a pod's translation. All zeros changes nothing. */
 struct translation_overrides {
@@ -46,6 +48,11 @@ struct translation_overrides {
 stow_status translate_pod(struct kube *kube, const struct pod *pod,
                           struct translation_overrides overrides, const struct translation **out,
                           stow_error *err);
+
+/* Returns the claim for shared GPUs, which is the spec's last, or NULL. */
+const struct device_claim *spec_card_claim(const struct spec *spec);
+/* Returns whether the spec has any other claim for devices. */
+bool spec_has_resource_claims(const struct spec *spec);
 
 /* What translation remembers about a cluster. It is reached as `kube->translate`. */
 struct translate_state {

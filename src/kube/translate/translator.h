@@ -58,4 +58,9 @@ const struct device_class *translate_serving_class(struct translator *t, const c
 void translate_devices(struct translator *t, LIST(struct claim_source) sources,
                        const struct amount *served);
 
+/* These are in translate_cards.c, and read `result.cards`. The first returns whether only cards
+ * count a resource, and no node's total does. Call the second after translate_devices(). */
+bool translate_is_counted_on_cards(const struct translator *t, const char *resource);
+void translate_cards(struct translator *t);
+
 #endif

@@ -12,7 +12,8 @@
 
 static const struct device_needs *needs_of(const struct pod *pod)
 {
-    return spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES);
+    const struct spec *spec = pod->engine.translation->spec;
+    return spec_has_resource_claims(spec) ? spec_clause(spec, CLAUSE_DEVICES) : NULL;
 }
 
 static struct device_doubt unlisted(struct kube *kube, enum kind kind, const char *what)

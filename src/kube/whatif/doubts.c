@@ -7,6 +7,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/translate/message.h"
+#include "kube/whatif/card_doubts.h"
 #include "kube/whatif/device_doubts.h"
 #include "kube/whatif/unknown_values.h"
 
@@ -32,6 +33,8 @@ static enum doubt doubt_of_result(struct kube *kube, const struct pod *pod, bool
                                                        : NOT_ASSUMABLE;
     struct device_doubt of_devices =
         doubt < of_result ? device_doubt_of(kube, pod, fits) : (struct device_doubt){0};
+    if (!of_devices.reason && doubt < of_result)
+        of_devices = card_doubt_of(kube, pod, fits);
     if (!of_devices.reason)
         return doubt;
     *reason = of_devices.reason;
@@ -89,7 +92,9 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
     const char *name = pod->spec->scheduler;
     enum scheduler_type simulated = kube->batch->config.scheduler;
     if (!name || name == pod->engine.translation->profile->name ||
-        text_is_one_of(name, "default-scheduler stowplan"))
+        text_is_one_of(name, "default-scheduler stowplan") ||
+        pod_spec_has_kai_fraction(pod->spec) ||
+        (text_is(name, HAMI_SCHEDULER) && kube->input.cards.has_hami_nodes))
         return;
     if (!text_is_one_of(name, "volcano yunikorn"))
         kube_doubt(kube, ASSUME_SCHEDULER, name_of(kube, pod),

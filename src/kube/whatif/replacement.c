@@ -34,9 +34,11 @@ static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
 {
     quantities wanted = pod_spec_total(atoms, template, false, NULL),
                has = pod_spec_total(atoms, existing, false, NULL);
-    bool is_more = (template->required_nodes && !existing->required_nodes) ||
-                   list_count(template->terms) > list_count(existing->terms) ||
-                   list_count(template->spreads) > list_count(existing->spreads);
+    bool is_more =
+        (template->card_annotations && template->card_annotations != existing->card_annotations) ||
+        (template->required_nodes && !existing->required_nodes) ||
+        list_count(template->terms) > list_count(existing->terms) ||
+        list_count(template->spreads) > list_count(existing->spreads);
     EACH (i, wanted)
         is_more |=
             quantity_millis(wanted[i]) > quantity_millis(quantities_find(has, wanted[i]->name));

@@ -32,6 +32,7 @@ enum clause {
     CLAUSE_SCORED_REQUESTS, /* amounts that a score uses in place of the requests */
     CLAUSE_IMAGES,          /* LIST(char): an image name for each container */
     CLAUSE_DEVICES,         /* struct device_needs, in device_claims.h */
+    CLAUSE_DEVICE_FULLNESS, /* struct fullness_preference */
     CLAUSE_COUNT
 };
 
@@ -106,6 +107,12 @@ struct toleration {
     int64_t comparison;
 };
 ATOM_LAYOUT(struct toleration, LINKS(key, value, effect), NUMBERS(comparison));
+
+/* Prefers the nodes whose shareable devices are fullest, or with a negative weight emptiest. */
+struct fullness_preference {
+    int64_t weight;
+};
+ATOM_LAYOUT(struct fullness_preference, NUMBERS(weight));
 
 /* No task that `conflicting` matches may be in the node's domain of `topology`. A NULL `topology`
  * means the whole cluster. */

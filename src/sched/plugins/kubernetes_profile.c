@@ -53,6 +53,7 @@ stow_status kubernetes_profile(struct cluster *cluster, struct profile_table *ou
         {"PodTopologySpread",  &topology_spread_score_plugin,     .weight = 2, .clause = CLAUSE_SOFT_SPREAD},
         {"InterPodAffinity",   &pod_affinity_score_plugin,   .weight = 2, .settings = affinity},
         {"DynamicResources",   &device_options_score_plugin, .weight = 2},
+        {"SharedGPUs",         &device_fullness_score_plugin, .weight = 1, .clause = CLAUSE_DEVICE_FULLNESS},
         {"NodeResourcesBalancedAllocation", &balanced_allocation_score_plugin, .weight = 1, .settings = scored},
         {"ImageLocality",      &image_locality_score_plugin,   .weight = 1, .clause = CLAUSE_IMAGES},
     };

@@ -77,6 +77,8 @@ extern const struct plugin image_locality_score_plugin;
 extern const struct plugin device_options_score_plugin;
 /* Keeps devices, and groups of devices, whole. It reads the same clause, and is for `pack`. */
 extern const struct plugin device_packing_score_plugin;
+/* Prefers nodes whose shareable devices are full, or empty. Clause: struct fullness_preference. */
+extern const struct plugin device_fullness_score_plugin;
 /* Rates how full a node is, without rounding. Settings: struct utilization_settings. */
 extern const struct plugin utilization_score_plugin;
 /* Prefers nodes with a low measured load. Settings: struct load_settings. */
