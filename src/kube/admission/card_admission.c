@@ -74,7 +74,7 @@ quantities card_admission_quota_charge(struct kube *kube, const struct pod_spec 
     EACH (i, needs->requests) {
         const struct card_request *request = needs->requests[i];
         memory += (millis)request->count * 1000 *
-                  card_request_mebibytes(request, kube->input.cards.largest_hami_mebibytes);
+                  card_request_mebibytes(request, kube->input.cards.largest_mebibytes);
         cores += (millis)request->count * 1000 * request->cores;
     }
     return list_join(

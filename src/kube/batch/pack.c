@@ -1,6 +1,7 @@
 /* Installs the profile "pack" over a loaded configuration, and keeps its forecast fresh. */
 #include "kube/batch/pack.h"
 
+#include "kube/translate/card_pools.h"
 #include "sched/engine/forecast.h"
 #include "sched/plugins/device_claims.h"
 
@@ -18,6 +19,7 @@ const struct device_settings *pack_devices(struct kube *kube)
     for (size_t i = 0; i < (settings.has_fractions ? 1 : COUNT_OF(known)); i++)
         list_add(kube->atoms, atom_text(kube->atoms, known[i]));
     settings.names = list_end(kube->atoms, begin);
+    settings.claimed = atom_private(kube->atoms, RESOURCE_CARD_MILLI);
     must_succeed(cluster_resource(kube->cluster, kube->names.cpu, &settings.cpu));
     must_succeed(cluster_resource(kube->cluster, kube->names.memory, &settings.memory));
     return ATOM_OF(kube->atoms, struct device_settings, &settings);

@@ -132,9 +132,9 @@ static void note_evidence(struct kube *kube, const struct node_cards *node)
 {
     struct card_evidence *seen = &kube->input.cards;
     seen->has_hami_nodes |= node->system == CARDS_HAMI;
-    EACH (i, node->system == CARDS_HAMI ? node->cards : NULL)
-        if (node->cards[i]->mebibytes > seen->largest_hami_mebibytes)
-            seen->largest_hami_mebibytes = node->cards[i]->mebibytes;
+    EACH (i, node->cards)
+        if (node->cards[i]->mebibytes > seen->largest_mebibytes)
+            seen->largest_mebibytes = node->cards[i]->mebibytes;
 }
 
 const struct label *read_node_cards(struct reader *r, const struct doc *doc, quantities allocatable,

@@ -2,6 +2,7 @@
 #include "kube/translate/card_pools.h"
 
 #include "kube/translate/device_pools.h"
+#include "sched/plugins/devices.h"
 
 #include <inttypes.h>
 
@@ -99,6 +100,10 @@ LIST(struct device_pool) card_pools_of(struct kube *kube, const struct kube_node
         must_have_memory(translate_amount(kube, atom_private(atoms, RESOURCE_PLAIN_GPUS), 1000,
                                           capacity) != STOW_ENOMEM);
     LIST(struct device) devices = list_end(atoms, begin);
+    if (devices)
+        must_have_memory(translate_amount(kube, atom_private(atoms, RESOURCE_CARD_MILLI),
+                                          (millis)list_count(devices) * DEVICE_MILLI * 1000,
+                                          capacity) != STOW_ENOMEM);
     return devices ? list_of_one(atoms, ATOM(atoms, struct device_pool, kube->names.cards, devices))
                    : NULL;
 }

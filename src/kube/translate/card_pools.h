@@ -17,6 +17,9 @@
  */
 #define RESOURCE_PLAIN_GPUS "plain GPUs"
 
+/* The private resource by which `pack` sees cards; see `claimed` in sched/plugins/devices.h. */
+#define RESOURCE_CARD_MILLI "thousandths of cards"
+
 /* Returns a list of the node's one pool of cards, or NULL. A node that is a copy of another gets
  * cards with other names. It may also append to `capacity`. */
 LIST(struct device_pool) card_pools_of(struct kube *kube, const struct kube_node *node,

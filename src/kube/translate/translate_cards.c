@@ -3,6 +3,7 @@
 #include "kube/objects/annotations.h"
 #include "kube/translate/card_pools.h"
 #include "kube/translate/translator.h"
+#include "sched/plugins/devices.h"
 
 #include <ctype.h>
 
@@ -279,6 +280,27 @@ static void set_policies(struct translator *t, const struct card_needs *needs,
             ATOM(t->atoms, struct fullness_preference, fullness);
 }
 
+/* Gives `pack` the pod's size. It measures MiB against the largest card, and only scores by it. */
+static void charge_card_milli(struct translator *t, const struct card_needs *needs)
+{
+    int64_t largest = t->kube->input.cards.largest_mebibytes, milli = 0;
+    EACH (i, needs->requests) {
+        const struct card_request *request = needs->requests[i];
+        int64_t memory = request->parts ? request->parts / (WHOLE_CARD / DEVICE_MILLI)
+                         : largest      ? request->mebibytes * DEVICE_MILLI / largest
+                                        : 0,
+                cores = request->cores * DEVICE_MILLI / ALL_CORES,
+                share = memory > cores ? memory : cores;
+        milli += (request->count < MAX_NODE_CARDS ? request->count : MAX_NODE_CARDS) *
+                 (share < 1              ? 1
+                  : share < DEVICE_MILLI ? share
+                                         : DEVICE_MILLI);
+    }
+    if (t->status == STOW_OK)
+        t->status = translate_amount(t->kube, atom_private(t->atoms, RESOURCE_CARD_MILLI),
+                                     (millis)milli * 1000, &t->charges);
+}
+
 bool translate_is_counted_on_cards(const struct translator *t, const char *resource)
 {
     const struct card_needs *needs = t->result.cards;
@@ -340,6 +362,8 @@ void translate_cards(struct translator *t)
     clause.claims =
         list_join(t->atoms, clause.claims, list_of_one(t->atoms, claim_of(t, needs, plain_gpus)));
     set_policies(t, needs, &clause);
+    if (packs(t->result.profile))
+        charge_card_milli(t, needs);
     clause.may_preempt &= !claims;
     t->draft.clauses[CLAUSE_DEVICES] = ATOM_OF(t->atoms, struct device_needs, &clause);
 }

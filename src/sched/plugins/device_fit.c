@@ -149,7 +149,7 @@ void add_device_fit(struct preparation *p, struct device_scorer scorer)
         (scorer.devices->fractions_in && !prepare_checked(p, device_inventories_get(p->cluster))))
         return;
     *request = (struct device_request){scorer, size_of_spec(scorer.devices, p->spec)};
-    if (scorer.devices->fractions_in && request->size.milli)
+    if (scorer.devices->fractions_in && !scorer.devices->are_claimed && request->size.milli)
         add_filter(p,
                    (struct filter){.test = filter_nodes,
                                    .state = request,

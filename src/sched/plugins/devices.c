@@ -32,6 +32,10 @@ struct devices devices_find(struct cluster *cluster, const struct device_setting
             all[slot->number]->total_capacity > (found.device ? found.device->total_capacity : 0))
             found.device = all[slot->number];
     }
+    const struct map_slot *claimed =
+        settings->claimed ? map_find(&cluster->resource_by_name, MAP_KEY(settings->claimed)) : NULL;
+    if (claimed && all[claimed->number]->total_capacity)
+        found = (struct devices){found.cpu, found.memory, all[claimed->number], 1, cluster, true};
     return found;
 }
 
@@ -42,7 +46,9 @@ struct resource_vector size_of_spec(const struct devices *devices, const struct 
         amounts_value(requests, devices->cpu->number),
         amounts_value(requests, devices->memory->number),
         devices->device
-            ? devices_as_milli(devices, amounts_value(requests, devices->device->number))
+            ? devices_as_milli(devices,
+                               amounts_value(devices->are_claimed ? spec->charges : requests,
+                                             devices->device->number))
             : 0};
 }
 
@@ -74,6 +80,37 @@ const uint64_t *spec_allowed_nodes(struct cluster *cluster, const struct spec *s
                : nodes;
 }
 
+/* A device has as much left as its scarcest capacity has. The first capacity only counts tasks. */
+static int64_t claimed_milli_left(const struct device_inventory *inventory,
+                                  const struct device_slot *slot)
+{
+    const struct device_supply *supplies = &inventory->supplies[slot->first_capacity];
+    int64_t left =
+        slot->whole_users || supplies[0].free <= 0 ? 0 : DEVICE_MILLI - (slot->share_users > 0);
+    for (size_t i = 1; left > 0 && slot->share_users && i < list_count(slot->device->capacities);
+         i++) {
+        int64_t own =
+            supplies[i].total ? (int64_t)supplies[i].free * DEVICE_MILLI / supplies[i].total : left;
+        left = own < left ? own : left;
+    }
+    return left;
+}
+
+static void read_claimed_devices(const struct devices *devices, node_id node,
+                                 struct free_resources *out)
+{
+    const struct device_inventory *inventory =
+        devices->fractions_in->cache.devices->nodes[node].inventory;
+    int64_t count = inventory ? devices->device->capacity[node] / DEVICE_MILLI : 0;
+    out->whole_devices = 0;
+    for (int64_t i = 1; i <= count && i <= inventory->slot_count; i++) {
+        int64_t left = claimed_milli_left(inventory, &inventory->slots[inventory->slot_count - i]);
+        out->whole_devices += left == DEVICE_MILLI;
+        if (left > 0 && left < DEVICE_MILLI && out->partial_count < MAX_SHARED_DEVICES - 1)
+            out->milli_left[out->partial_count++] = (int16_t)left;
+    }
+}
+
 /* While holds are applied, a device may be more than full. A fraction that has no grant counts as
  * taking a whole device. */
 void free_resources_read(const struct devices *devices, node_id node, struct free_resources *out)
@@ -82,6 +119,10 @@ void free_resources_read(const struct devices *devices, node_id node, struct fre
     out->cpu = resource_free_on(devices->cpu, node);
     out->memory = resource_free_on(devices->memory, node);
     out->partial_count = 0;
+    if (devices->are_claimed) {
+        read_claimed_devices(devices, node, out);
+        return;
+    }
     const struct device_inventory *inventory =
         devices->fractions_in && devices->device && devices->device->used[node]
             ? devices->fractions_in->cache.devices->nodes[node].inventory

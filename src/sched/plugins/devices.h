@@ -4,7 +4,10 @@
  * A task takes either whole devices or a fraction of one device. Whole devices are interchangeable,
  * so counting them is enough. For fractions, the node lists its devices in the inventory, as
  * made by fractional_devices(), and the task gets a grant of a share of one of them. Amounts named
- * `milli` are in thousandths of a device. */
+ * `milli` are in thousandths of a device.
+ *
+ * Tasks may instead share devices through claims (device_claims.h), which decide what fits. The
+ * resource `claimed` then estimates their sizes, and these plugins only score. */
 #ifndef SCHED_PLUGINS_DEVICES_H
 #define SCHED_PLUGINS_DEVICES_H
 
@@ -20,10 +23,13 @@ enum {
 /* The settings of the device plugins. `cpu` and `memory` are resource numbers. */
 struct device_settings {
     LIST(char) names; /* the device is the one of these resources with the most capacity */
+    /* Optional, and used instead if a node has it: a resource of which a node has DEVICE_MILLI for
+     * each device in its last pool, and which tasks have among their `charges`. */
+    const char *claimed;
     int64_t cpu, memory;
     int64_t has_fractions; /* if set, the device resource is counted in thousandths */
 };
-ATOM_LAYOUT(struct device_settings, LINKS(names), NUMBERS(cpu, memory, has_fractions));
+ATOM_LAYOUT(struct device_settings, LINKS(names, claimed), NUMBERS(cpu, memory, has_fractions));
 
 /* A struct device_settings with its resources looked up. */
 struct devices {
@@ -31,6 +37,7 @@ struct devices {
     const struct resource *device; /* NULL if no node has a device */
     int64_t milli_per_unit;
     struct cluster *fractions_in; /* NULL unless tasks can take fractions */
+    bool are_claimed;
 };
 
 /* The size of a task or of a node. */

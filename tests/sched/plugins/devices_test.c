@@ -59,8 +59,8 @@ static void build(struct fixture *f, uint64_t seed, size_t nodes)
     f->cpu = resource(f, "cpu");
     f->gpu = resource(f, "gpu");
     const void *settings =
-        ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")), f->cpu,
-             resource(f, "memory"), true);
+        ATOM(atoms, struct device_settings, list_of_one(atoms, atom_text(atoms, "gpu")), NULL,
+             f->cpu, resource(f, "memory"), true);
     struct profile_table table = {
         {{"fit", &resource_fit_plugin},
          {"model", &node_constraint_plugin, CLAUSE_NODE_MATCH},
