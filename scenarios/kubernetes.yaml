@@ -22,5 +22,9 @@ cases:
     workloads: 5
     kind: $kind
 
+  - {name: 500 nodes 1000 claims, nodes: 500, pods: 1000, kind: claims}
+  - {name: 500 nodes 16 devices of 15, nodes: 500, pods: 1, kind: too-many-devices}
+  - {name: 500 nodes 16 devices of a group of 15, nodes: 500, pods: 1, kind: too-many-of-a-group}
+
   - {name: 5000 nodes 100000 pods alone, nodes: 5000, pods: 100000, kind: plain}
   - {name: 5000 nodes 100000 pods in gangs of 8 in 1000 queues, nodes: 5000, pods: 100000, kind: gangs}

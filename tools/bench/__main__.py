@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Callable
 
-from bench import kubernetes, live, load, memory_growth, mesos_aurora, nomad, realistic
+from bench import devices, kubernetes, live, load, memory_growth, mesos_aurora, nomad, realistic
 from bench import replay, suites, whatif
 from bench.markdown_tables import Tables, markdown, with_tables
 from bench.report import BUILD, ROOT, Report, bench
@@ -20,6 +20,7 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "decisions": realistic.measure_decisions,
     "questions": realistic.measure_questions,
     "kubernetes": kubernetes.measure,
+    "devices": devices.measure,
     "sizes": suites.measure_sizes,
     "vectors": suites.measure_vectors,
     "load": load.measure,

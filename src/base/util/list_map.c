@@ -46,3 +46,22 @@ void list_map_change(struct atoms *atoms, struct map *lists, const char *key, co
     else
         map_remove(lists, MAP_KEY(key));
 }
+
+size_t list_index_of(const void *list, const void *item)
+{
+    const void *const *items = list;
+    size_t at = 0;
+    while (at < list_count(items) && items[at] != item)
+        at++;
+    return at;
+}
+
+const void *list_with_item(struct atoms *atoms, const void *list, size_t index, const void *item)
+{
+    const void *const *items = list;
+    size_t begin = list_begin(atoms);
+    EACH (i, items)
+        if (i != index || item)
+            list_add(atoms, i == index ? item : items[i]);
+    return list_end(atoms, begin);
+}

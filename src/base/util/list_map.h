@@ -18,4 +18,9 @@ void list_map_end(struct list_map *lists, struct atoms *atoms, struct map *out);
 void list_map_change(struct atoms *atoms, struct map *lists, const char *key, const char *item,
                      bool adds);
 
+/* Returns the position of an item in a list, or the list's length. */
+size_t list_index_of(const void *list, const void *item);
+/* Returns the list with the item at `index` replaced, or removed if `item` is NULL. */
+const void *list_with_item(struct atoms *atoms, const void *list, size_t index, const void *item);
+
 #endif

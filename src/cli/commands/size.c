@@ -195,6 +195,13 @@ static const char *size_of(const struct offline *offline, node_id node)
         text_separate(&text, ", ");
         text_add(&text, "%s %s", sim->ops->amount_text(sim, capacity[i]), name);
     }
+    LIST(struct device_pool) pools =
+        offline->frontend->ops->name_device ? sim->cluster->nodes[node].def->device_pools : NULL;
+    size_t devices = 0;
+    EACH (i, pools)
+        devices += list_count(pools[i]->devices);
+    if (devices)
+        text_add(&text, ", %zu device%s", devices, plural(devices));
     return text_finish(&text, offline->atoms);
 }
 

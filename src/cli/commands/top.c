@@ -1,4 +1,5 @@
 /* `stowplan top` shows what each node and queue holds. */
+#include "cli/offline/top_devices.h"
 #include "cli/offline/top_queues.h"
 #include "cli/offline/top_rows.h"
 #include "whatif/questions/pools.h"
@@ -56,7 +57,7 @@ static void write_totals(const struct top_view *top, const struct node_total *us
 }
 
 static void write_node(const struct offline *offline, const struct top_view *top, node_id node,
-                       json_writer *json)
+                       bool has_devices, json_writer *json)
 {
     struct node_total *own = must_array(top->resources.count, struct node_total);
     struct node_identity identity = node_identify(offline->sim, node);
@@ -67,6 +68,8 @@ static void write_node(const struct offline *offline, const struct top_view *top
     json_text(json, "instance_type", identity.instance_type);
     json_text(json, "zone", identity.zone);
     write_totals(top, own, json);
+    if (has_devices)
+        top_write_devices(offline, &(struct node_list){&node, 1}, false, json);
     offline->frontend->ops->write_node(offline->frontend, node, json);
     json_close_map(json);
     free(own);
@@ -82,10 +85,11 @@ static void write_sum(const struct top_view *top, const struct node_list *nodes,
 static void write_json(const struct offline *offline, const struct top_view *top,
                        const struct top_rows *rows)
 {
+    bool has_devices = top_has_devices(offline);
     json_writer *json = json_begin(stdout);
     json_open_list(json, "nodes");
     EACH_IN (i, &rows->nodes)
-        write_node(offline, top, rows->nodes.at[i], json);
+        write_node(offline, top, rows->nodes.at[i], has_devices, json);
     json_close_list(json);
     if (offline->options->by) {
         json_open_list(json, "groups");
@@ -94,12 +98,16 @@ static void write_json(const struct offline *offline, const struct top_view *top
             json_text(json, "value", group->name);
             json_integer(json, "node_count", (int64_t)group->nodes.count);
             write_sum(top, &group->nodes, json);
+            if (has_devices)
+                top_write_devices(offline, &group->nodes, false, json);
             json_close_map(json);
         }
         json_close_list(json);
     }
     json_open_map(json, "total");
     write_sum(top, &rows->nodes, json);
+    if (has_devices)
+        top_write_devices(offline, &rows->nodes, true, json);
     json_close_map(json);
     top_write_queues(offline, json);
     json_integer(json, "pending_count", (int64_t)top->pending);
@@ -222,6 +230,8 @@ static void print_table(const struct offline *offline, const struct top_view *to
         offline->frontend->has_proposals ? ", after placing as much of the proposal as fits" : "",
         top->pending, offline->frontend->ops->task_noun, plural(top->pending),
         any_over ? " A \"!\" marks nodes of which some are over capacity." : "");
+    if (top_has_devices(offline))
+        top_print_devices(offline, rows);
     if (offline->options->output != OUTPUT_HTML) /* the page has its own section for them */
         top_print_queues(offline);
     offline_print_notes(offline);
@@ -267,9 +277,10 @@ const struct command top_command = {
     .summary = "What does each node and queue hold?",
     .flags = OFFLINE_FLAGS " selector by",
     .about = "Shows what the tasks on each node request, as the scheduler counts it, against what\n"
-             "the node can give. Similar nodes share a row when there are many. Queues follow,\n"
-             "with their use against their guarantees and limits. With -f, it shows the cluster\n"
-             "once the proposal and the pending tasks are placed.\n",
+             "the node can give. Similar nodes share a row when there are many. Devices follow,\n"
+             "by driver and model, and then queues, with their use against their guarantees and\n"
+             "limits. With -f, it shows the cluster once the proposal and the pending tasks are\n"
+             "placed.\n",
     .examples = "  stowplan top -c cluster.json\n"
                 "  stowplan top -c cluster.json --by pool\n"
                 "  stowplan top -c cluster.json -l karpenter.sh/capacity-type=spot --by zone\n"

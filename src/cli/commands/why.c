@@ -22,6 +22,23 @@ static void write_scores(const struct why_view *view, const struct node_row *nod
     json_close_map(json);
 }
 
+static void write_shortage(const struct device_shortage *shortage, json_writer *json)
+{
+    json_open_map(json, "devices");
+    json_text(json, "message", shortage->text);
+    json_text(json, "claim", shortage->claim);
+    json_text(json, "request", shortage->request);
+    json_text(json, "constraint", shortage->constraint);
+    if (shortage->wanted) {
+        json_integer(json, "wanted", shortage->wanted);
+        json_integer(json, "selected", shortage->selected);
+        json_integer(json, "tolerated", shortage->tolerated);
+        json_integer(json, "free", shortage->free);
+    }
+    json_texts(json, "held_by", shortage->holders, list_count(shortage->holders));
+    json_close_map(json);
+}
+
 static void write_node(const struct why_view *view, const struct node_row *node, json_writer *json)
 {
     json_open_map(json, NULL);
@@ -31,6 +48,8 @@ static void write_node(const struct why_view *view, const struct node_row *node,
         json_texts(json, "reasons", node->reasons, list_count(node->reasons));
     else
         write_scores(view, node, json);
+    if (node->devices.text)
+        write_shortage(&node->devices, json);
     if (node->victims) {
         json_open_map(json, "preemption");
         json_texts(json, "victims", node->victims, list_count(node->victims));
@@ -128,6 +147,7 @@ static const char *short_name(const char *plugin)
         {"binpack", "BINPACK"},
         {"usage", "USAGE"},
         {"devices", "DEVICES"},
+        {"DynamicResources", "CLAIMS"},
         {"job-anti-affinity", "ANTI-AFF"},
         {"node-reschedule-penalty", "PENALTY"},
         {"node-affinity", "AFFINITY"},
@@ -209,6 +229,30 @@ static void print_feasible(const struct offline *offline, const struct why_view 
     free(row_of);
 }
 
+/* `node` is the first of its row. */
+static void print_shortage(const struct offline *offline, const struct node_row *node,
+                           bool is_alone)
+{
+    struct name_sample holders = {0};
+    EACH (i, node->devices.holders)
+        sample_add(&holders, node->devices.holders[i]);
+    terminal_say(&offline->terminal, PLAIN, 6, "%s", node->devices.text);
+    if (holders.count)
+        terminal_say(&offline->terminal, FAINT, 6, "held by %s%s%s",
+                     offline_names(offline, &holders), is_alone ? "" : ", on ",
+                     is_alone ? "" : node->node);
+}
+
+/* Returns a key that is equal for nodes that share a row. */
+static const void *row_key(const struct offline *offline, const struct node_row *node)
+{
+    if (offline->is_wide)
+        return node;
+    return node->devices.text ? list_join(offline->atoms, node->reasons,
+                                          list_of_one(offline->atoms, node->devices.text))
+                              : node->reasons;
+}
+
 /* Prints the nodes that reject the task. Those with the fewest reasons come first, since they are
  * the nearest to fitting. */
 static void print_refusing(const struct offline *offline, const struct why_view *view)
@@ -221,16 +265,15 @@ static void print_refusing(const struct offline *offline, const struct why_view 
             const struct node_row *node = &view->nodes.at[i];
             if (list_count(node->reasons) != reasons)
                 continue;
-            row_of[i] =
-                1 + grouping_add(&alike, offline->is_wide ? node : (const void *)node->reasons, i,
-                                 node->node);
+            row_of[i] = 1 + grouping_add(&alike, row_key(offline, node), i, node->node);
             left--;
         }
     }
     terminal_blank_line(&offline->terminal);
     terminal_say(&offline->terminal, BOLD, 0, "Does not fit on:");
     for (size_t i = 0; i < alike.rows.count && offline_may_print_row(offline, i); i++) {
-        LIST(char) reasons = view->nodes.at[alike.rows.at[i].first].reasons;
+        const struct node_row *first = &view->nodes.at[alike.rows.at[i].first];
+        LIST(char) reasons = first->reasons;
         terminal_say(&offline->terminal, BAD, 2, "%s",
                      offline->is_wide
                          ? alike.rows.at[i].names.first[0]
@@ -239,6 +282,8 @@ static void print_refusing(const struct offline *offline, const struct why_view 
             terminal_say(&offline->terminal, PLAIN, 4, "%s",
                          reasons[j] +
                              (text_begins(reasons[j], "node(s) ") ? strlen("node(s) ") : 0));
+        if (first->devices.text)
+            print_shortage(offline, first, alike.rows.at[i].names.count == 1);
     }
     offline_say_more(offline, alike.rows.count);
     free(row_of);

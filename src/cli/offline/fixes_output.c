@@ -5,8 +5,8 @@
 #include "cli/offline/plan_output.h"
 
 static const char *const kind_names[FIX_KIND_COUNT] = {
-    "uncordon", "toleration", "selector", "spread",   "affinity", "limit",
-    "request",  "replicas",   "move",     "priority", "nodes"};
+    "uncordon", "toleration", "selector", "spread",   "affinity", "limit",    "idle_claim",
+    "claim",    "devices",    "request",  "replicas", "move",     "priority", "nodes"};
 
 void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
                      const struct new_node_list *nodes)
@@ -56,6 +56,12 @@ static void write_change(const struct offline *offline, json_writer *json,
         new_nodes_write(offline, json, "added", &change->added);
     json_literal(json, "patch", change->text.patch ? change->text.patch : "null");
     json_text(json, "command", change->text.command);
+    if (change->text.copy_of) {
+        json_open_map(json, "copy");
+        json_text(json, "object", change->text.copy_of);
+        json_literal(json, "patch", change->text.copy_patch);
+        json_close_map(json);
+    }
     json_close_map(json);
 }
 
@@ -154,6 +160,10 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
             has_patch |= w->patch && change->kind != FIX_LIMIT && change->kind != FIX_REPLICAS &&
                          !text_begins(w->object, "Pod ");
             patches_pod |= w->patch && text_begins(w->object, "Pod ");
+            if (w->copy_of && !w->command)
+                terminal_show(&offline->terminal, 5,
+                              atom_format(offline->atoms, "JSON patch for a copy of %s: %s",
+                                          w->copy_of, w->copy_patch));
             if (w->command || w->patch)
                 terminal_show(&offline->terminal, 5,
                               w->command ? w->command

@@ -5,6 +5,7 @@
 #include "base/output/markup.h"
 #include "cli/offline/causes.h"
 #include "cli/offline/plan_checks.h"
+#include "cli/offline/top_devices.h"
 #include "cli/offline/top_queues.h"
 
 extern const char page_style[], page_script[];
@@ -165,6 +166,9 @@ void page_write(struct offline *offline, const struct report *report)
     if (!offline->shows_pending)
         causes_print(offline, &report->pending);
     write_printed(offline, "pending", "Pending, by cause");
+    if (!offline->options->shows_peak && top_has_devices(offline)) /* `top` has printed them */
+        top_print_device_totals(offline);
+    write_printed(offline, "devices", "Devices");
     top_print_queues(offline);
     write_printed(offline, "queues", "Queues");
     offline->terminal.markup = NULL;

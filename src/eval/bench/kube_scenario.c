@@ -6,6 +6,8 @@
 enum {
     GANG_SIZE = 8,
     QUEUES = 1000,
+    NODE_DEVICES = 8,
+    GROUP_DEVICES = 15,
     MAX_NODES_AND_PODS = 200000,
 };
 
@@ -16,7 +18,9 @@ void kube_scenario_read(struct reader *r, const struct doc *doc, struct bench_ca
     *s = (struct kube_scenario){
         (enum pod_style)field_choice(
             r, doc, "kind",
-            "plain owned labelled zone-spread anti-affinity different preemptors gangs", 0),
+            "plain owned labelled zone-spread anti-affinity different preemptors gangs claims "
+            "too-many-devices too-many-of-a-group",
+            0),
         (unsigned)value_integer(r, field_required(r, doc, "nodes"), 1, 1, MAX_NODES_AND_PODS),
         (unsigned)value_integer(r, field_required(r, doc, "pods"), 1, 1, MAX_NODES_AND_PODS),
         (unsigned)value_integer(r, doc_get(doc, "workloads"), 10, 1, 100),
@@ -73,6 +77,68 @@ static void write_bound_pods(struct writer *w, unsigned node, struct hardware ma
     }
 }
 
+#define DRA_OBJECT ",\n{\"apiVersion\":\"resource.k8s.io/v1\",\"kind\":"
+#define DRIVER "gpu.example.com"
+
+/* Each device has a UUID, as real ones do, so no two are described alike. */
+static void write_slice(struct writer *w, unsigned node)
+{
+    enum pod_style style = w->scenario->style;
+    unsigned count = style == CLAIMS             ? NODE_DEVICES
+                     : style == TOO_MANY_DEVICES ? GROUP_DEVICES
+                                                 : 2 * GROUP_DEVICES;
+    text_add(w->out,
+             DRA_OBJECT "\"ResourceSlice\",\"metadata\":{\"name\":\"node-%06u\"},\"spec\":{"
+                        "\"driver\":\"" DRIVER "\",\"nodeName\":\"node-%06u\",\"pool\":{\"name\":"
+                        "\"node-%06u\",\"generation\":1,\"resourceSliceCount\":1},\"devices\":[",
+             node, node, node);
+    for (unsigned i = 0; i < count; i++)
+        text_add(w->out,
+                 "%s{\"name\":\"gpu-%u\",\"attributes\":{\"model\":{\"string\":\"large\"},"
+                 "\"uuid\":{\"string\":\"GPU-%06u-%u\"},\"group\":{\"int\":%u}},"
+                 "\"capacity\":{\"memory\":{\"value\":\"80Gi\"}}}",
+                 i ? "," : "", i, node, i, i % 2);
+    text_add(w->out, "]}}");
+}
+
+static void write_claim_spec(struct writer *w)
+{
+    enum pod_style style = w->scenario->style;
+    text_add(w->out,
+             "\"spec\":{\"devices\":{\"requests\":[{\"name\":\"gpu\",\"exactly\":{"
+             "\"deviceClassName\":\"gpu\",\"count\":%d}}]%s}}",
+             style == CLAIMS ? 1 : GROUP_DEVICES + 1,
+             style == TOO_MANY_OF_A_GROUP ? ",\"constraints\":[{\"matchAttribute\":\"" DRIVER
+                                            "/group\"}]"
+                                          : "");
+}
+
+static void write_class_and_template(struct writer *w)
+{
+    text_add(w->out, DRA_OBJECT
+             "\"DeviceClass\",\"metadata\":{\"name\":\"gpu\"},\"spec\":{\"selectors\":"
+             "[{\"cel\":{\"expression\":\"device.driver == '" DRIVER "'\"}}]}}" DRA_OBJECT
+             "\"ResourceClaimTemplate\",\"metadata\":{\"name\":\"gpu\","
+             "\"namespace\":\"default\"},\"spec\":{");
+    write_claim_spec(w);
+    text_add(w->out, "}}");
+}
+
+/* Ends a pod's open spec, and writes the claim that the controller has made for the pod. */
+static void end_pod_with_claim(struct writer *w, unsigned pod)
+{
+    text_add(w->out,
+             ",\"resourceClaims\":[{\"name\":\"gpu\",\"resourceClaimTemplateName\":\"gpu\"}]},"
+             "\"status\":{\"resourceClaimStatuses\":[{\"name\":\"gpu\","
+             "\"resourceClaimName\":\"new-%06u-gpu\"}]}}" DRA_OBJECT
+             "\"ResourceClaim\",\"metadata\":{\"name\":\"new-%06u-gpu\",\"namespace\":\"default\","
+             "\"ownerReferences\":[{\"apiVersion\":\"v1\",\"kind\":\"Pod\",\"name\":\"new-%06u\","
+             "\"uid\":\"new-%06u\",\"controller\":true}]},",
+             pod, pod, pod, pod);
+    write_claim_spec(w);
+    text_add(w->out, "}");
+}
+
 /* Writes a node and its pods. One node in twenty is tainted. */
 static void write_node(struct writer *w, unsigned node)
 {
@@ -88,6 +154,8 @@ static void write_node(struct writer *w, unsigned node)
         text_add(w->out, "\"%s\":{\"cpu\":\"%u\",\"memory\":\"%uGi\",\"pods\":\"110\"}%s",
                  i ? "capacity" : "allocatable", machine.cpus, machine.gibibytes, i ? "}}" : ",");
     write_bound_pods(w, node, machine);
+    if (w->scenario->style >= CLAIMS)
+        write_slice(w, node);
 }
 
 static bool has_controller(enum pod_style style)
@@ -155,7 +223,10 @@ static void write_pending_pod(struct writer *w, unsigned pod)
                  app, app);
     text_add(w->out, "},\"spec\":{");
     write_pending_spec(w, pod, app);
-    text_add(w->out, "}}");
+    if (w->scenario->style >= CLAIMS)
+        end_pod_with_claim(w, pod);
+    else
+        text_add(w->out, "}}");
 }
 
 static void write_queues_and_groups(struct writer *w)
@@ -184,6 +255,8 @@ void kube_scenario_write(const struct kube_scenario *scenario, struct text *out)
         write_replica_set(&w, app);
     for (unsigned node = 0; node < scenario->nodes; node++)
         write_node(&w, node);
+    if (scenario->style >= CLAIMS)
+        write_class_and_template(&w);
     if (scenario->style == GANGS)
         write_queues_and_groups(&w);
     for (unsigned pod = 0; pod < scenario->pods; pod++)

@@ -15,6 +15,11 @@ enum pod_style {
     ALL_DIFFERENT,
     PREEMPTORS, /* the nodes are full of pods of lower priority */
     GANGS,      /* plain replicas in PodGroups and Queues, under the profile volcano */
+    CLAIMS,     /* each node has 8 devices, and each pod has its own claim for one */
+    /* These fit nowhere. Each pod claims 16 devices, of a node's 15, or of its two groups of 15
+     * with a constraint that they are of one group. */
+    TOO_MANY_DEVICES,
+    TOO_MANY_OF_A_GROUP,
 };
 
 struct kube_scenario {

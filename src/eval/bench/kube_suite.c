@@ -7,6 +7,7 @@
 #include "kube/objects/load.h"
 #include "kube/translate/build.h"
 #include "kube/whatif/placement_report.h"
+#include "sched/engine/device_model.h"
 #include "sched/engine/transaction.h"
 
 static bool reference_agrees(const struct cluster *cluster, const struct placement *placement,
@@ -37,12 +38,34 @@ static bool any_queue_exceeds_limit(const struct queue_tree *tree)
     return false;
 }
 
+/* The reference implementation has no devices, so this checks the grants instead. */
+static const char *verify_devices(struct kube *kube, const struct placement_report *answer)
+{
+    struct map given = {0};
+    const char *fault = NULL;
+    EACH_OF (const struct placement, placement, answer->placed.at, answer->placed.count) {
+        LIST(struct grant) grants = task_grants(kube->cluster, placement->pod->engine.task);
+        LIST(struct allocated_device) own = grants ? grants[0]->devices->devices : NULL;
+        LIST(struct device) there =
+            kube->cluster->nodes[placement->node].def->device_pools[0]->devices;
+        if (list_count(own) != 1 || list_find(there, own[0]->id) == list_count(there))
+            fault = "a pod has no device of its node";
+        else if (must_slot(&given, own[0]->id)->number++)
+            fault = "a device was given twice";
+    }
+    map_free(&given);
+    return fault;
+}
+
 /* Returns what is wrong with the plan, or NULL. It undoes the placements from last to first, and
  * checks a sample of them against the reference implementation. */
 static const char *verify_plan(const struct kube_scenario *scenario, struct kube *kube,
                                const struct placement_report *answer)
 {
     struct cluster *cluster = kube->cluster;
+    if (scenario->style >= TOO_MANY_DEVICES)
+        return answer->placed.count || kube->notes.doubts.count ? "a pod was not plainly refused"
+                                                                : NULL;
     if (answer->placed.count != scenario->pods)
         return "not every pod was placed";
     if (reference_find_overfilled(cluster) != NO_NODE)
@@ -51,6 +74,8 @@ static const char *verify_plan(const struct kube_scenario *scenario, struct kube
         return "preemption was missing or unexpected";
     if (scenario->style == GANGS) /* the answer lacks the order in which gangs were placed */
         return any_queue_exceeds_limit(&kube->queue_tree) ? "a queue is over its limit" : NULL;
+    if (scenario->style == CLAIMS)
+        return verify_devices(kube, answer);
     size_t evictions = answer->evicted.count, stride = scenario->pods / CHECKED_CHOICES + 1;
     for (size_t i = answer->placed.count; i--;) {
         const struct placement *placement = &answer->placed.at[i];

@@ -178,6 +178,7 @@ bool pod_looks_like(struct kube *kube, const struct pod *pod, const struct pod_s
     /* Webhooks may have added containers, labels and tolerations. */
     return has_containers(own, spec) && has_all(pod->labels, labels) &&
            has_all(own->volumes, spec->volumes) &&
+           has_all(own->device_claims, spec->device_claims) &&
            tolerations_found == list_count(spec->tolerations) && own->requests == spec->requests &&
            own->ports == spec->ports && own->node_selector == spec->node_selector &&
            own->preferences == spec->preferences &&

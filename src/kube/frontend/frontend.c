@@ -269,5 +269,7 @@ const struct frontend_ops kube_frontend_ops = {
     .list_quota_changes = kube_report_quota_changes,
     .amount_text = kube_top_amount_text,
     .node_state = kube_top_node_state,
+    .name_device = kube_top_name_device,
+    .capacity_unit = kube_top_capacity_unit,
     .write_node = kube_top_write_node,
 };

@@ -1,8 +1,9 @@
-/* Chooses the resources that `top` shows for Kubernetes, and describes each node's taints. */
+/* Chooses the resources that `top` shows for Kubernetes, and describes taints and devices. */
 #include "kube/frontend/top.h"
 
 #include "kube/batch/batch_state.h"
 #include "kube/frontend/frontend.h"
+#include "kube/translate/card_pools.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/simulation.h"
 
@@ -76,6 +77,47 @@ void kube_top_write_node(const struct frontend *frontend, node_id node, json_wri
     EACH (i, taints)
         json_text(json, NULL, taint_text(kube, taints[i]));
     json_close_list(json);
+}
+
+/* Returns the first of some attributes that is a text, in any domain, or NULL. */
+static const char *attribute_text(const struct device_description *device, const char *names)
+{
+    EACH (i, device->attributes)
+        if (device->attributes[i]->type == DRA_STRING &&
+            text_is_one_of(strrchr(device->attributes[i]->name, '/') + 1, names))
+            return device->attributes[i]->text;
+    return NULL;
+}
+
+/* No attribute is standard. These are the names that the common drivers use for a model, and for
+ * the size of a partition. */
+struct device_name kube_top_name_device(const struct frontend *frontend,
+                                        const struct device *device)
+{
+    const struct device_description *description = device->description;
+    const struct card *card = card_of_device(device);
+    if (card)
+        return (struct device_name){description->driver,
+                                    card->type ? card->type : atom_text(frontend->atoms, ""),
+                                    !card->is_healthy};
+    const char *model = attribute_text(description, "productName model modelName"),
+               *profile = attribute_text(description, "profile partitionProfile");
+    return (struct device_name){description->driver,
+                                model && profile
+                                    ? atom_format(frontend->atoms, "%s %s", model, profile)
+                                : model   ? model
+                                : profile ? profile
+                                          : atom_text(frontend->atoms, "")};
+}
+
+long double kube_top_capacity_unit(const struct device *device, const char *capacity)
+{
+    const struct card *card = card_of_device(device);
+    if (!card)
+        return 0.001L;
+    if (text_is(capacity, CARD_MEMORY))
+        return 1 << 20;
+    return card->system == CARDS_HAMI || card->system == CARDS_VGPU; /* only these limit the rest */
 }
 
 stow_status kube_top(struct frontend *frontend, struct simulation *sim, bool shows_all,

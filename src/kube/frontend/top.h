@@ -1,5 +1,5 @@
-/* Kubernetes's nodes, resources and queues as `top` shows them. Each function is an entry of struct
- * frontend_ops, which describes it. */
+/* Kubernetes's nodes, resources, devices and queues as `top` shows them. Each function is an entry
+ * of struct frontend_ops, which describes it. */
 #ifndef KUBE_FRONTEND_TOP_H
 #define KUBE_FRONTEND_TOP_H
 
@@ -12,5 +12,8 @@ const char *kube_top_amount_text(const struct frontend *frontend, const char *re
                                  wide amount);
 const char *kube_top_node_state(const struct frontend *frontend, node_id node, bool in_full);
 void kube_top_write_node(const struct frontend *frontend, node_id node, json_writer *json);
+struct device_name kube_top_name_device(const struct frontend *frontend,
+                                        const struct device *device);
+long double kube_top_capacity_unit(const struct device *device, const char *capacity);
 
 #endif

@@ -110,6 +110,20 @@ ATOM_HOLDER(struct resource_slice,
                   counter_sets),
             VALUES(base.object, base.features, generation, slice_count, selects_nodes_by_device));
 
+/* Devices that are all alike, as a node type of `size` states them. */
+struct stated_devices {
+    const char *driver;
+    LIST(struct dra_attribute) attributes;
+    LIST(struct dra_capacity) capacities;
+    int64_t count;
+};
+ATOM_LAYOUT(struct stated_devices, LINKS(driver, attributes, capacities), NUMBERS(count));
+
+struct reader;
+struct doc;
+/* Reads the key "devices" of a node type, and returns a list of struct stated_devices. */
+const void *read_stated_devices(struct reader *r, const struct doc *type);
+
 struct device_taint_rule {
     struct device_object base;
     const char *driver, *pool, *device; /* NULL matches any */

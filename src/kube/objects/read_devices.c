@@ -130,6 +130,26 @@ static LIST(struct dra_capacity) read_capacities(struct reader *r, const struct 
     return list_end_sorted(r->atoms, begin, by_name);
 }
 
+const void *read_stated_devices(struct reader *r, const struct doc *type)
+{
+    limit_length(r, type, "devices", MAX_LIST);
+    size_t begin = list_begin(r->atoms);
+    EACH_ITEM (item, r, type, "devices") {
+        field_allow_only(r, item, "driver count attributes capacity");
+        const char *driver = field_required_text(r, item, "driver");
+        int64_t count = value_integer(r, field_required(r, item, "count"), 1, 1, MAX_SLICE_DEVICES);
+        if (r->failed)
+            break;
+        struct stated_devices stated = {
+            driver, read_attributes(r, item, driver),
+            read_capacities(r, item, &(struct device_object){.features = 0}), count};
+        if (r->unknown_field)
+            field_fail(r, item, "this device %s", r->unknown_field);
+        list_add(r->atoms, ATOM_OF(r->atoms, struct stated_devices, &stated));
+    }
+    return list_end(r->atoms, begin);
+}
+
 /* Reads `sharedCounters` or `consumesCounters`, whose items name their set under `set_key`. */
 static LIST(struct dra_counters) read_counters(struct reader *r, const struct doc *parent,
                                                const char *key, const char *set_key)

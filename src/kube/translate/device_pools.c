@@ -213,18 +213,14 @@ static matcher reach_of_pool(struct pool_draft *d)
     return reaches_all ? NULL : any;
 }
 
-static void choose_slices(struct pool_draft *d, LIST(char) keys)
+static void consider_slice(struct pool_draft *d, const struct resource_slice *slice)
 {
-    EACH (i, keys) {
-        const struct resource_slice *slice =
-            store_get(&d->kube->store, KIND_RESOURCE_SLICE, keys[i]);
-        if (slice->selects_nodes_by_device && !d->has_counters)
-            continue;
-        if (d->slices.count && slice->generation > d->slices.at[0]->generation)
-            d->slices.count = 0;
-        if (!d->slices.count || slice->generation == d->slices.at[0]->generation)
-            must_push(&d->slices, slice);
-    }
+    if (slice->selects_nodes_by_device && !d->has_counters)
+        return;
+    if (d->slices.count && slice->generation > d->slices.at[0]->generation)
+        d->slices.count = 0;
+    if (!d->slices.count || slice->generation == d->slices.at[0]->generation)
+        must_push(&d->slices, slice);
 }
 
 /* Returns the node that every slice with devices names, or NULL. */
@@ -275,8 +271,10 @@ static const struct placed_pool *finish_pool(struct pool_draft *d, const char *n
                 count ? atom_array(d->atoms, d->sources.at, count) : NULL);
 }
 
-/* Returns NULL for a pool that has no slices. */
-static const struct placed_pool *translate_pool(struct kube *kube, const char *name)
+/* Takes the stored slices of that name, and any that are made up. Returns NULL if there are none.
+ */
+static const struct placed_pool *translate_pool(struct kube *kube, const char *name,
+                                                const struct resource_slice *made_up, size_t count)
 {
     struct pool_draft d = {
         kube,
@@ -286,7 +284,11 @@ static const struct placed_pool *translate_pool(struct kube *kube, const char *n
         .has_taints = kube_gate(kube, GATE_DRA_DEVICE_TAINTS),
         .has_binding_conditions = kube_gate(kube, GATE_DRA_BINDING_CONDITIONS),
     };
-    choose_slices(&d, map_get(&kube->translate->devices.slices_by_pool, name));
+    LIST(char) keys = map_get(&kube->translate->devices.slices_by_pool, name);
+    EACH (i, keys)
+        consider_slice(&d, store_get(&kube->store, KIND_RESOURCE_SLICE, keys[i]));
+    for (size_t i = 0; i < count; i++)
+        consider_slice(&d, &made_up[i]);
     const struct placed_pool *placed = d.slices.count ? finish_pool(&d, name) : NULL;
     vec_free(&d.slices);
     vec_free(&d.rules);
@@ -295,6 +297,15 @@ static const struct placed_pool *translate_pool(struct kube *kube, const char *n
     map_free(&d.counter_names);
     map_free(&d.device_names);
     return placed;
+}
+
+const struct device_pool *device_pool_make_up(struct kube *kube,
+                                              const struct resource_slice *slices, size_t count)
+{
+    const char *name = pool_name(kube, slices->driver, slices->pool);
+    const struct placed_pool *placed = translate_pool(kube, name, slices, count);
+    must_have_memory(map_put(&kube->translate->devices.pools, name, placed));
+    return placed->pool;
 }
 
 static void mark_pools_of_rule(struct kube *kube, const struct device_taint_rule *rule)
@@ -406,7 +417,7 @@ LIST(char) device_pools_refresh(struct kube *kube)
     const struct map_slot *slot;
     for (size_t cursor = 0; (slot = map_next(&state->stale_pools, &cursor));) {
         const struct placed_pool *old = map_get(&state->pools, map_key_pointer(slot));
-        const struct placed_pool *fresh = translate_pool(kube, map_key_pointer(slot));
+        const struct placed_pool *fresh = translate_pool(kube, map_key_pointer(slot), NULL, 0);
         if (old == fresh)
             continue;
         if (old)

@@ -33,6 +33,10 @@ LIST(char) device_pools_refresh(struct kube *kube);
 
 /* Returns the pools that only the node of this name reaches. */
 LIST(struct device_pool) device_pools_of_node(struct kube *kube, const char *node);
+/* Translates the slices of one pool that are not in the store, for a made-up node. They need a name
+ * that no other pool has. device_pool_of() then finds the pool, but no node gets it by itself. */
+const struct device_pool *device_pool_make_up(struct kube *kube,
+                                              const struct resource_slice *slices, size_t count);
 /* Returns NULL if the device's pool has no slices. */
 const struct placed_pool *device_pool_of(struct kube *kube, const struct device_id *id);
 /* Returns the position of a device in a pool, which may be NULL, or else SIZE_MAX. */

@@ -5,6 +5,7 @@
 #include "kube/admission/device_admission.h"
 #include "kube/translate/card_messages.h"
 #include "kube/translate/device_messages.h"
+#include "kube/translate/device_shortage.h"
 #include "kube/translate/nodes.h"
 #include "sched/engine/diagnosis.h"
 #include "sched/preempt/preempt.h"
@@ -314,6 +315,20 @@ static void add_card_hint(struct kube *kube, const struct task_class *class, con
     free(here);
 }
 
+/* A claim that is allocated elsewhere says more than the devices that other nodes lack. */
+static void add_claim_hint(struct kube *kube, const struct task_class *class, const struct pod *pod,
+                           const uint32_t *refusals)
+{
+    const struct filter *filter =
+        device_filter_that_refused(class, refusals, REASON_CLAIM_ELSEWHERE);
+    filter = filter ? filter : device_filter_that_refused(class, refusals, REASON_DEVICES);
+    const char *hint = filter && spec_has_resource_claims(class->spec)
+                           ? device_shortage_hint(kube, pod, class, filter)
+                           : NULL;
+    if (hint)
+        list_add(kube->atoms, hint);
+}
+
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
                                      bool preemption_found_a_node)
 {
@@ -365,6 +380,7 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
     for (size_t i = 0; i < class->filter_count; i++)
         if (refusals[i] && class->filters[i].is_request)
             add_shortage(kube, class, &class->filters[i]);
+    add_claim_hint(kube, class, pod, refusals);
     add_card_hint(kube, class, pod, refusals);
     free(refusals);
     return (struct refusal){text_finish(&message, kube->atoms), list_end(kube->atoms, hints),

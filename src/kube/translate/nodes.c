@@ -39,13 +39,8 @@ static bool has_unique_keys(label_list labels)
     return true;
 }
 
-stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
-{
-    return kube_put_node_like(kube, node, node->object.key, err);
-}
-
-stow_status kube_put_node_like(struct kube *kube, const struct kube_node *node, const char *like,
-                               stow_error *err)
+static stow_status put_node(struct kube *kube, const struct kube_node *node,
+                            LIST(struct device_pool) pools, bool is_new, stow_error *err)
 {
     struct atoms *atoms = kube->atoms;
     const struct csi_node *csi = store_get(&kube->store, KIND_CSI_NODE, node->object.key);
@@ -65,12 +60,11 @@ stow_status kube_put_node_like(struct kube *kube, const struct kube_node *node, 
     }
     if (kube->batch && is_known)
         kube->batch_hooks->add_capacity(kube->batch, node, &capacity);
-    LIST(struct device_pool) cards =
-        is_known ? card_pools_of(kube, node, like != node->object.key, &capacity) : NULL;
+    LIST(struct device_pool) cards = is_known ? card_pools_of(kube, node, is_new, &capacity) : NULL;
     struct node_def def = {node->object.key, node->labels,
                            amounts_make(atoms, capacity.at, capacity.count), node->images};
     vec_free(&capacity);
-    def.device_pools = list_join(atoms, device_pools_of_node(kube, like), cards);
+    def.device_pools = list_join(atoms, pools, cards);
     if (csi && csi->limits) {
         const struct label *limits = label_make(atoms, atom_private(atoms, KEY_ATTACH_LIMITS),
                                                 limits_with_attached_volumes(kube, csi));
@@ -86,4 +80,15 @@ stow_status kube_put_node_like(struct kube *kube, const struct kube_node *node, 
         status = node_put(kube->cluster, ATOM_OF(atoms, struct node_def, &def), NULL);
     must_have_memory(status != STOW_ENOMEM);
     return status == STOW_OK ? STOW_OK : kube_fail_too_large(kube, &node->object, err);
+}
+
+stow_status kube_put_node(struct kube *kube, const struct kube_node *node, stow_error *err)
+{
+    return put_node(kube, node, device_pools_of_node(kube, node->object.key), false, err);
+}
+
+stow_status kube_put_new_node(struct kube *kube, const struct kube_node *node,
+                              LIST(struct device_pool) pools)
+{
+    return put_node(kube, node, pools, true, NULL);
 }

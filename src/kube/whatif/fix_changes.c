@@ -9,12 +9,16 @@
  *   FIX_LIMIT       the queue                  the resource, or INDEX_RUNNING_JOBS
  *   FIX_REQUEST     the resource's name        a bit set of the containers
  *   FIX_REPLICAS    the workload's change
- *   FIX_PRIORITY    the class's name, or NULL  (breaks ties) */
+ *   FIX_PRIORITY    the class's name, or NULL  (breaks ties)
+ *
+ * The changes to claims for devices are in fix_claims.h. */
 #include "kube/whatif/simulation.h"
 
+#include "base/util/list_map.h"
 #include "kube/admission/admission.h"
 #include "kube/admission/limit_range.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/fix_claims.h"
 #include "kube/whatif/template.h"
 
 enum {
@@ -98,32 +102,47 @@ static bool can_ask_for_less(const struct pod_spec *template, const struct conta
                                       quantity_millis(quantities_find(container->requests, name)));
 }
 
-/* Lists a lower request for each resource. `value` caps the request of every container in the set,
- * and starts at the lowest that the LimitRanges allow. */
+/* Lists a lower request for a resource. `value` caps the request of every container in the set, and
+ * starts at the lowest that the LimitRanges allow. */
+static void list_request(struct kube *kube, const struct pod *pod, const char *name,
+                         struct fix_change_list *out)
+{
+    const struct pod_spec *template = template_of(kube, pod);
+    struct fix_change change = {FIX_REQUEST, name, .step = step_of(name)};
+    EACH (i, pod->spec->containers) {
+        if (i >= MAX_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
+            continue;
+        millis request = quantity_in_engine_units(
+            name, quantity_millis(quantities_find(pod->spec->containers[i]->requests, name)));
+        change.current = request > change.current ? (int64_t)request : change.current;
+        change.index |= (int64_t)BIT(i);
+    }
+    change.value = change.step;
+    while (change.value < change.current / 2 &&
+           limit_range_check_pod(kube, kube_spec_with_change(kube, pod->spec, &change),
+                                 pod->object.namespace))
+        change.value *= 2;
+    if (change.value < change.current && !quantities_find(pod->spec->requests, name) &&
+        !text_begins(name, "hugepages-"))
+        must_push(out, change);
+}
+
+/* A resource that devices or shared GPUs serve is not among the engine's requests. */
 static void list_requests(struct kube *kube, const struct pod *pod, struct fix_change_list *out)
 {
-    const struct amount *requests = pod->engine.translation->spec->requests;
-    const struct pod_spec *template = template_of(kube, pod);
-    EACH_AMOUNT (r, requests) {
-        const char *name = kube->cluster->resources.at[requests[r].resource]->name;
-        struct fix_change change = {FIX_REQUEST, name, .step = step_of(name)};
-        EACH (i, pod->spec->containers) {
-            if (i >= MAX_CONTAINERS || !can_ask_for_less(template, pod->spec->containers[i], name))
-                continue;
-            millis request = quantity_in_engine_units(
-                name, quantity_millis(quantities_find(pod->spec->containers[i]->requests, name)));
-            change.current = request > change.current ? (int64_t)request : change.current;
-            change.index |= (int64_t)BIT(i);
-        }
-        change.value = change.step;
-        while (change.value < change.current / 2 &&
-               limit_range_check_pod(kube, kube_spec_with_change(kube, pod->spec, &change),
-                                     pod->object.namespace))
-            change.value *= 2;
-        if (change.value < change.current && !quantities_find(pod->spec->requests, name) &&
-            !text_begins(name, "hugepages-"))
-            must_push(out, change);
-    }
+    const struct spec *spec = pod->engine.translation->spec;
+    quantities all = spec_clause(spec, CLAUSE_DEVICES)
+                         ? pod_spec_total(kube->atoms, pod->spec, false, NULL)
+                         : NULL;
+    size_t begin = list_begin(kube->atoms);
+    EACH_AMOUNT (r, spec->requests)
+        list_add(kube->atoms, kube->cluster->resources.at[spec->requests[r].resource]->name);
+    EACH (i, all)
+        if (strchr(all[i]->name, '/'))
+            list_add(kube->atoms, all[i]->name);
+    LIST(char) names = list_end_distinct(kube->atoms, begin);
+    EACH (i, names)
+        list_request(kube, pod, names[i], out);
 }
 
 static void list_limits_of(struct kube *kube, const struct pod *pod, const struct queue *queue,
@@ -221,20 +240,10 @@ void kube_list_fix_changes(struct simulation *sim, struct fix_change_list *out)
     list_tolerations(ks->kube, ks->explained_pod->spec, out);
     list_constraints(ks->kube, ks->explained_pod, out);
     list_limits(ks->kube, ks->explained_pod, out);
+    fix_claims_list(ks, out);
     list_requests(ks->kube, ks->explained_pod, out);
     list_replicas(ks->kube, ks->explained_change, out);
     list_priorities(ks->kube, ks->explained_pod, out);
-}
-
-/* Returns the list with the item at `index` replaced, or removed if `item` is NULL. */
-static const void *with_item(struct atoms *atoms, const void *list, int64_t index, const void *item)
-{
-    const void *const *items = list;
-    size_t begin = list_begin(atoms);
-    EACH (i, items)
-        if (i != (size_t)index || item)
-            list_add(atoms, i == (size_t)index ? item : items[i]);
-    return list_end(atoms, begin);
 }
 
 static quantities capped(struct atoms *atoms, quantities list, const char *name, millis most)
@@ -272,13 +281,13 @@ static void drop_requirement(struct atoms *atoms, struct pod_spec *spec,
     if (change->index == INDEX_NODE_SELECTOR) {
         for (size_t i = list_count(spec->node_selector); i--;)
             if (spec->node_selector[i] == change->subject)
-                spec->node_selector = with_item(atoms, spec->node_selector, (int64_t)i, NULL);
+                spec->node_selector = list_with_item(atoms, spec->node_selector, i, NULL);
     } else if ((size_t)change->index < list_count(spec->required_nodes)) {
         selector term = spec->required_nodes[change->index];
         for (size_t i = list_count(term); i--;)
-            term = term[i] == change->subject ? with_item(atoms, term, (int64_t)i, NULL) : term;
+            term = term[i] == change->subject ? list_with_item(atoms, term, i, NULL) : term;
         spec->required_nodes =
-            term ? with_item(atoms, spec->required_nodes, change->index, term) : NULL;
+            term ? list_with_item(atoms, spec->required_nodes, (size_t)change->index, term) : NULL;
     }
 }
 
@@ -295,8 +304,8 @@ static void soften_spread(struct atoms *atoms, struct pod_spec *spec, const stru
         index = spec->spreads[i] == hard ? i : index;
         is_taken |= !spec->spreads[i]->is_hard && spec->spreads[i]->topology == hard->topology;
     }
-    spec->spreads = with_item(atoms, spec->spreads, (int64_t)index,
-                              is_taken ? NULL : ATOM_OF(atoms, struct pod_spread, &soft));
+    spec->spreads = list_with_item(atoms, spec->spreads, index,
+                                   is_taken ? NULL : ATOM_OF(atoms, struct pod_spread, &soft));
 }
 
 const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod_spec *old,
@@ -320,7 +329,7 @@ const struct pod_spec *kube_spec_with_change(struct kube *kube, const struct pod
     case FIX_AFFINITY:
         EACH (i, old->terms)
             if (old->terms[i] == change->subject)
-                spec.terms = with_item(atoms, old->terms, (int64_t)i, NULL);
+                spec.terms = list_with_item(atoms, old->terms, i, NULL);
         break;
     case FIX_REQUEST:
         spec.containers = with_lower_request(atoms, spec.containers, change);

@@ -7,7 +7,9 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/pod_set.h"
+#include "kube/whatif/fix_claims.h"
 #include "sched/engine/choose.h"
+#include "sched/engine/device_grants.h"
 
 /* Returns whether two pods belong to one custom object, and a patch of it would reach both. */
 static bool share_a_template(const struct kube *kube, const struct pod *a, const struct pod *b)
@@ -91,6 +93,12 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
         raise_limit(ks->kube, change);
         return true;
     }
+    if (change->kind == FIX_IDLE_CLAIM) {
+        must_succeed(device_claim_pin(sim->cluster, change->subject, NULL));
+        return true;
+    }
+    if (change->kind == FIX_CLAIM || change->kind == FIX_DEVICES)
+        return fix_claims_apply(ks, change);
     if (change->kind == FIX_REPLICAS) {
         struct workload_change *scaled = (struct workload_change *)change->subject;
         UNDO_SAVE(sim->undo_log, scaled->new_pods.count);

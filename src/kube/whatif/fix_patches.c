@@ -6,6 +6,7 @@
 #include "kube/controllers/ownership.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
+#include "kube/whatif/fix_claims.h"
 #include "kube/whatif/patch_path.h"
 #include "kube/whatif/template.h"
 
@@ -37,13 +38,9 @@ static const char *path_in_object(struct patcher *p, const char *op, const char 
 /* Begins one operation of the patch. The caller adds the value, if any, and calls json_end(). */
 static json_writer *begin_op(struct patcher *p, const char *op, const char *path)
 {
-    text_add(&p->patch, "%s", p->patch.count ? "," : "[");
-    json_writer *json = json_begin_line(&p->patch);
-    json_text(json, "op", op);
     path = path_in_object(p, op, path);
     p->lacks_a_place |= !path;
-    json_text(json, "path", path);
-    return json;
+    return patch_begin_op(&p->patch, op, path);
 }
 
 static void add_op(struct patcher *p, const char *op, const char *path, const char *text)
@@ -81,18 +78,8 @@ static bool has_tolerations(struct patcher *p, const struct object *controller)
 
 static void tolerate(struct patcher *p, const struct taint *taint, bool has_list)
 {
-    json_writer *json = begin_op(p, "add", has_list ? "/tolerations/-" : "/tolerations");
-    if (!has_list)
-        json_open_list(json, "value");
-    json_open_map(json, has_list ? "value" : NULL);
-    json_text(json, "key", taint->key);
-    if (*taint->value)
-        json_text(json, "value", taint->value);
-    json_text(json, "effect", taint->effect);
-    json_close_map(json);
-    if (!has_list)
-        json_close_list(json);
-    json_end(json);
+    patch_end_with_toleration(begin_op(p, "add", has_list ? "/tolerations/-" : "/tolerations"),
+                              taint, has_list);
     p->out.subject = taint->key;
     p->out.summary = atom_format(p->kube->atoms, "Tolerate the taint %s%s%s:%s", taint->key,
                                  *taint->value ? "=" : "", taint->value, taint->effect);
@@ -293,6 +280,23 @@ static void raise_priority(struct patcher *p, const struct fix_change *change, s
                                  p->out.subject, change->value);
 }
 
+/* Makes the pod use a changed copy of its claim or template. Returns whether a command can create
+ * the copy. */
+static bool use_copy_of_claim(struct patcher *p, const struct fix_change *change,
+                              struct text *command)
+{
+    const struct pod *pod = kube_sim_of(p->sim)->explained_pod;
+    const struct claim_edit *edit = change->subject;
+    const struct resource_claim *original = fix_claims_original(p->kube, pod, edit);
+    p->out = fix_claims_describe_copy(p->kube, pod, change, command);
+    add_op(p, "replace",
+           atom_format(p->kube->atoms, "/resourceClaims/%zu/resourceClaim%sName",
+                       list_find((p->template ? p->template : p->spec)->device_claims, edit->entry),
+                       original->base.object.kind == KIND_RESOURCE_CLAIM ? "" : "Template"),
+           fix_claims_copy_name(p->kube, original, change));
+    return !original->base.object.proposed;
+}
+
 /* Describes a higher limit for a queue. Returns the Volcano Queue to patch, or NULL for YuniKorn,
  * whose queues are in a configuration file. */
 static const struct object *raise_limit(struct patcher *p, const struct fix_change *change)
@@ -358,6 +362,7 @@ struct change_text kube_describe_fix_change(struct simulation *sim, const struct
                                                            : "/spec/template/spec"};
     p.link = pod_link_to_operator(ks->kube, ks->explained_pod);
     struct text command = {0};
+    bool has_command = true;
     switch (change->kind) {
     case FIX_TOLERATION:
         tolerate(&p, change->subject, has_tolerations(&p, &controller));
@@ -374,6 +379,12 @@ struct change_text kube_describe_fix_change(struct simulation *sim, const struct
     case FIX_LIMIT:
         object = raise_limit(&p, change);
         break;
+    case FIX_IDLE_CLAIM:
+        return fix_claims_describe_deletion(ks->kube, change->subject);
+    case FIX_CLAIM:
+    case FIX_DEVICES:
+        has_command = use_copy_of_claim(&p, change, &command);
+        break;
     case FIX_REQUEST:
         lower_request(&p, change);
         break;
@@ -386,5 +397,6 @@ struct change_text kube_describe_fix_change(struct simulation *sim, const struct
     if (object)
         finish(&p, object, &command);
     vec_free(&command);
+    p.out.command = has_command ? p.out.command : NULL;
     return p.out;
 }

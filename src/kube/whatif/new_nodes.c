@@ -4,6 +4,7 @@
 
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
+#include "sched/engine/choose.h"
 
 /* Parses "key=value:Effect" or "key:Effect". Returns NULL if the text is neither. */
 static const struct taint *parse_taint(struct atoms *atoms, const char *text)
@@ -86,7 +87,8 @@ static const void *without_attached_volumes(struct atoms *atoms, LIST(struct att
 }
 
 /* Returns a new node's labels. If a copied label's value is the model's name or zone, it becomes
- * the new node's name or zone. */
+ * the new node's name or zone. A clique of GPUs has no room for more nodes, so each new node is in
+ * one of its own. */
 static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
 {
     struct kube *kube = ks->kube;
@@ -116,11 +118,11 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
         if (labels_value(generated, key) || key == kube->names.taints ||
             key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)))
             continue;
-        const void *own = is_stated                   ? value
-                          : value == old_name         ? node->name
-                          : value == old_zone && zone ? zone
-                          : key == attach_limits      ? without_attached_volumes(atoms, value)
-                                                      : value;
+        const void *own = is_stated                                            ? value
+                          : value == old_name || text_ends(key, "/gpu.clique") ? node->name
+                          : value == old_zone && zone                          ? zone
+                          : key == attach_limits ? without_attached_volumes(atoms, value)
+                                                 : value;
         list_add(atoms, own == value ? others[i] : label_make(atoms, key, own));
     }
     return list_end(atoms, begin);
@@ -212,14 +214,19 @@ static bool has_pod_of(const struct pod_list *pods, const char *set)
     return false;
 }
 
-/* Binds a copy of `sample` to the node, named `stem` and the node's name. */
+/* Binds a copy of `sample` to the node, named `stem` and the node's name. It takes the devices that
+ * it claims. */
 static void start_pod(struct kube_sim *ks, const struct pod *sample, const char *stem, node_id node)
 {
     struct kube *kube = ks->kube;
     struct pod *pod = kube_sim_copy_pod(ks, sample);
     pod->object.key = atom_format(kube->atoms, "%s-%s", stem, kube_node_name(kube, node));
-    if (kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) &&
-        task_bind(kube->cluster, pod->engine.task, node, NULL) != STOW_OK)
+    if (!kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)))
+        return;
+    stow_status status = spec_clause(pod->engine.translation->spec, CLAUSE_DEVICES)
+                             ? task_assign(kube->cluster, pod->engine.task, node)
+                             : task_bind(kube->cluster, pod->engine.task, node, NULL);
+    if (status != STOW_OK)
         kube_sim_check(ks, kube_fail_too_large(kube, &sample->object, ks->sim.err));
 }
 
@@ -256,8 +263,12 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
                              allocatable_of(kube, node->type, model)};
     made.cpu_and_memory =
         model && !node->type->resources ? model->cpu_and_memory : made.allocatable;
+    LIST(struct device_pool) pools =
+        node->type->has_devices ? new_devices_stated(&ks->new_devices, kube, node->type->devices)
+        : model                 ? new_devices_like(&ks->new_devices, kube, model->object.key)
+                                : NULL;
     /* This cannot fail, since all of its amounts have been translated before. */
-    must_succeed(kube_put_node(kube, &made, NULL));
+    must_succeed(kube_put_new_node(kube, &made, pools));
     node_id id = node_find(kube->cluster, node->name);
     start_daemons(ks, id, node->type->like);
     return id;
@@ -265,5 +276,6 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
 
 const struct new_node_ops kube_new_node_ops = {
     .check_type = check_type,
+    .read_devices = read_stated_devices,
     .add_node = add_node,
 };

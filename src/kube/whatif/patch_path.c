@@ -21,6 +21,30 @@ void patch_path_add_key(struct text *path, const char *key)
                     *key == '/' || *key == '~' ? 2 : 1);
 }
 
+json_writer *patch_begin_op(struct text *patch, const char *op, const char *path)
+{
+    text_add(patch, "%s", patch->count ? "," : "[");
+    json_writer *json = json_begin_line(patch);
+    json_text(json, "op", op);
+    json_text(json, "path", path);
+    return json;
+}
+
+void patch_end_with_toleration(json_writer *json, const struct taint *taint, bool has_list)
+{
+    if (!has_list)
+        json_open_list(json, "value");
+    json_open_map(json, has_list ? "value" : NULL);
+    json_text(json, "key", taint->key);
+    if (*taint->value)
+        json_text(json, "value", taint->value);
+    json_text(json, "effect", taint->effect);
+    json_close_map(json);
+    if (!has_list)
+        json_close_list(json);
+    json_end(json);
+}
+
 static void add_step(struct text *path, const struct doc *child, size_t index)
 {
     if (child->key)

@@ -42,6 +42,8 @@ static bool asks_for_more(struct atoms *atoms, const struct pod_spec *template,
     EACH (i, wanted)
         is_more |=
             quantity_millis(wanted[i]) > quantity_millis(quantities_find(has, wanted[i]->name));
+    EACH (i, template->device_claims)
+        is_more |= !list_has(existing->device_claims, template->device_claims[i]);
     EACH (i, template->node_selector)
         is_more |= !list_has(existing->node_selector, template->node_selector[i]);
     return is_more;

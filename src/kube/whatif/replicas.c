@@ -2,6 +2,7 @@
  * one replica, and counts how many would fit. */
 #include "kube/whatif/simulation.h"
 
+#include "base/util/list_map.h"
 #include "kube/admission/quota.h"
 #include "kube/batch/explain.h"
 #include "kube/controllers/expand.h"
@@ -247,6 +248,35 @@ static void give_own_claims(struct kube *kube, struct pod *pod,
     expand_claims(kube, pod);
 }
 
+/* An operator may make a ResourceClaim for each pod, which the pod owns or is named in. A new
+ * replica gets one like it, from a made-up template. Returns why a quota refuses that claim, or
+ * NULL. */
+static const char *give_own_device_claims(struct kube *kube, struct pod *pod)
+{
+    struct pod_spec spec = *pod->spec;
+    const char *namespace = pod->object.namespace, *refusal = NULL;
+    EACH (i, pod->spec->device_claims) {
+        const struct pod_claim *entry = pod->spec->device_claims[i];
+        const struct resource_claim *claim =
+            entry->claim ? store_get(&kube->store, KIND_RESOURCE_CLAIM,
+                                     kube_key(kube, namespace, entry->claim))
+                         : NULL;
+        if (!claim || (claim->base.object.owner != pod->object.key &&
+                       !strstr(entry->claim, object_name(&pod->object))))
+            continue;
+        const char *name = atom_format(kube->atoms, "like %s", entry->claim),
+                   *key = kube_key(kube, namespace, name);
+        if (!store_get(&kube->store, KIND_RESOURCE_CLAIM_TEMPLATE, key))
+            kube_sim_add_claim(kube, claim, KIND_RESOURCE_CLAIM_TEMPLATE, key);
+        spec.device_claims =
+            list_with_item(kube->atoms, spec.device_claims, i,
+                           ATOM(kube->atoms, struct pod_claim, entry->name, NULL, name));
+        refusal = refusal ? refusal : quota_admit_devices(kube, claim);
+    }
+    pod->spec = pod_spec_make(kube->atoms, &spec);
+    return refusal;
+}
+
 static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
 {
     struct cluster *cluster = ks->kube->cluster;
@@ -270,6 +300,8 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     struct run_state *state = &ks->run.state;
     const char *refusal;
     struct pod *pod = kube_sim_next_pod(ks, sample, &refusal);
+    if (!refusal && pod->spec->device_claims && pod->object.owner_kind == KIND_OTHER)
+        refusal = give_own_device_claims(kube, pod);
     if (refusal) {
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;

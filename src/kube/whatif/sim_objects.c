@@ -1,4 +1,5 @@
-/* The pods that a simulation makes up, the owners of pods, and the nodes that it changes. */
+/* The pods and claims that a simulation makes up, the owners of pods, and the nodes that it
+ * changes. */
 #include "kube/whatif/simulation.h"
 
 #include "kube/admission/quota.h"
@@ -24,6 +25,23 @@ struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const 
     copy->spec = admitted->spec;
     *refusal = admitted->refusal ? admitted->refusal : quota_admit_pod(ks->kube, copy);
     return copy;
+}
+
+static void remove_object(void *store, const void *subject)
+{
+    const struct object *object = subject;
+    store_remove(store, (enum kind)object->kind, object->key);
+}
+
+void kube_sim_add_claim(struct kube *kube, const struct resource_claim *model, enum kind kind,
+                        const char *key)
+{
+    struct resource_claim *copy = must_new(struct resource_claim);
+    *copy = (struct resource_claim){model->base, model->spec, .config = model->config};
+    copy->base.object.key = key;
+    copy->base.object.kind = (uint8_t)kind;
+    store_put(&kube->store, &copy->base.object);
+    undo_log_add_action(&kube->undo_log, remove_object, &kube->store, copy);
 }
 
 /* Returns how many pods the controller asks for in the dump, or 0 if that is not known. `type` is

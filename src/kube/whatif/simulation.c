@@ -43,6 +43,7 @@ static void release(struct simulation *sim)
     kube_run_free(&ks->run);
     pdb_set_free(&ks->pdbs);
     attempt_free(&ks->attempt);
+    new_devices_free(&ks->new_devices);
     pdb_set_free(&ks->counted_pdbs);
     census_discard(&sim->census);
     map_free(&sim->selection.names);

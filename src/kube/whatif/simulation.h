@@ -23,6 +23,8 @@
  *   doubts.h            what the input leaves open about a pod
  *   placement_report.h  where each pod went, and the verdict
  *   barriers.h          the steps and stages at which an operator waits for all its pods
+ *   new_devices.h       the devices of a node that is made up
+ *   fix_claims.h        the fixes that change or delete ResourceClaims
  *   why.h               why one pod fits on each node, or does not
  *   named_pod.h         the pod that a name on the command line means
  *   patch_path.h        where a field of a pod is in the custom object that causes it
@@ -31,6 +33,7 @@
 #ifndef KUBE_WHATIF_SIMULATION_H
 #define KUBE_WHATIF_SIMULATION_H
 
+#include "kube/whatif/new_devices.h"
 #include "kube/whatif/pdb.h"
 #include "kube/whatif/placement_report.h"
 #include "kube/whatif/plain_pods.h"
@@ -89,6 +92,7 @@ struct kube_sim {
     bool is_resumed; /* resume() has been called since the last run */
     /* The labels of a new node whose type copies no existing node. */
     label_list usual_labels;
+    struct new_devices new_devices;
 
     const struct pod *explained_pod;      /* the pod that `why` explained */
     const struct pod_spec *original_spec; /* its spec before any fix */
@@ -132,6 +136,10 @@ struct pod *kube_sim_copy_pod(struct kube_sim *ks, const struct pod *pod);
 /* Returns such a copy as the pod's controller would create it, after admission and quotas. Sets
  * `*refusal` to why it would not be created, or to NULL. */
 struct pod *kube_sim_next_pod(struct kube_sim *ks, const struct pod *pod, const char **refusal);
+/* Puts a copy of a claim or a template into the store until the trial is undone. The copy is of
+ * this kind, and is not allocated. */
+void kube_sim_add_claim(struct kube *kube, const struct resource_claim *model, enum kind kind,
+                        const char *key);
 /* Returns the record of the pod's controller, or NULL if it has none. */
 const struct pod_owner *kube_sim_owner_of(struct kube_sim *ks, const struct pod *pod);
 /* Returns the pod's workload, which is the pod itself if it has no controller. */

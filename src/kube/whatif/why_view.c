@@ -1,6 +1,8 @@
 /* Converts the report of `why` to the view that the command prints for every frontend. */
 #include "kube/whatif/why.h"
 
+#include "kube/translate/device_shortage.h"
+
 #include <math.h>
 
 static const char *describe_current_state(struct kube *kube, const struct pod *pod)
@@ -18,6 +20,17 @@ static const char *describe_current_state(struct kube *kube, const struct pod *p
             return atom_format(kube->atoms, "It has waited %lld %s.",
                                (long long)(seconds / units[i].seconds), units[i].name);
     return NULL;
+}
+
+static void add_shortages(struct kube *kube, const struct why_report *report, struct why_view *out)
+{
+    struct device_holders holders = device_holders_find(kube);
+    struct task_class *class;
+    must_succeed(task_class_of(kube->cluster, report->pod->engine.task, &class));
+    for (size_t i = out->feasible; i < report->nodes.count; i++)
+        out->nodes.at[i].devices =
+            device_shortage_on(kube, report->pod, class, report->nodes.at[i].node, &holders);
+    device_holders_free(&holders);
 }
 
 void why_report_view(struct kube *kube, const struct why_report *report, struct why_view *out)
@@ -49,4 +62,7 @@ void why_report_view(struct kube *kube, const struct why_report *report, struct 
         must_push(&out->nodes, (struct node_row){kube_node_name(kube, node->node), node->reasons,
                                                  NULL, scores, node->total});
     }
+    if (out->feasible < out->nodes.count &&
+        spec_clause(report->pod->engine.translation->spec, CLAUSE_DEVICES))
+        add_shortages(kube, report, out);
 }

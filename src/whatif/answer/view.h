@@ -62,6 +62,16 @@ struct plan_view {
 void plan_view_transfer(struct transfer *t, struct plan_view *view);
 void plan_view_free(struct plan_view *view);
 
+/* What a task's claims for devices lack on one node. */
+struct device_shortage {
+    const char *text;                         /* NULL if they lack nothing */
+    const char *claim, *request, *constraint; /* each may be NULL */
+    /* If a request fails on its own: how many devices it wants, how many match it, how many of
+     * those have no taint that it minds, and how many of those are free. Otherwise all are 0. */
+    int64_t wanted, selected, tolerated, free;
+    LIST(char) holders; /* of the devices that it could use, or of the claim */
+};
+
 /* How one node suits the task that `why` explains. */
 struct node_row {
     const char *node;
@@ -71,6 +81,7 @@ struct node_row {
      * set only if the task fits or there are victims. */
     const double *scores;
     double total;
+    struct device_shortage devices;
 };
 
 /* The answer of `why`. */

@@ -14,6 +14,7 @@
 
 #include "base/output/json.h"
 #include "base/parse/input.h"
+#include "sched/engine/device_model.h"
 #include "sched/queue/tree.h"
 #include "whatif/answer/manifests.h"
 #include "whatif/questions/simulation.h"
@@ -89,6 +90,12 @@ struct top_view {
     size_t pending;
 };
 
+/* What `top` counts a device as. The texts are atoms, and `model` may be empty. */
+struct device_name {
+    const char *driver, *model;
+    bool is_unhealthy;
+};
+
 /* The queues that `top` and the HTML page show. */
 struct queues_view {
     struct queue_tree *tree;
@@ -162,6 +169,10 @@ struct frontend_ops {
     /* Describes a node's taints or the like. With `in_full`, nodes that differ get different texts.
      */
     const char *(*node_state)(const struct frontend *frontend, node_id node, bool in_full);
+    /* Both are NULL if the orchestrator's devices are shown as resources. The second returns how
+     * many bytes or other whole units one of a capacity's own units is, or 0 to leave it out. */
+    struct device_name (*name_device)(const struct frontend *frontend, const struct device *device);
+    long double (*capacity_unit)(const struct device *device, const char *capacity);
     /* These add the orchestrator's own keys to a JSON object. The last two are optional, and get
      * the `source` of a task's row and a `failure` of a view. */
     void (*write_node)(const struct frontend *frontend, node_id node, json_writer *json);

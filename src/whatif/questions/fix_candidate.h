@@ -11,6 +11,11 @@ static inline bool fix_kind_is_frontend_specific(enum fix_kind kind)
     return kind != FIX_UNCORDON && kind != FIX_MOVE && kind != FIX_NODES;
 }
 
+static inline bool fix_kind_asks_for_less(enum fix_kind kind)
+{
+    return kind == FIX_DEVICES || kind == FIX_REQUEST;
+}
+
 /* One or two changes, in the order of their kinds. The other members hold the details of the kinds
  * that are not the frontend's: uncordoning, moves and new nodes. */
 struct fix_candidate {

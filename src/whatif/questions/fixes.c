@@ -192,7 +192,7 @@ static int drastic_percent(const struct fix_candidate *candidate)
     int most = 0;
     EACH_OF (const struct fix_change, change, candidate->changes, candidate->count) {
         int64_t cut = change->current - change->value;
-        int percent = change->kind == FIX_REQUEST && cut > change->value
+        int percent = fix_kind_asks_for_less(change->kind) && cut > change->value
                           ? (int)((wide)cut * 100 / change->current)
                           : 0;
         most = percent > most ? percent : most;
@@ -252,7 +252,7 @@ static struct fix_change_list list_by_kind(struct simulation *sim)
 static bool can_be_paired(const struct fix_change *a, const struct fix_change *b)
 {
     return a->kind < FIX_REPLICAS && b->kind != FIX_REPLICAS &&
-           (a->kind != FIX_REQUEST || (b->kind != FIX_MOVE && b->kind != FIX_NODES));
+           (!fix_kind_asks_for_less(a->kind) || (b->kind != FIX_MOVE && b->kind != FIX_NODES));
 }
 
 /* Tries the pairs whose more disruptive change is from `begin` up to `end`, in the order of that

@@ -1,8 +1,9 @@
 /* Infers node types from the cluster. Two nodes are of one type if the stuck tasks cannot tell them
- * apart, either by their filters or by the nodes' size. */
+ * apart, by their filters, or by the nodes' size or devices. */
 #include "whatif/questions/node_types.h"
 
 #include "base/core/mix.h"
+#include "sched/plugins/device_counts.h"
 #include "whatif/questions/feasibility.h"
 #include "whatif/questions/pools.h"
 
@@ -67,14 +68,18 @@ static int64_t round_down(int64_t amount)
 }
 
 /* Returns a hash that is equal for the nodes of one type. Sets `*allows` to the stuck specs whose
- * static filters pass. */
-static uint64_t signature(const struct cluster *cluster, const struct stuck_specs *stuck,
-                          node_id node, uint64_t *allows)
+ * static filters pass, and that the node's devices could serve. */
+static uint64_t signature(struct cluster *cluster, const struct stuck_specs *stuck, node_id node,
+                          uint64_t *allows)
 {
     uint64_t hash = *allows = 0;
     for (size_t w = 0; w < stuck->count; w++) {
         const struct amount *requests = stuck->at[w].spec->requests;
-        *allows |= bits_has(stuck->at[w].allowed_nodes, node) ? BIT(w) : 0;
+        int64_t copies = bits_has(stuck->at[w].allowed_nodes, node)
+                             ? device_copies_if_unused(cluster, stuck->at[w].spec, node, INT32_MAX)
+                             : 0;
+        *allows |= copies ? BIT(w) : 0;
+        hash = mix(hash, (uint64_t)copies);
         EACH_AMOUNT (r, requests)
             hash = mix(hash, (uint64_t)round_down(
                                  cluster->resources.at[requests[r].resource]->capacity[node]));

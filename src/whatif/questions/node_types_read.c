@@ -44,8 +44,8 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     if (field_get(r, doc, "kind"))
         field_fail(r, doc,
                    "this is a cluster object, not a node type; a node type has the fields name, "
-                   "like, resources, labels, taints, zones and price");
-    field_allow_only(r, doc, "name like resources labels taints zones price");
+                   "like, resources, devices, labels, taints, zones and price");
+    field_allow_only(r, doc, "name like resources devices labels taints zones price");
     struct node_type type = {field_required_text(r, doc, "name"),
                              NO_NODE,
                              read_resources(r, doc),
@@ -53,6 +53,12 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
                              .has_taints = field_of_type(r, doc, "taints", DOC_LIST) != NULL,
                              .zones = field_texts(r, doc, "zones"),
                              .price = value_real(r, field_get(r, doc, "price"), -1, 0, 1e12)};
+    type.has_devices = field_of_type(r, doc, "devices", DOC_LIST) != NULL;
+    if (type.has_devices && !sim->ops->new_nodes->read_devices)
+        field_fail(r, doc_get(doc, "devices"),
+                   "a type of this cluster can only copy its devices, with \"like\"");
+    else if (type.has_devices)
+        type.devices = sim->ops->new_nodes->read_devices(r, doc);
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, doc, "labels")
         list_add(r->atoms,

@@ -1,6 +1,8 @@
 /* Reads pools and instance types from the labels that the frontend names. */
 #include "whatif/questions/pools.h"
 
+#include "sched/engine/device_model.h"
+
 static const char *first_value(label_list labels, LIST(char) keys)
 {
     EACH (i, keys) {
@@ -40,12 +42,23 @@ struct node_identity node_type_identify(const struct simulation *sim, const stru
     struct node_identity copied =
         type->like == NO_NODE ? (struct node_identity){0} : node_identify(sim, type->like);
     return (struct node_identity){stated.pool ? stated.pool : copied.pool,
-                                  stated.instance_type || type->resources ? stated.instance_type
-                                                                          : copied.instance_type};
+                                  stated.instance_type || type->resources || type->has_devices
+                                      ? stated.instance_type
+                                      : copied.instance_type};
 }
 
-/* Returns whether `other` could stand in for `model`: it has about the same capacity, and every
- * label key of the model. Nodes of one instance type differ by a few pages of memory. */
+/* Returns a sum that is equal for nodes with as many devices of each size. */
+static uintptr_t sum_of_devices(const struct node_def *node)
+{
+    uintptr_t sum = 0;
+    EACH (p, node->device_pools)
+        EACH (i, node->device_pools[p]->devices)
+            sum += 1 + (uintptr_t)node->device_pools[p]->devices[i]->capacities;
+    return sum;
+}
+
+/* Returns whether `other` could stand in for `model`: it has about the same capacity, such devices,
+ * and every label key of the model. Nodes of one instance type differ by a few pages of memory. */
 static bool is_like(const struct cluster *cluster, node_id other, node_id model)
 {
     enum {
@@ -60,7 +73,7 @@ static bool is_like(const struct cluster *cluster, node_id other, node_id model)
     EACH (i, labels)
         if (*labels[i]->key && !labels_value(cluster->nodes[other].def->labels, labels[i]->key))
             return false;
-    return true;
+    return sum_of_devices(cluster->nodes[other].def) == sum_of_devices(cluster->nodes[model].def);
 }
 
 bool node_type_is_identified(const struct simulation *sim, const struct node_type *type)
@@ -68,7 +81,7 @@ bool node_type_is_identified(const struct simulation *sim, const struct node_typ
     if (type->like == NO_NODE)
         return false;
     struct node_identity own = node_identify(sim, type->like);
-    if (!own.pool && (!own.instance_type || type->resources))
+    if (!own.pool && (!own.instance_type || type->resources || type->has_devices))
         return false;
     EACH_NODE (node, sim->cluster) {
         struct node_identity other = node_identify(sim, node);

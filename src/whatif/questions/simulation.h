@@ -29,7 +29,7 @@
  *                    the other drain_*.h are private to that search
  *   survival.h       whether the nodes that a consolidation leaves can survive a loss
  *   size.h           how many nodes to add; sizer.h is private to that search
- *   size_bound.h     a lower bound on that number
+ *   size_bound.h     a lower bound on that number; size_devices.h counts devices for it
  *   node_types.h     the types of node that could be added
  *   headroom.h       how many more replicas fit
  *   fixes.h          which changes would let a task fit; fix_candidate.h tests one
@@ -137,6 +137,10 @@ struct node_type {
     bool has_taints;
     LIST(char) zones; /* where it can be added; NULL for every zone */
     double price;     /* negative if the type has no price */
+    /* The frontend's record of the devices that the type states, which may be NULL for none. With
+     * `has_devices`, they replace those of `like`. */
+    const void *devices;
+    bool has_devices;
 };
 
 /* A node to add. */
@@ -169,6 +173,9 @@ enum fix_kind {
     FIX_SPREAD,
     FIX_AFFINITY,
     FIX_LIMIT,
+    FIX_IDLE_CLAIM, /* deletes a claim that holds devices for no task */
+    FIX_CLAIM,      /* lets a claim accept more devices */
+    FIX_DEVICES,    /* asks for fewer devices, or for less of each */
     FIX_REQUEST,
     FIX_REPLICAS,
     FIX_MOVE,
@@ -200,9 +207,13 @@ struct change_text {
     const char *object;  /* the object to patch */
     const char *patch;   /* a JSON patch */
     const char *command; /* a shell command that makes the change */
+    /* An object of which a copy must be created first, and the JSON patch that makes the copy. */
+    const char *copy_of, *copy_patch;
 };
 
 struct simulation;
+struct reader;
+struct doc;
 
 /* Placing tasks, which every question needs. */
 struct run_ops {
@@ -267,6 +278,8 @@ struct removal_ops {
 struct new_node_ops {
     /* Returns what is wrong with a node type, as text to follow the type's name, or NULL. */
     const char *(*check_type)(struct simulation *sim, const struct node_type *type);
+    /* Optional: reads the key "devices" of a node type. */
+    const void *(*read_devices)(struct reader *r, const struct doc *type);
     /* Adds a node before a run. The tasks that every node runs, such as DaemonSet pods, are on the
      * node by the end of that run. */
     node_id (*add_node)(struct simulation *sim, const struct new_node *node);

@@ -18,12 +18,18 @@ struct size_bound size_bound_begin(struct simulation *sim, const struct size_goa
         must_push(&samples, sim->ops->new_nodes->add_node(sim, &node));
     }
     sim->ops->run->place_all(sim, &outcome);
-    size_t count = cluster->resources.count;
-    struct size_bound bound = {sim, goal, count, must_array(samples.count * count, int64_t)};
-    EACH_IN (t, &samples)
-        for (size_t r = 0; r < count; r++)
-            bound.free_capacity[t * count + r] = cluster->resources.at[r]->capacity[samples.at[t]] -
-                                                 node_overhead(sim, samples.at[t], (int64_t)r);
+    struct device_columns devices = device_columns_find(cluster);
+    size_t count = cluster->resources.count, columns = count + devices.count;
+    struct size_bound bound = {sim,     goal,    count,
+                               columns, devices, must_array(samples.count * columns, int64_t)};
+    EACH_IN (t, &samples) {
+        node_id node = samples.at[t];
+        for (size_t r = 0; r < columns; r++)
+            bound.free_capacity[t * columns + r] =
+                r < count ? cluster->resources.at[r]->capacity[node] -
+                                node_overhead(sim, node, (int64_t)r)
+                          : device_column_room(cluster, devices.at[r - count], node, true);
+    }
     trial_undo(sim, trial);
     vec_free(&samples);
     outcome_free(&outcome);
@@ -33,7 +39,7 @@ struct size_bound size_bound_begin(struct simulation *sim, const struct size_goa
 static int64_t free_capacity_of(const struct size_bound *b, size_t type, int64_t resource)
 {
     return (size_t)resource < b->resource_count
-               ? b->free_capacity[type * b->resource_count + (size_t)resource]
+               ? b->free_capacity[type * b->column_count + (size_t)resource]
                : 0;
 }
 
@@ -60,10 +66,10 @@ static void raise_by(struct size_bound *b, wide need, const int64_t *supply)
 
 static void raise_by_amounts(struct size_bound *b, const wide *needs)
 {
-    for (size_t r = 0; r < b->resource_count; r++) {
+    for (size_t r = 0; r < b->column_count; r++) {
         int64_t supply[MAX_NODE_TYPES];
         EACH_IN (t, &b->goal->types)
-            supply[t] = free_capacity_of(b, t, (int64_t)r);
+            supply[t] = b->free_capacity[t * b->column_count + r];
         raise_by(b, needs[r], supply);
     }
 }
@@ -74,6 +80,9 @@ static void count_task(const struct size_bound *b, task_id task, wide *needs)
     EACH_AMOUNT (r, requests)
         if ((size_t)requests[r].resource < b->resource_count)
             needs[requests[r].resource] += requests[r].value;
+    EACH_IN (i, &b->devices)
+        needs[b->resource_count + i] +=
+            device_column_need(b->sim->cluster, b->devices.at[i], task_spec(b->sim->cluster, task));
 }
 
 /* Subtracts the node's free capacity from `needs` if `sign` is 1, or adds it back if `sign` is
@@ -85,14 +94,26 @@ static void subtract_free_capacity(const struct size_bound *b, node_id node, wid
         if (resource->capacity[node] > resource->used[node])
             needs[r] -= (wide)sign * (resource->capacity[node] - resource->used[node]);
     }
+    EACH_IN (i, &b->devices)
+        needs[b->resource_count + i] -=
+            (wide)sign * device_column_room(b->sim->cluster, b->devices.at[i], node, false);
 }
 
-/* Returns how many tasks with these requests fit on `node`, or on a new node of the type if `node`
+/* Returns how many tasks of this spec fit on `node`, or on a new node of the type if `node`
  * is NO_NODE. */
-static int64_t slots(const struct size_bound *b, const struct amount *requests, node_id node,
-                     size_t type)
+static int64_t slots(const struct size_bound *b, const struct spec *spec, node_id node, size_t type)
 {
+    const struct amount *requests = spec->requests;
     int64_t least = INT32_MAX;
+    EACH_IN (i, &b->devices) {
+        int64_t need = device_column_need(b->sim->cluster, b->devices.at[i], spec);
+        if (!need)
+            continue;
+        int64_t room = node == NO_NODE
+                           ? b->free_capacity[type * b->column_count + b->resource_count + i]
+                           : device_column_room(b->sim->cluster, b->devices.at[i], node, false);
+        least = room / need < least ? room / need : least;
+    }
     EACH_AMOUNT (r, requests) {
         const struct resource *resource = b->sim->cluster->resources.at[requests[r].resource];
         int64_t room = node == NO_NODE ? free_capacity_of(b, type, requests[r].resource)
@@ -110,7 +131,6 @@ static void raise_by_slots(struct size_bound *b, task_id task, wide count, const
 {
     struct cluster *cluster = b->sim->cluster;
     const struct task_class *class = simulation_task_class(b->sim, task);
-    const struct amount *requests = class->spec->requests;
     /* Preemption could move other tasks to any node. */
     if (cluster->lowest_priority < class->spec->priority) {
         memcpy(usable, old, cluster->block_count * sizeof *old);
@@ -118,14 +138,14 @@ static void raise_by_slots(struct size_bound *b, task_id task, wide count, const
     }
     for (node_id block = 0; block < cluster->block_count; block++) {
         EACH_BIT (lane, statically_allowed_nodes(cluster, class, block) & old[block]) {
-            int64_t copies = slots(b, requests, block * BLOCK_NODES + (node_id)lane, 0);
+            int64_t copies = slots(b, class->spec, block * BLOCK_NODES + (node_id)lane, 0);
             usable[block] |= copies ? BIT(lane) : 0;
             count -= copies;
         }
     }
     int64_t supply[MAX_NODE_TYPES];
     EACH_IN (t, &b->goal->types)
-        supply[t] = slots(b, requests, NO_NODE, t);
+        supply[t] = slots(b, class->spec, NO_NODE, t);
     raise_by(b, count, supply);
 }
 
@@ -145,7 +165,7 @@ void size_bound_raise_for_run(struct size_bound *b, const struct outcome *outcom
     struct simulation *sim = b->sim;
     struct cluster *cluster = sim->cluster;
     uint64_t *old = old_nodes(cluster, added), *usable = must_array(cluster->block_count, uint64_t);
-    wide *needs = must_array(b->resource_count, wide);
+    wide *needs = must_array(b->column_count, wide);
     struct map counts = {0};
     VEC(task_id) firsts = {0};
     struct trial trial = trial_begin(sim);
@@ -191,7 +211,7 @@ void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *a
     if (availability_decides(b->sim))
         return;
     uint64_t *old = old_nodes(cluster, added);
-    wide *whole = must_array(2 * b->resource_count, wide), *needs = whole + b->resource_count;
+    wide *whole = must_array(2 * b->column_count, wide), *needs = whole + b->column_count;
     EACH_NODE (node, cluster) {
         if (bits_has(old, node))
             subtract_free_capacity(b, node, whole, 1);
@@ -200,7 +220,7 @@ void size_bound_raise_for_losses(struct size_bound *b, const struct node_list *a
     }
     struct node_group_list groups = nodes_group(b->sim, b->goal->grouping);
     EACH_IN (i, &groups) {
-        memcpy(needs, whole, b->resource_count * sizeof *needs);
+        memcpy(needs, whole, b->column_count * sizeof *needs);
         EACH_IN (n, &groups.at[i].nodes) {
             node_id node = groups.at[i].nodes.at[n];
             if (!bits_has(old, node))

@@ -1,15 +1,18 @@
 /* A lower bound on the number and the price of the nodes to add, which no placement of the same
- * tasks could beat. It comes from sums of resources, and ignores most filters. */
+ * tasks could beat. It comes from sums of resources and devices, and ignores most filters. */
 #ifndef WHATIF_QUESTIONS_SIZE_BOUND_H
 #define WHATIF_QUESTIONS_SIZE_BOUND_H
 
 #include "whatif/questions/size.h"
+#include "whatif/questions/size_devices.h"
 
 struct size_bound {
     struct simulation *sim;
     const struct size_goal *goal;
-    size_t resource_count;
-    /* The capacity of a new node less its own tasks, indexed by type and then by resource. */
+    /* Sums have a column for each resource, and then those of `devices`. */
+    size_t resource_count, column_count;
+    struct device_columns devices;
+    /* The capacity of a new node less its own tasks, indexed by type and then by column. */
     int64_t *free_capacity;
     /* The bound so far. */
     size_t nodes;
