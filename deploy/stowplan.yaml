@@ -50,6 +50,9 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -70,6 +73,17 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [patch]
+  # Claims are written to allocate devices. From 1.36 on, that needs resourceclaims/binding too.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaims/binding, resourceclaims/status]
+    verbs: [get, patch, update]
+  # A pod whose extended resources a DeviceClass serves gets a claim, which the pod owns.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [pods/finalizers]
+    verbs: [update]
   # Older CRDs have no status subresource, so the PodGroup itself is patched.
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, podgroups/status, queues/status]

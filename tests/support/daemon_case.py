@@ -24,10 +24,13 @@ class DaemonCase(Case):
 
     audited = None
     checks_rbac = True
+    server_flags = ()
 
     @classmethod
     def setUpClass(cls):
-        cls.plane = control_plane(cls.audited).__enter__()
+        cls.plane = control_plane(cls.audited)
+        cls.plane.server_flags += cls.server_flags
+        cls.plane.__enter__()
         cls.addClassCleanup(cls.plane.__exit__)
         cls.token = install(cls.plane).strip()
 

@@ -76,9 +76,12 @@ struct curl_slist *client_headers(const struct client *client, enum body_type ty
 {
     static const char *const types[BODY_TYPE_COUNT] = {
         "Content-Type: application/json", "Content-Type: application/merge-patch+json",
-        "Content-Type: application/strategic-merge-patch+json"};
-    struct curl_slist *headers = must(curl_slist_append(NULL, "Accept: application/json"));
-    must(curl_slist_append(headers, types[type]));
+        "Content-Type: application/strategic-merge-patch+json",
+        "Content-Type: application/vnd.kubernetes.protobuf",
+        "Accept: application/vnd.kubernetes.protobuf"};
+    struct curl_slist *headers = must(curl_slist_append(NULL, types[type]));
+    if (type != BODY_WANTS_PROTOBUF)
+        must(curl_slist_append(headers, "Accept: application/json"));
     EACH_IN (i, &client->config.headers)
         must(curl_slist_append(headers, client->config.headers.at[i]));
     if (client->credentials.token.count) {

@@ -7,6 +7,7 @@
  *   informers.h        runs the parts below, and says whether they are synced
  *   reflector.h        lists and watches one kind
  *   live_cache.h       applies each changed object to the store and the engine
+ *   live_cache_devices.h  does that for devices and their claims
  *   metrics_poller.h   polls the measured load of nodes
  *   version_poller.h   follows the server's version
  *   leader_election.h  decides when this replica may write

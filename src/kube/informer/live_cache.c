@@ -2,9 +2,12 @@
  * nodes, and notes which pods have become stale. */
 #include "kube/informer/live_cache.h"
 
+#include "kube/informer/live_cache_devices.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/lookups.h"
 #include "kube/objects/read.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/device_pools.h"
 #include "kube/translate/index.h"
 
 void live_cache_init(struct live_cache *cache, struct kube *kube, struct live_cache_hooks hooks)
@@ -25,6 +28,9 @@ void live_cache_free(struct live_cache *cache)
     map_free(&cache->changed);
     map_free(&cache->stale_pdb_namespaces);
     map_free(&cache->namespaces);
+    map_free(&cache->assumed_allocations);
+    map_free(&cache->unused_claims);
+    map_free(&cache->changed_pools);
 }
 
 /* Removes a node from the engine. Its pods have no tasks until a node of that name comes back. */
@@ -76,6 +82,7 @@ void live_cache_sync_all(struct live_cache *cache)
 {
     struct kube *kube = cache->kube;
     index_forget_memos(kube);
+    live_cache_refresh_pools(cache, true);
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         live_cache_sync_node(cache, node->object.key);
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
@@ -86,6 +93,18 @@ void live_cache_sync_all(struct live_cache *cache)
             cache->hooks.pod_refreshed(cache->hooks.context, pod);
     }
     cache->generation++;
+}
+
+void live_cache_refresh(struct live_cache *cache)
+{
+    bool has_new_gates = cache->seen_gates != cache->kube->version.seen_gates;
+    cache->seen_gates = cache->kube->version.seen_gates;
+    if (has_new_gates && kube_settle_version(cache->kube))
+        live_cache_sync_all(cache);
+    LIST(char) nodes = live_cache_refresh_pools(cache, false);
+    EACH (i, nodes)
+        live_cache_sync_node(cache, nodes[i]);
+    live_cache_refresh_pods(cache);
 }
 
 static void sync_nodes_attached_to(struct live_cache *cache, const char *volume)
@@ -185,6 +204,10 @@ static void notify_dependents(struct live_cache *cache, const struct object *obj
 {
     struct kube *kube = cache->kube;
     const struct volume *volume = (const void *)object;
+    if (kind_has(object->kind, KIND_IS_FOR_DEVICES)) {
+        live_cache_note_device_object(cache, object);
+        return;
+    }
     switch (object->kind) {
     case KIND_NODE:
     case KIND_CSI_NODE:
@@ -253,11 +276,13 @@ static void replace_other(struct live_cache *cache, struct object *old, struct o
         note_new_limits(cache, (const struct csi_node *)fresh);
     if (old) {
         index_remove(kube, old);
+        device_pools_note(kube, old, false);
         store_take(&kube->store, old->kind, old->key);
     }
     if (fresh) {
         store_put(&kube->store, fresh);
         index_add(kube, fresh);
+        device_pools_note(kube, fresh, true);
         notify_dependents(cache, fresh, true);
     }
     if (old)
@@ -323,12 +348,17 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
     struct object *old = store_get(&kube->store, kind, fresh->key);
     uint64_t version = fresh->version;
     fresh->uid = field_text(&r, field_map(&r, doc, "metadata"), "uid");
+    bool is_for_devices = kind_has(kind, KIND_IS_FOR_DEVICES);
+    if (is_for_devices)
+        read_live_device_fields(&r, doc, (struct device_object *)fresh);
     if (r.failed && !deleted)
         live_cache_mark_unreadable(cache, fresh, err.message);
+    else if (is_for_devices && fresh->is_unreadable && !deleted)
+        live_cache_mark_unreadable(cache, fresh, ((struct device_object *)fresh)->unmodelled);
     /* Unreadable objects of these kinds are kept, and flagged. Any other is dropped, which is safe
      * because a pod that needs it then waits. */
     bool is_kept = !r.failed || kind == KIND_POD || kind == KIND_NODE || kind == KIND_CSI_NODE ||
-                   kind_is_crd(kind);
+                   kind_is_crd(kind) || is_for_devices;
     if (old && !deleted && !is_kept &&
         (kind == KIND_VOLUME_ATTACHMENT || kind == KIND_DISRUPTION_BUDGET)) {
         old->awaits_relist = false; /* these only restrict, so keep the last good version */

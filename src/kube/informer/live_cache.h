@@ -48,7 +48,13 @@ struct live_cache {
     struct map stale_pdb_namespaces; /* a set; their pods must be matched to PDBs again */
     struct map namespaces;           /* a namespace's name -> how many pods it has */
     uint64_t generation;             /* increases with each change that may help a pending pod */
-    size_t collect_at;               /* the number of atoms at which the next collection is due */
+    uint32_t seen_gates; /* the gates that objects had shown to be on at the last refresh */
+    size_t collect_at;   /* the number of atoms at which the next collection is due */
+
+    /* For live_cache_devices.h: */
+    struct map assumed_allocations; /* a claim's key -> its grant */
+    struct map unused_claims;       /* the set of keys of the reserved claims that no task has */
+    struct map changed_pools;       /* the set of the pools' names, without their drivers */
 };
 
 /* Starts an empty cache. `kube` must have its configuration, and no objects. */
@@ -63,11 +69,19 @@ uint64_t live_cache_apply(struct live_cache *cache, enum kind kind, const struct
 void live_cache_begin_list(struct live_cache *cache, enum kind kind);
 void live_cache_end_list(struct live_cache *cache, enum kind kind);
 
-/* Updates the tasks of pods whose dependencies have changed. Call it before using the engine. */
+/* Updates the devices of nodes, and the tasks of pods whose dependencies have changed. Call it
+ * before using the engine. */
 void live_cache_refresh(struct live_cache *cache);
 /* Matches bound pods to the PDBs that have changed, which may give their tasks new ids. Call it
  * before preempting. Returns whether any PDB had changed. */
 bool live_cache_refresh_pdbs(struct live_cache *cache);
+/* Makes the pods that depend on `key` stale. */
+static inline void live_cache_note_change(struct live_cache *cache, const char *key)
+{
+    if (map_get(&cache->dependents, key))
+        must_slot(&cache->changed, key);
+}
+
 /* Updates one pod's task from the pod and its dependencies. */
 void live_cache_sync_pod(struct live_cache *cache, struct pod *pod);
 /* Adds, updates or removes the engine's node of this name, to match the store. */
@@ -89,7 +103,7 @@ void live_cache_reset_pod(struct live_cache *cache, struct pod *pod, const char 
 /* Sets whether we are evicting the pod. If so, its task counts as terminating. */
 void live_cache_set_evicting(struct live_cache *cache, struct pod *pod, bool is_evicting);
 
-/* Assumes a pending pod on a node where it fits, with the volumes that it would get there. */
+/* Assumes a pending pod on a node where it fits, with the grants that it would get there. */
 void live_cache_assume(struct live_cache *cache, struct pod *pod, node_id node);
 /* Records that a scheduling cycle has already bound the pod's task in the engine. */
 void live_cache_note_assumed(struct live_cache *cache, struct pod *pod, node_id node);
@@ -104,10 +118,10 @@ static inline bool live_cache_collection_is_due(const struct live_cache *cache)
     return cache->kube->atoms->count >= cache->collect_at;
 }
 
-/* The rest is shared between live_cache.c and live_cache_pods.c. */
+/* The rest is shared between the files of the live cache. */
 
-/* Makes the pods that depend on `key` stale. */
-void live_cache_note_change(struct live_cache *cache, const char *key);
+/* Updates the tasks of the stale pods. */
+void live_cache_refresh_pods(struct live_cache *cache);
 /* Removes a pod's task and its entries in `dependents`. */
 void live_cache_drop_pod(struct live_cache *cache, struct pod *pod);
 /* Flags the object and tells the owner. A pod's spec is replaced by one that fills its node. */

@@ -14,6 +14,10 @@ void live_cache_collect(struct live_cache *cache)
     kube_mark_atoms(kube);
     atom_mark_keys(&cache->changed);
     atom_mark_keys(&cache->stale_pdb_namespaces);
+    atom_mark_keys(&cache->changed_pools);
+    const struct grant *grant;
+    for (size_t cursor = 0; (grant = map_next_pointer(&cache->assumed_allocations, &cursor));)
+        atom_mark(grant);
     if (cache->hooks.mark)
         cache->hooks.mark(cache->hooks.context);
     cluster_collect(kube->cluster);

@@ -2,6 +2,7 @@
  * depend on them. */
 #include "kube/informer/live_cache.h"
 
+#include "kube/informer/live_cache_devices.h"
 #include "sched/engine/choose.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/reservation.h"
@@ -31,18 +32,14 @@ static void set_dependencies(struct live_cache *cache, struct pod *pod,
     pod->live.dependencies = dependencies;
 }
 
-void live_cache_note_change(struct live_cache *cache, const char *key)
-{
-    if (map_get(&cache->dependents, key))
-        must_slot(&cache->changed, key);
-}
-
 static void drop_task(struct live_cache *cache, struct pod *pod)
 {
     if (pod->engine.task == NO_TASK)
         return;
+    LIST(struct grant) grants = task_grants(cache->kube->cluster, pod->engine.task);
     must_succeed(task_remove(cache->kube->cluster, pod->engine.task));
     pod->engine.task = NO_TASK;
+    live_cache_sync_claims(cache, grants);
     cache->generation++;
 }
 
@@ -92,7 +89,7 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
     const struct task *task =
         pod->engine.task == NO_TASK ? NULL : task_at(cluster, pod->engine.task);
     LIST(struct grant) had = task ? task_grants(cluster, pod->engine.task) : NULL;
-    LIST(struct grant) grants = pod->live.is_assumed ? had : NULL;
+    LIST(struct grant) grants = live_cache_grants_of(cache, pod, had);
     if (!task || !task_matches_def(task, &def) || task->node != node || had != grants) {
         drop_task(cache, pod);
         kube_add_task(kube, pod, &def);
@@ -100,6 +97,7 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
         if (node != NO_NODE && task_bind(cluster, pod->engine.task, node, grants) != STOW_OK)
             return kube_fail_too_large(kube, &pod->object, err);
     }
+    live_cache_sync_claims(cache, grants);
     if (pod->live.is_in_pending_queue && node == NO_NODE &&
         !pending_contains(&kube->queue_tree, pod->engine.task))
         must_succeed(pending_add(&kube->queue_tree, pod->engine.task, false));
@@ -128,7 +126,16 @@ void live_cache_sync_pod(struct live_cache *cache, struct pod *pod)
         live_cache_mark_unreadable(cache, &pod->object, err.message);
         must_succeed(update_task(cache, pod, node, NULL));
     }
-    set_dependencies(cache, pod, pod->engine.translation->dependencies);
+    const void *const *dependencies = pod->engine.translation->dependencies;
+    if (live_pod_has_claims(cache->kube, pod)) {
+        struct atoms *atoms = cache->kube->atoms;
+        LIST(char) claims = live_claim_keys(cache->kube, pod, true);
+        size_t begin = list_begin(atoms);
+        list_add_all(atoms, dependencies);
+        list_add_all(atoms, claims);
+        dependencies = list_end_distinct(atoms, begin);
+    }
+    set_dependencies(cache, pod, dependencies);
 }
 
 void live_cache_mark_ours(struct pod *pod)
@@ -203,7 +210,7 @@ static int by_key(const void *a, const void *b)
     return strcmp((*(const struct object *const *)a)->key, (*(const struct object *const *)b)->key);
 }
 
-void live_cache_refresh(struct live_cache *cache)
+void live_cache_refresh_pods(struct live_cache *cache)
 {
     if (!cache->changed.count)
         return;

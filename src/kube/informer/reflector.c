@@ -137,12 +137,16 @@ static void on_page(void *context, const struct reply *reply)
 {
     struct reflector *reflector = context;
     bool is_first = !reflector->continue_token.count;
-    /* A role from before this kind existed does not cover it. Without it, only the members of such
-     * groups wait. */
-    bool is_excused = reply->status == 403 && reflector->kind == KIND_NATIVE_GROUP;
+    /* A role from before this kind existed does not cover it. Without it, only the pods that need
+     * it wait. */
+    bool is_excused = reply->status == 403 && (reflector->kind == KIND_NATIVE_GROUP ||
+                                               kind_has(reflector->kind, KIND_IS_FOR_DEVICES));
+    if (is_excused || reply->status == 404 || reply_is_ok(reply))
+        reflector->is_forbidden = is_excused;
     if ((reply->status == 404 || is_excused) && is_first && !is_pod_or_node(reflector->kind)) {
-        const char *const *next = reflector->older_version ? reflector->older_version + 1
-                                                           : kind_info(reflector->kind)->older_versions;
+        const char *const *next = reflector->older_version
+                                      ? reflector->older_version + 1
+                                      : kind_info(reflector->kind)->older_versions;
         reflector->older_version = next && *next ? next : NULL;
         if (!reflector->older_version)
             on_not_found(reflector);
@@ -242,7 +246,8 @@ static void on_target_version(void *context, const struct reply *reply)
 static void add_list_path(struct text *path, const struct reflector *reflector)
 {
     if (reflector->older_version)
-        text_add(path, "/apis/%s/%s", *reflector->older_version, kind_info(reflector->kind)->plural);
+        text_add(path, "/apis/%s/%s", *reflector->older_version,
+                 kind_info(reflector->kind)->plural);
     else
         kind_add_list_path(path, reflector->kind);
 }

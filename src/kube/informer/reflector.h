@@ -42,10 +42,11 @@ struct reflector {
     bool includes_finished_pods; /* the owner sets this, and then relists */
     /* The entry of the kind's `older_versions` that is asked for, or NULL for its `api_version`. */
     const char *const *older_version;
-    bool was_not_served;         /* the last list ended in REFLECTOR_NOT_SERVED */
-    bool has_events;             /* the current watch has had an event other than a bookmark */
-    double not_found_since;      /* when the current series of 404s began, or 0 */
-    double pods_synced_since;    /* set by the owner; INFINITY while the pods are not synced */
+    bool was_not_served;      /* the last list ended in REFLECTOR_NOT_SERVED */
+    bool is_forbidden;        /* the last list was refused, and the kind may count as empty then */
+    bool has_events;          /* the current watch has had an event other than a bookmark */
+    double not_found_since;   /* when the current series of 404s began, or 0 */
+    double pods_synced_since; /* set by the owner; INFINITY while the pods are not synced */
     double last_page_at;
     double event_due_by; /* when the watch must have reported our write, or 0 */
     double sent_at, next_at;

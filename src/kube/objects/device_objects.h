@@ -31,7 +31,8 @@ struct device_object {
     const char *api_version; /* set only if it is proposed */
     /* What it has that stowplan does not model or cannot read, or NULL. */
     const char *unmodelled;
-    uint64_t features; /* the set of enum dra_feature that it uses */
+    const struct dra_live_fields *live; /* set only in the live scheduler's cache */
+    uint64_t features;                  /* the set of enum dra_feature that it uses */
 };
 
 struct device_class {
@@ -40,7 +41,7 @@ struct device_class {
     const char *extended_resource;
 };
 ATOM_HOLDER(struct device_class,
-            LINKS(base.api_version, base.unmodelled, selectors, extended_resource),
+            LINKS(base.api_version, base.unmodelled, base.live, selectors, extended_resource),
             VALUES(base.object, base.features));
 
 enum dra_attribute_type {
@@ -106,7 +107,7 @@ struct resource_slice {
     bool selects_nodes_by_device;
 };
 ATOM_HOLDER(struct resource_slice,
-            LINKS(base.api_version, base.unmodelled, driver, pool, node, nodes, devices,
+            LINKS(base.api_version, base.unmodelled, base.live, driver, pool, node, nodes, devices,
                   counter_sets),
             VALUES(base.object, base.features, generation, slice_count, selects_nodes_by_device));
 
@@ -130,7 +131,7 @@ struct device_taint_rule {
     const struct taint *taint;          /* NULL if the rule keeps no request away */
 };
 ATOM_HOLDER(struct device_taint_rule,
-            LINKS(base.api_version, base.unmodelled, driver, pool, device, taint),
+            LINKS(base.api_version, base.unmodelled, base.live, driver, pool, device, taint),
             VALUES(base.object, base.features));
 
 /* The `exactly` of a request, or one entry of its `firstAvailable`. */
@@ -201,7 +202,7 @@ struct resource_claim {
     uint64_t config;                         /* a hash of the parameters in its `config` */
 };
 ATOM_HOLDER(struct resource_claim,
-            LINKS(base.api_version, base.unmodelled, spec, allocation, reserved_pods),
+            LINKS(base.api_version, base.unmodelled, base.live, spec, allocation, reserved_pods),
             VALUES(base.object, base.features, other_reservations, config));
 
 #endif

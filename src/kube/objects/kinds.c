@@ -10,9 +10,10 @@
 /* Gives a row the size of its struct, and the function that the struct's ATOM_HOLDER() defines. */
 #define STRUCT(name) sizeof(struct name), mark_##name
 
-static const char *const older_group_versions[] = {"scheduling.k8s.io/v1alpha3", "scheduling.k8s.io/v1alpha2", NULL};
-static const char *const older_device_versions[] = {"resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1",
-                                              "resource.k8s.io/v1alpha3", NULL};
+static const char *const older_group_versions[] = {"scheduling.k8s.io/v1alpha3",
+                                                   "scheduling.k8s.io/v1alpha2", NULL};
+static const char *const older_device_versions[] = {
+    "resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3", NULL};
 
 /* clang-format off */
 const struct kind_info kind_table[KIND_COUNT + 1] = {
@@ -293,5 +294,9 @@ const enum kind watched_kinds[] = {
     KIND_COSCHEDULING_GROUP,
     KIND_NATIVE_GROUP,
     KIND_QUEUE,
+    KIND_DEVICE_CLASS,
+    KIND_RESOURCE_SLICE,
+    KIND_RESOURCE_CLAIM,
+    KIND_DEVICE_TAINT_RULE,
     KIND_NONE,
 };

@@ -7,6 +7,7 @@
  * however many jobs wait. */
 #include "base/util/timestamp.h"
 #include "kube/batch/pack.h"
+#include "kube/informer/live_cache_devices.h"
 #include "kube/scheduler/scheduler.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/pending.h"
@@ -183,6 +184,36 @@ static bool goes_before(struct scheduler *s, struct job *job, const struct queue
                                              next_active->pod->object.created;
 }
 
+static bool awaits_deallocation(const struct scheduler *s, task_id task)
+{
+    const struct pod *pod = kube_pod_of_task(s->kube, task);
+    return pod && !pod->node && live_cache_awaits_deallocation(&s->informers->cache, pod);
+}
+
+/* Puts off a gang, or the next pod of another job, whose victims' devices have yet to be
+ * deallocated. A cycle would take those for used, and evict others. Returns whether it did. */
+static bool wait_for_deallocation(struct scheduler *s, struct job *job)
+{
+    if (!s->informers->cache.unused_claims.count)
+        return false;
+    if (job_is_gang(job)) {
+        EACH_MEMBER (id, job) {
+            if (awaits_deallocation(s, id)) {
+                pending_park_job(job);
+                return true;
+            }
+        }
+        return false;
+    }
+    const struct pending_task *first = pending_first(job);
+    if (!first || !awaits_deallocation(s, first->task))
+        return false;
+    struct queued_pod *queued = queued_pod_of(s, first->task);
+    scheduling_queue_reset(s->queue, queued, queued->pod->live.held_node);
+    scheduling_queue_back_off(s->queue, queued, DEALLOCATION_POLL_SECONDS);
+    return true;
+}
+
 bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
 {
     struct queue_tree *tree = &s->kube->queue_tree;
@@ -199,6 +230,8 @@ bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
         loop_wake_by(s->queue->loop, s->queue->loop->now + max_round_wait_seconds);
     if (!job || !goes_before(s, job, next_active))
         return false;
+    if (wait_for_deallocation(s, job))
+        return true;
     struct transaction all = transaction_begin(s->kube->cluster);
     stow_status status = transaction_end(s->kube->cluster, all, scheduling_cycle_run(&s->cycle));
     must_have_memory(status != STOW_ENOMEM);

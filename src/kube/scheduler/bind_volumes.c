@@ -8,6 +8,7 @@
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
+#include "kube/translate/allocations.h"
 
 enum {
     POLL_SECONDS = 5,           /* a change to a claim activates the pod sooner */
@@ -127,7 +128,9 @@ void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued)
     struct atoms *atoms = s->kube->atoms;
     const struct pod *pod = queued->pod;
     LIST(struct grant) grants =
-        pod->engine.task == NO_TASK ? NULL : task_grants(s->kube->cluster, pod->engine.task);
+        pod->engine.task == NO_TASK
+            ? NULL
+            : task_grants_of_kind(s->kube->cluster, pod->engine.task, false);
     const char *awaited = NULL;
     EACH (i, grants) {
         switch (advance_claim(s, queued, grants[i])) {

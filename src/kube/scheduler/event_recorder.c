@@ -19,6 +19,7 @@ static const struct {
     [EVENT_SCHEDULED] = {"Normal", "Binding", "Scheduled"},
     [EVENT_FAILED] = {"Warning", "Scheduling", "FailedScheduling"},
     [EVENT_PREEMPTED] = {"Normal", "Preempting", "Preempted"},
+    [EVENT_CONDITIONS_PENDING] = {"Normal", "Scheduling", "BindingConditionsPending"},
 };
 
 void event_recorder_open(struct event_recorder *recorder, struct writer *writer)

@@ -13,9 +13,10 @@ enum {
 };
 
 enum event_type {
-    EVENT_SCHEDULED, /* `detail` is the node */
-    EVENT_FAILED,    /* `detail` is the message */
-    EVENT_PREEMPTED, /* `detail` is the message */
+    EVENT_SCHEDULED,          /* `detail` is the node */
+    EVENT_FAILED,             /* `detail` is the message */
+    EVENT_PREEMPTED,          /* `detail` is the message */
+    EVENT_CONDITIONS_PENDING, /* `detail` is the message */
 };
 
 /* One Event about the pod `key`. The strings are atoms. */

@@ -162,8 +162,8 @@ void evict_pod(struct scheduler *s, struct pod *victim, const struct pod *preemp
 }
 
 /* Returns whether a victim is only assumed, and so must not be deleted. Such a victim is reset if
- * it is still binding volumes; otherwise the preemptor backs off until the victim's bind is
- * settled. */
+ * it has long been waiting for volumes or devices; otherwise the preemptor backs off until the
+ * victim's bind is settled. */
 static bool wait_for_assumed(struct scheduler *s, struct queued_pod *queued)
 {
     EACH_IN (i, &s->decision.victims) {
@@ -171,7 +171,8 @@ static bool wait_for_assumed(struct scheduler *s, struct queued_pod *queued)
         if (!victim->live.is_assumed)
             continue;
         struct queued_pod *lower = scheduling_queue_find(s->queue, victim->object.key);
-        if (lower->step == STEP_BIND_VOLUMES)
+        if (lower->step == STEP_BIND_VOLUMES ||
+            (lower->step == STEP_BIND_DEVICES && lower->device_wait != WAITS_FOR_WRITES))
             scheduling_queue_reset(s->queue, lower, NULL);
         else
             scheduling_queue_back_off(s->queue, queued, unconfirmed_bind_seconds);

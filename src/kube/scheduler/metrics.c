@@ -49,8 +49,10 @@ static void write_histogram(struct page *page, const char *name, const char *hel
 
 static void write_scheduling_queue(struct page *page, const struct scheduling_queue *queue)
 {
-    size_t backing_off = 0, unschedulable = queue->unschedulable_count, assumed = 0;
+    size_t backing_off = 0, unschedulable = queue->unschedulable_count, assumed = 0,
+           awaiting_claims = 0;
     EACH_QUEUED_POD (queued, queue) {
+        awaiting_claims += queued->awaits_claims;
         assumed += queued->pod->live.is_assumed;
         unschedulable += queued->pod->live.is_in_pending_queue && queued->condition;
         backing_off += !queued->pod->live.is_assumed && queued->entry.heap == &queue->backoff;
@@ -58,9 +60,9 @@ static void write_scheduling_queue(struct page *page, const struct scheduling_qu
     begin_metric(page, "gauge", "scheduler_pending_pods",
                  "Pods that wait for a decision, by queue.");
     write_labelled(page, "queue", "active",
-                   queue->pods.count - assumed - backing_off - unschedulable);
+                   queue->pods.count - assumed - backing_off - unschedulable - awaiting_claims);
     write_labelled(page, "queue", "backoff", backing_off);
-    write_labelled(page, "queue", "gated", queue->gated_count);
+    write_labelled(page, "queue", "gated", queue->gated_count + awaiting_claims);
     write_labelled(page, "queue", "unschedulable", unschedulable);
     write_metric(page, "gauge", "stowplan_assumed_pods",
                  "Pods assumed on a node whose bind is not yet confirmed.", (double)assumed);
@@ -86,6 +88,11 @@ static void write_scheduler(struct page *page, const struct daemon *d)
                     &s->victim_counts, 7);
     write_metric(page, "counter", "stowplan_bind_fences_total",
                  "Writes made to settle a bind whose outcome was not known.", (double)s->fences);
+    begin_metric(page, "counter", "stowplan_claim_writes_total",
+                 "Writes sent to ResourceClaims, by purpose.");
+    write_labelled(page, "purpose", "allocate", s->allocation_count);
+    write_labelled(page, "purpose", "deallocate", s->deallocation_count);
+    write_labelled(page, "purpose", "fence", s->claim_fence_count);
     begin_metric(page, "counter", "stowplan_events_total", "Events, by result.");
     write_labelled(page, "result", "sent", s->recorder.sent);
     write_labelled(page, "result", "dropped", s->recorder.dropped);

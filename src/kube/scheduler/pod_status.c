@@ -163,12 +163,23 @@ static bool is_own_write_seen(const struct queued_pod *queued)
            queued->pod->live.held_node == queued->pod->nominated_node;
 }
 
+/* Releases the pod's claims once its status says why it waits. That write has also made sure that
+ * no earlier bind can succeed. */
+static void release_claims(struct scheduler *s, struct queued_pod *queued)
+{
+    double seconds = queued->condition ? pending_claims_release(s, queued) : 0;
+    if (seconds > 0)
+        schedule_check(s, queued, seconds);
+}
+
 static void update_status(struct scheduler *s, struct queued_pod *queued)
 {
     const struct pod *pod = queued->pod;
     bool is_done = pod->live.is_assumed || is_own_write_seen(queued);
     heap_remove(&queued->status_entry);
     queued->is_writing_status = false;
+    if (is_done && !pod->live.is_assumed)
+        release_claims(s, queued);
     if (is_done)
         return;
     if (queued->group || pod->live.is_in_pending_queue)
@@ -180,8 +191,10 @@ static void update_status(struct scheduler *s, struct queued_pod *queued)
     }
     const struct pod_condition *condition = queued->condition;
     if (!condition ||
-        (condition == pod->unscheduled_condition && pod->live.held_node == pod->nominated_node))
+        (condition == pod->unscheduled_condition && pod->live.held_node == pod->nominated_node)) {
+        release_claims(s, queued);
         return;
+    }
     if (condition != queued->event_condition)
         event_recorder_add(&s->recorder, EVENT_FAILED, pod, pod->spec->scheduler,
                            condition->message);

@@ -3,8 +3,8 @@
 #include "kube/scheduler/scheduler.h"
 
 #include "base/output/log.h"
-#include "sched/engine/diagnosis.h"
-#include "sched/engine/transaction.h"
+#include "kube/scheduler/claim_writes.h"
+#include "kube/translate/allocations.h"
 #include "sched/queue/sjf.h"
 
 enum {
@@ -34,6 +34,7 @@ void scheduler_close(struct scheduler *s)
 {
     writer_close(&s->writer);
     event_recorder_close(&s->recorder);
+    claim_writes_close(s);
     evict_cancel_all(s);
     while (s->status_checks.count)
         heap_remove(heap_first(&s->status_checks));
@@ -51,6 +52,7 @@ void scheduler_mark(const struct scheduler *s)
 {
     event_recorder_mark(&s->recorder);
     evict_mark(s);
+    claim_writes_mark(s);
     pod_groups_mark(s);
     atom_mark(s->explained.result.refusal.message);
 }
@@ -93,28 +95,30 @@ static bool reject_if_in_doubt(struct scheduler *s, struct queued_pod *queued)
     return true;
 }
 
+/* Takes the pod from the active queue if its claims do not let it be tried. Returns whether it did.
+ */
+static bool hold_back_for_claims(struct scheduler *s, struct queued_pod *queued)
+{
+    if (!live_pod_has_claims(s->kube, queued->pod))
+        return false;
+    bool must_wait = false;
+    const char *failure = pending_claims_check(s, queued->pod, &must_wait);
+    if (failure) {
+        pod_status_fail_attempt(s, queued, failure);
+    } else if (must_wait) {
+        scheduling_queue_reset(s->queue, queued, queued->pod->live.held_node);
+        scheduling_queue_await_claims(s->queue, queued);
+    }
+    return failure || must_wait;
+}
+
 static void begin_binding(struct scheduler *s, struct queued_pod *queued)
 {
     scheduling_queue_take(s->queue, queued);
-    (task_grants(s->kube->cluster, queued->pod->engine.task) ? bind_volumes_begin
-                                                             : bind_send)(s, queued);
-}
-
-/* Returns whether an assumed task still fits its node. Filters that count across nodes are skipped:
- * they held in the order in which the gang was placed, and need not hold if each member is taken as
- * the last. */
-static bool still_fits(struct cluster *cluster, task_id task)
-{
-    node_id node = task_at(cluster, task)->node;
-    struct task_class *class;
-    struct transaction trial = transaction_begin(cluster);
-    must_succeed(task_unbind(cluster, task));
-    must_succeed(task_class_of(cluster, task, &class));
-    bool fits = true;
-    EACH_OF (const struct filter, f, class->filters, class->filter_count)
-        fits = fits && (f->relative || !filter_rejects_node(cluster, f, node));
-    transaction_rollback(cluster, trial);
-    return fits;
+    if (task_grants_of_kind(s->kube->cluster, queued->pod->engine.task, false))
+        bind_volumes_begin(s, queued);
+    else
+        bind_devices_begin(s, queued);
 }
 
 /* Binds a pod that a batch cycle placed. A cycle places a whole gang at once, so a member may have
@@ -122,7 +126,7 @@ static bool still_fits(struct cluster *cluster, task_id task)
 static void resume_binding(struct scheduler *s, struct queued_pod *queued)
 {
     task_id task = queued->pod->engine.task;
-    if (task == NO_TASK || !still_fits(s->kube->cluster, task))
+    if (task == NO_TASK || !task_still_fits(s->kube->cluster, task))
         scheduling_queue_reset(s->queue, queued, NULL);
     else
         begin_binding(s, queued);
@@ -147,7 +151,7 @@ static void schedule_pod(struct scheduler *s, struct queued_pod *queued)
     struct pod *pod = queued->pod;
     double began = loop_clock();
     live_cache_sync_pod(cache, pod);
-    if (reject_if_in_doubt(s, queued))
+    if (hold_back_for_claims(s, queued) || reject_if_in_doubt(s, queued))
         return;
     if (batch_cycle_handles(s, queued)) {
         batch_cycle_enqueue(s, queued);
@@ -163,6 +167,10 @@ static void schedule_pod(struct scheduler *s, struct queued_pod *queued)
         live_cache_assume(cache, pod, s->decision.node);
         log_choice(s, pod);
         begin_binding(s, queued);
+        return;
+    }
+    if (live_cache_awaits_deallocation(cache, pod)) {
+        scheduling_queue_back_off(s->queue, queued, DEALLOCATION_POLL_SECONDS);
         return;
     }
     s->attempts[queued->scheduler_index][RESULT_UNSCHEDULABLE]++;
@@ -189,6 +197,8 @@ static bool run_next_step(struct scheduler *s)
         bind_fence(s, queued);
     else if (queued->step == STEP_BIND) /* even when stopping, to complete its gang */
         resume_binding(s, queued);
+    else if (queued->step == STEP_BIND_DEVICES)
+        bind_devices_advance(s, queued);
     else if (s->is_stopping)
         scheduling_queue_take(s->queue, queued);
     else if (queued->step == STEP_BIND_VOLUMES)
@@ -213,6 +223,9 @@ static void run_time_slice(struct scheduler *s)
  * outcome is unknown are kept. */
 static void begin_leading(struct scheduler *s)
 {
+    const struct stored_kind *kinds = s->kube->store.kinds;
+    if (kinds[KIND_RESOURCE_SLICE].by_key.count || kinds[KIND_RESOURCE_CLAIM].by_key.count)
+        s->claims_state = CLAIMS_MUST_BE_LISTED;
     evict_cancel_all(s);
     EACH_QUEUED_POD (queued, s->queue) {
         queued->condition = NULL;
@@ -222,16 +235,33 @@ static void begin_leading(struct scheduler *s)
     }
 }
 
+/* Returns whether the claims have been listed since this replica began to lead. A watch could not
+ * show that it has all the allocations of the last leader. */
+static bool has_read_claims(struct scheduler *s)
+{
+    struct reflector *claims = &s->informers->reflectors[KIND_RESOURCE_CLAIM];
+    if (s->claims_state == CLAIMS_MUST_BE_LISTED && claims->state != REFLECTOR_LISTING) {
+        reflector_relist(claims);
+        s->claims_state = CLAIMS_ARE_BEING_LISTED;
+        loop_wake_by(s->queue->loop, 0);
+    }
+    if (s->claims_state == CLAIMS_ARE_BEING_LISTED && claims->is_synced)
+        s->claims_state = CLAIMS_ARE_READ;
+    return s->claims_state == CLAIMS_ARE_READ;
+}
+
 void scheduler_step(struct scheduler *s, const struct leader_election *election)
 {
     writer_step(&s->writer, election->send_until, election->takeover_at);
+    claim_writes_settle(s);
     pod_groups_free_ended(s);
     bool was_leading = s->is_leading;
     s->is_leading = election->state == LEADER_LEADING;
     if (s->is_leading && !was_leading)
         begin_leading(s);
-    if (!s->is_leading || !s->informers->is_synced)
+    if (!s->is_leading || !has_read_claims(s) || !s->informers->is_synced)
         return;
+    claim_writes_step(s);
     scheduling_queue_step(s->queue);
     if (!s->is_stopping)
         evict_step(s);
@@ -244,6 +274,7 @@ void scheduler_step(struct scheduler *s, const struct leader_election *election)
     if (!is_busy)
         event_recorder_send(&s->recorder);
     writer_step(&s->writer, election->send_until, election->takeover_at);
+    claim_writes_settle(s);
     scheduling_queue_step(s->queue); /* to act on what this step has changed */
     if (scheduling_queue_peek(s->queue) && channel_has_free_slot(&s->writer.binds))
         loop_wake_by(s->queue->loop, 0);
@@ -252,9 +283,10 @@ void scheduler_step(struct scheduler *s, const struct leader_election *election)
 bool scheduler_has_unconfirmed_binds(const struct scheduler *s)
 {
     EACH_QUEUED_POD (queued, s->queue)
-        if (queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND)
+        if (queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND ||
+            (queued->step == STEP_BIND_DEVICES && queued->device_wait == WAITS_FOR_WRITES))
             return true;
-    return s->writer.binds.in_flight;
+    return s->writer.binds.in_flight || s->claim_writes.count;
 }
 
 bool scheduler_has_background_writes(const struct scheduler *s)

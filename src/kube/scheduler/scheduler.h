@@ -8,6 +8,10 @@
  *   batch_cycle.c   decisions for the pods that wait in the queue tree
  *   bind.c          sends binds, and settles those whose outcome is unknown
  *   bind_volumes.c  binds WaitForFirstConsumer claims
+ *   bind_devices.c  allocates and reserves ResourceClaims, with allocation_result.h and
+ *                   extended_claim.h
+ *   pending_claims.c  holds pods back until their claims exist, and releases unused claims
+ *   claim_writes.h  sends the writes of those two, and settles those whose outcome is unknown
  *   evict.c         evicts the victims of preemption
  *   pod_status.c    writes the PodScheduled condition and the nominated node
  *   pod_write.c     routes the reply to a write back to its queued pod
@@ -21,6 +25,7 @@
 
 #include "kube/batch/explain.h"
 #include "kube/informer/leader_election.h"
+#include "kube/objects/device_objects.h"
 #include "kube/scheduler/event_recorder.h"
 #include "kube/scheduler/histogram.h"
 #include "kube/scheduler/scheduling_queue.h"
@@ -51,6 +56,16 @@ struct scheduler {
 
     struct heap evictions;    /* timers: evictions that wait to send their next request */
     struct map all_evictions; /* the set of every struct pending_eviction, in flight or not */
+
+    struct map claim_writes;  /* a claim's key -> its unsettled struct claim_write */
+    struct heap claim_timers; /* claim writes that wait to send their next request */
+    /* How far a new leader is with reading the claims that its predecessor may have written. */
+    enum {
+        CLAIMS_ARE_READ,
+        CLAIMS_MUST_BE_LISTED,
+        CLAIMS_ARE_BEING_LISTED
+    } claims_state;
+    uint64_t allocation_count, deallocation_count, claim_fence_count; /* of writes sent */
 
     struct scheduling_cycle cycle;
     /* The current round, in which each job of the queue tree is tried; see batch_cycle.c. */
@@ -136,6 +151,33 @@ void bind_fence(struct scheduler *s, struct queued_pod *queued);
 /* These two start and continue the binding of an assumed pod's claims. */
 void bind_volumes_begin(struct scheduler *s, struct queued_pod *queued);
 void bind_volumes_advance(struct scheduler *s, struct queued_pod *queued);
+
+enum {
+    DEVICE_BINDING_SECONDS = 600 /* kube-scheduler's limit on waiting for binding conditions */
+};
+/* How often a preemptor looks whether its victims' devices have been deallocated. */
+#define DEALLOCATION_POLL_SECONDS 0.05
+#define BINDING_TIMED_OUT "has a device whose binding has timed out"
+
+/* These two start and continue the allocation of an assumed pod's devices, if it needs any, and
+ * then send its bind. */
+void bind_devices_begin(struct scheduler *s, struct queued_pod *queued);
+void bind_devices_advance(struct scheduler *s, struct queued_pod *queued);
+/* Returns whether an assumed task still fits its node. Filters that count across nodes are skipped:
+ * they held in the order in which the gang was placed, and need not hold if each member is taken as
+ * the last. */
+bool task_still_fits(struct cluster *cluster, task_id task);
+
+/* Returns why the attempt of a pod with claims fails at once. If it does not, returns NULL, and
+ * sets whether the pod must wait for a change to its claims. */
+const char *pending_claims_check(struct scheduler *s, const struct pod *pod, bool *must_wait);
+/* Sends at most one background write to release the claims of a pod whose attempt has failed.
+ * Returns the seconds after which to call it again, or 0 if all is done. */
+double pending_claims_release(struct scheduler *s, struct queued_pod *queued);
+/* Returns whether the cache has all that an allocation depends on. */
+bool claims_are_current(const struct scheduler *s);
+/* Returns why the claim's binding conditions will not be met, or NULL. */
+const char *claim_binding_failure(const struct scheduler *s, const struct resource_claim *claim);
 
 /* Nominates the node of `s->decision` for the pod, and evicts that decision's victims. */
 void evict_for_preemptor(struct scheduler *s, struct queued_pod *queued);

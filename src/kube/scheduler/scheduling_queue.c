@@ -52,7 +52,8 @@ static bool is_gated(const struct scheduling_queue *queue, const struct pod *pod
 static void add_to_active(struct scheduling_queue *queue, struct queued_pod *queued)
 {
     heap_remove(&queued->entry);
-    bool is_binding = queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND;
+    bool is_binding = queued->step == STEP_CONFIRM_BIND || queued->step == STEP_BIND ||
+                      queued->step == STEP_BIND_DEVICES;
     int64_t rank = is_binding ? INT64_MIN : -queued->pod->spec->priority;
     must_have_memory(heap_add(&queue->active, &queued->entry, rank, queued->order));
 }
@@ -172,8 +173,11 @@ const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *qu
     if (!group->explanation || group->explained_at != queue->cache->generation) {
         const char *message =
             message_unschedulable(kube, queued->pod, queued->pod->live.held_node != NULL).message;
-        group->explanation = ATOM(kube->atoms, struct pod_condition,
-                                  atom_text(kube->atoms, "Unschedulable"), message);
+        /* A new node would not mend an error in a plugin. */
+        const char *reason =
+            text_begins(message, "running \"") ? "SchedulerError" : "Unschedulable";
+        group->explanation =
+            ATOM(kube->atoms, struct pod_condition, atom_text(kube->atoms, reason), message);
         group->explained_at = queue->cache->generation;
     }
     return group->explanation;
@@ -192,6 +196,13 @@ void scheduling_queue_take(struct scheduling_queue *queue, struct queued_pod *qu
 {
     heap_remove(&queued->entry);
     leave_group(queue, queued);
+    queued->awaits_claims = false;
+}
+
+void scheduling_queue_await_claims(struct scheduling_queue *queue, struct queued_pod *queued)
+{
+    scheduling_queue_take(queue, queued);
+    queued->awaits_claims = true;
 }
 
 void scheduling_queue_activate(struct scheduling_queue *queue, struct queued_pod *queued)
@@ -246,7 +257,8 @@ static void free_queued_pod(struct scheduling_queue *queue, struct queued_pod *q
 static bool schedule_alike(const struct pod *a, const struct pod *b)
 {
     return a->spec == b->spec && a->labels == b->labels && a->object.owner == b->object.owner &&
-           a->object.annotations == b->object.annotations;
+           a->object.annotations == b->object.annotations &&
+           a->generated_claims == b->generated_claims;
 }
 
 struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, struct pod *old,
@@ -281,8 +293,10 @@ struct queued_pod *scheduling_queue_pod_changes(struct scheduling_queue *queue, 
 void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct pod *pod)
 {
     struct queued_pod *queued = scheduling_queue_find(queue, pod->object.key);
-    if (is_in_wrong_group(queued) || pod->live.is_in_pending_queue ||
-        (queued->step == STEP_BIND_VOLUMES && queued->entry.heap == &queue->backoff))
+    bool is_polling = (queued->step == STEP_BIND_VOLUMES || queued->step == STEP_BIND_DEVICES) &&
+                      queued->entry.heap == &queue->backoff;
+    if (is_in_wrong_group(queued) || pod->live.is_in_pending_queue || is_polling ||
+        queued->awaits_claims)
         scheduling_queue_activate(queue, queued);
 }
 
@@ -298,6 +312,7 @@ void scheduling_queue_mark(const struct scheduling_queue *queue)
     atom_mark(queue->scheduler_names);
     EACH_QUEUED_POD (queued, queue) {
         atom_mark(queued->bind_error);
+        atom_mark(queued->claim_refusal);
         atom_mark(queued->condition);
         atom_mark(queued->event_condition);
         EACH_IN (i, &queued->volume_writes)

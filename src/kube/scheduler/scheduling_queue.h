@@ -5,6 +5,7 @@
  *   active -> taken (a request is in flight)               -> active, or backoff
  *          -> backoff (until a time)                       -> active
  *          -> unschedulable (until a change may help)      -> active
+ *          -> awaiting its ResourceClaims                  -> active
  *          -> in the queue tree (see batch_cycle.c)        -> active, once it has been placed
  *
  * A pod leaves from any state when the watch shows it bound, finished, terminating or gone.
@@ -28,7 +29,15 @@ enum pod_step {
     STEP_SCHEDULE,
     STEP_BIND,         /* a batch cycle has placed it, and its bind is yet to be sent */
     STEP_BIND_VOLUMES, /* its claims are being bound to volumes */
+    STEP_BIND_DEVICES, /* its ResourceClaims are being allocated and reserved */
     STEP_CONFIRM_BIND, /* its bind was sent, and the watch has not shown the outcome */
+};
+
+/* What a pod waits for in STEP_BIND_DEVICES. */
+enum device_wait {
+    WAITS_FOR_WRITES,
+    WAITS_FOR_CONDITIONS, /* the binding conditions of its devices */
+    WAITS_FOR_GANG,       /* its own claims are ready */
 };
 
 /* A write of ours to a claim or a volume, with the resourceVersion that it was made against. */
@@ -52,10 +61,18 @@ struct queued_pod {
     size_t scheduler_index; /* into `scheduler_names` */
     unsigned failures;
     const char *bind_error; /* why the outcome of its last bind is unknown */
-    /* `step_began_at` is when STEP_BIND_VOLUMES began or, in shadow mode, when the pod first
-     * fit. */
+    /* `step_began_at` is when it began to bind volumes or devices or, in shadow mode, when the pod
+     * first fit. */
     double queued_at, step_began_at;
     VEC(struct volume_write) volume_writes;
+
+    /* For bind_devices.c and pending_claims.c: */
+    enum device_wait device_wait;
+    const char *claim_refusal; /* why the server refused its last write to a claim, or NULL */
+    double retry_claims_at;    /* from the server's Retry-After */
+    double gang_complete_at;   /* when its gang last had enough members placed */
+    unsigned release_tries;
+    bool awaits_claims;
 
     bool is_reported; /* shadow mode has reported that the pod could be placed */
 
@@ -101,12 +118,14 @@ void scheduling_queue_pod_refreshed(struct scheduling_queue *queue, const struct
  * help. */
 void scheduling_queue_step(struct scheduling_queue *queue);
 
-/* Each of the next five functions first removes the pod from the part of the queue that it is in.
+/* Each of the next six functions first removes the pod from the part of the queue that it is in.
  * This one leaves it in none, for the caller to put back later. */
 void scheduling_queue_take(struct scheduling_queue *queue, struct queued_pod *queued);
 void scheduling_queue_activate(struct scheduling_queue *queue, struct queued_pod *queued);
 void scheduling_queue_back_off(struct scheduling_queue *queue, struct queued_pod *queued,
                                double seconds);
+/* Keeps the pod until it, or one of its ResourceClaims, changes. */
+void scheduling_queue_await_claims(struct scheduling_queue *queue, struct queued_pod *queued);
 /* Adds a pod that has just failed to fit to the group of pods like it. */
 void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct queued_pod *queued);
 /* Forgets that the pod was assumed, nominates `node` (or none), and activates the pod to be

@@ -220,6 +220,8 @@ static void try_to_place(struct shadow *shadow, struct queued_pod *queued)
     if (queued->is_reported || pod->batch.role ||
         pod_doubt(shadow->kube, pod, &doubt) >= YES_IS_UNSURE) {
         scheduling_queue_take(shadow->queue, queued);
+        if (pod->spec->device_claims) /* its claim may be late on another watch */
+            scheduling_queue_await_claims(shadow->queue, queued);
         return;
     }
     must_succeed(choose_node(shadow->kube->cluster, pod->engine.task, &node));

@@ -48,13 +48,18 @@ json_writer *writer_begin(struct writer *writer, const struct object *object,
 void writer_send(struct writer *writer, json_writer *body, struct write write)
 {
     json_end(body);
+    writer_send_bytes(writer, &writer->body, write);
+}
+
+void writer_send_bytes(struct writer *writer, const struct text *body, struct write write)
+{
     /* The server must abandon the request before another replica can begin to lead. */
     double seconds =
         fmin(0.8 * (writer->takeover_at - write.channel->client->loop->now), MAX_WRITE_SECONDS);
     text_add(&writer->path, "?timeout=%ldms", lround(fmax(seconds * 1e3, 1)));
     channel_send(write.channel, &(struct request){.method = write.method,
                                                   .path = writer->path.at,
-                                                  .body = &writer->body,
+                                                  .body = body,
                                                   .body_type = write.body_type,
                                                   .timeout_seconds = seconds + 2,
                                                   .on_reply = write.on_reply,

@@ -43,6 +43,8 @@ void writer_step(struct writer *writer, double send_until, double takeover_at);
 json_writer *writer_begin(struct writer *writer, const struct object *object,
                           const char *subresource);
 void writer_send(struct writer *writer, json_writer *body, struct write write);
+/* Sends a request to the writer's path, with a body that is not JSON, or with none. */
+void writer_send_bytes(struct writer *writer, const struct text *body, struct write write);
 
 /* Writes the UID and resourceVersion inside "metadata", so that the server rejects the write if the
  * object has changed. */

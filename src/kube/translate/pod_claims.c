@@ -1,6 +1,12 @@
 /* Implements pod_claims.h. */
 #include "kube/translate/pod_claims.h"
 
+#include <ctype.h>
+
+enum {
+    MAX_STEM_LENGTH = 200 /* of the part of a claim's name that is its pod's */
+};
+
 static struct claim_source generated_source(struct kube *kube, const struct pod *pod,
                                             const struct pod_claim *entry,
                                             const struct resource_claim *claim)
@@ -35,6 +41,30 @@ static struct claim_source source_of(struct kube *kube, const struct pod *pod,
                                  .template_key = kube_key(kube, namespace, entry->template)};
 }
 
+const char *pod_extended_claim_key(struct kube *kube, const struct pod *pod)
+{
+    const char *stated = pod_extended_claim_name(kube, pod);
+    if (stated)
+        return kube_key(kube, pod->object.namespace, stated);
+    const char *name = object_name(&pod->object);
+    size_t length = text_clip(name, MAX_STEM_LENGTH);
+    while (length && !isalnum((unsigned char)name[length - 1]))
+        length--;
+    return atom_format(kube->atoms, "%s/%.*s-extended-resources-%.8s", pod->object.namespace,
+                       (int)length, name, pod->object.uid ? pod->object.uid : "");
+}
+
+static void add_extended_source(struct kube *kube, const struct pod *pod)
+{
+    if (!pod->live.is_ours || !kube->store.kinds[KIND_RESOURCE_CLAIM].by_key.count)
+        return;
+    const char *key = pod_extended_claim_key(kube, pod);
+    const struct resource_claim *claim = store_get(&kube->store, KIND_RESOURCE_CLAIM, key);
+    if (claim && claim->allocation)
+        list_add(kube->atoms,
+                 ATOM(kube->atoms, struct claim_source, .claim_key = key, .is_extended = true));
+}
+
 LIST(struct claim_source) pod_claim_sources(struct kube *kube, const struct pod *pod)
 {
     LIST(struct pod_claim) entries = pod->spec->device_claims;
@@ -45,6 +75,7 @@ LIST(struct claim_source) pod_claim_sources(struct kube *kube, const struct pod 
         struct claim_source source = source_of(kube, pod, entries[i]);
         list_add(kube->atoms, ATOM_OF(kube->atoms, struct claim_source, &source));
     }
+    add_extended_source(kube, pod);
     return list_end_distinct(kube->atoms, begin);
 }
 

@@ -14,12 +14,23 @@ struct claim_source {
     const char *claim_key, *template_key;
     const struct dra_claim_spec *spec;
     const char *failure; /* why the pod cannot be scheduled, or NULL */
+    int64_t is_extended; /* the live scheduler has allocated it for the pod's extended resources */
 };
-ATOM_LAYOUT(struct claim_source, LINKS(entry, claim_key, template_key, spec, failure));
+ATOM_LAYOUT(struct claim_source, LINKS(entry, claim_key, template_key, spec, failure),
+            NUMBERS(is_extended));
 
 /* Returns the pod's claims in the order of its clause, where the claim for extended resources
  * follows them. For a bound pod, they are those that its replacement would have. */
 LIST(struct claim_source) pod_claim_sources(struct kube *kube, const struct pod *pod);
+
+/* Returns the key of the claim for a live pod's extended resources, which need not exist. Unless
+ * the pod's status names one, it follows from the pod's UID, so that none is created twice. */
+const char *pod_extended_claim_key(struct kube *kube, const struct pod *pod);
+
+static inline bool claim_sources_have_extended(LIST(struct claim_source) sources)
+{
+    return sources && sources[list_count(sources) - 1]->is_extended;
+}
 
 /* Returns the ResourceClaim or the template that has a source's spec, or NULL. */
 const struct resource_claim *claim_source_object(struct kube *kube, const struct pod *pod,

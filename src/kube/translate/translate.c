@@ -349,7 +349,7 @@ stow_status translate_pod(struct kube *kube, const struct pod *pod,
     EACH (i, pod->spec->volumes)
         if (pod->spec->volumes[i]->ephemeral)
             key.name = atom_text(kube->atoms, pod_claim_stem(pod));
-    if (pod->spec->device_claims)
+    if (pod->spec->device_claims || pod->live.is_ours)
         key.claims = pod_claim_sources(kube, pod);
     if (!pod->node && !pod->object.proposed)
         key.claims_refusal = map_get(&kube->admission->missing_claims, pod->object.key);

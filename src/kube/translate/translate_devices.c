@@ -304,7 +304,7 @@ void translate_devices(struct translator *t, LIST(struct claim_source) sources,
     size_t begin = list_begin(t->atoms);
     EACH (i, sources)
         list_add(t->atoms, claim_of(t, sources[i]));
-    if (served)
+    if (served && !claim_sources_have_extended(sources))
         list_add(t->atoms, extended_claim_of(t, served));
     t->draft.clauses[CLAUSE_DEVICES] =
         ATOM(t->atoms, struct device_needs, list_end(t->atoms, begin), served);

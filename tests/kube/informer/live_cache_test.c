@@ -45,6 +45,9 @@ static void add_pod_spec(struct fixture *t, struct text *out)
         text_add(out, ", volumes: [{name: v, persistentVolumeClaim: {claimName: o%u}}]",
                  random_below(t, FEW));
     if (chance(&t->random, 30))
+        text_add(out, ", resourceClaims: [{name: d, resourceClaimName: o%u}]",
+                 random_below(t, FEW));
+    if (chance(&t->random, 30))
         text_add(out,
                  ", affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: "
                  "zone, "
@@ -62,11 +65,40 @@ static void add_pod_spec(struct fixture *t, struct text *out)
              (unsigned)(t->version % 60));
 }
 
+static void add_device_body(struct fixture *t, enum kind kind, struct text *out)
+{
+    uint32_t a = random_below(t, 2), b = random_below(t, 3), pool = random_below(t, 3);
+    if (kind == KIND_DEVICE_CLASS)
+        text_add(out, "spec: {selectors: [{cel: {expression: \"%s\"}}]}", b ? "true" : "false");
+    else if (kind == KIND_DEVICE_TAINT_RULE)
+        text_add(out,
+                 "spec: {deviceSelector: {pool: p%u, device: d%u}, taint: {key: k, effect: %s}}",
+                 pool, b, a ? "NoSchedule" : "NoExecute");
+    else if (kind == KIND_RESOURCE_SLICE)
+        text_add(out,
+                 "spec: {driver: d, pool: {name: p%u, generation: %u, resourceSliceCount: 1}, %s, "
+                 "devices: [{name: d0}, {name: d%u}]}",
+                 pool, (unsigned)t->version,
+                 (const char *[]){"nodeName: n0", "nodeName: n1", "allNodes: true"}[b], 1 + a);
+    else
+        text_add(
+            out,
+            "spec: {devices: {requests: [{name: r, exactly: {deviceClassName: o0, count: %u}}]}}",
+            1 + a);
+    if (kind == KIND_RESOURCE_CLAIM && chance(&t->random, 50))
+        text_add(out,
+                 ", status: {allocation: {devices: {results: [{request: r, driver: d, pool: p%u, "
+                 "device: d%u}]}}, reservedFor: [{resource: pods, name: o%u, uid: u0}]}",
+                 pool, b, random_below(t, PODS));
+}
+
 static void add_body(struct fixture *t, enum kind kind, struct text *out)
 {
     uint32_t a = random_below(t, FEW), b = random_below(t, 3), c = random_below(t, NODES);
     if (kind == KIND_POD)
         add_pod_spec(t, out);
+    else if (kind_has(kind, KIND_IS_FOR_DEVICES))
+        add_device_body(t, kind, out);
     else if (kind == KIND_NODE)
         text_add(
             out,
@@ -147,7 +179,12 @@ static void change_something(struct fixture *t)
                                       KIND_CSI_NODE,
                                       KIND_CSI_DRIVER,
                                       KIND_STORAGE_CAPACITY,
-                                      KIND_VOLUME_ATTACHMENT};
+                                      KIND_VOLUME_ATTACHMENT,
+                                      KIND_DEVICE_CLASS,
+                                      KIND_RESOURCE_SLICE,
+                                      KIND_RESOURCE_CLAIM,
+                                      KIND_RESOURCE_CLAIM,
+                                      KIND_DEVICE_TAINT_RULE};
     enum kind kind = chance(&t->random, 40) ? KIND_POD : kinds[random_below(t, COUNT_OF(kinds))];
     uint32_t number = random_below(t, kind == KIND_POD ? PODS : kind == KIND_NODE ? NODES : FEW);
     struct text *object = &t->objects[kind][number];
@@ -184,6 +221,8 @@ static struct kube *build_from_scratch(const struct fixture *t)
                 fail_msg("%s", err.message);
     }
     assert_int_equal(kube_build(kube, &err), STOW_OK);
+    /* A dump may have left out the claim of a bound pod, but a watch has not. */
+    map_free(&kube->translate->devices.unknowns);
     const struct pod_list *pending = kube_pending_pods(kube);
     EACH_IN (i, pending)
         assert_int_equal(kube_add_pod(kube, pending->at[i], &err), STOW_OK);

@@ -5,6 +5,7 @@ import subprocess
 import threading
 import time
 
+from support import devices
 from support.daemon_case import QUICK_LEASE, DaemonCase
 from support.kube import (
     HOST,
@@ -118,11 +119,18 @@ class SchedulingTest(DaemonCase):
 
     def test_a_rule_that_is_not_modelled_keeps_a_pod_pending(self):
         self.plane.create(node("a"))
-        self.start_leader()
-        claims = [{"name": "gpu", "resourceClaimName": "gpu"}]
-        refusal = self.unscheduled_condition(self.plane.create(ours("dra", resourceClaims=claims)))
+        plugins = {"multiPoint": {"disabled": [{"name": "DynamicResources"}]}}
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "profiles": [{"schedulerName": "stowplan", "plugins": plugins}],
+        }
+        self.start_leader("--config", self.save("config.json", config))
+        self.addCleanup(self.plane.delete, self.plane.create(devices.claim("gpu")))
+        stored = self.plane.create(ours("dra", **devices.sharing("gpu")))
+        refusal = self.unscheduled_condition(stored)
         self.assertEqual(refusal["reason"], "SchedulerError")
-        self.assertIn("needs ResourceClaim default/gpu", refusal["message"])
+        self.assertIn("dynamic resource allocation is turned off", refusal["message"])
 
     def test_preemption_nominates_the_node_and_holds_its_capacity(self):
         self.plane.create(make("PriorityClass", "high", value=100))
