@@ -2,6 +2,7 @@
 # v0.93.0): statefulset.go in pkg/prometheus/server and pkg/alertmanager, pkg/prometheus/common.go,
 # and config.go and config_reloader.go in pkg/operator.
 # The counts are from operator.go in those two folders, and rules.go and sharded_secret.go in pkg/operator.
+# The refusals are from the two CRDs, pkg/prometheus/promcfg.go and pkg/alertmanager/operator.go.
 format: 1
 shared:
 - &locked
@@ -66,6 +67,22 @@ shared:
             labelSelector:
               $if: spread.additionalLabelSelectors
               matchLabels: $(merge(selector, shardLabel if spread.additionalLabelSelectors == "OnShard"))
+# The refusals that both kinds share.
+- &refusals
+  - $let:
+      choices:
+        logLevel: [debug, info, warn, error]
+        logFormat: [logfmt, json]
+        imagePullPolicy: [Always, Never, IfNotPresent]
+        podManagementPolicy: [OrderedReady, Parallel]
+    $then:
+      $each: values, field in choices
+      $if: spec[field] and spec[field] not in values
+      $then: has the $(field) $(spec[field]), which is not one of $(join(values, ", "))
+  - $if: spec.updateStrategy and spec.updateStrategy.type not in ["RollingUpdate", "OnDelete"]
+    $then: needs its updateStrategy to have the type RollingUpdate or OnDelete
+  - $if: spec.updateStrategy.rollingUpdate and spec.updateStrategy.type == "OnDelete"
+    $then: has a rollingUpdate, which OnDelete does not allow
 
 kinds:
 - kind: Prometheus
@@ -74,6 +91,26 @@ kinds:
   # Other objects decide the size of the rules and certificates. This allows for 2 MiB and about 3 MB of them.
   alsoCreates: {services: 1, secrets: 6, configmaps: 4}
   suspended: $(spec.paused)
+  refused:
+  - *refusals
+  - $if: spec.version and split(spec.version, ".")[0] not in ["2", "3", "v2", "v3"]
+    $then: has the version $(spec.version), and the operator runs only versions 2 and 3
+  - $each: field in ["retention", "scrapeInterval", "scrapeTimeout", "evaluationInterval", "ruleQueryOffset"]
+    $if: spec[field] and durationMillis(spec[field]) == null
+    $then: has the $(field) $(spec[field]), which is not a duration such as 1d12h
+  - $if: durationMillis(spec.scrapeTimeout) > durationMillis(spec.scrapeInterval or "30s")
+    $then: has a scrapeTimeout that is longer than its scrapeInterval
+  - $each: field in ["retentionSize", "bodySizeLimit", "enforcedBodySizeLimit"]
+    $if: >-
+      spec[field] and spec[field] != "0" and not [last for last in range(10) + split("K M G T P E Ki Mi Gi Ti Pi Ei", " ")
+      if endsWith(spec[field], text(last) + "B")]
+    $then: has the $(field) $(spec[field]), which is not a size such as 50GB or 50GiB
+  - $if: spec.shardingStrategy.topology and spec.shardingStrategy.mode != "Topology"
+    $then: has a sharding topology, which needs the mode Topology
+  - $if: size(spec.shardingStrategy.topology.values) > max(spec.shards, 1)
+    $then: has fewer shards than zones to spread them over
+  - $if: size([each for each in spec.scrapeClasses if each.default]) > 1
+    $then: has more than one default scrape class
   creates:
   - $each: shard in range(max(spec.shards, 1))
     $let:
@@ -109,6 +146,13 @@ kinds:
   # This allows for about 1 MB of certificates, which other objects name.
   alsoCreates: {services: 1, secrets: 4}
   suspended: $(spec.paused)
+  refused:
+  - *refusals
+  - $if: spec.version and split(spec.version, ".")[0] not in ["0", "v0"]
+    $then: has the version $(spec.version), and the operator runs only versions 0.x
+  - $each: field in ["retention", "clusterGossipInterval", "clusterPeerTimeout", "clusterPushpullInterval"]
+    $if: spec[field] and (durationMillis(spec[field]) == null or [unit for unit in ["y", "w", "d"] if unit in spec[field]])
+    $then: has the $(field) $(spec[field]), which is not a duration in hours or less, such as 120h
   creates:
   - $let:
       setName: alertmanager-$(name)

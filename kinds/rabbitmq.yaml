@@ -2,6 +2,7 @@
 # internal/resource/statefulset.go, api/v1beta1/rabbitmqcluster_types.go, and reconcile_scale_down.go and
 # reconcile_scale_zero.go in internal/controller.
 # The counts are from internal/resource/rabbitmq_resource_builder.go.
+# The refusals are also from the CRD, internal/controller/reconcile_tls.go, internal/scaling and internal/webhook.
 format: 1
 kinds:
 - kind: RabbitmqCluster
@@ -21,6 +22,22 @@ kinds:
     beforeZero: $(number(existing.metadata.annotations["rabbitmq.com/before-zero-replicas-configured"]))
     storage: $(spec.persistence.storage ?? "10Gi")
     hasClaims: $(text(storage) not in ["0", "0Gi", "0Mi", "0G", "0M"])
+    # The operator compares the size of the claim template named persistence.
+    bytes:
+      $each: each in [spec, existing.spec]
+      $let:
+        claims: $(each.override.statefulSet.spec.volumeClaimTemplates)
+        stated: $(millis(each.persistence.storage ?? "10Gi"))
+      $then: $(millis(named(claims, "persistence").spec.resources.requests.storage ?? 0) if claims and stated else stated)
+    privileges:
+    - $([field for field in ["hostPID", "hostNetwork", "hostIPC", "serviceAccountName"] if patch[field]])
+    - $(["hostPath" for each in patch.volumes if each.hostPath])
+    - $each: context in [each.securityContext for each in (patch.containers ?? []) + (patch.initContainers ?? [])]
+      $then:
+      - $([field for field in ["privileged", "allowPrivilegeEscalation"] if context[field]])
+      - $([field for field in ["runAsNonRoot", "readOnlyRootFilesystem"] if context[field] == false])
+      - $("runAsUser" if context.runAsUser == 0)
+      - $("capabilities" if context.capabilities.add)
     locked:
       allowPrivilegeEscalation: false
       capabilities: {drop: [ALL]}
@@ -35,7 +52,21 @@ kinds:
   unknown:
   - $if: spec.secretBackend.vault
     $then: keeps secrets in Vault, whose injector adds containers to its pods
+  - $if: privileges
+    $then: overrides $(privileges[0]) in a way that the operator refuses since its version 2.22
   refused:
+  - $if: not isDnsLabel(name)
+    $then: has a name that is not a DNS label, which its Service needs
+  - $if: spec.tls.disableNonTLSListeners and not spec.tls.secretName and not spec.secretBackend.vault
+    $then: has disableNonTLSListeners, which needs a tls.secretName
+  - $if: (spec.service.type or "ClusterIP") not in ["ClusterIP", "LoadBalancer", "NodePort"]
+    $then: has the Service type $(spec.service.type), which is not ClusterIP, LoadBalancer or NodePort
+  - $if: ([each for each in ["$" + "(", "`"] if each in spec.rabbitmq.envConfig])
+    $then: has a command substitution in its envConfig
+  - $if: existing.spec and bytes[0] < bytes[1]
+    $then: cannot shrink its storage
+  - $if: existing.spec and bytes[0] and not bytes[1]
+    $then: cannot change from ephemeral to persistent storage
   - $if: count and count < before
     $then: cannot shrink from $(before) to $(count) replicas, since the operator does not scale down
   - $if: count and before == 0 and beforeZero and count != beforeZero

@@ -4,6 +4,7 @@
 # KafkaExporter, KafkaConnectCluster, KafkaBridgeCluster and nodepools/NodeIdAssignor.
 # ZooKeeper is from ZookeeperCluster, and the build pod from KafkaConnectBuild and ConnectBuildOperator.
 # The counts are from the reconcilers and operators in cluster/operator/assembly, at both versions.
+# The refusals are also from the CRDs, ListenersValidator, StorageUtils, ModelUtils and nodepools/NodePoolUtils.
 format: 1
 shared:
 # The anchors describe a component, in a variable `it` with these fields:
@@ -158,6 +159,85 @@ shared:
     $then: has templatedVolumes, which stowplan does not model
   - $if: ([part for part in parts if part.storage.overrides or [disk for disk in part.storage.volumes if disk.overrides]])
     $then: overrides the storage class of single brokers, which stowplan does not model
+# This needs the variable `parts` too.
+- &invalidParts
+  $each: part in parts
+  $then:
+  - $if: part.storage and part.storage.type not in ["ephemeral", "persistent-claim", "jbod"]
+    $then: has storage whose type is not ephemeral, persistent-claim or jbod
+  - $if: part.storage.type == "jbod" and not part.storage.volumes
+    $then: has jbod storage with no volumes
+  - $if: ([disk for disk in part.storage.volumes ?? [part.storage] if disk.type == "persistent-claim" and not disk.size])
+    $then: has a persistent-claim with no size
+  - $each: resource in ["cpu", "memory"]
+    $if: 0 in [millis(part.resources.requests[resource]), millis(part.resources.limits[resource])]
+    $then: has a $(resource) request or limit of 0
+  - $each: option in ["-Xms", "-Xmx"]
+    $let: {heap: '$(lower(part.jvmOptions[option]))'}
+    $if: heap and (jvmBytes(heap, "b") == null or [unit for unit in ["b", "k", "t", "p"] if endsWith(heap, unit)])
+    $then: has an $(option) that is not a size such as 512m or 2g
+# The operator checks a Kafka and its pools together. This needs the variables `kafka` and `pools`.
+- &invalidCluster
+  $let:
+    listeners: $(kafka.spec.kafka.listeners)
+    isKraft: $(kafka.metadata.annotations["strimzi.io/kraft"] in ["enabled", "migration", "rollback"])
+  $if: kafka
+  $then:
+  - $if: not isDnsLabel(kafka.metadata.name + "-kafka-bootstrap")
+    $then: needs the Kafka's name to be a DNS label of at most 47 characters, for its Services
+  - $if: not listeners
+    $then: needs the Kafka to have a listener
+  - $each: each, i in listeners
+    $then:
+    - $if: size(each.name) > 11 or not each.name or "-" in each.name or not isDnsLabel("a" + each.name)
+      $then: has a listener whose name is not 1 to 11 lowercase letters and digits
+    - $if: ([other for other, j in listeners if j < i and (other.name == each.name or other.port == each.port)])
+      $then: has two listeners with the same name or port
+    - $if: each.port < 9092 or each.port in [9404, 9999]
+      $then: has a listener whose port is below 9092, or is 9404 or 9999
+    - $if: each.type not in ["internal", "route", "tlsroute", "loadbalancer", "nodeport", "ingress", "cluster-ip"]
+      $then: has a listener of no known type
+    - $if: each.tls == null
+      $then: has a listener that does not say whether it uses tls
+    - $if: >-
+        each.tls == false and (each.type in ["route", "ingress"] or each.authentication.type == "tls"
+        or each.configuration.brokerCertChainAndKey)
+      $then: has a listener whose type, authentication or certificate needs tls
+    - $if: >-
+        each.type in ["ingress", "tlsroute"] and not (each.configuration.bootstrap.host
+        and (each.configuration.hostTemplate or each.configuration.brokers))
+      $then: has a listener that needs hosts for its bootstrap and its brokers
+  - $each: each in pools
+    $then:
+    - $if: each.spec.replicas == null or not each.spec.storage or not each.spec.roles
+      $then: needs the pool $(each.metadata.name) to have replicas, storage and roles
+    - $if: ([role for role in each.spec.roles if role != "broker" and (role != "controller" or kafka.spec.zookeeper and not isKraft)])
+      $then: needs the roles of the pool $(each.metadata.name) to be broker or, with KRaft, controller
+    - $if: each.spec.replicas and size(kafka.metadata.name + each.metadata.name) > 60
+      $then: has a pool whose pods would have names of more than 63 characters
+# These need the variable `brokers`, which is their number.
+- &tooFewBrokers
+  $each: >-
+    option in ["default.replication.factor", "offsets.topic.replication.factor",
+    "transaction.state.log.replication.factor", "transaction.state.log.min.isr"]
+  $if: number(kafka.spec.kafka.config[option]) > brokers
+  $then: needs $(option) to be at most the number of brokers, which is $(brokers) in the input
+# The operator refuses these too, unless the cluster has pools that the input lacks.
+- &missingPools
+  $let:
+    brokers: $(sum([each.spec.replicas for each in pools if "broker" in each.spec.roles]))
+  $if: pools
+  $then:
+  - *tooFewBrokers
+  - $each: role in ["broker", "controller" if not kafka.spec.zookeeper]
+    $if: not [each for each in pools if each.spec.replicas and role in each.spec.roles]
+    $then: gets no pods unless some KafkaNodePool has the role $(role), and the input has none; add it
+- &invalidClient
+  - *invalidParts
+  - $if: not isDnsLabel(name + serviceSuffix)
+    $then: needs a name that is a DNS label of at most $(63 - size(serviceSuffix)) characters, for its Service
+  - $if: not spec.bootstrapServers if kind != "KafkaMirrorMaker2" else not spec.target and not spec.connectCluster
+    $then: does not say which Kafka cluster to connect to
 - &isPaused $(metadata.annotations["strimzi.io/pause-reconciliation"] == "true")
 # KafkaConnect and KafkaMirrorMaker2. This needs the variables `suffix` and `type`.
 - &connectEntries
@@ -214,10 +294,18 @@ kinds:
   suspended: *isPaused
   unknown:
   - *unmodelled
+  - *missingPools
   - $if: not pools and not hasOwnCount
     $then: gets its brokers from KafkaNodePools, and the input has none; add them
   - $if: spec.jmxTrans or operators.tlsSidecar.resources
     $then: has jmxTrans or a tlsSidecar, which only some versions of Strimzi run
+  refused:
+  - *invalidCluster
+  - *invalidParts
+  - $let:
+      parts: [$(operators.topicOperator), $(operators.userOperator), $(spec.cruiseControl), $(spec.kafkaExporter)]
+    $then: *invalidParts
+  - {$let: {brokers: $(spec.kafka.replicas ?? 0)}, $if: hasOwnCount, $then: *tooFewBrokers}
   onLoss: replacedWhenGone
   creates:
   - {$each: pool in pools, $then: *poolEntries}
@@ -299,9 +387,12 @@ kinds:
   suspended: $(kafka.metadata.annotations["strimzi.io/pause-reconciliation"] == "true")
   unknown:
   - *unmodelled
+  - *missingPools
   - $if: kafkaName and not kafka
     $then: takes settings from the Kafka $(kafkaName), which is not in the input; add it
   refused:
+  - *invalidCluster
+  - *invalidParts
   - $if: not kafkaName
     $then: has no strimzi.io/cluster label, so it belongs to no Kafka and gets no pods
   onLoss: replacedWhenGone
@@ -320,12 +411,22 @@ kinds:
     networkpolicies.networking.k8s.io: 1
   $let:
     suffix: connect
+    serviceSuffix: -connect-api
     type: kafka-connect
     parts: [$(spec)]
     # The image and the version decide what the build starts from.
     builds: $(spec.build and only(spec, "build image version") != only(existing.spec, "build image version"))
   suspended: *isPaused
   unknown: *unmodelled
+  refused:
+  - *invalidClient
+  - $if: spec.build and (not spec.build.output.image or spec.build.plugins == null)
+    $then: has a build that lacks its plugins or its output's image
+  - $if: spec.image and spec.build.output.type == "docker" and spec.build.output.image == spec.image
+    $then: cannot build the image that the build starts from
+  - $each: each, i in spec.build.plugins
+    $if: each.artifacts == null or [other for other, j in spec.build.plugins if j < i and other.name == each.name]
+    $then: needs each plugin to have artifacts and a name of its own
   onLoss: replacedWhenGone
   creates:
   # The image is built by a pod that ends before the workers start.
@@ -371,9 +472,10 @@ kinds:
     roles.rbac.authorization.k8s.io: 1
     rolebindings.rbac.authorization.k8s.io: 1
     networkpolicies.networking.k8s.io: 1
-  $let: {suffix: mirrormaker2, type: kafka-mirror-maker-2, parts: [$(spec)]}
+  $let: {suffix: mirrormaker2, serviceSuffix: -mirrormaker2-api, type: kafka-mirror-maker-2, parts: [$(spec)]}
   suspended: *isPaused
   unknown: *unmodelled
+  refused: *invalidClient
   onLoss: replacedWhenGone
   creates: *connectEntries
 
@@ -388,6 +490,8 @@ kinds:
     roles.rbac.authorization.k8s.io: 1
     rolebindings.rbac.authorization.k8s.io: 1
   $let:
+    serviceSuffix: -bridge-service
+    parts: [$(spec)]
     it:
       cluster: $(name)
       kind: $(kind)
@@ -405,6 +509,10 @@ kinds:
         name: $(name)-bridge
         securityContext: $(spec.template.bridgeContainer.securityContext)
   suspended: *isPaused
+  refused:
+  - *invalidClient
+  - $if: not spec.http
+    $then: needs an http section
   creates: [*account, {$merge: *deployment, scalable: true}]
 
 # This is the direct owner of the pods that have numbers.

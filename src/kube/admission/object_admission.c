@@ -57,6 +57,19 @@ static const char *why_job_is_invalid(const struct object *object)
     return length > 63 ? "the name of a Job may have at most 63 characters" : NULL;
 }
 
+/* The controller labels each pod with the set's name and a hash of up to 10 characters, and uses
+ * the pod's name as its host name. A template that has pods already is known to pass. */
+static const char *why_set_gets_no_pods(const struct object *object, const struct object *old)
+{
+    const struct workload *set = (const struct workload *)object;
+    if (object->kind != KIND_STATEFUL_SET || !set->replicas ||
+        (old && ((const struct workload *)old)->fingerprint == set->fingerprint))
+        return NULL;
+    return strlen(object_name(object)) > 52 || strchr(object_name(object), '.')
+               ? "to get pods, a StatefulSet needs a name of at most 52 characters, with no dot"
+               : NULL;
+}
+
 const char *object_admit(struct kube *kube, const struct object *object)
 {
     const struct pod_set *set = pod_set_of(object);
@@ -70,6 +83,8 @@ const char *object_admit(struct kube *kube, const struct object *object)
         return refusal;
     const struct kind_info *info = kind_info(object->kind);
     const struct object *old = store_get(&kube->store, object->kind, object->key);
+    if (why_set_gets_no_pods(object, old))
+        return atom_text(kube->atoms, why_set_gets_no_pods(object, old));
     /* The unknown value may be in a field that cannot be changed. */
     if (old && old->unknown_value && !object->is_recreated_on_apply &&
         ((kind_is_workload(object->kind) && object->kind != KIND_CRON_JOB) ||

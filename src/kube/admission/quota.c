@@ -26,6 +26,7 @@ struct quota_usage {
     millis *used;   /* one amount for each entry of the quota's `hard` */
     millis *unseen; /* the part of `used` that no dumped object accounts for */
     millis *loaded; /* `used` before anything was charged or given back */
+    bool is_deleted;
 };
 
 /* The quotas of one namespace. */
@@ -285,6 +286,17 @@ void quota_forget_usage(struct kube *kube, const char *namespace)
     map_remove(&kube->admission->quota_usage, MAP_KEY(namespace));
 }
 
+void quota_set_deleted(struct kube *kube, const struct object *quota, bool is_deleted)
+{
+    struct namespace_quotas *quotas = quotas_of(kube, quota->namespace);
+    EACH_OF (struct quota_usage, usage, quotas->at, quotas->count) {
+        if (usage->quota->object.key != quota->key)
+            continue;
+        UNDO_SAVE(&kube->undo_log, usage->is_deleted);
+        usage->is_deleted = is_deleted;
+    }
+}
+
 void quota_keep_for_hooks(struct kube *kube, const char *namespace)
 {
     if (map_get(&kube->admission->quota_usage_before, namespace))
@@ -352,7 +364,7 @@ static const char *find_refusal(struct kube *kube, const struct namespace_quotas
                                 const struct charge *charge)
 {
     EACH_OF (const struct quota_usage, usage, quotas->at, quotas->count) {
-        if (!selector_matches(usage->quota->scopes, charge->scopes))
+        if (usage->is_deleted || !selector_matches(usage->quota->scopes, charge->scopes))
             continue;
         const char *refusal = charge->pod ? find_unstated(kube, usage->quota, charge->pod) : NULL;
         if (refusal || (refusal = find_excess(kube, usage, charge)))

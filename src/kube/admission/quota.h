@@ -44,5 +44,7 @@ struct quota_use {
 
 /* Both lists are NULL if nothing has been charged in the quota's namespace. */
 struct quota_use quota_use_of(const struct kube *kube, const struct resource_quota *quota);
+/* A deleted quota refuses nothing, but still counts. */
+void quota_set_deleted(struct kube *kube, const struct object *quota, bool is_deleted);
 
 #endif

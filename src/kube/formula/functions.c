@@ -292,6 +292,29 @@ static const struct doc *to_millis(const struct call *call)
     return tree_number(call->e->arena, value);
 }
 
+/* Follows ParseDuration in prometheus/common: each unit comes at most once, the largest first. */
+static const struct doc *duration_millis(const struct call *call)
+{
+    static const struct unit {
+        const char *name;
+        int64_t length;
+    } units[] = {{"y", 31536000000}, {"w", 604800000}, {"d", 86400000}, {"h", 3600000},
+                 {"m", 60000},       {"s", 1000},      {"ms", 1}};
+    const char *text = text_at(call, 0), *at = text;
+    int64_t total = 0, part;
+    EACH_OF (const struct unit, unit, units, COUNT_OF(units)) {
+        const char *name = at + strspn(at, "0123456789");
+        size_t length = strcspn(name, "0123456789");
+        if (name == at || length != strlen(unit->name) || !text_begins(name, unit->name))
+            continue;
+        if (__builtin_mul_overflow(strtoll(at, NULL, 10), unit->length, &part) ||
+            __builtin_add_overflow(total, part, &total))
+            return NULL;
+        at = name + length;
+    }
+    return (at != text && !*at) || text_is(text, "0") ? tree_number(call->e->arena, total) : NULL;
+}
+
 static const struct doc *objects(const struct call *call)
 {
     return call->e->list_objects(call->e, text_at(call, 0), !text_is(call->name, "objects"));
@@ -335,6 +358,7 @@ static const struct function functions[] = {
     {"endsWith", 2, 2, has_affix},
     {"isDnsLabel", 1, 1, is_dns_label},
     {"millis", 1, 1, to_millis},
+    {"durationMillis", 1, 1, duration_millis},
     {"objects", 1, 1, objects},
     {"objectsAnywhere", 1, 1, objects},
 };

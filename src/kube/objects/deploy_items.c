@@ -169,6 +169,8 @@ void deploy_item_add(struct reader *r, const struct doc *doc, struct object *obj
         size_t begin = list_begin(r->atoms);
         references_add(r->atoms, doc_get(doc, "spec"), object->namespace);
         item->needs = list_end(r->atoms, begin);
+        for (enum checksum_kind kind = 0; kind < CHECKSUM_KIND_COUNT; kind++)
+            item->checksums[kind] = references_count_checksums(doc_get(doc, "spec"), kind);
     }
     must_push(&kube->proposal.items, item);
     if (!syntax_of(r, annotations))
@@ -178,6 +180,29 @@ void deploy_item_add(struct reader *r, const struct doc *doc, struct object *obj
         object->is_recreated_on_apply |= item->is_deleted_first;
     if (++kube->proposal.hook_count > MAX_HOOKS)
         field_fail(r, doc, "the proposal has more than %d hooks", MAX_HOOKS);
+}
+
+static const void *release_key(struct kube *kube, const char *secret)
+{
+    return kube_other_key(kube, atom_text(kube->atoms, "secrets/release"), secret);
+}
+
+void deploy_item_note_dumped_secret(struct reader *r, const struct doc *metadata, const char *key)
+{
+    struct kube *kube = kube_of(r);
+    const struct doc *annotations = doc_get(metadata, "annotations"),
+                     *owners = doc_get(metadata, "ownerReferences");
+    const char *name = doc_text(annotations, HELM_RELEASE_NAME),
+               *namespace = doc_text(annotations, HELM_RELEASE_NAMESPACE);
+    if (name && namespace && !(owners && owners->type == DOC_LIST && owners->first) &&
+        !text_is(doc_text(annotations, HELM_RESOURCE_POLICY), "keep"))
+        must_slot(&kube->input.other_objects, release_key(kube, key))->constant =
+            kube_key(kube, namespace, name);
+}
+
+const char *deploy_item_release_of_secret(struct kube *kube, const char *key)
+{
+    return map_get(&kube->input.other_objects, release_key(kube, key));
 }
 
 static const struct deploy_item *find_creator(struct kube *kube, const struct object *object)

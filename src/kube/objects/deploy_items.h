@@ -4,6 +4,7 @@
 #define KUBE_OBJECTS_DEPLOY_ITEMS_H
 
 #include "kube/objects/field.h"
+#include "kube/objects/references.h"
 
 enum {
     MAX_HOOKS = 1000
@@ -30,6 +31,7 @@ struct deploy_item {
     const struct object *object;
     const struct other_object *other;
     LIST(char) needs; /* the ids of the objects without which its pods cannot run */
+    long checksums[CHECKSUM_KIND_COUNT];
     /* For what an operator would create: the item of the custom object, whose hook it shares. */
     const struct deploy_item *creator;
     bool is_from_helm;     /* that comment or a label says that Helm rendered it */
@@ -54,6 +56,10 @@ bool deploy_item_is_never_deployed(struct reader *r, const struct doc *doc);
 /* Adds a document to the proposal's list of items. One of `object` and `other` is NULL. */
 void deploy_item_add(struct reader *r, const struct doc *doc, struct object *object,
                      const struct other_object *other, const char *template);
+/* Remembers which release has a dumped Secret, since the store does not keep Secrets. */
+void deploy_item_note_dumped_secret(struct reader *r, const struct doc *metadata, const char *key);
+/* Returns the release, as "namespace/name", that would delete a dumped Secret, or NULL. */
+const char *deploy_item_release_of_secret(struct kube *kube, const char *key);
 /* Adds an object that an operator would create. Call it once the whole proposal is loaded. */
 void deploy_item_add_created(struct kube *kube, const struct doc *doc, const struct object *object);
 

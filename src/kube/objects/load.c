@@ -143,6 +143,9 @@ static void count_other(struct reader *r, const struct doc *doc, struct type typ
     if (!namespace || !name)
         return;
     const char *resource = kind_resource(r->atoms, type.kind, type.api_version);
+    if (text_is(resource, "secrets"))
+        deploy_item_note_dumped_secret(r, doc_get(doc, "metadata"),
+                                       kube_key(kube, namespace, name));
     if (!must_slot(&kube->input.other_objects,
                    kube_other_key(kube, resource, kube_key(kube, namespace, name)))
              ->number++)

@@ -86,16 +86,65 @@ static struct hash_text hash_of(const char *kind, const char *name)
     return out;
 }
 
-static void add_hash(void *digest, const struct reference *reference, const char *name)
+const char *checksum_kind_name(enum checksum_kind kind)
 {
-    text_separate(digest, " ");
-    text_add(digest, "%s", hash_of(reference->kind, name).text);
+    return kind == CHECKSUM_OF_SECRET ? "Secret" : "ConfigMap";
+}
+
+long references_count_checksums(const struct doc *spec, enum checksum_kind kind)
+{
+    const struct doc *annotations =
+        doc_get(doc_get(doc_get(spec, "template"), "metadata"), "annotations");
+    long count = 0;
+    for (const struct doc *at = annotations && annotations->type == DOC_MAP ? annotations->first
+                                                                            : NULL;
+         at; at = at->next)
+        count +=
+            strstr(at->key, "checksum") &&
+            (kind == CHECKSUM_OF_SECRET ? strstr(at->key, "secret") != NULL
+                                        : strstr(at->key, "config") && !strstr(at->key, "secret"));
+    return count;
+}
+
+struct digest {
+    struct text *text;
+    struct checksum_counts counts[CHECKSUM_KIND_COUNT];
+};
+
+static void add_hash(void *context, const struct reference *reference, const char *name)
+{
+    struct digest *digest = context;
+    struct hash_text hash = hash_of(reference->kind, name);
+    for (enum checksum_kind kind = 0; kind < CHECKSUM_KIND_COUNT; kind++)
+        digest->counts[kind].references += digest->counts[kind].checksums &&
+                                           text_is(reference->kind, checksum_kind_name(kind)) &&
+                                           !strstr(text_view(digest->text), hash.text);
+    text_separate(digest->text, " ");
+    text_add(digest->text, "%s", hash.text);
 }
 
 void references_digest(const struct doc *doc, struct text *out)
 {
+    struct digest digest = {out};
+    for (enum checksum_kind kind = 0; kind < CHECKSUM_KIND_COUNT; kind++)
+        digest.counts[kind].checksums = references_count_checksums(doc, kind);
     if (doc)
-        visit_all(doc, add_hash, out);
+        visit_all(doc, add_hash, &digest);
+    for (enum checksum_kind kind = 0; kind < CHECKSUM_KIND_COUNT; kind++)
+        if (digest.counts[kind].references)
+            text_add(out, " %s:%ld:%ld", checksum_kind_name(kind), digest.counts[kind].checksums,
+                     digest.counts[kind].references);
+}
+
+struct checksum_counts references_digest_counts(const char *digest, enum checksum_kind kind)
+{
+    const char *at = digest ? strstr(digest, checksum_kind_name(kind)) : NULL;
+    char *end = NULL;
+    at = at ? strchr(at, ':') : NULL;
+    long checksums = at ? strtol(at + 1, &end, 10) : 0;
+    long count = at && *end == ':' ? strtol(end + 1, NULL, 10) : 0;
+    return checksums > 0 && count > 0 ? (struct checksum_counts){checksums, count}
+                                      : (struct checksum_counts){0};
 }
 
 bool references_digest_has(const char *digest, const char *id)

@@ -9,9 +9,26 @@
  * being built. */
 void references_add(struct atoms *atoms, const struct doc *doc, const char *namespace);
 
-/* Appends a digest of those references, which has a hash of each, and so names no Secret. */
+/* A chart often puts a checksum of each Secret or ConfigMap that it renders in an annotation of its
+ * pods, such as checksum/secret, so that they restart when it changes. */
+enum checksum_kind {
+    CHECKSUM_OF_SECRET,
+    CHECKSUM_OF_CONFIG_MAP,
+    CHECKSUM_KIND_COUNT,
+};
+
+struct checksum_counts {
+    long checksums, references; /* the second counts the different objects of the kind */
+};
+
+const char *checksum_kind_name(enum checksum_kind kind);
+long references_count_checksums(const struct doc *spec, enum checksum_kind kind);
+
+/* Appends a digest of a spec's references, which has a hash of each, and so names no Secret. It
+ * also has the counts of each kind that has a checksum. */
 void references_digest(const struct doc *doc, struct text *out);
 /* Returns whether a digest has the reference with this id. `digest` may be NULL. */
 bool references_digest_has(const char *digest, const char *id);
+struct checksum_counts references_digest_counts(const char *digest, enum checksum_kind kind);
 
 #endif

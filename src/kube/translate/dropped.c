@@ -1,6 +1,7 @@
 /* Implements dropped.h, from the annotations that Helm puts on each object of a release. */
 #include "kube/translate/dropped.h"
 
+#include "kube/admission/quota.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/deploy_items.h"
 #include "kube/objects/kinds.h"
@@ -54,6 +55,68 @@ static bool has_several_templates(const struct kube *kube)
     return false;
 }
 
+static const char *key_in_id(struct kube *kube, const char *id)
+{
+    return atom_text(kube->atoms, strchr(id, ' ') + 1);
+}
+
+static bool is_dumped(struct kube *kube, enum checksum_kind kind, const char *key)
+{
+    if (kind == CHECKSUM_OF_CONFIG_MAP)
+        return store_get(&kube->store, KIND_CONFIG_MAP, key);
+    return map_find(&kube->input.other_objects,
+                    MAP_KEY(kube_other_key(kube, atom_text(kube->atoms, "secrets"), key)));
+}
+
+/* A workload that loses a checksum shows that its chart no longer renders some object. If it does
+ * not also give up as many references, it may still need that object. */
+static void doubt_lost_checksums(struct kube *kube, const struct deploy_item *item,
+                                 enum checksum_kind kind, const struct map *rendered)
+{
+    const struct object *old = store_get(&kube->store, item->object->kind, item->object->key);
+    const char *digest =
+        release_of(kube, old) ? kube_label(old->annotations, SAVED_REFERENCES) : NULL;
+    struct checksum_counts before = references_digest_counts(digest, kind);
+    if (before.checksums <= item->checksums[kind])
+        return;
+    struct map kept = {0};
+    VEC(const char *) unseen = {0};
+    EACH (i, item->needs) {
+        const char *id = item->needs[i];
+        if (!text_begins(id, checksum_kind_name(kind)) || !references_digest_has(digest, id) ||
+            must_slot(&kept, id)->number++)
+            continue;
+        before.references--;
+        if (!map_find(rendered, MAP_KEY(id)) && !is_dumped(kube, kind, key_in_id(kube, id)))
+            must_push(&unseen, id);
+    }
+    if (before.checksums - item->checksums[kind] > before.references)
+        EACH_IN (i, &unseen)
+            kube_doubt(
+                kube, ASSUME_EXISTING, item->id,
+                atom_format(kube->atoms,
+                            "loses a checksum annotation but still needs the %s, which -f "
+                            "lacks; Helm deletes that if the last version rendered it, so add "
+                            "it with -c to show whose it is",
+                            unseen.at[i]));
+    map_free(&kept);
+    vec_free(&unseen);
+}
+
+/* Lists the dumped Secrets that an item needs and the upgrade drops, and adds them to `settled`. */
+static void list_dropped_secrets(struct kube *kube, const struct deploy_item *item,
+                                 const struct map *releases, struct map *settled)
+{
+    EACH (i, item->needs) {
+        const char *id = item->needs[i], *key = key_in_id(kube, id);
+        if (!text_begins(id, "Secret ") || map_find(settled, MAP_KEY(id)) ||
+            !map_find(releases, MAP_KEY(deploy_item_release_of_secret(kube, key))))
+            continue;
+        must_slot(settled, id);
+        must_push(&kube->proposal.dropped, (struct dropped_object){KIND_OTHER, key, id});
+    }
+}
+
 /* An object that has become a hook is no longer part of the release. */
 static void list_dropped(struct kube *kube, const struct map *releases)
 {
@@ -71,7 +134,20 @@ static void list_dropped(struct kube *kube, const struct map *releases)
                 must_push(&kube->proposal.dropped, (struct dropped_object){kind, object->key, id});
         }
     }
+    EACH_IN (i, &kube->proposal.items) {
+        const struct deploy_item *item = kube->proposal.items.at[i];
+        list_dropped_secrets(kube, item, releases, &rendered);
+        for (enum checksum_kind kind = 0; kind < CHECKSUM_KIND_COUNT; kind++)
+            if (item->needs && !item->events && !item->creator)
+                doubt_lost_checksums(kube, item, kind, &rendered);
+    }
     map_free(&rendered);
+}
+
+struct object *dropped_get(struct kube *kube, const struct dropped_object *dropped)
+{
+    return dropped->kind == KIND_OTHER ? NULL
+                                       : store_get(&kube->store, dropped->kind, dropped->key);
 }
 
 void dropped_note_doubt(struct kube *kube, const char *id)
@@ -115,8 +191,9 @@ static bool has_affinity_to(const struct workload *workload, label_list labels)
     return false;
 }
 
-/* Returns whether the proposal could rely on the pods of a dropped workload. They are left in
- * place, so they would satisfy an affinity, and count as ready in a budget that they share. */
+/* Returns whether the proposal could rely on the pods of a dropped workload. They run while
+ * the rollout begins, so they would satisfy an affinity, and count as ready in a budget that they
+ * share. */
 static bool is_relied_on(struct kube *kube, const struct workload *old)
 {
     EACH_IN (i, &kube->proposal.objects) {
@@ -134,21 +211,18 @@ static bool is_relied_on(struct kube *kube, const struct workload *old)
 
 static void note_effects(struct kube *kube, const struct dropped_object *dropped)
 {
-    const struct object *object = store_get(&kube->store, dropped->kind, dropped->key);
-    bool has_needed_pods =
-        kind_is_workload(object->kind) && is_relied_on(kube, (const struct workload *)object);
+    const struct object *object = dropped_get(kube, dropped);
+    bool has_needed_pods = object && kind_is_workload(object->kind) &&
+                           is_relied_on(kube, (const struct workload *)object);
     if (!kube->proposal.is_whole) {
-        if (has_needed_pods || acts_on_proposal(kube, object))
+        if (has_needed_pods || (object && acts_on_proposal(kube, object)))
             dropped_note_doubt(kube, dropped->id);
     } else if (has_needed_pods) {
         kube_doubt(kube, ASSUME_PARTIAL, dropped->id,
                    atom_text(kube->atoms, "is deleted by the upgrade, but an affinity or a budget "
                                           "of the proposal counts its pods"));
     } else {
-        ASSUME(kube, "-f is the whole release, so Helm deletes the %s%s", dropped->id,
-               kind_runs_pods(object->kind) || object->kind == KIND_RESOURCE_QUOTA
-                   ? ", but only after the rollout"
-                   : "");
+        ASSUME(kube, "-f is the whole release, so Helm deletes the %s", dropped->id);
     }
 }
 
@@ -171,7 +245,9 @@ void dropped_apply(struct kube *kube)
 {
     for (size_t i = 0; kube->proposal.is_whole && i < kube->proposal.dropped.count; i++) {
         struct dropped_object dropped = kube->proposal.dropped.at[i];
-        struct object *object = store_get(&kube->store, dropped.kind, dropped.key);
+        struct object *object = dropped_get(kube, &dropped);
+        if (!object)
+            continue;
         if (dropped.kind == KIND_CLAIM || dropped.kind == KIND_RESOURCE_CLAIM) {
             object->terminating = true;
         } else if (dropped.kind == KIND_AUTOSCALER || dropped.kind == KIND_VERTICAL_AUTOSCALER ||
@@ -182,6 +258,20 @@ void dropped_apply(struct kube *kube)
             batch_hooks_object_changed(kube, dropped.kind, dropped.key);
         }
     }
+}
+
+bool dropped_set_quotas_deleted(struct kube *kube, bool are_deleted)
+{
+    bool has_any = false;
+    EACH_OF (struct dropped_object, each, kube->proposal.dropped.at, kube->proposal.dropped.count) {
+        const struct object *quota =
+            each->kind == KIND_RESOURCE_QUOTA ? dropped_get(kube, each) : NULL;
+        if (!quota || !dropped_is_deleted(kube, quota))
+            continue;
+        quota_set_deleted(kube, quota, are_deleted);
+        has_any = true;
+    }
+    return has_any;
 }
 
 bool dropped_is_deleted(const struct kube *kube, const struct object *object)

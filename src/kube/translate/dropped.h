@@ -12,7 +12,12 @@ void dropped_find(struct kube *kube);
 /* Deletes the objects that the hooks need not see. hooks.h deals with those that they do, and a
  * disruption budget stays in the store, for the answers without the proposal. */
 void dropped_apply(struct kube *kube);
+/* Sets whether the quotas that Helm deletes are gone yet, and returns whether there are any. They
+ * stay in the store, since they still refuse the objects that Helm itself creates before then. */
+bool dropped_set_quotas_deleted(struct kube *kube, bool are_deleted);
 
+/* Returns the object from the store, or NULL for a Secret. */
+struct object *dropped_get(struct kube *kube, const struct dropped_object *dropped);
 /* Returns whether Helm deletes the object. */
 bool dropped_is_deleted(const struct kube *kube, const struct object *object);
 /* Notes that the answer depends on whether Helm deletes the object with this id. */

@@ -4,6 +4,7 @@
 #include "kube/admission/admission_state.h"
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
+#include "kube/translate/dropped.h"
 #include "kube/translate/object_versions.h"
 #include "kube/translate/presence.h"
 
@@ -50,7 +51,7 @@ static void record_start(struct planner *p)
             quota_keep_for_hooks(kube, object->namespace);
     }
     EACH_OF (struct dropped_object, each, kube->proposal.dropped.at, kube->proposal.dropped.count)
-        add_version(p, store_get(&kube->store, each->kind, each->key), 0, AS_IN_DUMP);
+        add_version(p, dropped_get(kube, each), 0, AS_IN_DUMP);
 }
 
 /* The release's pods may be created an instant before, but none that comes later is. */
@@ -60,7 +61,7 @@ static void record_dropped(struct planner *p, size_t phase)
     EACH_OF (struct dropped_object, each, proposal->dropped.at, proposal->dropped.count) {
         must_slot(&p->presence, each->id)->number = proposal->is_whole ? DROPPED : MAY_BE_DROPPED;
         if (proposal->is_whole && each->kind != KIND_NAMESPACE)
-            add_version(p, store_get(&p->kube->store, each->kind, each->key), phase, AS_DELETED);
+            add_version(p, dropped_get(p->kube, each), phase, AS_DELETED);
     }
 }
 

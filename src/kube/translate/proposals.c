@@ -155,7 +155,11 @@ static void admit_all(struct kube *kube)
     int minor_version = kube->version.shown[VERSION_FROM_KUBELETS];
     EACH_IN (i, &kube->proposal.objects) {
         const struct object *object = kube->proposal.objects.at[i];
+        size_t phase = hooks_timing(kube, object)->phase;
+        dropped_set_quotas_deleted(kube, phase > hooks_release_phase(kube));
         const char *refusal = object_admit(kube, object);
+        /* A controller tries again once a quota is gone. */
+        dropped_set_quotas_deleted(kube, phase >= hooks_release_phase(kube));
         if (refusal)
             notes_reject_object(&kube->notes, kube_describe(kube, object), refusal);
         else if (kind_is_workload(object->kind))
@@ -165,6 +169,7 @@ static void admit_all(struct kube *kube)
         else if (refusal)
             free(take_proposal(kube, i));
     }
+    dropped_set_quotas_deleted(kube, false);
     close_gaps(&kube->proposal.objects);
     EACH_IN (i, &kube->proposal.other_objects)
         object_admit_other(kube, kube->proposal.other_objects.at[i], minor_version);

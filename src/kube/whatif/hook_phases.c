@@ -1,8 +1,11 @@
 /* Implements hook_phases.h. */
 #include "kube/whatif/hook_phases.h"
 
+#include "kube/controllers/ownership.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/translate/build.h"
+#include "kube/translate/dropped.h"
 #include "kube/translate/hooks.h"
 #include "kube/whatif/barriers.h"
 #include "kube/whatif/doubts.h"
@@ -95,4 +98,39 @@ bool hook_phase_end(struct kube_run *run, size_t phase)
         rollout_end_pods(&run->state, rollout);
     }
     return true;
+}
+
+void hook_phases_list_dropped_pods(struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    EACH_OF (struct dropped_object, each, kube->proposal.dropped.at, kube->proposal.dropped.count) {
+        const struct object *object = dropped_get(kube, each);
+        if (!object || !kind_runs_pods(object->kind) || !dropped_is_deleted(kube, object))
+            continue;
+        EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD) {
+            enum kind kind;
+            if (pod->object.namespace == object->namespace && !pod->finished &&
+                !pod->object.terminating &&
+                (&pod->object == object ||
+                 (pod_top_owner(kube, pod, &kind) == object->key && kind == object->kind)))
+                must_push(&run->dropped_pods, pod);
+        }
+    }
+}
+
+bool hook_phases_has_refused_pod(const struct kube_run *run)
+{
+    EACH_OF (const struct rollout, rollout, run->rollouts.at, run->rollouts.count)
+        if (rollout->refusal && rollout->change->object->kind == KIND_POD)
+            return true;
+    return false;
+}
+
+bool hook_phases_delete_dropped(struct kube_run *run)
+{
+    struct kube *kube = run->state.kube;
+    if (!kube->proposal.dropped.count || !kube->proposal.is_given || !kube->proposal.is_applied)
+        return false;
+    rollout_delete_pods(&run->state, &run->dropped_pods);
+    return dropped_set_quotas_deleted(kube, true) || run->dropped_pods.count;
 }

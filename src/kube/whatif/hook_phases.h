@@ -11,4 +11,14 @@ bool hook_phase_begin(struct kube_run *run, size_t phase);
  * phases' rollouts, which never begin, and returns false. */
 bool hook_phase_end(struct kube_run *run, size_t phase);
 
+/* Fills in the run's `dropped_pods`. */
+void hook_phases_list_dropped_pods(struct kube_run *run);
+/* Returns whether a bare Pod is refused. Helm creates that itself, and then deletes nothing. */
+bool hook_phases_has_refused_pod(const struct kube_run *run);
+/* Deletes the quotas and stops the pods that the upgrade drops, and returns whether there are any.
+ * Helm does that once it has created and updated the release's objects, without waiting for their
+ * pods. So those first meet the cluster as it is, and the ones that must wait get another chance.
+ */
+bool hook_phases_delete_dropped(struct kube_run *run);
+
 #endif

@@ -47,13 +47,24 @@ static bool ends_before_a_service(struct kube_sim *ks, const struct object *job)
     return false;
 }
 
-/* A removal starts from the end of the run, by when the earlier stages of a job have ended. */
+static bool has_selected_part(const struct kube_sim *ks, const struct object *job)
+{
+    EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count)
+        if (have_same_operator_owner(job, change->object) && change->new_pods.count &&
+            run_state_is_selected(&ks->run.state, change->new_pods.at[0]))
+            return true;
+    return false;
+}
+
+/* A removal starts from the end of the run, by when the earlier stages of a job have ended. Other
+ * workloads get the room of those stages in the end, so only the job's own fate is in doubt. */
 static void note_ended_stages(struct kube_sim *ks)
 {
     EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
         const struct pod_set *set = pod_set_of(change->object);
         if (set && set->last_stage != NEVER_ENDS && change->new_pods.count &&
-            change->object->kind == KIND_JOB && !ends_before_a_service(ks, change->object))
+            change->object->kind == KIND_JOB && !ends_before_a_service(ks, change->object) &&
+            has_selected_part(ks, change->object))
             kube_doubt(
                 ks->kube, NOT_ASSUMABLE, kube_describe(ks->kube, change->object),
                 atom_text(ks->kube->atoms,

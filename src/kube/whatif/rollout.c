@@ -245,6 +245,12 @@ void rollout_end_pods(struct run_state *state, struct rollout *rollout)
     end_new_pods(state, rollout, 0);
 }
 
+void rollout_delete_pods(struct run_state *state, const struct pod_list *pods)
+{
+    EACH_IN (i, pods)
+        stop(state, pods->at[i]);
+}
+
 bool rollout_awaits_stage(const struct rollout *rollout)
 {
     const struct pod_set *set = pod_set_of(rollout->change->object);

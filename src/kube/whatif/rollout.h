@@ -49,6 +49,8 @@ struct refusal rollout_explain(struct run_state *state, const struct rollout *ro
 /* Unbinds the pods that the change would stop before it creates `pod`, and releases their quota. */
 void rollout_make_room_for(struct kube *kube, const struct workload_change *change,
                            const struct pod *pod);
+/* Stops the pods of workloads that are deleted. */
+void rollout_delete_pods(struct run_state *state, const struct pod_list *pods);
 void rollout_free(struct rollout *rollout);
 
 #endif

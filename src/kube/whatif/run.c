@@ -65,6 +65,9 @@ stow_status kube_run_place_all(struct kube_run *run)
          phase++) {
         if (hook_phase_begin(run, phase))
             status = roll_out(run);
+        if (status == STOW_OK && phase == hooks_release_phase(kube) &&
+            !hook_phases_has_refused_pod(run) && hook_phases_delete_dropped(run))
+            status = roll_out(run);
         goes_on = status == STOW_OK && hook_phase_end(run, phase);
     }
     kube->proposal.is_before_release = false;
@@ -125,6 +128,7 @@ stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error
         TRY(proposals_apply(kube, err));
         kube->proposal.is_applied = true;
     }
+    hook_phases_list_dropped_pods(run);
     TRY(reconcile_all(kube, &run->changes, err));
     EACH_IN (i, &run->changes)
         unplaceable_note_change(&run->unplaceable, &run->changes.at[i]);
@@ -135,6 +139,7 @@ void kube_run_free(struct kube_run *run)
 {
     forget_rollouts(run);
     vec_free(&run->rollouts);
+    vec_free(&run->dropped_pods);
     change_list_free(&run->changes);
     unplaceable_free(&run->unplaceable);
     vec_free(&run->state.stopped);

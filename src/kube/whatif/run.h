@@ -7,6 +7,7 @@
 
 struct kube_run {
     struct run_state state;
+    struct pod_list dropped_pods; /* those of the workloads that Helm deletes */
     struct workload_change_list changes;
     VEC(struct rollout) rollouts;
     struct unplaceable_pods unplaceable;

@@ -6,7 +6,9 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/reconcile.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_set.h"
 #include "kube/whatif/doubts.h"
+#include "kube/whatif/hook_phases.h"
 #include "kube/whatif/named_pod.h"
 #include "kube/whatif/simulation.h"
 #include "sched/engine/choose.h"
@@ -98,17 +100,29 @@ static bool dry_run_cycle(struct kube *kube, struct why_report *out)
     return is_placed;
 }
 
-static void judge_queues(struct kube *kube, struct why_report *out)
+static void name_job(struct kube *kube, struct why_report *out)
 {
     struct job *job = queue_tree_job_of(&kube->queue_tree, out->pod->engine.task);
     out->job = job->entity.name;
     out->queue = job->entity.parent->entity.name;
-    if (dry_run_cycle(kube, out))
-        return;
+}
+
+/* Returns whether the pod's queue or job explains why it waits. */
+static bool explain_in_queue(struct kube *kube, struct why_report *out)
+{
+    name_job(kube, out);
     struct explanation explanation = explain_wait(kube, out->pod);
     out->refusal = explanation.refusal;
     out->blocker = explanation.blocker;
     map_free(&explanation.fitting);
+    return out->refusal.message;
+}
+
+static void judge_queues(struct kube *kube, struct why_report *out)
+{
+    name_job(kube, out);
+    if (!dry_run_cycle(kube, out))
+        explain_in_queue(kube, out);
 }
 
 /* Returns whether the room on every node that the pod fits is held for a nominated pod of equal or
@@ -156,15 +170,14 @@ static const char *start_error_on_best_node(struct run_state *state,
 }
 
 /* Fills in the report: checks whether the pod would be created, then its queue, then each node, and
- * last whether it could start. */
+ * last whether it could start. `refusal` is why a run has not created the pod, or NULL. */
 static stow_status judge(struct kube_run *run, struct pod *pod,
-                         const struct workload_change *change, struct why_report *out,
-                         stow_error *err)
+                         const struct workload_change *change, const char *refusal,
+                         struct why_report *out, stow_error *err)
 {
     struct kube *kube = run->state.kube;
-    const char *refusal = NULL;
     if (change) {
-        refusal = rollout_why_not_created(&run->state, change, pod);
+        refusal = refusal ? refusal : rollout_why_not_created(&run->state, change, pod);
         refusal = refusal ? refusal : quota_admit_pod(kube, pod);
         expand_claims(kube, pod);
     }
@@ -185,6 +198,8 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     }
     if (uses_queues)
         judge_queues(kube, out);
+    else if (out->follows_a_run && !change && pod_needs_queue_tree(kube, pod))
+        uses_queues = explain_in_queue(kube, out);
     if (kube->cluster->node_count)
         judge_nodes(kube, out);
 
@@ -214,15 +229,16 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     return STOW_OK;
 }
 
-/* Finds the named pod, and judges it beside the bound pods. */
+/* Finds the named pod, and judges it beside the bound pods that the proposal does not delete. */
 static stow_status judge_alone(struct kube_run *run, const char *name, const char *namespace,
                                struct named_pod *named, struct why_report *out, stow_error *err)
 {
     struct kube *kube = run->state.kube;
     *out = (struct why_report){.preemption.node = NO_NODE};
+    hook_phases_delete_dropped(run);
     TRY(named_pod_find(kube, &run->changes, name, namespace, named, err));
     UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
-    return named->pod ? judge(run, named->pod, named->change, out, err) : STOW_OK;
+    return named->pod ? judge(run, named->pod, named->change, NULL, out, err) : STOW_OK;
 }
 
 static bool is_left_pending(struct kube *kube, const struct pod *pod)
@@ -231,9 +247,44 @@ static bool is_left_pending(struct kube *kube, const struct pod *pod)
            !pod->whatif.is_stopped && !pod_is_gated(pod);
 }
 
-/* Looks at the run that is in effect. If it places some replicas of the named pod, but not that pod
- * or, for a workload, not all of them, it returns one that is left. */
-static struct pod *find_replica_left_over(struct kube *kube, const struct named_pod *named)
+/* A pod that a run leaves without a node. */
+struct left_over {
+    struct pod *pod;
+    const struct workload_change *change;
+    const char *refusal; /* why it is not created, or NULL */
+};
+
+static struct left_over find_left_by_rollout(struct kube *kube, const struct rollout *rollout,
+                                             const struct named_pod *named)
+{
+    const struct workload_change *change = rollout->change;
+    for (int is_named = 1; is_named >= !named->stands_for_workload; is_named--) {
+        EACH_IN (i, &change->new_pods) {
+            struct pod *pod = change->new_pods.at[i];
+            if ((!is_named || pod == named->pod) &&
+                (i < rollout->created ? is_left_pending(kube, pod) : rollout->refusal != NULL))
+                return (struct left_over){pod, change,
+                                          i < rollout->created ? NULL : rollout->refusal};
+        }
+    }
+    return (struct left_over){0};
+}
+
+/* Looks at the run that is in effect for the named pod that is proposed or, for a workload or a
+ * custom object, for any of its new pods. */
+static struct left_over find_proposed_left_over(struct kube_run *run, const struct named_pod *named)
+{
+    struct left_over left = {0};
+    EACH_OF (const struct rollout, rollout, run->rollouts.at, run->rollouts.count)
+        if (!left.pod && (rollout->change == named->change ||
+                          have_same_operator_owner(rollout->change->object, named->change->object)))
+            left = find_left_by_rollout(run->state.kube, rollout, named);
+    return left;
+}
+
+/* Looks at the run that is in effect. If it places some replicas of the dump's named pod, but not
+ * that pod or, for a workload, not all of them, it returns one that is left. */
+static struct left_over find_replica_left_over(struct kube *kube, const struct named_pod *named)
 {
     const struct pod_list *pods = named->change ? &named->change->new_pods : &kube->build->pending;
     struct pod *left = is_left_pending(kube, named->pod) ? named->pod : NULL;
@@ -249,15 +300,36 @@ static struct pod *find_replica_left_over(struct kube *kube, const struct named_
     if (left && !is_any_placed)
         ASSUME(kube, "%s is scheduled before the other pending pods, which could take its room",
                named->pod->object.key);
-    return is_any_placed ? left : NULL;
+    return (struct left_over){is_any_placed ? left : NULL, named->change};
 }
 
-/* Queues and gangs already count the other pods. */
+static bool is_proposed(const struct workload_change *change)
+{
+    return change && change->object->proposed;
+}
+
+/* A proposed pod gets the answer of `place`. For the dump's pods, queues and gangs already count
+ * the others. */
 static bool may_lose_its_room(const struct kube_run *run, const struct why_report *alone)
 {
     const struct pod *pod = alone->pod;
-    return pod && !alone->refusal.message && !alone->job && !pod->node && pod->object.owner &&
-           (alone->change || run->changes.count || run->state.kube->build->pending.count > 1);
+    if (!pod || alone->refusal.message)
+        return false;
+    return is_proposed(alone->change) ||
+           (!alone->job && !pod->node && pod->object.owner &&
+            (alone->change || run->changes.count || run->state.kube->build->pending.count > 1));
+}
+
+/* A job keeps the place in its queue that its first pod gave it, even if that is undone. So the
+ * proposed jobs must first arrive as they do in `place`, and not with the named pod ahead. */
+static stow_status order_jobs(struct simulation *sim, struct kube_run *run)
+{
+    if (!run->state.kube->proposal.is_given || run->changes.count < 2)
+        return STOW_OK;
+    struct trial trial = trial_begin(sim);
+    stow_status status = kube_run_place_all(run);
+    run_undo(sim, trial);
+    return status;
 }
 
 stow_status why_report_make(struct simulation *sim, const char *name, const char *namespace,
@@ -265,6 +337,8 @@ stow_status why_report_make(struct simulation *sim, const char *name, const char
 {
     struct kube_run *run = &kube_sim_of(sim)->run;
     struct named_pod named;
+    *out = (struct why_report){.preemption.node = NO_NODE};
+    TRY(order_jobs(sim, run));
     struct trial trial = trial_begin(sim);
     stow_status status = judge_alone(run, name, namespace, &named, out, err);
     if (status != STOW_OK || !may_lose_its_room(run, out)) {
@@ -277,14 +351,17 @@ stow_status why_report_make(struct simulation *sim, const char *name, const char
     trial = trial_begin(sim);
     *out = (struct why_report){.follows_a_run = true, .preemption.node = NO_NODE};
     status = kube_run_place_all(run);
-    struct pod *left = status == STOW_OK ? find_replica_left_over(run->state.kube, &named) : NULL;
-    if (!left) {
+    struct left_over left = status != STOW_OK ? (struct left_over){0}
+                            : is_proposed(named.change)
+                                ? find_proposed_left_over(run, &named)
+                                : find_replica_left_over(run->state.kube, &named);
+    if (!left.pod) {
         run_undo(sim, trial);
         return status == STOW_OK ? judge_alone(run, name, namespace, &named, out, err) : status;
     }
     trial_keep(sim);
-    status = judge(run, left, NULL, out, err);
-    out->change = named.change;
+    status = judge(run, left.pod, left.refusal ? left.change : NULL, left.refusal, out, err);
+    out->change = left.change;
     return status;
 }
 

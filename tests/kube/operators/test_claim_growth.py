@@ -1,5 +1,6 @@
 """Tests the growth of claims that exist, which an operator or a manifest may ask for."""
 
+from kube.operators.test_strimzi import LISTENER
 from support import doubts
 from support.kube import claim_spec, make, node, pod
 from support.operators import OperatorCase, custom, default_class, owned_by_custom
@@ -18,8 +19,16 @@ def with_log(size):
 def kafka(size):
     version, labels = "kafka.strimzi.io/v1", {"strimzi.io/cluster": "x"}
     storage = {"type": "persistent-claim", "size": size}
-    pool = custom(version, "KafkaNodePool", "b", labels, replicas=2, storage=storage)
-    return [custom(version, "Kafka", "x", kafka={}), pool]
+    pool = custom(
+        version,
+        "KafkaNodePool",
+        "b",
+        labels,
+        replicas=2,
+        storage=storage,
+        roles=["broker", "controller"],
+    )
+    return [custom(version, "Kafka", "x", kafka={"listeners": [LISTENER]}), pool]
 
 
 def rabbit(size):

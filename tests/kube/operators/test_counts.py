@@ -1,6 +1,7 @@
 """Tests the counts of Services, Secrets and other objects that the rows in kinds/ state."""
 
 from kube.operators import test_kubeflow as kubeflow
+from kube.operators.test_strimzi import client
 from support import doubts
 from support.kube import node, pod, pod_spec, quota
 from support.operators import OperatorCase, custom, default_class, owned_by_custom, unbound_claims
@@ -47,7 +48,7 @@ class CountsTest(OperatorCase):
         self.assert_counts(wanted, {"services": 6, "secrets": 24})
 
     def test_a_kafka_bridge_has_a_role_and_a_budget(self):
-        wanted = custom("kafka.strimzi.io/v1", "KafkaBridge", "b", replicas=1)
+        wanted = client("KafkaBridge", "b", replicas=1)
         names = ["count/roles.rbac.authorization.k8s.io", "count/poddisruptionbudgets.policy"]
         self.assert_counts(wanted, dict.fromkeys(names, 1))
 
@@ -69,7 +70,7 @@ class CountsTest(OperatorCase):
         job = {"rayClusterSpec": cluster}
         wanted = custom("ray.io/v1", "RayCronJob", "job", jobTemplate=job)
         self.assert_counts(wanted, {"count/rayjobs.ray.io": 1, "count/rayclusters.ray.io": 1})
-        wanted = custom("kafka.strimzi.io/v1", "KafkaConnect", "c")
+        wanted = client("KafkaConnect")
         self.assert_counts(wanted, {"count/strimzipodsets.core.strimzi.io": 1})
         wanted = custom("serving.knative.dev/v1", "Service", "s", template=TEMPLATE)
         self.assert_counts(wanted, {"count/revisions.serving.knative.dev": 1})

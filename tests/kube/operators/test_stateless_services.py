@@ -1,9 +1,9 @@
 """Tests drains, updates and constraints for the kinds that serve beside a database or a broker."""
 
+from kube.operators.test_strimzi import client
 from support.kube import HOST, ZONE, node, pod, zoned_nodes
 from support.operators import OperatorCase, custom, owned_by_custom
 
-STRIMZI = "kafka.strimzi.io/v1"
 STRIMZI_SUFFIXES = {
     "KafkaConnect": "connect",
     "KafkaMirrorMaker2": "mirrormaker2",
@@ -15,7 +15,7 @@ KINDS = ["Pooler", "Kibana", *STRIMZI_SUFFIXES]
 def service(kind, count=1, cpu="1", **spec):
     resources = {"requests": {"cpu": cpu}}
     if kind in STRIMZI_SUFFIXES:
-        return custom(STRIMZI, kind, "s", replicas=count, resources=resources, **spec)
+        return client(kind, "s", replicas=count, resources=resources, **spec)
     main = "pgbouncer" if kind == "Pooler" else "kibana"
     template = {"spec": {"containers": [{"name": main, "resources": resources}]}}
     if kind == "Pooler":

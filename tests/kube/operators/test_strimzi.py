@@ -8,18 +8,36 @@ from support.operators import OperatorCase, custom, default_class, owned_by_cust
 VERSION = "kafka.strimzi.io/v1beta2"
 IDENTITY = {"strimzi.io/cluster": "k", "strimzi.io/kind": "Kafka", "strimzi.io/name": "k-kafka"}
 
+LISTENER = {"name": "plain", "port": 9092, "type": "internal", "tls": False}
+# The fields without which each kind of client is refused.
+CLIENTS = {
+    "KafkaConnect": {"bootstrapServers": "k:9092"},
+    "KafkaMirrorMaker2": {"target": {"alias": "k"}},
+    "KafkaBridge": {"bootstrapServers": "k:9092", "http": {}},
+}
+BUILD = {"output": {"type": "docker", "image": "built"}, "plugins": []}
+
+
+def client(kind, name="c", **spec):
+    return custom(VERSION, kind, name, **CLIENTS[kind], **spec)
+
 
 def needs(cpu):
     return {"resources": {"requests": {"cpu": cpu}}}
 
 
 def kafka(common=None, **spec):
-    return custom(VERSION, "Kafka", "k", kafka=common or {}, **spec)
+    return custom(VERSION, "Kafka", "k", kafka={"listeners": [LISTENER], **(common or {})}, **spec)
 
 
-def pool(name="b", replicas=2, role="broker", **spec):
+def pool(name="b", replicas=2, role=None, **spec):
     labels = {"strimzi.io/cluster": "k"}
-    return custom(VERSION, "KafkaNodePool", name, labels, replicas=replicas, roles=[role], **spec)
+    spec = {
+        "roles": [role] if role else ["broker", "controller"],
+        "storage": {"type": "ephemeral"},
+        **spec,
+    }
+    return custom(VERSION, "KafkaNodePool", name, labels, replicas=replicas, **spec)
 
 
 def running(nodes):
@@ -74,7 +92,9 @@ class KafkaTest(OperatorCase):
         # ModelUtils.affinityWithRackLabelSelector.
         common = kafka({"rack": {"topologyKey": ZONE}})
         self.assertEqual(self.outcome([node("a")], [common, pool()]), ("no", 0, 0))
-        self.assertEqual(self.outcome([node("a")], [common, pool(role="controller")])[0], "yes")
+        self.assertEqual(
+            self.outcome([node("a")], [common, pool(), pool("c", 1, "controller")]), ("no", 1, 0)
+        )
         self.assertEqual(self.outcome(zoned_nodes("a1"), [common, pool()])[0], "yes")
 
     def test_each_persistent_volume_is_a_claim(self):
@@ -174,7 +194,7 @@ class ClientTest(OperatorCase):
             ("KafkaMirrorMaker2", "mirrormaker2", 3),
             ("KafkaBridge", "bridge", 1),
         ]:
-            wanted = [custom(VERSION, kind, "c", **needs("1"))]
+            wanted = [client(kind, **needs("1"))]
             names = [f"c-{suffix}-{i}" for i in range(count)]
             self.assertEqual(sorted(self.pods(wanted, accounts)), names)
             self.assert_needs(wanted, 1000 * count)
@@ -182,7 +202,7 @@ class ClientTest(OperatorCase):
     def test_another_version_builds_again(self):
         # The revision that ConnectBuildOperator compares covers the base image.
         def connect(version):
-            return custom(VERSION, "KafkaConnect", "c", build=needs("5"), version=version)
+            return client("KafkaConnect", build=BUILD | needs("5"), version=version)
 
         for version, verdict in [("4.0.0", "yes"), ("4.1.0", "no")]:
             cluster = [node("a", "4"), connect("4.0.0")]
@@ -191,5 +211,5 @@ class ClientTest(OperatorCase):
     def test_the_build_ends_before_the_workers_start(self):
         # KafkaConnectBuild.
         for build, peak in [("1", 3000), ("5", 5000)]:
-            wanted = custom(VERSION, "KafkaConnect", "c", build=needs(build), **needs("1"))
+            wanted = client("KafkaConnect", build=BUILD | needs(build), **needs("1"))
             self.assert_needs([wanted], peak)

@@ -9,6 +9,10 @@ from kube.operators import test_keda as keda
 from kube.operators import test_kubeflow as kubeflow
 from kube.operators import test_kubeflow_trainer as trainer
 from kube.operators import test_kuberay as kuberay
+from kube.operators import test_openkruise as kruise
+from kube.operators import test_prometheus_operator as monitoring
+from kube.operators import test_rabbitmq as rabbitmq
+from kube.operators import test_strimzi as strimzi
 from support.kube import node, pod_spec, workload
 from support.operators import OperatorCase, custom, default_class
 
@@ -163,3 +167,116 @@ class ValidationTest(OperatorCase):
             ("strategy.canary", {"stableService": "a", "canaryService": "a"}, "differ"),
         ]
         self.check(argo.rollout({"canary": {}}), cases)
+
+    def assert_doubted(self, proposal, word):
+        result = self.place([node("a", "99", extra={"memory": "99Gi"}), default_class()], proposal)
+        self.assertEqual(result["verdict"], "unknown")
+        self.assertIn(word, str(result["unknown"]))
+
+    def test_stateful_sets(self):
+        cases = [("name", "s" * 52, None), ("name", "s" * 53, "52"), ("name", "a.b", "dot")]
+        self.check(workload("StatefulSet", "s"), cases)
+
+    def test_monitoring(self):
+        shared = [
+            ("name", "m" * 42, "52"),
+            ("logLevel", "warning", "logLevel"),
+            ("updateStrategy", {"type": "OnDelete", "rollingUpdate": {}}, "OnDelete"),
+            ("version", "v1.8.0", "version"),
+            ("retention", "1h30m5ms", None),
+            *[
+                ("retention", bad, "duration")
+                for bad in ("30m1h", "1.5h", "10", "h", "9" * 20 + "h")
+            ],
+        ]
+        cases = [
+            ("version", "v3.1.0", None),
+            ("retention", "1y2w", None),
+            ("retentionSize", "1.5GiB", None),
+            ("retentionSize", "50Gi", "size"),
+            ("scrapeTimeout", "30s", None),
+            ("scrapeTimeout", "1m", "longer"),
+            ("shardingStrategy", {"mode": "Topology", "topology": {"values": ["a", "b"]}}, "fewer"),
+            ("scrapeClasses", [{"default": True}] * 2, "default"),
+        ]
+        self.check(monitoring.prometheus(), shared + cases)
+        valid = custom(monitoring.VERSION, "Alertmanager", "a")
+        self.check(valid, [*shared, ("retention", "5d", "hours"), ("version", "v0.28.1", None)])
+
+    def test_clone_set(self):
+        cases = [
+            ("template.spec.restartPolicy", "Never", "Always"),
+            ("updateStrategy.type", "RollingUpdate", "ReCreate"),
+            ("updateStrategy", {"maxUnavailable": 0, "maxSurge": 1}, None),
+            ("progressDeadlineSeconds", 0, "minReadySeconds"),
+        ]
+        self.check(kruise.clone_set(), cases)
+        valid, first = (
+            kruise.clone_set(updateStrategy={"type": "InPlaceOnly"}),
+            "template.spec.containers.0.",
+        )
+        cases = [
+            ("updateStrategy.maxSurge", 1, "maxSurge"),
+            ("selector", {"matchExpressions": [{"key": "app", "operator": "Exists"}]}, "selector"),
+            (first + "image", "app:2", None),
+            (first + "resources.requests.cpu", "1000m", None),
+            (first + "resources.requests.cpu", "2", "images"),
+            ("template.spec.tolerations", [{"operator": "Exists"}], "images"),
+        ]
+        self.check(valid, cases, valid)
+
+    def test_rabbitmq(self):
+        valid = rabbitmq.rabbit(1)
+        cases = [
+            ("name", "q" * 45, None),
+            ("name", "q" * 46, "52"),
+            ("name", "1q", "DNS label"),
+            ("tls.disableNonTLSListeners", True, "secretName"),
+            ("service.type", "Headless", "NodePort"),
+            ("rabbitmq.envConfig", "A=$(id)", "substitution"),
+            ("persistence.storage", "10240Mi", None),
+            ("persistence.storage", "9Gi", "shrink"),
+        ]
+        self.check(valid, cases, valid)
+        ephemeral = changed(valid, "persistence.storage", "0")
+        self.check(ephemeral, [("persistence.storage", "1Gi", "ephemeral")], ephemeral)
+        root = {"name": "rabbitmq", "securityContext": {"runAsUser": 0}}
+        self.assert_doubted([rabbitmq.overridden(containers=[root])], "runAsUser")
+
+    def test_kafka(self):
+        kafka, pool, first = strimzi.kafka(), strimzi.pool(), "kafka.listeners.0."
+        cases = [
+            ("kafka.listeners", [], "listener"),
+            ("kafka.listeners", [strimzi.LISTENER] * 2, "same"),
+            (first + "name", "my-own", "lowercase"),
+            (first + "port", 9091, "9092"),
+            (first + "type", "route", "needs tls"),
+            (first + "authentication.type", "tls", "needs tls"),
+            ("kafka.jvmOptions.-Xmx", "2G", None),
+            ("kafka.jvmOptions.-Xmx", "2Gi", "-Xmx"),
+            ("kafkaExporter.resources.requests.cpu", "0", "of 0"),
+        ]
+        self.check(kafka, cases, pool)
+        cases = [
+            ("name", "p" * 60, "63"),
+            ("roles", ["broker", "voter"], "roles"),
+            ("storage", None, "storage"),
+            ("storage.type", "jbod", "no volumes"),
+            ("storage.type", "persistent-claim", "no size"),
+        ]
+        self.check(pool, cases, kafka)
+        self.assert_doubted([kafka, strimzi.pool(role="broker")], "role controller")
+        thrice = {"config": {"default.replication.factor": 3}}
+        self.assert_doubted([strimzi.kafka(thrice), pool], "which is 2")
+        older = strimzi.kafka({"replicas": 3, **thrice}, zookeeper={"replicas": 1})
+        self.check(older, [("kafka.replicas", 2, "which is 2")])
+
+    def test_kafka_clients(self):
+        cases = [("bootstrapServers", None, "connect to"), ("name", "a.b", "DNS label")]
+        self.check(strimzi.client("KafkaBridge"), [*cases, ("http", None, "http")])
+        cases += [
+            ("image", "built", "starts from"),
+            ("build.plugins", [{"name": "a"}], "artifacts"),
+        ]
+        self.check(strimzi.client("KafkaConnect", build=strimzi.BUILD), cases)
+        self.check(strimzi.client("KafkaMirrorMaker2"), [("target", None, "connect to")])

@@ -11,6 +11,7 @@ from support.kube import (
     deployment,
     make,
     node,
+    pod,
     pod_spec,
     running,
     uses_claims,
@@ -32,6 +33,16 @@ def installed(*objects, release="shop", namespace="default", more=None):
         )
         for o in objects
     ]
+
+
+def reader(field, *names, checksum=None):
+    """Returns a Deployment that takes its environment from Secrets or ConfigMaps."""
+    wanted = deployment()
+    template = wanted["spec"]["template"]
+    template["spec"]["containers"][0]["envFrom"] = [{field: {"name": name}} for name in names]
+    if checksum:
+        template["metadata"]["annotations"] = {checksum: "0a1b"}
+    return wanted
 
 
 class DroppedTest(Case):
@@ -116,3 +127,69 @@ class DroppedTest(Case):
         self.assertEqual(self.verdict(cluster, [SERVICE, web()]), "yes")
         result = self.ask(cluster, [SERVICE, beside])
         self.assertEqual(doubts(result), {"Deployment default/cache": "partial"})
+
+    def test_a_secret_in_the_dump_shows_whose_it_is(self):
+        for kind, field in ("Secret", "secretRef"), ("ConfigMap", "configMapRef"):
+            needed, user = {**make("ConfigMap", "db", "default"), "kind": kind}, reader(field, "db")
+            for dumped, verdict in [
+                (installed(needed), "no"),
+                (installed(needed, more=KEEP), "yes"),
+                (installed(needed, release="other"), "yes"),
+                ([needed], "yes"),
+                ([], "yes"),
+            ]:
+                self.assertEqual(self.verdict(NODES + dumped, [SERVICE, user]), verdict, dumped)
+            self.assertEqual(self.verdict(NODES + installed(needed), [user, needed]), "yes")
+
+    def test_a_lost_checksum_shows_that_an_unseen_secret_may_be_deleted(self):
+        for kind, field, key in [
+            ("Secret", "secretRef", "checksum/secret"),
+            ("ConfigMap", "configMapRef", "checksum/config"),
+        ]:
+            old, new = reader(field, "db", "tls", checksum=key), reader(field, "db", "tls")
+            cluster = NODES + installed(old)
+            result = self.ask(cluster, [SERVICE, new])
+            self.assertEqual(doubts(result), {"Deployment default/web": "existing"})
+            self.assertIn(f"{kind} default/db", str(result["unknown"]))
+            for fine in old, reader(field, "own", "tls"):
+                self.assertEqual(self.verdict(cluster, [SERVICE, fine]), "yes")
+            self.assertEqual(self.verdict(NODES + installed(new), [SERVICE, new]), "yes")
+            others = [{**make("ConfigMap", n, "default"), "kind": kind} for n in ("db", "tls")]
+            self.assertEqual(self.verdict(cluster + others, [SERVICE, new]), "yes")
+
+    def test_a_deleted_workload_gives_up_its_room_after_the_earlier_hooks(self):
+        old = [node("a", "1"), *running("old", "a")]
+        cluster = old + installed(deployment(name="old"))
+        result = self.ask(cluster, [SERVICE, web()])
+        self.assertEqual((result["verdict"], len(result["stopped"])), ("yes", 1))
+        for words in ("why", "deploy/web"), ("headroom",):
+            self.assertEqual(self.verdict(cluster, [SERVICE, web()], *words), "yes", words)
+        for event, verdict in ("pre-upgrade", "no"), ("post-upgrade", "yes"):
+            migrate = hook(job(), event)
+            for words in ("place",), ("why", "job/" + migrate["metadata"]["name"]):
+                self.assertEqual(self.verdict(cluster, [SERVICE, migrate], *words), verdict)
+        kept = old + installed(deployment(name="old"), more=KEEP)
+        self.assertEqual(self.verdict(kept, [SERVICE, web()]), "no")
+
+    def test_a_deleted_workload_does_not_go_down_with_its_node(self):
+        cluster = NODES + installed(deployment(name="old")) + running("old", "a")
+        other = {**SERVICE, "metadata": {"name": "other", "namespace": "default"}}
+        lose = "lose", "a", "--require", "available"
+        self.assertEqual(self.verdict(cluster, [SERVICE, other], *lose), "yes")
+
+    def test_a_deleted_quota_refuses_only_what_helm_creates_before_then(self):
+        def under(**hard):
+            return NODES + installed(make("ResourceQuota", "q", "default", spec={"hard": hard}))
+
+        cluster = under(**{"pods": "0", "count/replicasets.apps": "0"})
+        for wanted, name, verdict in [
+            (web(), "deploy/web", "yes"),
+            (pod("bare"), "bare", "no"),
+            (hook(job(name="j"), "pre-upgrade"), "job/j", "no"),
+            (hook(job(name="j"), "post-upgrade"), "job/j", "yes"),
+        ]:
+            for words in ("place",), ("why", name):
+                self.assertEqual(self.verdict(cluster, [SERVICE, wanted], *words), verdict, name)
+        cluster = under(**{"count/jobs.batch": "0"})
+        self.assertEqual(self.verdict(cluster, [SERVICE, job()]), "no")
+        self.assertEqual(self.verdict(cluster, [SERVICE, hook(job(), "post-upgrade")]), "yes")

@@ -1,5 +1,6 @@
 """Tests availability and `--only` for the pods of operators, whose roles differ or change."""
 
+from kube.operators.test_strimzi import LISTENER
 from support import DrainCase, doubts, run
 from support.kube import ZONE, budget, deployment, make, node, pod, pod_spec, running, zoned_nodes
 from support.operators import custom, default_class, owned_by_custom
@@ -62,6 +63,12 @@ class RoleTest(DrainCase):
         self.assertEqual(result["verdict"], "unknown")
         self.assertEqual(doubts(result), {"JobSet default/set": None})
 
+    def test_the_stages_of_a_job_that_is_not_selected_are_no_doubt(self):
+        staged = job_set(job("one", "a"), job("two", "b", "one"))
+        for only, verdict in ("default/web", "yes"), ("default/set", "unknown"):
+            result = self.lose_a1([], "--only", only, proposal=[*staged, deployment()])
+            self.assertEqual(result["verdict"], verdict)
+
     def test_workers_do_not_serve_in_place_of_a_head(self):
         owner = custom("ray.io/v1", "RayCluster", "ray")
         pods = [
@@ -94,12 +101,17 @@ class RoleTest(DrainCase):
             required["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"] = [term]
             template = {"pod": {"affinity": {"nodeAffinity": required}}}
             spec = {"replicas": 1, "roles": [role], "template": template}
+            spec["storage"] = {"type": "ephemeral"}
             return custom(version, "KafkaNodePool", zone, {"strimzi.io/cluster": "k"}, **spec)
 
         version = "kafka.strimzi.io/v1beta2"
-        rest = [custom(version, "Kafka", "k", kafka={}), pool("zone-b", "broker")]
+        rest = [
+            custom(version, "Kafka", "k", kafka={"listeners": [LISTENER]}),
+            pool("zone-b", "broker"),
+        ]
         for role, verdict, state in ("broker", "yes", "degraded"), ("controller", "no", "down"):
-            result = self.lose_a1([], *PROPOSAL, proposal=[*rest, pool("zone-a", role)])
+            third = pool("zone-c", "controller" if role == "broker" else "broker")
+            result = self.lose_a1([], *PROPOSAL, proposal=[*rest, third, pool("zone-a", role)])
             self.assertEqual(states(result), (verdict, [("default/k", state)]))
 
     def test_a_replica_takes_over_from_a_lost_primary(self):
