@@ -4,6 +4,9 @@ The daemon always runs with the service account of deploy/stowplan.yaml, so thes
 the RBAC rules in that file.
 """
 
+import os
+import unittest
+
 from support import Case
 from support.kube import condition_of
 from support.peers import control_plane
@@ -15,6 +18,17 @@ QUICK_LEASE = [
     "--leader-elect-renew-deadline=2s",
     "--leader-elect-retry-period=250ms",
 ]
+
+
+def with_rounds(tests, case, names):
+    """Adds STOWPLAN_ROUNDS runs of the named tests in turn, with the seeds 1, 2 and so on."""
+    rounds = unittest.TestSuite()
+    for seed in range(1, int(os.environ.get("STOWPLAN_ROUNDS", "0")) + 1):
+        test = case(names[seed % len(names)])
+        test.seed = seed
+        test._testMethodDoc = f"seed {seed}"
+        rounds.addTest(test)
+    return unittest.TestSuite([tests, rounds])
 
 
 class DaemonCase(Case):

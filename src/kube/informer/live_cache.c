@@ -7,12 +7,14 @@
 #include "kube/objects/lookups.h"
 #include "kube/objects/read.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/card_pools.h"
 #include "kube/translate/device_pools.h"
 #include "kube/translate/index.h"
 
 void live_cache_init(struct live_cache *cache, struct kube *kube, struct live_cache_hooks hooks)
 {
     *cache = (struct live_cache){.kube = kube, .hooks = hooks};
+    kube->input.cards.is_live = true;
     EACH_WATCHED_KIND (kind)
         kube->store.kinds[*kind].was_listed = true;
 }
@@ -56,12 +58,24 @@ static void remove_node(struct live_cache *cache, node_id node)
     vec_free(&pods);
 }
 
+/* Reads the cards of the node's pods again. */
+static void sync_pods_on(struct live_cache *cache, node_id node)
+{
+    struct pod_list pods = {0};
+    EACH_TASK_ON (id, cache->kube->cluster, node)
+        must_push(&pods, kube_pod_of_task(cache->kube, id));
+    EACH_IN (i, &pods)
+        live_cache_sync_pod(cache, pods.at[i]);
+    vec_free(&pods);
+}
+
 void live_cache_sync_node(struct live_cache *cache, const char *name)
 {
     struct kube *kube = cache->kube;
     struct kube_node *node = store_get(&kube->store, KIND_NODE, name);
     node_id id = node_find(kube->cluster, name);
     size_t known = kube->cluster->resources.count;
+    LIST(struct device) cards = id == NO_NODE ? NULL : cards_on(kube->cluster, id);
     stow_error err;
     if (!node && id != NO_NODE)
         remove_node(cache, id);
@@ -76,6 +90,8 @@ void live_cache_sync_node(struct live_cache *cache, const char *name)
     }
     if (id == NO_NODE)
         live_cache_note_change(cache, name);
+    else if (node && cards != cards_on(kube->cluster, id))
+        sync_pods_on(cache, id);
 }
 
 void live_cache_sync_all(struct live_cache *cache)
@@ -99,7 +115,9 @@ void live_cache_refresh(struct live_cache *cache)
 {
     bool has_new_gates = cache->seen_gates != cache->kube->version.seen_gates;
     cache->seen_gates = cache->kube->version.seen_gates;
-    if (has_new_gates && kube_settle_version(cache->kube))
+    bool has_new_hami = cache->has_hami_nodes != cache->kube->input.cards.has_hami_nodes;
+    cache->has_hami_nodes = cache->kube->input.cards.has_hami_nodes;
+    if ((has_new_gates && kube_settle_version(cache->kube)) || has_new_hami)
         live_cache_sync_all(cache);
     LIST(char) nodes = live_cache_refresh_pools(cache, false);
     EACH (i, nodes)

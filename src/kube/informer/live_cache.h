@@ -48,6 +48,7 @@ struct live_cache {
     struct map stale_pdb_namespaces; /* a set; their pods must be matched to PDBs again */
     struct map namespaces;           /* a namespace's name -> how many pods it has */
     uint64_t generation;             /* increases with each change that may help a pending pod */
+    bool has_hami_nodes;             /* as of the last refresh */
     uint32_t seen_gates; /* the gates that objects had shown to be on at the last refresh */
     size_t collect_at;   /* the number of atoms at which the next collection is due */
 

@@ -3,6 +3,7 @@
 #include "kube/informer/live_cache.h"
 
 #include "kube/informer/live_cache_devices.h"
+#include "kube/translate/card_assignments.h"
 #include "sched/engine/choose.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/reservation.h"
@@ -90,6 +91,8 @@ static stow_status update_task(struct live_cache *cache, struct pod *pod, node_i
         pod->engine.task == NO_TASK ? NULL : task_at(cluster, pod->engine.task);
     LIST(struct grant) had = task ? task_grants(cluster, pod->engine.task) : NULL;
     LIST(struct grant) grants = live_cache_grants_of(cache, pod, had);
+    if (!pod->live.is_assumed)
+        grants = card_assignment_join(kube, pod, node, grants);
     if (!task || !task_matches_def(task, &def) || task->node != node || had != grants) {
         drop_task(cache, pod);
         kube_add_task(kube, pod, &def);

@@ -64,6 +64,8 @@ static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const 
 void bind_send(struct scheduler *s, struct queued_pod *queued)
 {
     const struct pod *pod = queued->pod;
+    if (!bind_cards_may_send(s, queued))
+        return;
     queued->step = STEP_CONFIRM_BIND;
     queued->bind_error = NULL;
     json_writer *json = writer_begin(&s->writer, &pod->object, "/binding");
@@ -72,6 +74,7 @@ void bind_send(struct scheduler *s, struct queued_pod *queued)
     json_open_map(json, "metadata");
     json_text(json, "name", object_name(&pod->object));
     write_version(json, &pod->object);
+    bind_cards_annotate(s, json, pod);
     json_close_map(json);
     json_open_map(json, "target");
     json_text(json, "kind", "Node");

@@ -128,6 +128,8 @@ static void resume_binding(struct scheduler *s, struct queued_pod *queued)
     task_id task = queued->pod->engine.task;
     if (task == NO_TASK || !task_still_fits(s->kube->cluster, task))
         scheduling_queue_reset(s->queue, queued, NULL);
+    else if (queued->step == STEP_AWAIT_AGENT)
+        bind_send(s, queued);
     else
         begin_binding(s, queued);
 }
@@ -201,6 +203,8 @@ static bool run_next_step(struct scheduler *s)
         bind_devices_advance(s, queued);
     else if (s->is_stopping)
         scheduling_queue_take(s->queue, queued);
+    else if (queued->step == STEP_AWAIT_AGENT)
+        resume_binding(s, queued);
     else if (queued->step == STEP_BIND_VOLUMES)
         bind_volumes_advance(s, queued);
     else

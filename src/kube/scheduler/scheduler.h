@@ -12,6 +12,7 @@
  *                   extended_claim.h
  *   pending_claims.c  holds pods back until their claims exist, and releases unused claims
  *   claim_writes.h  sends the writes of those two, and settles those whose outcome is unknown
+ *   bind_cards.c    takes turns with the node agents of shared GPUs
  *   evict.c         evicts the victims of preemption
  *   pod_status.c    writes the PodScheduled condition and the nominated node
  *   pod_write.c     routes the reply to a write back to its queued pod
@@ -143,10 +144,15 @@ void pod_groups_note_pod(struct scheduler *s, const struct pod *pod);
 void pod_groups_step(struct scheduler *s, size_t max_in_flight);
 void queue_status_step(struct scheduler *s, size_t max_in_flight);
 
-/* Sends the Binding of an assumed pod. */
+/* Sends the Binding of an assumed pod, unless it must wait for a node agent. */
 void bind_send(struct scheduler *s, struct queued_pod *queued);
 /* Sends a write that keeps an unconfirmed bind from succeeding later. */
 void bind_fence(struct scheduler *s, struct queued_pod *queued);
+
+/* Returns whether an assumed pod may be bound now. If not, it has arranged the pod's next step. */
+bool bind_cards_may_send(struct scheduler *s, struct queued_pod *queued);
+/* Writes the annotations that assign the pod's cards, if it has any, inside "metadata". */
+void bind_cards_annotate(struct scheduler *s, json_writer *json, const struct pod *pod);
 
 /* These two start and continue the binding of an assumed pod's claims. */
 void bind_volumes_begin(struct scheduler *s, struct queued_pod *queued);

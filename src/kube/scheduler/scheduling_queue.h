@@ -30,6 +30,7 @@ enum pod_step {
     STEP_BIND,         /* a batch cycle has placed it, and its bind is yet to be sent */
     STEP_BIND_VOLUMES, /* its claims are being bound to volumes */
     STEP_BIND_DEVICES, /* its ResourceClaims are being allocated and reserved */
+    STEP_AWAIT_AGENT,  /* it shares a GPU, and waits for its turn with the node agent */
     STEP_CONFIRM_BIND, /* its bind was sent, and the watch has not shown the outcome */
 };
 
@@ -73,6 +74,10 @@ struct queued_pod {
     double gang_complete_at;   /* when its gang last had enough members placed */
     unsigned release_tries;
     bool awaits_claims;
+
+    /* For bind_cards.c: */
+    uint64_t locked_at_version; /* of the node, when its lock was last sent; or 0 */
+    bool is_locking_node;       /* that write is in flight */
 
     bool is_reported; /* shadow mode has reported that the pod could be placed */
 

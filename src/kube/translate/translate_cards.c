@@ -229,10 +229,7 @@ static void check_kai(struct translator *t, const struct card_needs *needs)
     if (needs->is_plain)
         return;
     t->draft.may_preempt = false; /* KAI evicts by its queues */
-    if (t->kube->input.cards.is_live)
-        doubt(t, ALL_IS_UNSURE,
-              "asks KAI for part of a GPU, and only KAI's binder can reserve a card for it");
-    else if (!kube_counts_kai_cards(t->kube) || translate_serving_class(t, NVIDIA_GPU))
+    if (!kube_counts_kai_cards(t->kube) || translate_serving_class(t, NVIDIA_GPU))
         doubt(t, ALL_IS_UNSURE,
               "asks KAI for part of a GPU, but HAMi or a DeviceClass hands out GPUs too");
     else
@@ -334,6 +331,13 @@ void translate_cards(struct translator *t)
 {
     const struct card_needs *needs = t->result.cards;
     const struct device_needs *claims = t->draft.clauses[CLAUSE_DEVICES];
+
+    if (t->kube->input.cards.is_live && (kube_label(t->pod->card_annotations, KAI_FRACTION) ||
+                                         kube_label(t->pod->card_annotations, KAI_MEMORY))) {
+        doubt(t, ALL_IS_UNSURE,
+              "asks KAI for part of a GPU, and only KAI's binder can reserve a card for it");
+        return;
+    }
     if (!needs) {
         doubt_ascend(t);
         doubt_without_register(t);

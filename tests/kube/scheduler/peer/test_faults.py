@@ -4,15 +4,13 @@ Afterwards no rule may be broken, and no pod that fits may still be pending. STO
 that many rounds, with the seeds 1, 2 and so on, which cycle through the faults.
 """
 
-import os
 import random
 import signal
 import threading
 import time
-import unittest
 
 from kube.scheduler.peer.cluster_checker import ClusterChecker
-from support.daemon_case import QUICK_LEASE, DaemonCase
+from support.daemon_case import QUICK_LEASE, DaemonCase, with_rounds
 from support.kube import ZONE, anti_affinity, node, ours
 from support.proxies import Proxy, TcpProxy
 from control_plane import wait_for
@@ -242,11 +240,4 @@ class FaultTest(DaemonCase):
 
 
 def load_tests(loader, tests, _):
-    names = loader.getTestCaseNames(FaultTest)
-    rounds = unittest.TestSuite()
-    for seed in range(1, int(os.environ.get("STOWPLAN_ROUNDS", "0")) + 1):
-        test = FaultTest(names[seed % len(names)])
-        test.seed = seed
-        test._testMethodDoc = f"seed {seed}"
-        rounds.addTest(test)
-    return unittest.TestSuite([tests, rounds])
+    return with_rounds(tests, FaultTest, loader.getTestCaseNames(FaultTest))
