@@ -33,19 +33,15 @@ void atom_mark_words(const void *holder, uint64_t links);
 
 /* Defines the function that ATOM() and ATOM_OF() call for `type`. */
 #define ATOM_LAYOUT(type, ...)                                                                     \
-    LAYOUT_DEFINE(LAYOUT_FUNCTION(type), type, LAYOUT_HEADINGS(__VA_ARGS__, , , ))
-#define LAYOUT_HEADINGS(first, second, third, ...) first second third
-#define LAYOUT_DEFINE(function, type, members)                                                     \
-    static inline const type *function(struct atoms *atoms, const type *value)                     \
+    static inline const type *LAYOUT_FUNCTION(type)(struct atoms * atoms, const type *value)       \
     {                                                                                              \
         typedef type record;                                                                       \
         enum {                                                                                     \
-            link_count = __builtin_popcountll((uint64_t)((0 members) >> 64))                       \
+            link_count = __builtin_popcountll(LAYOUT_MASK(LAYOUT_LINKS, __VA_ARGS__))              \
         };                                                                                         \
-        _Static_assert(                                                                            \
-            sizeof(record) % 8 == 0 && (uint64_t)(0 members) == LAYOUT_BITS(sizeof(record) / 8),   \
-            #type " has padding, or a member that is not listed under the right heading");         \
-        _Static_assert((0 members) >> 64 == LAYOUT_BITS(link_count),                               \
+        _Static_assert(sizeof(record) % 8 == 0 && LAYOUT_IS_WHOLE(__VA_ARGS__), #type              \
+                       " has padding, or a member that is not listed under the right heading");    \
+        _Static_assert(LAYOUT_MASK(LAYOUT_LINKS, __VA_ARGS__) == LAYOUT_BITS(link_count),          \
                        #type " must have its links first");                                        \
         return atom_intern(atoms, value, sizeof *value, link_count);                               \
     }                                                                                              \
@@ -54,28 +50,44 @@ void atom_mark_words(const void *holder, uint64_t links);
 /* For `struct x`, defines mark_x(), which marks the LINKS. Atoms in an inner struct or an array are
  * not covered, and must be marked separately. */
 #define ATOM_HOLDER(type, ...)                                                                     \
-    LAYOUT_DEFINE_HOLDER(LAYOUT_JOIN(mark_, LAYOUT_WITHOUT_##type), type,                          \
-                         LAYOUT_HEADINGS(__VA_ARGS__, , , ))
-#define LAYOUT_DEFINE_HOLDER(function, type, members)                                              \
-    static inline void function(const void *holder)                                                \
+    static inline void LAYOUT_JOIN(mark_, LAYOUT_WITHOUT_##type)(const void *holder)               \
     {                                                                                              \
         typedef type record;                                                                       \
-        _Static_assert((uint64_t)(0 members) == LAYOUT_BITS(sizeof(record) / 8),                   \
+        _Static_assert(LAYOUT_IS_WHOLE(__VA_ARGS__),                                               \
                        #type " has a member that is not listed under the right heading");          \
-        atom_mark_words(holder, (uint64_t)((0 members) >> 64));                                    \
+        atom_mark_words(holder, LAYOUT_MASK(LAYOUT_LINKS, __VA_ARGS__));                           \
     }                                                                                              \
     type
 
-#define LINKS(...) LAYOUT_EACH(LAYOUT_LINK, __VA_ARGS__)
-#define POINTERS(...) LAYOUT_EACH(LAYOUT_POINTER, __VA_ARGS__)
-#define VALUES(...) LAYOUT_EACH(LAYOUT_VALUE, __VA_ARGS__)
-#define NUMBERS(...) LAYOUT_EACH(LAYOUT_NUMBER, __VA_ARGS__)
-
-/* The members add up to a mask with one bit for each word of the struct. Its low half has the words
- * that are listed, and its high half has the links. A member of the wrong type adds nothing. */
-__extension__ typedef unsigned __int128 layout_mask;
-
+/* A mask has one bit for each word of the struct. `prefix` turns each heading into one of the
+ * macros below, which adds the bits of the heading's members. */
+#define LAYOUT_MASK(prefix, ...) ((uint64_t)(0 LAYOUT_HEADINGS(prefix, __VA_ARGS__, , , )))
+#define LAYOUT_HEADINGS(prefix, first, second, third, ...)                                         \
+    prefix##_IN_##first prefix##_IN_##second prefix##_IN_##third
+__extension__ typedef unsigned __int128 layout_mask; /* so that it can be shifted by 64 */
 #define LAYOUT_BITS(count) (((layout_mask)1 << (count)) - 1)
+
+#define LAYOUT_LINKS_IN_
+#define LAYOUT_LINKS_IN_LINKS(...) LAYOUT_EACH(LAYOUT_LINK, __VA_ARGS__)
+#define LAYOUT_LINKS_IN_POINTERS(...)
+#define LAYOUT_LINKS_IN_NUMBERS(...)
+#define LAYOUT_LINKS_IN_VALUES(...)
+#define LAYOUT_LINK(member) | 1ULL << offsetof(record, member) / 8
+
+/* Whether the members that have their heading's type cover the struct. This is left to the
+ * compiler, since clang-tidy would spend most of its time on the long expression. */
+#ifdef __clang_analyzer__
+#define LAYOUT_IS_WHOLE(...) 1
+#else
+#define LAYOUT_IS_WHOLE(...)                                                                       \
+    (LAYOUT_MASK(LAYOUT_WORDS, __VA_ARGS__) == LAYOUT_BITS(sizeof(record) / 8))
+#endif
+
+#define LAYOUT_WORDS_IN_
+#define LAYOUT_WORDS_IN_LINKS(...) LAYOUT_EACH(LAYOUT_POINTER, __VA_ARGS__)
+#define LAYOUT_WORDS_IN_POINTERS(...) LAYOUT_EACH(LAYOUT_POINTER, __VA_ARGS__)
+#define LAYOUT_WORDS_IN_NUMBERS(...) LAYOUT_EACH(LAYOUT_NUMBER, __VA_ARGS__)
+#define LAYOUT_WORDS_IN_VALUES(...) LAYOUT_EACH(LAYOUT_VALUE, __VA_ARGS__)
 #define LAYOUT_SIZE(member) sizeof(__typeof__(((record *)0)->member))
 #define LAYOUT_IS(member, example)                                                                 \
     (__builtin_classify_type(((record *)0)->member) == __builtin_classify_type(example))
@@ -84,10 +96,9 @@ __extension__ typedef unsigned __int128 layout_mask;
 #define LAYOUT_POINTER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, (void *)0))
 #define LAYOUT_NUMBER(member) | LAYOUT_WORD(member, LAYOUT_IS(member, 0) || LAYOUT_IS(member, 0.0))
 #define LAYOUT_VALUE(member)                                                                       \
-    | (LAYOUT_WORD(member, LAYOUT_IS(member, (void *)0))                                           \
+    | (LAYOUT_IS(member, (void *)0) && LAYOUT_SIZE(member) == 8                                    \
            ? 0                                                                                     \
            : LAYOUT_BITS((LAYOUT_SIZE(member) + 7) / 8) << offsetof(record, member) / 8)
-#define LAYOUT_LINK(member) LAYOUT_POINTER(member) | LAYOUT_WORD(member, 1) << 64
 
 /* Turns `struct taint` into `intern_taint`. */
 #define LAYOUT_FUNCTION(type) LAYOUT_JOIN(intern_, LAYOUT_WITHOUT_##type)
