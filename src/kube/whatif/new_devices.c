@@ -37,7 +37,9 @@ static bool differs_on_every_device(struct kube *kube, const char *attribute)
     const struct cluster *cluster = kube->cluster;
     for (node_id node = 0; differs && node < cluster_slot_count(cluster); node++) {
         const struct node_def *def = cluster->nodes[node].def;
-        LIST(struct device_pool) own = def ? device_pools_of_node(kube, def->name) : NULL;
+        if (!def)
+            continue;
+        LIST(struct device_pool) own = device_pools_of_node(kube, def->name);
         size_t before = values.count;
         EACH (p, own) {
             EACH (i, own[p]->devices) {
