@@ -83,8 +83,9 @@ def asking(obj, *counts):
     return obj
 
 
-def in_gang(name, size, **spec):
+def in_gang(job, name, size, **spec):
     made = ours(name, "0", owner=("Job", "gang"), **spec)
+    made["metadata"]["ownerReferences"][0]["uid"] = job["metadata"]["uid"]
     made["metadata"]["annotations"] = {"scheduling.volcano.sh/group-min-member": str(size)}
     return made
 
@@ -103,12 +104,13 @@ class DevicesTest(DaemonCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.plane.start_controllers("resource-claim-controller", flags=[GATES])
+        # Only the garbage collector notices that a pod has gone before its status named its claim.
+        cls.plane.start_controllers("resource-claim-controller", "garbagecollector", flags=[GATES])
         cls.plane.patch(
             cls.plane.create(device_class(extendedResourceName=GPU)),
             spec={"config": [CLASS_CONFIG]},
         )
-        cls.plane.create(workload("Job", "gang"))
+        cls.job = cls.plane.create(workload("Job", "gang"))
         cls.plane.create(make("PriorityClass", "high", value=1000))
 
     def clear(self):
@@ -331,7 +333,7 @@ class DevicesTest(DaemonCase):
         self.add_node("n", gpus(2))
         self.plane.create_all([claim(name) for name in "abc"])
         daemon = self.start()
-        members = [self.plane.create(in_gang(name, 3, **sharing(name))) for name in "abc"]
+        members = [self.plane.create(in_gang(self.job, name, 3, **sharing(name))) for name in "abc"]
         for member in members:
             self.unscheduled_condition(member)
         self.assertEqual([c for c in self.plane.items("ResourceClaim") if results_of(c)], [])
@@ -453,8 +455,11 @@ class DevicesTest(DaemonCase):
         checker = self.prepare_burst(10 if self.seed else 5)
         proxy = self.unreliable_proxy()
         leader = self.start_leader(*QUICK_LEASE, through=proxy)
-        for fault in self.random.sample([signal.SIGKILL, signal.SIGSTOP], 2 if self.seed else 1):
-            standby = self.start(*QUICK_LEASE, through=proxy)
+        faults = self.random.sample([signal.SIGKILL, signal.SIGSTOP], 2 if self.seed else 1)
+        for fault in faults:
+            # The last leader has a long lease, which it keeps however slow the proxy is.
+            lease = ["--leader-elect-retry-period=250ms"] if fault == faults[-1] else QUICK_LEASE
+            standby = self.start(*lease, through=proxy)
             leader.wait_for("bound", self.random.randrange(1, 4))
             leader.process.send_signal(fault)
             standby.wait_for("leading")
@@ -464,19 +469,27 @@ class DevicesTest(DaemonCase):
             leader.kill()
             leader = standby
 
-        def is_settled():
+        def unsettled():
             pending = [p for p in self.plane.items("Pod") if "nodeName" not in p["spec"]]
             used = checker.usage(self.plane.items("ResourceClaim"))
             has_free = any(not used[key] for key in checker.devices if "gpu-" in key[1])
-            return (
-                all(condition_of(p).get("reason") == "Unschedulable" for p in pending)
-                and not (has_free and any("resourceClaims" not in p["spec"] for p in pending))
-                and not leader.metrics()["stowplan_assumed_pods"]
-                and not any(timer.is_alive() for timer in self.late)
-                and not checker.claims_for_nobody()
-            )
+            found = {
+                "not told why": [
+                    (p["metadata"]["name"], condition_of(p).get("message"))
+                    for p in pending
+                    if condition_of(p).get("reason") != "Unschedulable"
+                ],
+                "would fit": has_free and any("resourceClaims" not in p["spec"] for p in pending),
+                "assumed": leader.metrics()["stowplan_assumed_pods"],
+                "late writes": any(timer.is_alive() for timer in self.late),
+                "claims for nobody": checker.claims_for_nobody(),
+            }
+            return {key: value for key, value in found.items() if value}
 
-        wait_for("every claim to be used or free, and every pod that fits to be bound", is_settled)
+        try:
+            wait_for("the burst to settle", lambda: not unsettled(), 60, 1)
+        except TimeoutError:
+            self.fail(f"{unsettled()}; the log ends:\n{leader.text()[-3000:]}")
         self.assertEqual(checker.faults_in_history(), [])
         self.assertGreater(checker.allocations, len(self.pods) // 3)
 
