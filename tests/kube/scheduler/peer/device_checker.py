@@ -4,9 +4,12 @@ change, without using any of stowplan's code. The slices must not change meanwhi
 
 import collections
 import json
+import threading
+from contextlib import suppress
+from http.client import HTTPException
 
 import support  # noqa: F401 (puts the tools on the path)
-from control_plane import KINDS, wait_for
+from control_plane import wait_for
 
 
 def amount(text):
@@ -44,6 +47,9 @@ class DeviceChecker:
     def __init__(self, plane):
         self.plane = plane
         self.since = version_of(json.loads(plane.raw_list("Pod")))
+        self.events, self.is_done = {"Pod": [], "ResourceClaim": []}, False
+        for kind in self.events:
+            threading.Thread(target=self.record, args=(kind,), daemon=True).start()
         self.devices, self.limits = {}, {}
         for spec in (item["spec"] for item in plane.items("ResourceSlice")):
             pool = spec["pool"]["name"]
@@ -56,19 +62,20 @@ class DeviceChecker:
                 for name, capacity in device.get("capacity", {}).items():
                     self.limits[pool, device["name"], name] = amount(capacity["value"])
 
-    def history(self, kind):
-        """Returns every event since the start. It asks again if the watch ends too soon."""
-        path = "/{}/{}?watch=1&timeoutSeconds=1&resourceVersion=".format(*KINDS[kind])
-        newest = max(map(version_of, self.plane.items(kind)), default=0)
-        events = []
+    def record(self, kind):
+        with suppress(OSError, ValueError, HTTPException):  # the server stops
+            for event in self.plane.watch(kind):
+                if self.is_done:
+                    return
+                if version_of(event["object"]) > self.since:
+                    self.events[kind].append(event)
 
-        def read_on():
-            since = version_of(events[-1]["object"]) if events else self.since
-            events.extend(map(json.loads, self.plane.fetch("GET", f"{path}{since}").splitlines()))
-            return events and version_of(events[-1]["object"]) >= newest
-
-        wait_for(f"the history of {kind}", read_on)
-        return events
+    def history(self):
+        """Waits until the watches have caught up, and returns every event so far, in order."""
+        for kind, events in self.events.items():
+            newest = max(map(version_of, self.plane.items(kind)))
+            wait_for(kind, lambda: any(version_of(e["object"]) >= newest for e in events))
+        return sorted(sum(self.events.values(), []), key=lambda e: version_of(e["object"]))
 
     def usage(self, claims):
         used, active = collections.Counter(), set()
@@ -100,8 +107,7 @@ class DeviceChecker:
 
     def faults_in_history(self):
         """Returns what was wrong at any time, and counts the allocations in `allocations`."""
-        events = self.history("ResourceClaim") + self.history("Pod")
-        events.sort(key=lambda event: version_of(event["object"]))
+        events, self.is_done = self.history(), True
         pods, claims, faults, self.allocations = {}, {}, set(), 0
         for event in events:
             obj = event["object"]
