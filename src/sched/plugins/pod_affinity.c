@@ -53,17 +53,25 @@ static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) t
     if (!required)
         return;
     required->may_be_first = selector_matches(all, p->labels);
+    const struct affinity_term *narrowest = NULL;
+    size_t most_domains = 0;
     EACH (i, terms) {
         if (terms[i]->kind != TERM_REQUIRED_AFFINITY)
             continue;
         struct counter_def def = {.selector = all, .topology = terms[i]->topology};
-        reads_counter(p, required->counters[required->count++] = prepare_counter(p, def));
+        const struct counter *counter = prepare_counter(p, def);
+        reads_counter(p, required->counters[required->count++] = counter);
+        if (counter && counter->topology->domains.count > most_domains) {
+            most_domains = counter->topology->domains.count;
+            narrowest = terms[i];
+        }
     }
     add_filter(p, (struct filter){.test = filter_nodes,
                                   .limit_copies = limit_copies,
                                   .state = required,
                                   .reason = REASON_AFFINITY,
                                   .counter = count == 1 ? required->counters[0] : NULL,
+                                  .gathers_by = required->may_be_first ? narrowest : NULL,
                                   .relative = true});
 }
 

@@ -27,19 +27,23 @@ struct attempt {
     size_t fitted;            /* after a failure, the most members that had found room */
     /* After a success, for a job with an emulation: */
     bool was_reordered; /* the members did not fit in the emulated scheduler's order */
+    bool was_gathered;  /* they did not fit in the domain that the first of them chose */
     unsigned voters;    /* the set of enum voter that decided on the victims */
 
     /* Working state: */
     enum attempt_mode mode;
-    bool is_single_pass; /* each member is tried once, in order, whatever its role */
-    uint64_t serial;     /* new for each try; see struct victim_strategy */
+    const struct job_topology *topology; /* the job's, or one that its affinity implies */
+    bool is_single_pass;  /* each member is tried once, in order, whatever its role */
+    bool are_independent; /* see reprieve.c */
+    uint64_t serial;      /* new for each try; see struct victim_strategy */
     struct preemptor preemptor;
     struct decision decision;
     VEC(struct victim) candidates; /* for eviction from a queue that is at its limit */
 };
 
-/* Sets the attempt's members: the given task or, if the job is a gang that is forming, all of its
- * pending tasks and placeholders. It sets the obstacle if there is no point in trying. */
+/* Sets the attempt's members: the given task or, if the job is a gang that is forming or has
+ * domains to choose, all of its pending tasks and placeholders. It sets the obstacle if there is no
+ * point in trying. */
 stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task);
 /* Binds the members and unbinds their victims, or else changes nothing and sets the obstacle. */
 stow_status attempt_run(struct attempt *a, enum attempt_mode mode);
@@ -47,8 +51,5 @@ stow_status attempt_run(struct attempt *a, enum attempt_mode mode);
  * stay bound, so call it inside a transaction. */
 stow_status attempt_run_partial(struct attempt *a);
 void attempt_free(struct attempt *a);
-
-/* Sets `*out` if two pending tasks look the same to every plugin, and neither holds a node. */
-stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, bool *out);
 
 #endif

@@ -124,7 +124,8 @@ static stow_status look_ahead(struct attempt *a, struct endings *endings, int64_
         if (has_enough_in_total(a))
             TRY(attempt_run(a, ATTEMPT_WITHOUT_EVICTING));
     }
-    return a->placed.count > 1 ? shift_members(a, &endings->ended) : STOW_OK;
+    return a->placed.count > 1 && !a->job->def.topology ? shift_members(a, &endings->ended)
+                                                        : STOW_OK;
 }
 
 stow_status backfill_book(struct attempt *a, bool *booked)

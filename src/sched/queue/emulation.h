@@ -45,6 +45,10 @@ struct emulation {
     bool divides_total;
     /* Even in a queue with no limit, the jobs' minimums may not exceed the cluster's capacity. */
     bool admits_up_to_total;
+    /* A part that has not started takes only a domain whose free amounts add up to the requests of
+     * all its pending members, and for a whole job also to its `minimum`. */
+    bool checks_domain_totals;
+    bool topology_stops_preemption; /* a job with a topology evicts only to reclaim */
 
     /* Both hooks are optional. */
     /* Called before a plan for each pending task or gang, to make the holds that the emulated

@@ -46,21 +46,19 @@ struct job_topology {
     const struct subgroup *whole;
     const struct amount *weights; /* of the resources, for CHOOSE_MOST_USED */
     int64_t choice, fill;
-    /* As in Volcano, a part that has not started takes only a domain whose free amounts add up to
-     * the requests of all its pending members, and for the whole job also to its `minimum`. */
-    int64_t checks_totals;
 };
-ATOM_LAYOUT(struct job_topology, LINKS(layout, whole, weights),
-            NUMBERS(choice, fill, checks_totals));
+ATOM_LAYOUT(struct job_topology, LINKS(layout, whole, weights), NUMBERS(choice, fill));
 
 /* Why no domain took a job, or one of its parts. */
 struct domain_shortage {
     const struct subgroup *subgroup; /* NULL if the topology was not the obstacle */
     task_id member;                  /* a member of the part */
-    bool is_pinned;                  /* bound members left no other choice */
-    /* The allowed domain that came closest, or ROOT_DOMAIN if none is allowed. */
-    uint32_t domain;
-    uint32_t room, need; /* in members */
+    bool is_pinned;                  /* the part has bound members */
+    bool is_allowed;                 /* some domain is allowed for it at all */
+    uint32_t domain;                 /* the allowed domain that came closest */
+    /* In members, counting those that are bound. `room` reaches `need` only if an emulation has
+     * ruled the domain out by its totals. */
+    uint32_t room, need;
 };
 
 #endif

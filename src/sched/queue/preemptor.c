@@ -427,6 +427,8 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
         (stays_in_queue ? queue->lowest_priority : cluster->lowest_priority) < spec->priority;
     p->by_share = may_use_fairness && policy->preempts_by_share &&
                   queue->running > (job->placed_or_holding > 0);
+    if (job->def.topology && job_emulation(job) && job_emulation(job)->topology_stops_preemption)
+        p->by_priority = p->by_share = false;
     p->reclaim_depths = may_use_fairness && policy->reclaims ? find_reclaim_depths(job, spec) : 0;
     p->dominant = dominant_resource(cluster, spec->requests);
     *may_succeed = p->by_priority || p->by_share || p->reclaim_depths;

@@ -23,6 +23,22 @@ static stow_status still_fits(struct cluster *cluster, const struct move *member
     return status == STOW_OK ? cache_status(cluster) : status;
 }
 
+/* Sets `are_independent` if the members have one spec and no grants, and if a victim can affect
+ * only those on its own node. */
+static stow_status find_independence(struct attempt *a)
+{
+    struct cluster *cluster = a->tree->cluster;
+    a->are_independent = true;
+    for (size_t i = 0; a->are_independent && i < a->placed.count; i++) {
+        struct task_class *class;
+        TRY(task_class_of(cluster, a->placed.at[i].task, &class));
+        a->are_independent = class->spec == task_spec(cluster, a->placed.at[0].task) &&
+                             !class->has_relative_filter && !class->reads_everything &&
+                             !a->placed.at[i].grants;
+    }
+    return STOW_OK;
+}
+
 static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
 {
     struct cluster *cluster = a->tree->cluster;
@@ -31,6 +47,8 @@ static stow_status check_members(struct attempt *a, node_id changed, bool *fit)
     for (size_t i = 0; *fit && i < a->placed.count; i++) {
         const struct move *member = &a->placed.at[i];
         struct obstacle obstacle;
+        if (a->are_independent && i && member->node != changed)
+            continue;
         TRY(still_fits(cluster, member, changed, fit));
         if (task_spec(cluster, member->task) != checked)
             *fit &= !limits_block_task(a->tree, member->task, COUNT_AS_PLACED, &obstacle);
@@ -68,7 +86,7 @@ static stow_status put_back(struct attempt *a, const struct move *victim)
 {
     struct cluster *cluster = a->tree->cluster;
     bool fit = false;
-    if (has_rival_grant(a, victim))
+    if (!a->are_independent && has_rival_grant(a, victim))
         return STOW_OK;
     struct transaction transaction = transaction_begin(cluster);
     stow_status status = task_bind(cluster, victim->task, victim->node, victim->grants);
@@ -109,6 +127,7 @@ static stow_status put_back_gang(struct attempt *a, const struct job *gang)
 stow_status reprieve_needless_victims(struct attempt *a)
 {
     const struct cluster *cluster = a->tree->cluster;
+    TRY(find_independence(a));
     for (size_t i = a->evicted.count; i--;) {
         const struct move *victim = &a->evicted.at[i];
         if (victim->was_tried_for_reprieve || victim->reason == EVICT_ALREADY_TERMINATING)

@@ -6,6 +6,7 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/backfill.h"
+#include "sched/queue/member.h"
 #include "sched/queue/order.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"

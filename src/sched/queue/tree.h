@@ -33,7 +33,7 @@
  *   round             which job is next
  *   scheduling_cycle  one job's admission, attempt, and success or failure
  *   attempt, move     placing one task or one gang
- *   domain_search     choosing domains for a job with a topology
+ *   domain_search     choosing domains for a job, with parts, domain_room and backtrack
  *   member            placing one member of an attempt
  *   preemptor         which tasks may be evicted
  *   tiers             which of those tasks Volcano's plugins would evict
@@ -467,7 +467,7 @@ static inline wide usage_staying(const struct resource_usage *usage)
 /* Returns whether the job is configured as a gang. Unlike job_is_gang(), this ignores timeouts. */
 static inline bool job_def_is_gang(const struct job_def *def)
 {
-    return def->min_members > 1 || def->has_placeholders || def->is_evicted_whole;
+    return def->min_members > 1 || def->has_placeholders || def->is_evicted_whole || def->topology;
 }
 
 /* Returns whether some of the job's members may not run without others. */
@@ -481,6 +481,7 @@ static inline bool role_is_below_minimum(const struct role *role)
     return role->staying + role->finished < role->min_members;
 }
 
+bool job_has_role_below_minimum(const struct job *job);
 /* Returns whether the job, or one of its roles, has fewer members than its minimum. */
 bool job_is_below_minimum(const struct job *job);
 

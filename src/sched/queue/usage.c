@@ -207,12 +207,17 @@ double entity_dominant_share(const struct queue_tree *tree, const struct sched_e
     return most;
 }
 
-bool job_is_below_minimum(const struct job *job)
+bool job_has_role_below_minimum(const struct job *job)
 {
     EACH_IN (i, &job->roles)
         if (role_is_below_minimum(job->roles.at[i]))
             return true;
-    return job->staying + job->finished < job->def.min_members;
+    return false;
+}
+
+bool job_is_below_minimum(const struct job *job)
+{
+    return job->staying + job->finished < job->def.min_members || job_has_role_below_minimum(job);
 }
 
 double job_share_with(const struct job *job, const struct amount *requests)

@@ -1,0 +1,328 @@
+/* One pass over the nodes gives each domain's room, so that only promising domains get a trial. */
+#include "sched/queue/domain_room.h"
+
+#include "base/core/error.h"
+#include "base/core/mix.h"
+#include "sched/queue/emulation.h"
+
+enum {
+    MAX_COUNTED_SIZES = 8, /* members of further sizes are taken to fit anywhere */
+    MAX_ROOM_OF_NODE = 1 << 20,
+};
+
+static struct cluster *cluster_of(const struct domain_room *r)
+{
+    return r->parts->attempt->tree->cluster;
+}
+
+static const struct tree_domain *domain_at(const struct domain_room *r, uint32_t domain)
+{
+    return &r->parts->domains->domains.at[domain];
+}
+
+static struct domain_count *count_of(const struct domain_room *r, uint32_t domain)
+{
+    return &r->counts.at[domain - r->top];
+}
+
+static bool add_member(struct domain_room *r, task_id task)
+{
+    const struct spec *spec = task_spec(cluster_of(r), task);
+    EACH_OF (struct member_size, size, r->sizes.at, r->sizes.count) {
+        const struct spec *known = task_spec(cluster_of(r), size->task);
+        if (known->requests != spec->requests || known->profile != spec->profile)
+            continue;
+        size->count++;
+        size->has_one_spec &= known == spec;
+        return true;
+    }
+    return vec_push(&r->sizes, (struct member_size){task, 1, true});
+}
+
+static stow_status add_members(struct domain_room *r, uint32_t part)
+{
+    EACH_OWN_MEMBER (member, r->parts, part) {
+        task_id task = r->parts->attempt->members.at[member].task;
+        if (task_at(cluster_of(r), task)->node == NO_NODE && !add_member(r, task))
+            return STOW_ENOMEM;
+    }
+    EACH_CHILD_PART (child, r->parts, part)
+        TRY(add_members(r, child));
+    return STOW_OK;
+}
+
+static int commonest_first(const void *left, const void *right)
+{
+    const struct member_size *a = left, *b = right;
+    return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->task, b->task);
+}
+
+/* Adds the room of some nodes to the entries of their lowest domains. */
+static void count_block(const struct domain_room *r, const struct task_class *class,
+                        const struct member_size *size, const struct node_block *block,
+                        bool as_if_empty, int64_t *rooms)
+{
+    uint64_t lanes = bits_first(block->lanes);
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (lanes && (f->is_static ? size->has_one_spec : f->is_request && !as_if_empty))
+            lanes = f->test(f, block, lanes);
+    int64_t copies[BLOCK_NODES];
+    EACH_BIT (lane, lanes)
+        copies[lane] = MAX_ROOM_OF_NODE;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        const struct resource *resource = f->subject;
+        EACH_BIT (lane, f->is_request ? lanes : 0) {
+            node_id node = block->listed[lane];
+            int64_t left = resource->capacity[node] - (as_if_empty ? 0 : resource->used[node]);
+            if ((wide)copies[lane] * f->amount > left)
+                copies[lane] = left / f->amount;
+        }
+    }
+    EACH_BIT (lane, lanes)
+        rooms[r->parts->domains->domain_of.at[block->listed[lane]] - r->top] += copies[lane];
+}
+
+/* Writes each domain's room for members of one size. */
+static stow_status count_size(const struct domain_room *r, const struct member_size *size,
+                              bool as_if_empty, int64_t *rooms)
+{
+    const struct tree_domain *top = domain_at(r, r->top);
+    struct task_class *class;
+    memset(rooms, 0, r->counts.count * sizeof *rooms);
+    if (top->first_node == top->node_end)
+        return STOW_OK;
+    TRY(task_class_of(cluster_of(r), size->task, &class));
+    for (uint32_t at = top->first_node; at < top->node_end; at += BLOCK_NODES) {
+        struct node_block block = {cluster_of(r), &r->parts->domains->nodes.at[at], 0,
+                                   (size_t)wide_min(top->node_end - at, BLOCK_NODES)};
+        count_block(r, class, size, &block, as_if_empty, rooms);
+    }
+    for (uint32_t domain = top->end; --domain > r->top;)
+        rooms[domain_at(r, domain)->parent - r->top] += rooms[domain - r->top];
+    return cache_status(cluster_of(r));
+}
+
+static stow_status count_sizes(struct domain_room *r, int64_t *rooms)
+{
+    EACH_IN (s, &r->sizes) {
+        const struct member_size *size = &r->sizes.at[s];
+        if (!s) {
+            TRY(count_size(r, size, false, rooms));
+            EACH_IN (i, &r->counts)
+                r->counts.at[i] = (struct domain_count){rooms[i]};
+        }
+        if (s < MAX_COUNTED_SIZES && (s || r->evicts))
+            TRY(count_size(r, size, r->evicts, rooms));
+        EACH_IN (i, &r->counts)
+            r->counts.at[i].fits +=
+                s < MAX_COUNTED_SIZES && rooms[i] < size->count ? (uint32_t)rooms[i] : size->count;
+    }
+    return STOW_OK;
+}
+
+static stow_status count_all(struct domain_room *r)
+{
+    size_t count = domain_at(r, r->top)->end - r->top;
+    TRY(add_members(r, r->part));
+    vec_sort(&r->sizes, commonest_first);
+    int64_t *rooms = vec_reserve(&r->counts, count) ? malloc(count * sizeof *rooms) : NULL;
+    if (!rooms)
+        return STOW_ENOMEM;
+    r->counts.count = count;
+    stow_status status = count_sizes(r, rooms);
+    free(rooms);
+    return status;
+}
+
+/* One resource in one domain. */
+struct domain_total {
+    wide capacity, used, idle, requested;
+};
+
+static struct domain_total total_of(const struct domain_room *r, uint32_t domain, int64_t number)
+{
+    const struct resource *resource = cluster_of(r)->resources.at[number];
+    struct domain_total total = {0};
+    for (uint32_t at = domain_at(r, domain)->first_node; at < domain_at(r, domain)->node_end;
+         at++) {
+        node_id node = r->parts->domains->nodes.at[at];
+        total.capacity += resource->capacity[node];
+        total.used += resource->used[node];
+        total.idle += wide_max(resource->capacity[node] - resource->used[node], 0);
+    }
+    EACH_OF (const struct member_size, size, r->sizes.at, r->sizes.count)
+        total.requested += (wide)size->count *
+                           amounts_value(task_spec(cluster_of(r), size->task)->requests, number);
+    return total;
+}
+
+/* As in Volcano's getSubJobHyperNodeBinPackingScore(). */
+static double used_fraction(const struct domain_room *r, uint32_t domain)
+{
+    const struct amount *weights = r->parts->attempt->topology->weights;
+    double sum = 0, weight = 0;
+    EACH_AMOUNT (i, weights) {
+        struct domain_total total = total_of(r, domain, weights[i].resource);
+        if (!total.requested)
+            continue;
+        if (total.used + total.requested > total.capacity)
+            return 0;
+        sum += (double)weights[i].value * wide_to_double(total.used + total.requested) /
+               wide_to_double(total.capacity);
+        weight += (double)weights[i].value;
+    }
+    return weight > 0 ? sum / weight : 0;
+}
+
+/* As in Volcano's isEligibleHyperNode(). */
+static bool has_enough_in_total(const struct domain_room *r, uint32_t domain)
+{
+    const struct job *job = r->parts->attempt->job;
+    const struct part *part = &r->parts->all.at[r->part];
+    if (!job_emulation(job) || !job_emulation(job)->checks_domain_totals || r->evicts ||
+        part->bound || !part->subgroup->last_tier || !job->def.topology)
+        return true;
+    EACH_IN (i, &job->entity.usages) {
+        int64_t resource = job->entity.usages.at[i].resource;
+        struct domain_total total = total_of(r, domain, resource);
+        if ((!part->subgroup->subgroups && total.idle < total.requested) ||
+            (r->part == WHOLE_JOB && total.idle < amounts_value(job->def.minimum, resource)))
+            return false;
+    }
+    return true;
+}
+
+static int by_keys(const void *left, const void *right)
+{
+    const struct domain_candidate *a = left, *b = right;
+    for (size_t i = 0; i < COUNT_OF(a->keys); i++)
+        if (a->keys[i] != b->keys[i])
+            return ORDER(a->keys[i], b->keys[i]);
+    return ORDER(a->domain, b->domain);
+}
+
+/* `widest` is the widest allowed domain around this one, which members beyond the minimum can
+ * spread to. `held` is the domain of a node that a member holds. */
+static struct domain_candidate rank(const struct domain_room *r, uint32_t domain, uint32_t widest,
+                                    uint32_t held)
+{
+    const struct domain_count *count = count_of(r, domain);
+    double tier = (double)domain_at(r, domain)->tier;
+    double is_new = held == UNPINNED || !domain_contains(r->parts->domains, domain, held);
+    uint64_t seed = cluster_of(r)->perturbation.tie_seed;
+    double tie = seed ? mix_as_fraction(mix(seed, domain)) : 0;
+    if (r->evicts)
+        return (struct domain_candidate){domain, {is_new, -(double)count->room, tie}};
+    if (r->parts->attempt->topology->choice == CHOOSE_MOST_USED)
+        return (struct domain_candidate){domain, {tier, is_new, -used_fraction(r, domain), tie}};
+    uint32_t parent = domain == r->top ? domain : domain_at(r, domain)->parent;
+    return (struct domain_candidate){domain,
+                                     {-(double)count_of(r, widest)->fits, tier, is_new,
+                                      -(double)count->fits, (double)count->room,
+                                      (double)count_of(r, parent)->room, tie}};
+}
+
+static int64_t last_tier_of(const struct domain_room *r)
+{
+    int64_t last = r->parts->all.at[r->part].subgroup->last_tier;
+    return last ? last : ROOT_TIER;
+}
+
+/* Narrows `top` to the widest allowed domain around the bound members. Returns false if they are
+ * in no allowed domain. */
+static bool follow_pin(struct domain_room *r)
+{
+    uint32_t pin = r->parts->all.at[r->part].pin;
+    if (pin == UNPINNED)
+        return true;
+    if (domain_at(r, pin)->tier > last_tier_of(r))
+        return false;
+    while (pin != r->top && domain_at(r, domain_at(r, pin)->parent)->tier <= last_tier_of(r))
+        pin = domain_at(r, pin)->parent;
+    r->top = pin;
+    return true;
+}
+
+stow_status domain_room_find_candidates(struct domain_room *r)
+{
+    const struct domain_tree *tree = r->parts->domains;
+    const struct part *part = &r->parts->all.at[r->part];
+    r->roomiest = UNPINNED;
+    if (!follow_pin(r))
+        return STOW_OK;
+    TRY(count_all(r));
+    node_id node = task_at(cluster_of(r), part_first_pending(r->parts, r->part))->held_node;
+    uint32_t held = node == NO_NODE ? UNPINNED : tree->domain_of.at[node];
+    uint32_t need = part_need(r->parts, r->part), widest = UNPINNED;
+    for (uint32_t domain = r->top; domain < domain_at(r, r->top)->end; domain++) {
+        int64_t tier = domain_at(r, domain)->tier;
+        uint32_t fits = count_of(r, domain)->fits;
+        if (tier > last_tier_of(r) ||
+            (part->pin != UNPINNED && !domain_contains(tree, domain, part->pin)))
+            continue;
+        if (widest == UNPINNED || !domain_contains(tree, widest, domain))
+            widest = domain;
+        else if (r->evicts || !part->subgroup->last_tier || tier < part->subgroup->first_tier)
+            continue;
+        if (r->roomiest == UNPINNED || fits > count_of(r, r->roomiest)->fits)
+            r->roomiest = domain;
+        if (fits && fits >= need && has_enough_in_total(r, domain) &&
+            !vec_push(&r->candidates, rank(r, domain, widest, held)))
+            return STOW_ENOMEM;
+    }
+    vec_sort(&r->candidates, by_keys);
+    return STOW_OK;
+}
+
+struct child_room {
+    int64_t room;
+    uint32_t domain;
+};
+
+static int roomiest_first(const void *left, const void *right)
+{
+    const struct child_room *a = left, *b = right;
+    return a->room != b->room ? ORDER(b->room, a->room) : ORDER(a->domain, b->domain);
+}
+
+/* Takes children, which are sorted roomiest first, until they have room for `*count` members. */
+static stow_status fill_children(const struct domain_room *r, const struct child_room *children,
+                                 size_t child_count, int64_t *count, struct node_ranges *out)
+{
+    bool fullest_first = r->parts->attempt->topology->fill == FILL_FULLEST_FIRST;
+    for (size_t i = 0; i<child_count && * count> 0; i++) {
+        size_t at = fullest_first ? child_count - 1 - i : i;
+        for (size_t next = at + 1;
+             !fullest_first && next < child_count && children[next].room >= *count; next++)
+            at = children[next].room < children[at].room ? next : at;
+        TRY(domain_room_plan_fill(r, children[at].domain, *count, out));
+        *count -= children[at].room;
+    }
+    return STOW_OK;
+}
+
+stow_status domain_room_plan_fill(const struct domain_room *r, uint32_t domain, int64_t count,
+                                  struct node_ranges *out)
+{
+    VEC(struct child_room) children = {0};
+    stow_status status = STOW_OK;
+    if (r->parts->attempt->topology->fill == FILL_BY_NODE_SCORE)
+        return STOW_OK;
+    EACH_CHILD_DOMAIN (child, r->parts->domains, domain)
+        if (count_of(r, child)->room &&
+            !vec_push(&children, (struct child_room){count_of(r, child)->room, child}))
+            status = STOW_ENOMEM;
+    vec_sort(&children, roomiest_first);
+    if (status == STOW_OK)
+        status = fill_children(r, children.at, children.count, &count, out);
+    vec_free(&children);
+    struct node_range own = {domain_at(r, domain)->first_node, domain_at(r, domain)->own_end};
+    return count <= 0 || own.first == own.end || vec_push(out, own) ? status : STOW_ENOMEM;
+}
+
+void domain_room_free(struct domain_room *r)
+{
+    vec_free(&r->sizes);
+    vec_free(&r->counts);
+    vec_free(&r->candidates);
+}

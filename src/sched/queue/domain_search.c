@@ -1,0 +1,423 @@
+/* The search recurses through the parts. Each trial of a domain is a transaction. */
+#include "sched/queue/domain_search.h"
+
+#include "base/core/error.h"
+#include "sched/queue/backtrack.h"
+#include "sched/queue/domain_room.h"
+#include "sched/queue/emulation.h"
+#include "sched/queue/member.h"
+
+struct domain_search {
+    struct attempt *attempt;
+    struct parts parts;
+    uint64_t *domain_nodes, *range_nodes; /* node sets */
+    uint32_t steps_left;                  /* for backtracking */
+    bool is_mixed;
+    bool explains;
+    struct obstacle limit; /* the last limit of a queue that stopped a member */
+};
+
+/* What evicting in a domain costs. The entries are compared in order. */
+struct domain_cost {
+    int64_t broken_budgets, top_protection, top_priority, priority_sum, start;
+};
+
+static stow_status place_part(struct domain_search *s, uint32_t part, uint32_t within,
+                              bool *placed);
+
+static const uint64_t *as_set(const struct domain_search *s, struct node_range range, uint64_t *set)
+{
+    const struct cluster *cluster = s->attempt->tree->cluster;
+    if (range.end - range.first == cluster->node_count)
+        return NULL;
+    memset(set, 0, cluster->block_count * sizeof *set);
+    for (uint32_t at = range.first; at < range.end; at++)
+        bits_add(set, s->parts.domains->nodes.at[at]);
+    return set;
+}
+
+/* One part being placed in one domain. */
+struct filling {
+    const struct domain_room *room;
+    uint32_t part, domain;
+    size_t placed_before;
+    bool is_for_roles; /* only the roles that are below their minimums get members */
+    /* The rest is for the part's own members. */
+    struct node_ranges ranges;
+    size_t range;
+    const uint64_t *domain_nodes, *range_nodes;
+};
+
+static bool is_done(const struct domain_search *s, const struct filling *f)
+{
+    return s->attempt->placed.count > f->placed_before && !part_need(&s->parts, f->part);
+}
+
+static bool is_wanted(const struct domain_search *s, const struct filling *f, task_id task)
+{
+    const struct task *member = task_at(s->attempt->tree->cluster, task);
+    return member->node == NO_NODE &&
+           (!f->is_for_roles || role_is_below_minimum(task_role(member)));
+}
+
+static void go_to_range(struct domain_search *s, struct filling *f, size_t range)
+{
+    f->range = range;
+    if (range < f->ranges.count)
+        f->range_nodes = as_set(s, f->ranges.at[range], s->range_nodes);
+}
+
+/* Tries the planned ranges in turn, and then the whole domain, where alone it may evict. A member
+ * that holds a node in the domain skips the ranges, so that it gets that node. */
+static stow_status place_member(struct domain_search *s, struct filling *f, task_id task,
+                                bool *placed)
+{
+    struct attempt *a = s->attempt;
+    enum attempt_mode mode = a->mode;
+    node_id held = task_at(a->tree->cluster, task)->held_node;
+    bool skips = held != NO_NODE && (!f->domain_nodes || bits_has(f->domain_nodes, held));
+    *placed = false;
+    while (!*placed && !skips && f->range < f->ranges.count) {
+        a->mode = ATTEMPT_WITHOUT_EVICTING;
+        stow_status status = member_place(a, task, f->range_nodes, placed);
+        a->mode = mode;
+        TRY(status);
+        skips = !*placed && a->obstacle.kind == OBSTACLE_LIMIT;
+        if (!*placed && !skips)
+            go_to_range(s, f, f->range + 1);
+    }
+    if (!*placed)
+        TRY(member_place(a, task, f->domain_nodes, placed));
+    if (!*placed && a->obstacle.kind == OBSTACLE_LIMIT)
+        s->limit = a->obstacle;
+    return STOW_OK;
+}
+
+static stow_status place_own_members(struct domain_search *s, struct filling *f)
+{
+    struct attempt *a = s->attempt;
+    struct cluster *cluster = a->tree->cluster;
+    const struct tree_domain *domain = &s->parts.domains->domains.at[f->domain];
+    const struct amount *requests = NULL;
+    task_id failed = NO_TASK; /* the last member to fail, if none has been placed since */
+    f->domain_nodes =
+        as_set(s, (struct node_range){domain->first_node, domain->node_end}, s->domain_nodes);
+    go_to_range(s, f, 0);
+    EACH_OWN_MEMBER (member, &s->parts, f->part) {
+        task_id task = a->members.at[member].task;
+        bool would_fail = false, placed;
+        if (!is_wanted(s, f, task))
+            continue;
+        if (failed != NO_TASK)
+            TRY(tasks_schedule_alike(cluster, failed, task, &would_fail));
+        if (would_fail)
+            continue;
+        if (f->range && task_spec(cluster, task)->requests != requests)
+            go_to_range(s, f, 0);
+        requests = task_spec(cluster, task)->requests;
+        TRY(place_member(s, f, task, &placed));
+        failed = placed ? NO_TASK : task;
+        if (placed)
+            TRY(parts_note_placed(&s->parts, member));
+        if (placed && is_done(s, f))
+            break;
+    }
+    return STOW_OK;
+}
+
+static bool is_explained(const struct domain_search *s)
+{
+    return s->explains && s->attempt->obstacle.shortage.subgroup;
+}
+
+/* Places the missing parts of one subgroup, and sets `*placed` if there are enough. */
+static stow_status place_needed_parts(struct domain_search *s, const struct filling *f,
+                                      const struct subgroup *subgroup, bool *placed)
+{
+    int64_t missing = part_missing_parts(&s->parts, f->part, subgroup), spare = -missing;
+    EACH_CHILD_PART (child, &s->parts, f->part)
+        spare += s->parts.all.at[child].subgroup == subgroup && part_need(&s->parts, child);
+    EACH_CHILD_PART (child, &s->parts, f->part) {
+        if (!missing || spare < 0 || is_explained(s))
+            break;
+        if (s->parts.all.at[child].subgroup != subgroup || !part_need(&s->parts, child))
+            continue;
+        TRY(place_part(s, child, f->domain, placed));
+        missing -= *placed;
+        spare -= !*placed;
+    }
+    *placed = !missing;
+    return STOW_OK;
+}
+
+/* Places the part's own members, and then more in each of its children, until it has enough. */
+static stow_status place_pass(struct domain_search *s, struct filling *f)
+{
+    const struct attempt *a = s->attempt;
+    f->is_for_roles = f->part == WHOLE_JOB && !a->is_single_pass && job_is_forming(a->job) &&
+                      job_has_role_below_minimum(a->job);
+    if (s->parts.all.at[f->part].first_member != NONE_LISTED)
+        TRY(place_own_members(s, f));
+    EACH_CHILD_PART (child, &s->parts, f->part) {
+        bool placed;
+        if (is_done(s, f) || is_explained(s))
+            break;
+        if (s->parts.all.at[child].pending && is_wanted(s, f, part_first_pending(&s->parts, child)))
+            TRY(place_part(s, child, f->domain, &placed));
+    }
+    return STOW_OK;
+}
+
+/* Brings the part to its minimum inside the domain, with at least one new member. After a failure,
+ * the members that did fit stay bound. */
+static stow_status fill_domain(struct domain_search *s, const struct domain_room *room,
+                               uint32_t domain, bool *placed)
+{
+    const struct attempt *a = s->attempt;
+    const struct part *part = &s->parts.all.at[room->part];
+    struct filling f = {room, room->part, domain, a->placed.count};
+    *placed = true;
+    for (size_t i = 0; *placed && i < list_count(part->subgroup->subgroups); i++)
+        TRY(place_needed_parts(s, &f, part->subgroup->subgroups[i], placed));
+    if (!*placed)
+        return STOW_OK;
+    stow_status status = part->first_member == NONE_LISTED
+                             ? STOW_OK
+                             : domain_room_plan_fill(room, domain, part->pending, &f.ranges);
+    for (size_t before = SIZE_MAX;
+         status == STOW_OK && before != a->placed.count && !is_done(s, &f) && !is_explained(s);) {
+        before = a->placed.count;
+        status = place_pass(s, &f);
+        if (a->is_single_pass && part->first_child == NONE_LISTED)
+            break;
+    }
+    vec_free(&f.ranges);
+    *placed = is_done(s, &f);
+    return status;
+}
+
+/* Orders domains as preemptor.c orders nodes. Waiting prefers the fewest and the oldest tasks. */
+static struct domain_cost cost_of_victims(const struct attempt *a, size_t first)
+{
+    const struct cluster *cluster = a->tree->cluster;
+    struct domain_cost cost = {.top_priority = INT64_MIN, .start = INT64_MIN};
+    for (size_t i = first; i < a->evicted.count; i++) {
+        const struct move *victim = &a->evicted.at[i];
+        const struct task *task = task_at(cluster, victim->task);
+        if (task->terminating)
+            continue;
+        if (victim->reason == EVICT_ONLY_WAITING) {
+            cost.priority_sum++;
+            cost.start = (int64_t)wide_max(cost.start, task->started);
+            continue;
+        }
+        EACH (b, task->group->budgets)
+            cost.broken_budgets += budget_left(cluster, task->group->budgets[b]) < 0;
+        cost.top_protection =
+            (int64_t)wide_max(cost.top_protection, 1 + (victim->reason != EVICT_TO_RECLAIM) +
+                                                       (task->traits & TRAIT_EVICT_LAST ? 2 : 0));
+        cost.top_priority = (int64_t)wide_max(cost.top_priority, task->group->spec->priority);
+        cost.priority_sum += task->group->spec->priority + (INT64_C(1) << 31) + 1;
+        cost.start = (int64_t)wide_max(cost.start, ~task->started);
+    }
+    return cost;
+}
+
+static bool is_cheaper(const struct domain_cost *a, const struct domain_cost *b)
+{
+    return a->broken_budgets != b->broken_budgets   ? a->broken_budgets < b->broken_budgets
+           : a->top_protection != b->top_protection ? a->top_protection < b->top_protection
+           : a->top_priority != b->top_priority     ? a->top_priority < b->top_priority
+           : a->priority_sum != b->priority_sum     ? a->priority_sum < b->priority_sum
+                                                    : a->start < b->start;
+}
+
+/* Places the part in the domain, or changes nothing. With `cost`, it only finds what that would
+ * cost. */
+static stow_status try_domain(struct domain_search *s, const struct domain_room *room,
+                              uint32_t domain, struct domain_cost *cost, bool *placed)
+{
+    struct attempt *a = s->attempt;
+    struct parts_mark mark = parts_begin(&s->parts);
+    if (room->part == WHOLE_JOB)
+        a->serial = ++a->tree->serial;
+    stow_status status = fill_domain(s, room, domain, placed);
+    if (status == STOW_OK && *placed && room->part == WHOLE_JOB)
+        status = members_settle_victims(a, placed);
+    if (room->evicts && a->evicted.count == mark.evicted && job_emulation(a->job))
+        *placed = false; /* the emulation has ruled this domain out */
+    if (status == STOW_OK && *placed && !cost) {
+        transaction_commit(a->tree->cluster);
+        return STOW_OK;
+    }
+    if (cost)
+        *cost = cost_of_victims(a, mark.evicted);
+    a->fitted = a->placed.count > a->fitted ? a->placed.count : a->fitted;
+    parts_roll_back(&s->parts, mark);
+    return status;
+}
+
+static stow_status take_first_with_room(struct domain_search *s, struct domain_room *room,
+                                        bool *placed)
+{
+    TRY(domain_room_find_candidates(room));
+    for (size_t i = 0; !*placed && i < room->candidates.count; i++) {
+        uint32_t domain = room->candidates.at[i].domain;
+        TRY(try_domain(s, room, domain, NULL, placed));
+        if (!*placed && s->steps_left && room->part == WHOLE_JOB)
+            TRY(backtrack_in_domain(&s->parts, domain, &s->steps_left, placed));
+        if (s->limit.kind && !s->is_mixed) /* it would stop the same members in every domain */
+            break;
+    }
+    return STOW_OK;
+}
+
+static stow_status take_cheapest(struct domain_search *s, struct domain_room *room, bool *placed)
+{
+    TRY(domain_room_find_candidates(room));
+    struct domain_cost least = {0}, cost;
+    uint32_t best = room->candidates.count == 1 ? room->candidates.at[0].domain : UNPINNED;
+    for (size_t i = 0; room->candidates.count > 1 && i < room->candidates.count; i++) {
+        bool works;
+        TRY(try_domain(s, room, room->candidates.at[i].domain, &cost, &works));
+        if (!works || (best != UNPINNED && !is_cheaper(&cost, &least)))
+            continue;
+        best = room->candidates.at[i].domain;
+        least = cost;
+        if (!least.priority_sum)
+            break;
+    }
+    return best == UNPINNED ? STOW_OK : try_domain(s, room, best, NULL, placed);
+}
+
+/* Fills the roomiest domain as far as it goes. The innermost part that fails has the shortage. */
+static stow_status explain_failure(struct domain_search *s, const struct domain_room *room)
+{
+    struct attempt *a = s->attempt;
+    const struct part *part = &s->parts.all.at[room->part];
+    uint32_t need = part_need(&s->parts, room->part), before = part->bound;
+    task_id first = part_first_pending(&s->parts, room->part);
+    struct domain_shortage shortage = {part->subgroup, first, before > 0,
+                                       .need = before + (need ? need : 1)};
+    bool fits = false;
+    a->obstacle = (struct obstacle){OBSTACLE_NODES, first};
+    if (need > part->pending) {
+        a->obstacle = (struct obstacle){OBSTACLE_MEMBERS, .have = before + part->pending,
+                                        .need = shortage.need};
+    } else if (room->roomiest != UNPINNED) {
+        TRY(fill_domain(s, room, room->roomiest, &fits));
+        shortage.domain = room->roomiest;
+    }
+    if (is_explained(s))
+        return STOW_OK;
+    shortage.room = part->bound;
+    shortage.is_allowed = room->roomiest != UNPINNED;
+    if (fits)
+        a->obstacle = (struct obstacle){OBSTACLE_NODES, first};
+    a->obstacle.shortage = shortage;
+    return STOW_OK;
+}
+
+/* Places a part in a domain inside `within`, or changes nothing unless the search explains. */
+static stow_status place_part(struct domain_search *s, uint32_t part, uint32_t within, bool *placed)
+{
+    struct attempt *a = s->attempt;
+    struct domain_room as_it_is = {&s->parts, part, within};
+    struct domain_room if_empty = {&s->parts, part, within, .evicts = true};
+    enum attempt_mode mode = a->mode;
+    bool explains = s->explains;
+    *placed = false;
+    if (!s->parts.all.at[part].pending)
+        return STOW_OK;
+    a->mode = ATTEMPT_WITHOUT_EVICTING;
+    s->explains = false;
+    stow_status status = take_first_with_room(s, &as_it_is, placed);
+    a->mode = mode;
+    s->explains = explains;
+    if (status == STOW_OK && !*placed && mode != ATTEMPT_WITHOUT_EVICTING)
+        status = take_cheapest(s, &if_empty, placed);
+    if (status == STOW_OK && !*placed && explains)
+        status = explain_failure(s, &as_it_is);
+    domain_room_free(&as_it_is);
+    domain_room_free(&if_empty);
+    return status;
+}
+
+static stow_status search(struct domain_search *s)
+{
+    struct attempt *a = s->attempt;
+    uint32_t need = part_need(&s->parts, WHOLE_JOB), bound = s->parts.all.at[WHOLE_JOB].bound;
+    if (need > a->members.count) {
+        a->obstacle = (struct obstacle){OBSTACLE_MEMBERS, .have = (wide)a->members.count + bound,
+                                        .need = (wide)need + bound};
+        return STOW_OK;
+    }
+    s->is_mixed = members_are_mixed(a);
+    if ((s->is_mixed || s->parts.all.count > 2) && !a->is_single_pass &&
+        a->members.count <= MAX_BACKTRACKED_MEMBERS)
+        s->steps_left = BACKTRACK_STEPS;
+    bool placed;
+    TRY(place_part(s, WHOLE_JOB, ROOT_DOMAIN, &placed));
+    if (placed)
+        a->obstacle.kind = NO_OBSTACLE;
+    else if (s->limit.kind && !s->explains)
+        a->obstacle = s->limit;
+    else if (!s->explains)
+        a->obstacle = (struct obstacle){OBSTACLE_NODES, a->members.at[0].task};
+    return STOW_OK;
+}
+
+stow_status domain_search_run(struct attempt *a, bool explains)
+{
+    size_t words = a->tree->cluster->block_count + 1;
+    struct domain_search s = {a, .domain_nodes = malloc(2 * words * sizeof(uint64_t)),
+                              .explains = explains};
+    if (!s.domain_nodes)
+        return STOW_ENOMEM;
+    s.range_nodes = s.domain_nodes + words;
+    stow_status status = parts_init(&s.parts, a);
+    if (status == STOW_OK)
+        status = search(&s);
+    parts_free(&s.parts);
+    free(s.domain_nodes);
+    return status;
+}
+
+/* Writes a term by which the task would be the first of its kind, or leaves `*out` as it is. */
+static stow_status find_gathering_term(struct cluster *cluster, task_id task,
+                                       const struct affinity_term **out)
+{
+    struct task_class *class;
+    struct copy_limit unused = {0};
+    if (!task_spec(cluster, task)->terms || !cluster->node_count)
+        return STOW_OK;
+    TRY(task_class_of(cluster, task, &class));
+    EACH_OF (const struct filter, f, class->filters, class->filter_count)
+        if (f->gathers_by && !f->limit_copies(f, cluster, &unused))
+            *out = f->gathers_by;
+    return STOW_OK;
+}
+
+stow_status domain_search_for_affinity(struct attempt *a, const struct job_topology **out)
+{
+    struct cluster *cluster = a->tree->cluster;
+    struct atoms *atoms = &cluster->atoms;
+    const struct affinity_term *term = NULL;
+    *out = NULL;
+    for (size_t i = 0; a->is_gang && !term && i < a->members.count; i++)
+        TRY(find_gathering_term(cluster, a->members.at[i].task, &term));
+    if (!term || !term->topology)
+        return STOW_OK;
+    /* The others can make up only so much of the minimum. */
+    int64_t need = (int64_t)a->job->def.min_members - a->job->staying - a->job->finished;
+    EACH_IN (i, &a->members)
+        need -= !selector_matches(term->selector,
+                                  task_at(cluster, a->members.at[i].task)->group->labels);
+    const struct subgroup *gathered =
+        ATOM(atoms, struct subgroup, .selector = term->selector, .min_members = need > 1 ? need : 1,
+             .min_parts = 1, .last_tier = 1);
+    *out = ATOM(atoms, struct job_topology,
+                ATOM(atoms, struct domain_layout, list_of_one(atoms, term->topology)),
+                ATOM(atoms, struct subgroup, .subgroups = list_of_one(atoms, gathered)));
+    return atoms_check(atoms);
+}
