@@ -94,6 +94,14 @@ kinds:
     or (spec.nodeMaintenanceWindow.inProgress and spec.nodeMaintenanceWindow.reusePVC == false)
     else "replacedWhenGone")
   scale: $(spec.instances ?? 1)
+  switchover:
+    instanceLabel: cnpg.io/podRole
+    instance: instance
+    clusterLabel: cnpg.io/cluster
+    roleLabel: cnpg.io/instanceRole
+    primary: primary
+    replica: replica
+    budgetSuffix: -primary
   saved:
     annotations: {cnpg.io/reconciliationLoop: true}
     spec: {instances: true, nodeMaintenanceWindow: {inProgress: true, reusePVC: true}}

@@ -141,6 +141,7 @@ kinds:
       devices: $(withPrefix(role.plain, "resource."))
       claims: $(withPrefix(kube, "volumes.persistentVolumeClaim."))
     standIn: true
+    memoryNote: this is the heap and Spark's overhead together
     autoscaled: $(isDynamic and role.name == "executor")
     maxReplicas: >-
       $(dynamic.maxExecutors ?? number(conf["spark.dynamicAllocation.maxExecutors"])

@@ -57,6 +57,7 @@ struct kube_input {
     struct map other_objects;
     /* The replicas of the custom objects that own pods, by kube_other_key() of a type and a key. */
     struct map owner_scales;
+    const struct switchover_rule *switchovers; /* a chain of those of the kinds that own pods */
     struct card_evidence cards;
     int64_t taken_at;       /* when the snapshot was taken; 0 if that is not known */
     bool is_snapshot_v1;    /* format 1 lacks security contexts and StorageClass parameters */

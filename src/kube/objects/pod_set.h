@@ -19,7 +19,8 @@ struct pod_set {
     /* The pod template's spec, which shares with `source` whatever it took from there. It is NULL
      * if the template comes from another object. */
     const struct doc *pod_spec;
-    const char *patch_path; /* the JSON pointer to the place of pod fields in `source`, or NULL */
+    const char *patch_path;  /* the JSON pointer to the place of pod fields in `source`, or NULL */
+    const char *memory_note; /* how the memory request comes from the object's fields, or NULL */
     /* The operator makes the pods itself, and the workload only says how they behave. */
     bool is_stand_in;
     bool is_scalable;   /* an autoscaler of the custom object sets its replicas */

@@ -71,6 +71,7 @@ static struct pod_set *read_pod_set(struct reader *r, const struct doc *entry,
     struct pod_set *set = must(arena_take(&kube_of(r)->arena, sizeof *set));
     *set = (struct pod_set){
         .patch_path = field_text(r, entry, "patchPath"),
+        .memory_note = field_text(r, entry, "memoryNote"),
         .is_stand_in = field_bool(r, entry, "standIn"),
         .is_scalable = field_bool(r, entry, "scalable"),
         .is_autoscaled = field_bool(r, entry, "autoscaled"),

@@ -35,12 +35,25 @@ static uint8_t evaluate_outcome(struct row_evaluation *run, const struct custom_
     return LOSS_IS_UNKNOWN;
 }
 
+static void add_switchover(struct kube *kube, const struct row *row, label_list labels)
+{
+    const struct switchover_rule *rule = &row->switchover;
+    if (!rule->instance || labels_value(labels, rule->instance_label) != rule->instance ||
+        switchover_rule_of(kube, labels))
+        return;
+    struct switchover_rule *copy = must(arena_array(&kube->arena, 1, sizeof *copy));
+    *copy = *rule;
+    copy->next = kube->input.switchovers;
+    kube->input.switchovers = copy;
+}
+
 /* Marks a pod with these labels, or a stand-in for such pods. Returns the replicas of the object's
  * scale subresource, or -1 if they are not known. */
 static int64_t mark_pods(struct row_evaluation *run, const struct custom_object *object,
                          label_list labels, struct object *marked)
 {
     const struct doc *map = labels_as_map(run, labels);
+    add_switchover(run->all->kube, object->row, labels);
     marked->on_loss = evaluate_outcome(run, object, object->row->on_loss, map);
     const struct doc *scale = row_evaluate_formula(run, object, object->row->scale, map);
     marked->owner_lacks_scale = scale && scale->type == DOC_BOOL && !doc_is_true(scale);

@@ -5,7 +5,7 @@
 
 #define ROW_FIELDS                                                                                 \
     "kind group versions clusterScoped $let creates suspended unknown refused assumed onLoss "     \
-    "onJobFailure saved scale alsoCreates alsoCreatesPerPod"
+    "onJobFailure saved scale switchover alsoCreates alsoCreatesPerPod"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -45,8 +45,9 @@ static const struct doc *body_of(struct arena *arena, const struct doc *row)
 {
     struct doc *body = doc_copy(arena, row);
     for (struct doc **link = &body->first; *link;) {
-        if (text_is_one_of((*link)->key,
-                           "kind group versions clusterScoped onLoss onJobFailure saved scale"))
+        if (text_is_one_of(
+                (*link)->key,
+                "kind group versions clusterScoped onLoss onJobFailure saved scale switchover"))
             *link = (*link)->next;
         else
             link = &(*link)->next;
@@ -86,6 +87,23 @@ static struct row *begin_row(struct reader *r, struct arena *arena, const struct
     return row;
 }
 
+static struct switchover_rule read_switchover(struct reader *r, const struct doc *doc)
+{
+    struct switchover_rule rule = {0};
+    if (!doc)
+        return rule;
+    field_allow_only(r, doc,
+                     "instanceLabel instance clusterLabel roleLabel primary replica budgetSuffix");
+    rule.instance_label = field_required_text(r, doc, "instanceLabel");
+    rule.instance = field_required_text(r, doc, "instance");
+    rule.cluster_label = field_required_text(r, doc, "clusterLabel");
+    rule.role_label = field_required_text(r, doc, "roleLabel");
+    rule.primary = field_required_text(r, doc, "primary");
+    rule.replica = field_required_text(r, doc, "replica");
+    rule.budget_suffix = field_required_text(r, doc, "budgetSuffix");
+    return rule;
+}
+
 static const struct row *read_row(struct reader *r, struct arena *arena, const struct doc *doc)
 {
     field_allow_only(r, doc, ROW_FIELDS);
@@ -108,6 +126,7 @@ static const struct row *read_row(struct reader *r, struct arena *arena, const s
     const struct doc *saved = field_map(r, doc, "saved");
     field_allow_only(r, saved, "annotations spec status");
     row->saved = saved ? doc_copy(arena, saved) : NULL;
+    row->switchover = read_switchover(r, field_map(r, doc, "switchover"));
     row->scale = compile_field(r, arena, doc_get(doc, "scale"), &variables[VARIABLE_LABELS]);
     return row;
 }

@@ -5,13 +5,15 @@
 #define KUBE_OPERATORS_ROWS_H
 
 #include "kube/formula/formula.h"
+#include "kube/objects/switchover_rule.h"
 
 #define KINDS_FORMAT 1
 /* The fields of one entry of a row's `creates`. */
 #define ENTRY_FIELDS                                                                               \
     "object standIn scalable autoscaled verbatim keepsOldPods configured revision steps part "     \
     "after "                                                                                       \
-    "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas numbering immutable"
+    "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas numbering immutable "     \
+    "memoryNote"
 
 /* The variables that a row's formulas begin with, from the outermost. */
 enum row_variable {
@@ -34,7 +36,8 @@ struct row {
     bool borrows_template;      /* an entry has `templateOf` */
     const struct formula *body; /* a map of `creates` and the like; NULL for `withoutPods` */
     const struct formula *on_loss, *on_job_failure, *scale; /* each may be NULL */
-    const struct doc *saved; /* the tree of the fields that a snapshot keeps, or NULL */
+    const struct doc *saved;           /* the tree of the fields that a snapshot keeps, or NULL */
+    struct switchover_rule switchover; /* zeroed if there is none */
 };
 
 /* A zeroed table with `atoms` set is ready for use. */

@@ -253,6 +253,9 @@ static void lower_request(struct patcher *p, const struct fix_change *change)
         text_add(&summary, ", not %s%s", stated ? "" : "the default of ",
                  stated ? stated : request_of(p, old, name));
     }
+    const struct pod_set *set = p->link ? pod_set_of(p->link) : NULL;
+    if (set && set->memory_note && name == p->kube->names.memory)
+        text_add(&summary, " (%s)", set->memory_note);
     p->out.summary = text_finish(&summary, p->kube->atoms);
 }
 

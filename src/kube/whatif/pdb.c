@@ -146,13 +146,13 @@ static void allow_switchovers(struct pdb_set *pdbs, struct kube *kube)
 {
     bool has_primary = false;
     EACH_IN (i, pdbs)
-        has_primary |= switchover_is_primary_budget(pdbs->at[i].budget);
+        has_primary |= switchover_is_primary_budget(kube, pdbs->at[i].budget);
     struct pod_list primaries = {0};
     if (has_primary)
         switchover_list_primaries(kube, &primaries);
     EACH_IN (i, &primaries) {
         struct pdb_state *pdb = pdb_of(pdbs, primaries.at[i]);
-        if (pdb && pdb != &several_pdbs && switchover_is_primary_budget(pdb->budget))
+        if (pdb && pdb != &several_pdbs && switchover_is_primary_budget(kube, pdb->budget))
             pdb->allowed = 1;
     }
     vec_free(&primaries);

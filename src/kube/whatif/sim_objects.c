@@ -82,7 +82,7 @@ static struct pod_owner find_owner(struct kube *kube, const struct pod *pod)
     int32_t replicas = replicas_of(kube, kind, type, key);
     struct pod_owner owner = {
         ATOM(kube->atoms, struct workload_id, key, kind_name, NULL, style),
-        .has_failover = switchover_is_instance(pod),
+        .has_failover = switchover_rule_of(kube, pod->labels),
         .replicas = replicas ? replicas
                              : replicas_of(kube, pod->object.owner_kind, NULL, pod->object.owner)};
     roles_describe_owner(kube, pod, kind == KIND_OTHER || set, &owner);

@@ -1,4 +1,4 @@
-/* Implements switchover.h. It follows setPrimaryOnSchedulableNode in the operator's
+/* Implements switchover.h. It follows setPrimaryOnSchedulableNode in CloudNativePG's
  * internal/controller/replicas.go, which waits until all instances are ready, and then needs a
  * replica on a node that is not cordoned. The drain moves any replica that is in its way. */
 #include "kube/whatif/switchover.h"
@@ -12,45 +12,50 @@ struct database {
     bool has_unready, has_candidate;
 };
 
-bool switchover_is_primary_budget(const struct disruption_budget *budget)
+/* Returns the rule whose role label the PDB selects by, or NULL, and sets `*role` to that test. */
+static const struct switchover_rule *
+rule_of_budget(const struct kube *kube, const struct disruption_budget *budget, size_t *role)
 {
-    EACH (i, budget->pods)
-        if (text_is(budget->pods[i]->key, "cnpg.io/instanceRole"))
-            return text_is(strrchr(budget->object.key, '-'), "-primary");
-    return false;
+    for (const struct switchover_rule *rule = kube->input.switchovers; rule; rule = rule->next)
+        for (*role = 0; *role < list_count(budget->pods); ++*role)
+            if (budget->pods[*role]->key == rule->role_label)
+                return rule;
+    return NULL;
 }
 
-bool switchover_is_instance(const struct pod *pod)
+bool switchover_is_primary_budget(const struct kube *kube, const struct disruption_budget *budget)
 {
-    return text_is(kube_label(pod->labels, "cnpg.io/podRole"), "instance");
+    size_t role;
+    const struct switchover_rule *rule = rule_of_budget(kube, budget, &role);
+    return rule && text_ends(budget->object.key, rule->budget_suffix);
 }
 
-label_list switchover_labels_as(struct kube *kube, label_list labels, const char *role)
+label_list switchover_labels_as(struct kube *kube, label_list labels, bool is_primary)
 {
-    return labels_with_value(kube, labels, "cnpg.io/instanceRole", atom_text(kube->atoms, role));
+    const struct switchover_rule *rule = switchover_rule_of(kube, labels);
+    return rule ? labels_with_value(kube, labels, rule->role_label,
+                                    is_primary ? rule->primary : rule->replica)
+                : labels;
 }
 
 bool switchover_is_replica_budget(struct kube *kube, const struct disruption_budget *budget)
 {
-    EACH (i, budget->pods) {
-        if (!text_is(budget->pods[i]->key, "cnpg.io/instanceRole"))
-            continue;
-        selector role = list_of_one(kube->atoms, budget->pods[i]);
-        if (!selector_matches(role, switchover_labels_as(kube, NULL, "primary")))
-            return true;
-    }
-    return false;
+    size_t role;
+    const struct switchover_rule *rule = rule_of_budget(kube, budget, &role);
+    return rule &&
+           !selector_matches(list_of_one(kube->atoms, budget->pods[role]),
+                             labels_with_value(kube, NULL, rule->role_label, rule->primary));
 }
 
-static void count_instance(struct kube *kube, struct database *database, struct pod *pod,
-                           node_id node)
+static void count_instance(struct kube *kube, const struct switchover_rule *rule,
+                           struct database *database, struct pod *pod, node_id node)
 {
     if (node == NO_NODE || pod->unready || pod->is_phase_pending) {
         database->has_unready = true;
         return;
     }
     database->ready++;
-    if (text_is(kube_label(pod->labels, "cnpg.io/instanceRole"), "primary"))
+    if (labels_value(pod->labels, rule->role_label) == rule->primary)
         database->primary = pod;
     else if (!labels_value(kube->cluster->nodes[node].def->labels, kube->names.cordon))
         database->has_candidate = true;
@@ -74,13 +79,13 @@ void switchover_list_primaries(struct kube *kube, struct pod_list *out)
         struct pod *pod = task->group && !task->removed && !task->terminating
                               ? kube_pod_of_task(kube, (task_id)id)
                               : NULL;
-        const char *name =
-            pod && switchover_is_instance(pod) ? kube_label(pod->labels, "cnpg.io/cluster") : NULL;
+        const struct switchover_rule *rule = pod ? switchover_rule_of(kube, pod->labels) : NULL;
+        const char *name = rule ? labels_value(pod->labels, rule->cluster_label) : NULL;
         if (!name)
             continue;
         struct map_slot *slot = must_slot(&by_key, kube_key(kube, pod->object.namespace, name));
         slot->pointer = slot->pointer ? slot->pointer : must_new(struct database);
-        count_instance(kube, slot->pointer, pod, task->node);
+        count_instance(kube, rule, slot->pointer, pod, task->node);
     }
     struct database *database;
     for (size_t cursor = 0; (database = map_next_pointer(&by_key, &cursor));) {

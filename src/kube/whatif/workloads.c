@@ -90,9 +90,9 @@ static LIST(char) budgets_of(struct kube_sim *ks, const struct pod_owner *owner,
     if (!owner || !owner->has_failover)
         return pdb_names_for(&ks->counted_pdbs, kube->atoms, pod);
     struct pod other = *pod;
-    other.labels = switchover_labels_as(kube, pod->labels, "replica");
+    other.labels = switchover_labels_as(kube, pod->labels, false);
     LIST(char) names = pdb_names_for(&ks->counted_pdbs, kube->atoms, &other);
-    other.labels = switchover_labels_as(kube, pod->labels, "primary");
+    other.labels = switchover_labels_as(kube, pod->labels, true);
     LIST(char) of_primary = pdb_names_for(&ks->counted_pdbs, kube->atoms, &other);
     EACH (i, of_primary)
         if (!list_has(names, of_primary[i]))

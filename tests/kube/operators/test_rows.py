@@ -324,3 +324,20 @@ class UnknownKindTest(RowCase):
             self.assertIn("Widget default/w", doubts(answer(*words.split(), *flags)))
         for command in ("why", "headroom"):
             self.assertEqual(run(command, "w", *flags, "--ignore-kind", "Widget").returncode, 2)
+
+
+class SwitchoverTest(RowCase):
+    def test_a_row_says_how_a_primary_is_moved(self):
+        rule = {"instanceLabel": "app", "instance": "w", "clusterLabel": "app", "roleLabel": "role"}
+        rule |= {"primary": "leader", "replica": "follower", "budgetSuffix": "-leader"}
+        spec = {"minAvailable": 1, "selector": {"matchLabels": {"role": "leader"}}}
+        cluster = [
+            node("a"),
+            node("b"),
+            make("PodDisruptionBudget", "w-leader", "default", spec=spec),
+        ]
+        cluster += [own_pod("w-0", role="leader"), own_pod("w-1", "b", role="follower")]
+        for fields, verdict in ({}, "no"), ({"switchover": rule}, "yes"):
+            result = self.with_rows(rows(onLoss="replaced", **fields), "drain", cluster, "a")
+            self.assertEqual(result["verdict"], verdict)
+        self.assertIn("instance", self.error(rows(switchover={"instanceLabel": "app"})))

@@ -137,3 +137,12 @@ class SparkApplicationTest(OperatorCase):
         ):
             result = self.place([node("a")], [spark(**spec)])
             self.assertEqual(list(doubts(result)), ["SparkApplication default/pi"])
+
+
+class FixTest(OperatorCase):
+    def test_a_memory_fix_says_that_it_includes_the_overhead(self):
+        spec = {"image": "spark", "executor": {"memory": "8g"}}
+        wanted = custom("sparkoperator.k8s.io/v1beta2", "SparkApplication", "pi", **spec)
+        small = node("a", "9", extra={"memory": "8Gi"})
+        fixes = self.why("sparkapplication/pi", [small], [wanted])["fixes"]
+        self.assertIn("overhead together", str([fix["summary"] for fix in fixes]))

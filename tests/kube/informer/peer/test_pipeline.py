@@ -23,10 +23,12 @@ def mounts(secret):
     return {"volumes": [{"name": "v", "secret": {"secretName": secret}}]}
 
 
-def web(cpu="1", **spec):
-    return deployment(
+def web(cpu="1", checksum="checksum/secret", **spec):
+    made = deployment(
         pod_spec(cpu, serviceAccountName="robot", **mounts("old"), **spec), replicas=3
     )
+    made["spec"]["template"]["metadata"]["annotations"] = {checksum: "0a1b"} if checksum else {}
+    return made
 
 
 class PipelineTest(Case):
@@ -91,6 +93,8 @@ class PipelineTest(Case):
         self.assertEqual(self.gate(*chart, hook(job(**mounts("old")), "pre-upgrade")), 0)
         needs_new = core("Secret", "new"), hook(job(**mounts("new")), "pre-upgrade")
         self.assertEqual(self.gate(*chart, *needs_new), 3)
+        self.assertEqual(self.gate(ROBOT, web(checksum=None, **SPREAD)), 3)
+        self.assertIn("loses a checksum", self.report())
 
         self.assertEqual(self.gate(*chart[1:]), 1)
         self.assertIn("Helm deletes", self.report())
