@@ -9,7 +9,7 @@ from contextlib import suppress
 from http.client import HTTPException
 
 import support  # noqa: F401 (puts the tools on the path)
-from control_plane import wait_for
+from control_plane import KINDS, wait_for
 
 
 def amount(text):
@@ -63,12 +63,15 @@ class DeviceChecker:
                     self.limits[pool, device["name"], name] = amount(capacity["value"])
 
     def record(self, kind):
-        with suppress(OSError, ValueError, HTTPException):  # the server stops
-            for event in self.plane.watch(kind):
-                if self.is_done:
-                    return
-                if version_of(event["object"]) > self.since:
-                    self.events[kind].append(event)
+        """Resumes short watches, since the server ends one whose reader is slow."""
+        path = "/{}/{}?watch=1&timeoutSeconds=1&resourceVersion=".format(*KINDS[kind])
+        events = self.events[kind]
+        with suppress(OSError, HTTPException):  # the server stops
+            while not self.is_done:
+                since = version_of(events[-1]["object"]) if events else self.since
+                events.extend(
+                    map(json.loads, self.plane.fetch("GET", f"{path}{since}").splitlines())
+                )
 
     def history(self):
         """Waits until the watches have caught up, and returns every event so far, in order."""

@@ -422,7 +422,6 @@ class DevicesTest(DaemonCase):
 
         self.pods = [random_pod(f"p{i}") for i in range(node_count * 16)]
         self.plane.create_all(self.pods)
-        checker.history()
         return checker
 
     def unreliable_proxy(self):
