@@ -1,5 +1,5 @@
-# Defines PodGroups and Queues, for a cluster that has neither Volcano nor scheduler-plugins
-# installed. Do not apply this file over the CRDs of those projects.
+# Defines PodGroups, Queues and HyperNodes, for a cluster that has neither Volcano nor
+# scheduler-plugins installed. Do not apply this file over the CRDs of those projects.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -115,3 +115,37 @@ spec:
                   type: object
                   additionalProperties: {x-kubernetes-int-or-string: true}
                 scheduleTimeoutSeconds: {type: integer, format: int32, minimum: 0}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hypernodes.topology.volcano.sh
+spec:
+  group: topology.volcano.sh
+  scope: Cluster
+  names: {kind: HyperNode, plural: hypernodes, singular: hypernode, shortNames: [hn]}
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Tier, type: integer, jsonPath: .spec.tier}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [tier]
+              properties:
+                tier: {type: integer, format: int32, minimum: 0}
+                tierName: {type: string}
+                members:
+                  type: array
+                  items:
+                    type: object
+                    required: [type]
+                    properties:
+                      type: {type: string, enum: [Node, HyperNode]}
+                      selector: {type: object, x-kubernetes-preserve-unknown-fields: true}

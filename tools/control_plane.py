@@ -70,6 +70,7 @@ KINDS = {
     "ResourceClaimTemplate": ("apis/resource.k8s.io/v1", "resourceclaimtemplates"),
     "PodGroup": ("apis/scheduling.volcano.sh/v1beta1", "podgroups"),
     "Queue": ("apis/scheduling.volcano.sh/v1beta1", "queues"),
+    "HyperNode": ("apis/topology.volcano.sh/v1alpha1", "hypernodes"),
     "Event": ("apis/events.k8s.io/v1", "events"),
     "Lease": ("apis/coordination.k8s.io/v1", "leases"),
 }

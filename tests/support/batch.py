@@ -76,6 +76,33 @@ def job_in(queue_name, name, size, cpu="1", min_member=1, **spec):
     return gang(name, size, cpu, min_member, {"queue": queue_name}, **spec)
 
 
+def hyper_node(name, tier, kind, selectors, **spec):
+    members = [{"type": kind, "selector": selector} for selector in selectors]
+    return make("HyperNode", name, spec={"tier": tier, "members": members, **spec})
+
+
+def network(**racks):
+    """Returns nodes, and then their HyperNodes. a1=2 makes the nodes a1-0 and a1-1, in the rack a1
+    of tier 1, in the block a of tier 2.
+    """
+    nodes = [node(f"{r}-{i}", labels={"rack": r}) for r, size in racks.items() for i in range(size)]
+    low = [hyper_node(r, 1, "Node", [{"labelMatch": {"matchLabels": {"rack": r}}}]) for r in racks]
+    high = [
+        hyper_node(b, 2, "HyperNode", [{"exactMatch": {"name": r}} for r in racks if r[0] == b])
+        for b in sorted({rack[0] for rack in racks})
+    ]
+    return nodes + low + high
+
+
+def rack_of(node_name):
+    return node_name.split("-")[0]
+
+
+def within(tier):
+    """Returns the field that gives a PodGroup, a Job or a subgroup a hard topology."""
+    return {"networkTopology": {"mode": "hard", "highestTierAllowed": tier}}
+
+
 def volcano(actions="enqueue, allocate", *plugins, **more):
     """Returns a Volcano configuration with one tier. Each plugin is a name or a whole entry."""
     listed = ["priority", "gang", "conformance", "predicates", *plugins]

@@ -8,7 +8,7 @@
 const struct suite *suite_named(const char *name)
 {
     static const struct suite *const suites[] = {&kubernetes_suite, &nomad_suite, &mesos_suite,
-                                                 &aurora_suite, &scale_suite};
+                                                 &aurora_suite,     &scale_suite, &topology_suite};
     for (size_t i = 0; i < COUNT_OF(suites); i++)
         if (text_is(name, suites[i]->name))
             return suites[i];

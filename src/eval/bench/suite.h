@@ -67,14 +67,15 @@ struct suite {
     bool accepts_cluster_paths;
 };
 
-extern const struct suite kubernetes_suite, nomad_suite, mesos_suite, aurora_suite, scale_suite;
+extern const struct suite kubernetes_suite, nomad_suite, mesos_suite, aurora_suite, scale_suite,
+    topology_suite;
 /* The files in scenarios/, which the build embeds. */
 extern const char kubernetes_scenario[], nomad_scenario[], mesos_scenario[], aurora_scenario[],
-    scale_scenario[];
+    scale_scenario[], topology_scenario[];
 
 /* Returns the suite with this name, or NULL. */
 const struct suite *suite_named(const char *name);
-#define SUITE_NAMES "kubernetes nomad mesos aurora scale"
+#define SUITE_NAMES "kubernetes nomad mesos aurora scale topology"
 
 /* Measures a case. An untimed first pass warms up and checks the decisions, and the timed passes
  * follow. */

@@ -2,6 +2,7 @@
 #include "kube/batch/batch_state.h"
 
 #include "kube/batch/predict.h"
+#include "kube/batch/volcano_topology.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
@@ -24,6 +25,7 @@ static void define_queues_and_jobs(struct batch_state *b)
     VEC(struct batch_job *) jobs = {0};
     b->are_queues_stale = false;
     map_free(&b->queue_refusals);
+    volcano_define_network(b);
     batch_flatten_queues(b);
     (b->config.scheduler == SCHEDULER_YUNIKORN ? yunikorn_define_queues : volcano_define_queues)(b);
     EACH_BATCH_JOB (job, b)
@@ -92,9 +94,10 @@ static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
         return atom_text(b->kube->atoms,
                          "belongs to a YuniKorn gang, which needs --profile yunikorn");
     const char *mode = kube_label(annotations, VOLCANO_TOPOLOGY_MODE);
-    return (mode || kube_label(annotations, VOLCANO_TOPOLOGY_TIER)) && !text_is(mode, "soft")
-               ? atom_text(b->kube->atoms,
-                           "has a hard network topology, which stowplan does not model")
+    return kube_label(annotations, VOLCANO_TOPOLOGY_TIER) && !text_is(mode, "soft") &&
+                   !(pod->batch.role && pod->batch.role->job->def.topology)
+               ? atom_text(b->kube->atoms, "is annotated with a hard network topology, but is in "
+                                           "no PodGroup or Volcano job that has one")
                : NULL;
 }
 
@@ -156,7 +159,8 @@ static void object_changed(struct batch_state *b, enum kind kind, const char *ke
 {
     bool is_group = kind_has(kind, KIND_IS_POD_GROUP);
     bool exists = store_get(&b->kube->store, kind, key);
-    b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_PRIORITY_CLASS ||
+    b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_HYPER_NODE ||
+                           kind == KIND_PRIORITY_CLASS ||
                            (kind == KIND_NAMESPACE && b->config.scheduler == SCHEDULER_YUNIKORN);
     struct batch_job *job = b->jobs.count || is_group
                                 ? jobs_find(b, is_group ? JOB_FROM_POD_GROUP : JOB_FROM_OWNER, kind,
@@ -201,6 +205,8 @@ static void collect(struct batch_state *b)
     atom_mark_all(b->stale_jobs.at, b->stale_jobs.count);
     atom_mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count);
     atom_mark(b->scheduler_names);
+    atom_mark(b->network);
+    atom_mark(b->shared_hyper_node);
 }
 
 static void free_state(struct batch_state *b)

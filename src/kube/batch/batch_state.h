@@ -8,6 +8,7 @@
  *   queues.c            creates and frees queues
  *   jobs.c              assigns pods to jobs, and defines each job
  *   volcano_queues.c    puts Volcano's Queues into the tree
+ *   volcano_topology.h  HyperNodes, network topologies and subgroups
  *   yunikorn.h          YuniKorn's queues, placement rules and gangs
  *   usage.c             measured load, for Volcano's usage plugin
  *   pack.h              the profile "pack"
@@ -90,6 +91,8 @@ struct batch_state {
     struct map jobs, queues, caps;
     struct map queue_refusals; /* queue name -> why the queue accepts no jobs */
     bool are_queues_stale;
+    const struct domain_layout *network; /* NULL if there are no HyperNodes */
+    const char *shared_hyper_node;       /* one that has two parents, or NULL */
     /* Scratch space for one job's caps. */
     VEC(struct queue *) found_caps;
     VEC(struct batch_job *) changed_jobs; /* since batch_state_reset_changed() */

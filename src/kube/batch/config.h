@@ -55,6 +55,7 @@ struct batch_config {
     const struct declared_queue *root; /* YuniKorn's root queue, or NULL */
     /* YuniKorn's rules for choosing a queue. */
     LIST(struct placement_rule) placement_rules;
+    const struct amount *hyper_node_weights; /* of resources, in Volcano's choice of a HyperNode */
     /* The only schedulerName that this configuration applies to, or NULL if that is not known. */
     const char *scheduler_name;
 
@@ -76,13 +77,15 @@ struct batch_config {
     /* `predicts` is true in an offline question, unless --assume stowplan is given. */
     bool is_offline, predicts;
     bool filters_by_load;
-    bool backfills, stops_on_hierarchy_error; /* only for Volcano */
+    bool backfills, stops_on_hierarchy_error, has_network_plugin; /* only for Volcano */
     bool has_unique_ids; /* YuniKorn makes each pod with no id its own application */
 };
-ATOM_HOLDER(struct batch_config, LINKS(load, metrics, root, placement_rules, scheduler_name),
+ATOM_HOLDER(struct batch_config,
+            LINKS(load, metrics, root, placement_rules, hyper_node_weights, scheduler_name),
             VALUES(scheduler, policy, queue_order, job_order, hierarchy, has_gangs, has_limits,
                    has_sla, protects_critical, packs, sla_seconds, estimator, emulation, is_offline,
-                   predicts, filters_by_load, backfills, stops_on_hierarchy_error, has_unique_ids));
+                   predicts, filters_by_load, backfills, stops_on_hierarchy_error,
+                   has_network_plugin, has_unique_ids));
 
 /* Which configuration to load, as the command line asks. */
 struct config_request {

@@ -4,6 +4,7 @@
 
 #include "base/util/timestamp.h"
 #include "kube/batch/predict.h"
+#include "kube/batch/volcano_topology.h"
 #include "kube/batch/yunikorn.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
@@ -230,6 +231,13 @@ static void describe_obstacle(struct explainer *e)
         add_limit(e);
         break;
     default:
+        if (volcano_add_shortage(e->b, e->attempt, e->job, &e->text)) {
+            e->out->blocker = e->job;
+            e->out->refusal.cause =
+                atom_text(e->b->kube->atoms, "no HyperNode has room for its gang");
+            e->out->more_nodes_would_help = true;
+            break;
+        }
         add_nodes(e, o->task);
         if (e->attempt->is_gang)
             add_gang_shortfall(e);

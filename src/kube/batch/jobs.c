@@ -1,6 +1,7 @@
 /* Decides which job each pod is in, and defines each job's minimums, priority and queue. */
 #include "base/util/timestamp.h"
 #include "kube/batch/predict.h"
+#include "kube/batch/volcano_topology.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
@@ -411,6 +412,8 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
         yunikorn_define_job(b, job, &def);
     else if (!is_for_kube_scheduler(job->kind) || b->config.scheduler == SCHEDULER_VOLCANO)
         volcano_define_job(b, job, queue, &def);
+    if (!is_for_kube_scheduler(job->kind))
+        volcano_define_topology(b, job, &def);
     def.deadline = deadline_of(b, job, def.created);
     def.is_rejected = job->refusal || (job->unmodelled && is_live(b));
     if (is_live(b) && !job->is_stale &&

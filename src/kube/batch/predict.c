@@ -67,6 +67,9 @@ static const char *describe_difference(const struct batch_state *b, const struct
                "cannot start";
     if (b->config.scheduler == SCHEDULER_YUNIKORN)
         return "reserves only what a pod asks for, and gives a gang all of its room or none";
+    if (job->def.topology)
+        return evicts ? "also preempts for a job with a network topology"
+                      : "needs room in a HyperNode only for the job's minimum";
     if (!evicts)
         return "lets a queue's only job exceed its fair share, and gives no share to jobs that can "
                "never run";

@@ -6,6 +6,7 @@
  * answers that depend on that pod. */
 #include "kube/batch/predict.h"
 
+#include "kube/batch/volcano_topology.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
@@ -28,6 +29,11 @@ static bool fits_on(struct cluster *cluster, task_id task, node_id node)
 static const char *check_member_order(struct batch_state *b, const struct attempt *a)
 {
     (void)b;
+    if (a->was_gathered)
+        return "its gang does not fit in the domain where its scheduler would put the first "
+               "member, "
+               "which the others' affinity then holds them to; " STOWPLAN_DOES_BETTER
+               "tries every domain";
     return a->was_reordered
                ? "its gang does not fit with the members in their own order, and its "
                  "scheduler may try no other; " STOWPLAN_DOES_BETTER
@@ -54,6 +60,9 @@ static const char *check_actions(struct batch_state *b, const struct attempt *a)
         reclaims |= victim->reason == EVICT_TO_RECLAIM;
         preempts |= victim->reason != EVICT_TO_RECLAIM && is_real_victim(victim);
     }
+    if (a->job->def.topology && a->job->def.topology->layout && (reclaims || preempts))
+        return "needs evictions within one HyperNode, and Volcano may choose its victims "
+               "elsewhere; " STOWPLAN_DOES_BETTER "frees one HyperNode";
     if (reclaims && preempts)
         return "needs victims both in its own queue and in another, and Volcano seeks only one "
                "kind at a time; " STOWPLAN_DOES_BETTER "evicts both kinds at once";
@@ -292,7 +301,7 @@ static const char *check_emulation(struct batch_state *b, const struct attempt *
         if (!checks[i].scheduler_type ||
             (is_configured && checks[i].scheduler_type == b->config.scheduler))
             reason = checks[i].run(b, a);
-    return reason;
+    return reason || !a->job->def.emulation ? reason : volcano_network_doubt(b, a->job);
 }
 
 /* `job` is NULL for the default job. */
@@ -354,18 +363,23 @@ static void doubt_placed(const struct attempt *a, struct kube *kube, enum assump
         doubt_task(kube, a->placed.at[i].task, YES_IS_UNSURE, assumption, reason);
 }
 
-/* Doubts a failed attempt if its job's PriorityClass is unknown: with its real priority, the job
- * might preempt. */
+static void doubt_pending(const struct attempt *a, struct kube *kube, enum assumption assumption,
+                          const char *reason)
+{
+    if (!reason)
+        return;
+    EACH_MEMBER (id, a->job)
+        if (pending_contains(a->tree, id))
+            doubt_task(kube, id, ALL_IS_UNSURE, assumption, reason);
+}
+
+/* Doubts a failed attempt if its job's PriorityClass is unknown, since with its real priority the
+ * job might preempt, or if its HyperNodes may be larger than we take them to be. */
 static void doubt_failure(struct kube *kube, const struct attempt *a)
 {
-    if (a->tree->policy.preemption == PREEMPT_NOWHERE)
-        return;
-    const char *reason = check_priority_class(kube, batch_job_of(a->job));
-    if (reason) {
-        EACH_MEMBER (id, a->job)
-            if (pending_contains(a->tree, id))
-                doubt_task(kube, id, ALL_IS_UNSURE, ASSUME_UNLISTED, reason);
-    }
+    if (a->tree->policy.preemption != PREEMPT_NOWHERE)
+        doubt_pending(a, kube, ASSUME_UNLISTED, check_priority_class(kube, batch_job_of(a->job)));
+    doubt_pending(a, kube, ASSUME_STOWPLAN, volcano_network_doubt(kube->batch, a->job));
 }
 
 void predict_add_doubts(void *context, const struct attempt *a)

@@ -7,7 +7,7 @@
 #define KNOWN_ACTIONS "enqueue allocate backfill preempt reclaim shuffle gangpreempt gangreclaim"
 #define KNOWN_PLUGINS                                                                              \
     "priority gang conformance overcommit sla drf proportion capacity predicates nodeorder "       \
-    "binpack pdb usage deviceshare"
+    "binpack pdb usage network-topology-aware deviceshare"
 
 static const char built_in[] =
     "actions: enqueue, allocate, backfill\n"
@@ -239,6 +239,8 @@ static void read_emulation(struct volcano *v)
         .tries_members_once = true,
         .counts_inqueue_minimums = true,
         .divides_total = true,
+        .checks_domain_totals = true,
+        .topology_stops_preemption = !has_action(v, "gangpreempt"),
         .admits_up_to_total =
             plugin_for(v, "proportion", "enableJobEnqueued") ||
             (plugin_for(v, "capacity", "enableJobEnqueued") && config->hierarchy == FLAT_QUEUES),
@@ -362,6 +364,26 @@ static void read_binpack(struct volcano *v)
         .settings = ATOM(atoms, struct utilization_settings, resources, .with_task = true)};
 }
 
+static void read_network_plugin(struct volcano *v)
+{
+    struct atoms *atoms = v->r->atoms;
+    const struct doc *plugin = plugin_for(v, "network-topology-aware", "enabledHyperNodeGradient");
+    const char *others = value_view(v->r, argument(v, plugin, "hypernode.binpack.resources"));
+    LIST(char) names =
+        split_commas(v->r, atom_format(atoms, "cpu,memory,%s", others ? others : ""));
+    VEC(struct amount) weights = {0};
+    for (size_t i = 0; plugin && i < list_count(names); i++) {
+        const char *key =
+            atom_format(atoms, "hypernode.binpack.%s%s", i < 2 ? "" : "resources.", names[i]);
+        double weight = value_real(v->r, argument(v, plugin, key), 1, -1e6, 1e6);
+        must_push(&weights, (struct amount){config_resource(v->r, plugin, names[i]),
+                                            weight < 0 ? 1 : (int64_t)weight});
+    }
+    v->config->has_network_plugin = plugin;
+    v->config->hyper_node_weights = plugin ? amounts_make(atoms, weights.at, weights.count) : NULL;
+    vec_free(&weights);
+}
+
 void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out)
 {
     struct arena arena = {0};
@@ -375,6 +397,7 @@ void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_c
     read_device_share(&v);
     read_node_order(&v);
     read_binpack(&v);
+    read_network_plugin(&v);
     if (plugin_named(&v, "usage")) {
         usage_config_read(r, plugin_named(&v, "usage"), &v.table, out);
         out->metrics = metrics_config_read(r, field_map(r, doc, "metrics"), &v.profile);

@@ -6,6 +6,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/annotations.h"
+#include "kube/objects/network_topology.h"
 #include "kube/translate/batch_hooks.h"
 
 #include <inttypes.h>
@@ -55,6 +56,9 @@ static label_list pod_labels(struct builder *b, int64_t replica, size_t part, in
     if (b->is_job) {
         label_list labels = labels_with_value(kube, of->labels, JOB_NAME, b->name);
         labels = labels_with_value(kube, labels, VOLCANO_ROLE, of->name);
+        if (of->partitions)
+            labels = labels_with_value(kube, labels, VOLCANO_PARTITION,
+                                       number_text(b, index / of->partitions->size));
         return labels_with_value(kube, labels, "volcano.sh/task-index", number_text(b, index));
     }
     label_list labels = labels_with_value(kube, of->labels, LWS_LABEL("name"), b->name);
@@ -94,6 +98,11 @@ static const char *put_group(struct builder *b, int64_t replica)
         multi_template->object, multi_template->queue ? multi_template->queue : queue,
         multi_template->priority_class, .roles = list_end(kube->atoms, begin),
         .min_members = multi_template->min_members};
+    group->topology = multi_template->topology;
+    EACH (i, multi_template->parts)
+        if (multi_template->parts[i]->partitions)
+            list_add(kube->atoms, multi_template->parts[i]->partitions);
+    group->subgroups = list_end(kube->atoms, begin);
     group->object.kind = KIND_VOLCANO_GROUP;
     group->object.key = kube_key(kube, multi_template->object.namespace, name);
     store_put(&kube->store, &group->object);
@@ -127,6 +136,40 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
     must_push(&b->change->new_pods, pod);
 }
 
+/* Returns a part's spec under an exclusive topology. The webhook's SetExclusiveAffinities() gives
+ * the leader its two terms. The workers are created once it is bound, with a selector for its
+ * domain, which comes to the same as affinity to it. */
+static const struct pod_spec *exclusive_spec(struct builder *b, size_t part)
+{
+    struct atoms *atoms = b->kube->atoms;
+    struct pod_spec spec = *b->multi_template->parts[part]->spec;
+    const char *topology = b->multi_template->exclusive_topology;
+    LIST(char) key = list_of_one(atoms, atom_text(atoms, LWS_LABEL("group-key")));
+    bool is_modelled = !is_a_gang(b);
+    EACH (i, spec.terms)
+        is_modelled &= spec.terms[i]->kind != TERM_REQUIRED_AFFINITY;
+    if (!is_modelled) {
+        spec.unmodelled = atom_text(atoms, "has an exclusive topology beside a gang or pod "
+                                           "affinity, which stowplan does not model");
+        return pod_spec_make(atoms, &spec);
+    }
+    const struct requirement *is_leader =
+        require_value(atoms, atom_text(atoms, LWS_LABEL("worker-index")), number_text(b, 0));
+    size_t begin = list_begin(atoms);
+    list_add(atoms, ATOM(atoms, struct pod_term, part ? list_of_one(atoms, is_leader) : NULL,
+                         .topology = topology, .label_keys = ATOM(atoms, struct label_keys, key),
+                         .kind = TERM_REQUIRED_AFFINITY));
+    list_add_all(atoms, spec.terms);
+    if (!part)
+        list_add(atoms, ATOM(atoms, struct pod_term,
+                             list_of_one(atoms, require_test(atoms, key[0], TEST_ANY, NULL, NULL)),
+                             .topology = topology,
+                             .label_keys = ATOM(atoms, struct label_keys, .mismatch = key),
+                             .kind = TERM_REQUIRED_ANTI_AFFINITY));
+    spec.terms = list_end(atoms, begin);
+    return pod_spec_make(atoms, &spec);
+}
+
 static void add_replica(struct builder *b, int64_t replica)
 {
     struct kube *kube = b->kube;
@@ -134,7 +177,8 @@ static void add_replica(struct builder *b, int64_t replica)
     EACH (i, b->multi_template->parts) {
         const struct multi_template_part *part = b->multi_template->parts[i];
         struct admission_result admitted = admission_admit_pod(
-            kube, part->spec, pod_labels(b, replica, i, 0), &b->multi_template->object);
+            kube, b->multi_template->exclusive_topology ? exclusive_spec(b, i) : part->spec,
+            pod_labels(b, replica, i, 0), &b->multi_template->object);
         label_list annotations = part->annotations;
         annotations = group ? labels_with_value(kube, annotations, GROUP_NAME, group) : annotations;
         if (b->is_job)

@@ -4,9 +4,7 @@
 #define KUBE_CONTROLLERS_MULTI_TEMPLATE_JOB_H
 
 #include "kube/controllers/reconcile.h"
-
-/* The key of a label that the LeaderWorkerSet controller sets. */
-#define LWS_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
+#include "kube/objects/annotations.h"
 
 /* Returns how many pods the workload has. The count cannot overflow. */
 int64_t multi_template_job_size(const struct multi_template_job *multi_template);

@@ -244,6 +244,7 @@ static void notify_dependents(struct live_cache *cache, const struct object *obj
     case KIND_COSCHEDULING_GROUP:
     case KIND_NATIVE_GROUP:
     case KIND_QUEUE:
+    case KIND_HYPER_NODE:
         return;
     case KIND_SERVICE:
     case KIND_REPLICA_SET:

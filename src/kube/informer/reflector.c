@@ -139,8 +139,9 @@ static void on_page(void *context, const struct reply *reply)
     bool is_first = !reflector->continue_token.count;
     /* A role from before this kind existed does not cover it. Without it, only the pods that need
      * it wait. */
-    bool is_excused = reply->status == 403 && (reflector->kind == KIND_NATIVE_GROUP ||
-                                               kind_has(reflector->kind, KIND_IS_FOR_DEVICES));
+    bool is_excused = reply->status == 403 &&
+                      (reflector->kind == KIND_NATIVE_GROUP || reflector->kind == KIND_HYPER_NODE ||
+                       kind_has(reflector->kind, KIND_IS_FOR_DEVICES));
     if (is_excused || reply->status == 404 || reply_is_ok(reply))
         reflector->is_forbidden = is_excused;
     if ((reply->status == 404 || is_excused) && is_first && !is_pod_or_node(reflector->kind)) {

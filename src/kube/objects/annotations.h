@@ -10,6 +10,8 @@
 #define VOLCANO_PREEMPTABLE "volcano.sh/preemptable"
 #define VOLCANO_PATH "volcano.sh/hierarchy"
 #define VOLCANO_WEIGHTS "volcano.sh/hierarchy-weights"
+#define LWS_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
+#define VOLCANO_PARTITION "volcano.sh/partition-id"
 #define VOLCANO_TOPOLOGY_MODE "volcano.sh/network-topology-mode"
 #define VOLCANO_TOPOLOGY_TIER "volcano.sh/network-topology-highest-tier"
 #define VOLCANO_SLA "sla-waiting-time"

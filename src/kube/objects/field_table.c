@@ -168,6 +168,8 @@ static const struct doc_filter spec[] = {
     KEEP("deserved"), KEEP("guarantee"), KEEP("reclaimable"), KEEP("parent"),
     KEEP("schedulingPolicy"), KEEP("schedulingConstraints"), KEEP("disruptionMode"),
     KEEP("parentCompositePodGroupName"),
+    /* HyperNodes */
+    KEEP("tier"), KEEP("tierName"), KEEP("members"),
     {0},
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/util/suggestion.h"
 #include "kube/objects/device_objects.h"
+#include "kube/objects/network_topology.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -69,6 +70,8 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD | KIND_IS_POD_GROUP, "PodGroup.scheduling.k8s.io", older_group_versions},
     [KIND_QUEUE] = {"Queue", "scheduling.volcano.sh/v1beta1", "queues", false, STRUCT(kube_queue),
         KIND_IS_CRD, "Queue.scheduling.volcano.sh"},
+    [KIND_HYPER_NODE] = {"HyperNode", "topology.volcano.sh/v1alpha1", "hypernodes", false, STRUCT(hyper_node),
+        KIND_IS_CRD, "HyperNode.topology.volcano.sh"},
     [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, STRUCT(vertical_autoscaler),
         KIND_IS_CRD},
     [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, STRUCT(multi_template_job),
@@ -294,6 +297,7 @@ const enum kind watched_kinds[] = {
     KIND_COSCHEDULING_GROUP,
     KIND_NATIVE_GROUP,
     KIND_QUEUE,
+    KIND_HYPER_NODE,
     KIND_DEVICE_CLASS,
     KIND_RESOURCE_SLICE,
     KIND_RESOURCE_CLAIM,

@@ -43,6 +43,7 @@ enum kind {
     KIND_COSCHEDULING_GROUP,
     KIND_NATIVE_GROUP, /* the PodGroup of Kubernetes itself */
     KIND_QUEUE,
+    KIND_HYPER_NODE,
     KIND_VERTICAL_AUTOSCALER,
     KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
@@ -435,12 +436,16 @@ struct pod_group {
     const char *queue, *priority_class, *phase;
     quantities min_resources;
     LIST(struct role_minimum) roles;
+    const struct network_topology *topology; /* see network_topology.h */
+    LIST(struct subgroup_policy) subgroups;
     /* What the group uses that stowplan does not model, or NULL. */
     const char *unmodelled;
     int64_t min_members, running, succeeded, failed;
     bool is_evicted_whole; /* even if it has more members than its minimum */
 };
-ATOM_HOLDER(struct pod_group, LINKS(queue, priority_class, phase, min_resources, roles, unmodelled),
+ATOM_HOLDER(struct pod_group,
+            LINKS(queue, priority_class, phase, min_resources, roles, topology, subgroups,
+                  unmodelled),
             VALUES(object, min_members, running, succeeded, failed, is_evicted_whole));
 
 /* A Volcano Queue. */
@@ -459,9 +464,10 @@ struct multi_template_part {
     const char *name;
     const struct pod_spec *spec;
     label_list labels, annotations;
+    const struct subgroup_policy *partitions; /* may be NULL */
     int64_t replicas, min_members;
 };
-ATOM_LAYOUT(struct multi_template_part, LINKS(name, spec, labels, annotations),
+ATOM_LAYOUT(struct multi_template_part, LINKS(name, spec, labels, annotations, partitions),
             NUMBERS(replicas, min_members));
 
 /* A workload whose pods have fixed names and several templates: a Volcano Job or a
@@ -470,11 +476,14 @@ struct multi_template_job {
     struct object object;
     LIST(struct multi_template_part) parts;
     const char *queue, *priority_class;
+    const struct network_topology *topology;
+    const char *exclusive_topology; /* the label key whose values the replicas do not share */
     /* Each replica has the pods of all the parts, and `min_members` is the size of its gang. A
      * Volcano Job has one replica. */
     int64_t replicas, min_members;
 };
-ATOM_HOLDER(struct multi_template_job, LINKS(parts, queue, priority_class),
+ATOM_HOLDER(struct multi_template_job,
+            LINKS(parts, queue, priority_class, topology, exclusive_topology),
             VALUES(object, replicas, min_members));
 
 #endif

@@ -28,7 +28,7 @@ object_reader read_namespace, read_service, read_priority_class, read_runtime_cl
 object_reader read_webhooks, read_vertical_autoscaler;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
     read_storage_capacity, read_volume_attachment;
-object_reader read_device_object;
+object_reader read_device_object, read_hyper_node;
 object_reader read_pod_group, read_native_pod_group, read_queue, read_volcano_job,
     read_leader_worker_set;
 
@@ -46,8 +46,6 @@ const struct label *read_node_cards(struct reader *r, const struct doc *doc, qua
 void read_card_annotations(struct reader *r, const struct doc *holder, struct pod_spec *spec);
 void read_bound_pod_evidence(struct reader *r, const struct pod *pod);
 void read_kai_queue(struct reader *r, const struct doc *doc);
-/* Returns the doubt about a hard network topology in `spec`, or NULL if it has none. */
-const char *read_network_topology(struct reader *r, const struct doc *spec);
 /* Reads the labels of a pod or a template, and adds the private labels for the object `of`. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 

@@ -1,14 +1,8 @@
-/* Reads the PodGroups of Volcano, the Coscheduling plugin and Kubernetes itself, and Volcano's Queues. */
+/* Reads the PodGroups of Volcano, the Coscheduling plugin and Kubernetes itself, and Volcano's
+ * Queues. */
 #include "base/core/bits.h"
+#include "kube/objects/network_topology.h"
 #include "kube/objects/read.h"
-
-const char *read_network_topology(struct reader *r, const struct doc *spec)
-{
-    const struct doc *topology = field_map(r, spec, "networkTopology");
-    return topology && topology->first && field_choice(r, topology, "mode", "soft hard", 1)
-               ? atom_text(r->atoms, "has a hard network topology, which stowplan does not model")
-               : NULL;
-}
 
 static const struct doc *status_of(struct reader *r, const struct doc *doc, const void *object)
 {
@@ -32,9 +26,11 @@ void read_pod_group(struct reader *r, const struct doc *doc, void *into)
         list_add(r->atoms, ATOM(r->atoms, struct role_minimum, entry_key(r, entry),
                                 value_integer(r, entry, 0, 0, INT32_MAX)));
     group->roles = list_end(r->atoms, begin);
-    group->unmodelled = field_first(r, spec, "subGroupPolicy", DOC_LIST)
-                            ? atom_text(r->atoms, "has subgroups, which stowplan does not model")
-                            : read_network_topology(r, spec);
+    group->topology = read_network_topology(r, spec, group->object.proposed);
+    group->subgroups = read_subgroup_policies(r, spec, group->object.proposed);
+    if (r->unknown_value)
+        group->unmodelled =
+            atom_text(r->atoms, "has a network topology that stowplan does not know");
     group->phase = field_text(r, status, "phase");
     group->running = field_count(r, status, "running", 0);
     group->succeeded = field_count(r, status, "succeeded", 0);
@@ -55,21 +51,24 @@ void read_native_pod_group(struct reader *r, const struct doc *doc, void *into)
 {
     struct pod_group *group = into;
     const struct doc *spec = field_map(r, doc, "spec");
-    const struct doc *policy = field_map(r, spec, "schedulingPolicy"), *gang = field_map(r, policy, "gang");
+    const struct doc *policy = field_map(r, spec, "schedulingPolicy"),
+                     *gang = field_map(r, policy, "gang");
     bool has_known_policy = gang || field_map(r, policy, "basic");
     if (!group->object.proposed)
         kube_of(r)->version.seen_gates |= (uint32_t)BIT(GATE_GENERIC_WORKLOAD);
     else if (!has_known_policy)
         field_fail(r, policy ? policy : doc, "a PodGroup's schedulingPolicy must be basic or gang");
-    group->min_members = gang ? value_integer(r, field_required(r, gang, "minCount"), 1, 1, INT32_MAX) : 1;
+    group->min_members =
+        gang ? value_integer(r, field_required(r, gang, "minCount"), 1, 1, INT32_MAX) : 1;
     group->priority_class = field_text(r, spec, "priorityClassName");
     group->is_evicted_whole = is_evicted_whole(doc_get(spec, "disruptionMode"));
     const char *what =
         !has_known_policy ? "an unknown policy"
-        : field_first(r, field_map(r, spec, "schedulingConstraints"), "topology", DOC_LIST) ? "a topology constraint"
+        : field_first(r, field_map(r, spec, "schedulingConstraints"), "topology", DOC_LIST)
+            ? "a topology constraint"
         : field_view(r, spec, "parentCompositePodGroupName") ? "a parent group"
-        : field_first(r, spec, "resourceClaims", DOC_LIST) ? "device claims of its own"
-                                                           : NULL;
+        : field_first(r, spec, "resourceClaims", DOC_LIST)   ? "device claims of its own"
+                                                             : NULL;
     if (what)
         group->unmodelled = atom_format(r->atoms, "has %s, which stowplan does not model", what);
 }

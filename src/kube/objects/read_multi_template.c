@@ -1,4 +1,6 @@
 /* Reads proposed Volcano Jobs and LeaderWorkerSets. */
+#include "kube/objects/annotations.h"
+#include "kube/objects/network_topology.h"
 #include "kube/objects/read.h"
 
 static const struct doc *required_map(struct reader *r, const struct doc *parent, const char *key)
@@ -34,16 +36,6 @@ static const char *not_modelled(struct reader *r, const char *what)
     return atom_format(r->atoms, "has %s, which stowplan does not model", what);
 }
 
-static const char *find_unmodelled_in_job(struct reader *r, const struct doc *spec)
-{
-    if (field_first(r, spec, "volumes", DOC_LIST))
-        return not_modelled(r, "job-level volumes");
-    EACH_ITEM (task, r, spec, "tasks")
-        if (field_map(r, task, "partitionPolicy"))
-            return not_modelled(r, "partitions");
-    return read_network_topology(r, spec);
-}
-
 void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
 {
     struct multi_template_job *job = into;
@@ -58,8 +50,10 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
     job->replicas = 1;
     struct pod_spec job_defaults = {.scheduler =
                                         scheduler ? scheduler : atom_text(r->atoms, "volcano"),
-                                    .priority_class = job->priority_class,
-                                    .unmodelled = find_unmodelled_in_job(r, spec)};
+                                    .priority_class = job->priority_class};
+    if (field_first(r, spec, "volumes", DOC_LIST))
+        job_defaults.unmodelled = not_modelled(r, "job-level volumes");
+    job->topology = read_network_topology(r, spec, true);
     int64_t sum_of_replicas = 0, sum_of_minimums = 0;
     size_t begin = list_begin(r->atoms), number = 0;
     LIST(char) names = NULL;
@@ -76,8 +70,12 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
             field_fail(r, task, "two tasks are named \"%.80s\"", part.name);
         names = list_join(r->atoms, names, list_of_one(r->atoms, part.name));
         sum_of_replicas += part.replicas = field_count(r, task, "replicas", 0);
+        part.partitions = read_partition_policy(r, task, part.name, part.replicas);
+        int64_t partitioned =
+            part.partitions ? part.partitions->min_count * part.partitions->size : 0;
         sum_of_minimums += part.min_members =
-            value_integer(r, doc_get(task, "minAvailable"), part.replicas, 0, part.replicas);
+            value_integer(r, doc_get(task, "minAvailable"),
+                          partitioned ? partitioned : part.replicas, 0, part.replicas);
         add_part(r, part);
         number++;
     }
@@ -99,10 +97,10 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
                      "leaderTemplate workerTemplate size restartPolicy subGroupPolicy "
                      "volumeClaimTemplates persistentVolumeClaimRetentionPolicy");
     struct pod_spec job_defaults = {0};
-    EACH_ENTRY (entry, r, field_map(r, doc, "metadata"), "annotations")
-        if (text_begins(entry->key, "leaderworkerset.sigs.k8s.io/") &&
-            text_ends(entry->key, "exclusive-topology"))
-            job_defaults.unmodelled = not_modelled(r, "an exclusive topology");
+    const struct doc *annotations = field_map(r, field_map(r, doc, "metadata"), "annotations");
+    set->exclusive_topology = field_text(r, annotations, LWS_LABEL("exclusive-topology"));
+    if (doc_get(annotations, LWS_LABEL("subgroup-exclusive-topology")))
+        job_defaults.unmodelled = not_modelled(r, "an exclusive topology for subgroups");
     if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
         job_defaults.unmodelled = not_modelled(r, "claim templates");
     set->replicas = field_count(r, spec, "replicas", 1);

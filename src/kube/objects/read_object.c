@@ -41,6 +41,7 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_COSCHEDULING_GROUP] = read_pod_group,
     [KIND_NATIVE_GROUP] = read_native_pod_group,
     [KIND_QUEUE] = read_queue,
+    [KIND_HYPER_NODE] = read_hyper_node,
     [KIND_VERTICAL_AUTOSCALER] = read_vertical_autoscaler,
     [KIND_VOLCANO_JOB] = read_volcano_job,
     [KIND_LEADER_WORKER_SET] = read_leader_worker_set,

@@ -293,6 +293,21 @@ static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
     return is_placed;
 }
 
+/* A copy has its sample's labels and terms, so it would join the sample's group in its domain. */
+static void doubt_exclusive_group(struct kube *kube, const struct scalable_workload *scalable,
+                                  const struct pod *sample)
+{
+    LIST(struct pod_term) terms = sample->spec->terms;
+    EACH (i, terms)
+        EACH (j, terms[i]->pods)
+            if (terms[i]->kind == TERM_REQUIRED_ANTI_AFFINITY &&
+                text_is(terms[i]->pods[j]->key, LWS_LABEL("group-key")))
+                kube_doubt_unassumable(kube, scalable->name,
+                                       atom_text(kube->atoms,
+                                                 "gives each new group a domain of its own, which "
+                                                 "stowplan does not model for further groups"));
+}
+
 static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *scalable,
                         const struct pod *sample, int64_t serial, struct refusal *why_not)
 {
@@ -316,6 +331,7 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     bool is_placed = place_without_evicting(ks, pod);
     if (!serial) {
         doubts_note(kube, pod, is_placed);
+        doubt_exclusive_group(kube, scalable, sample);
         replacement_note_doubts(state, pod);
         attachments_note_doubts(&state->attachments, kube, pod);
     }

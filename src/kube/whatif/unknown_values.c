@@ -122,6 +122,8 @@ static bool bears_on(struct kube *kube, const struct object *object, const struc
     case KIND_STORAGE_CLASS:
     case KIND_STORAGE_CAPACITY:
         return bears_on_volumes(kube, object, pod);
+    case KIND_HYPER_NODE:
+        return pod->batch.role && pod->batch.role->job->def.topology;
     case KIND_DISRUPTION_BUDGET: /* preemption only prefers to spare a budget */
     case KIND_VOLCANO_GROUP:     /* its members are in doubt through its `unmodelled` */
     case KIND_COSCHEDULING_GROUP:

@@ -3,6 +3,7 @@
 
 #include "kube/admission/quota.h"
 #include "kube/batch/explain.h"
+#include "kube/batch/volcano_topology.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/reconcile.h"
 #include "kube/objects/kinds.h"
@@ -14,6 +15,7 @@
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
 #include "sched/engine/transaction.h"
+#include "sched/queue/parts.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/rebuild.h"
 #include "sched/queue/scheduling_cycle.h"
@@ -27,11 +29,49 @@ static int compare_nodes(const void *left, const void *right)
     return a->total != b->total ? ORDER(b->total, a->total) : ORDER(a->node, b->node);
 }
 
+static const struct domain_tree *domains_of(struct kube *kube, const struct pod *pod)
+{
+    return domains_of_job(queue_tree_job_of(&kube->queue_tree, pod->engine.task));
+}
+
+/* Returns the widest domain that the topology of a bound pod allows around it. */
+static uint32_t domain_around(struct kube *kube, const struct pod *pod)
+{
+    const struct domain_tree *tree = domains_of(kube, pod);
+    const struct task *task = task_at(kube->cluster, pod->engine.task);
+    if (!tree || task->node == NO_NODE)
+        return ROOT_DOMAIN;
+    int64_t last = member_last_tier(task_role(task)->job->def.topology->whole, task->group->labels);
+    uint32_t domain = tree->domain_of.at[task->node];
+    while (domain && tree->domains.at[tree->domains.at[domain].parent].tier <= last)
+        domain = tree->domains.at[domain].parent;
+    return domain;
+}
+
+/* Scores the feasible nodes in the report's domain. Returns why the others are left out. */
+static LIST(char) score_domain(struct kube *kube, const struct task_class *class,
+                               struct why_report *out)
+{
+    const struct domain_tree *tree = domains_of(kube, out->pod);
+    const struct tree_domain *domain = &tree->domains.at[out->domain];
+    uint64_t *nodes = must_array(kube->cluster->block_count, uint64_t);
+    for (uint32_t at = domain->first_node; at < domain->node_end; at++)
+        if (task_class_fits(kube->cluster, class, tree->nodes.at[at]))
+            bits_add(nodes, tree->nodes.at[at]);
+    must_succeed(scorecard_make_for(&out->card, kube->cluster, class, nodes));
+    free(nodes);
+    return list_of_one(
+        kube->atoms,
+        atom_format(kube->atoms, "node(s) were outside %s, the gang's domain", domain->name));
+}
+
 static void judge_nodes(struct kube *kube, struct why_report *out)
 {
     struct task_class *class;
     must_succeed(task_class_of(kube->cluster, out->pod->engine.task, &class));
-    must_succeed(scorecard_make(&out->card, kube->cluster, class));
+    LIST(char) outside = out->domain ? score_domain(kube, class, out) : NULL;
+    if (!outside)
+        must_succeed(scorecard_make(&out->card, kube->cluster, class));
     out->class = class;
     size_t column = 0;
     for (node_id node = 0; node < cluster_slot_count(kube->cluster); node++) {
@@ -44,6 +84,7 @@ static void judge_nodes(struct kube *kube, struct why_report *out)
             column++;
         } else {
             result.reasons = message_reasons(kube, class, node);
+            result.reasons = result.reasons ? result.reasons : outside;
         }
         must_push(&out->nodes, result);
     }
@@ -95,6 +136,7 @@ static bool dry_run_cycle(struct kube *kube, struct why_report *out)
     if (attempt.evicted.count && out->preemption.node == NO_NODE)
         out->preemption.node = attempt.placed.at[0].node;
     bool is_placed = !attempt.obstacle.kind && !attempt.evicted.count;
+    out->domain = domain_around(kube, out->pod);
     transaction_rollback(kube->cluster, trial);
     attempt_free(&attempt);
     return is_placed;

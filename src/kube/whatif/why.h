@@ -27,7 +27,8 @@ struct why_report {
     struct scorecard card;
     VEC(struct why_node) nodes;        /* the feasible nodes from the best, then the others */
     const char *job, *queue, *blocker; /* each may be NULL */
-    struct decision preemption;        /* the evictions that would make room, if it fits nowhere */
+    uint32_t domain; /* the one that its job's topology confines the pod to, or ROOT_DOMAIN */
+    struct decision preemption; /* the evictions that would make room, if it fits nowhere */
 };
 
 /* Explains one pod. Call it in a trial, instead of a run. `name` is "namespace/pod", or the name

@@ -19,12 +19,12 @@ enum attempt_mode {
 struct attempt {
     struct queue_tree *tree;
     struct job *job;
-    bool is_gang; /* the members must bring the job to its minimum, or none is placed */
     struct pending_list members; /* the tasks to place */
     struct move_list placed, evicted;
     VEC(task_id) displaced;   /* pending tasks of lower priority that lost the nodes they held */
     struct obstacle obstacle; /* why the attempt failed; NO_OBSTACLE after a success */
     size_t fitted;            /* after a failure, the most members that had found room */
+    bool is_gang;             /* the members must bring the job to its minimum, or none is placed */
     /* After a success, for a job with an emulation: */
     bool was_reordered; /* the members did not fit in the emulated scheduler's order */
     bool was_gathered;  /* they did not fit in the domain that the first of them chose */
@@ -32,10 +32,10 @@ struct attempt {
 
     /* Working state: */
     enum attempt_mode mode;
-    const struct job_topology *topology; /* the job's, or one that its affinity implies */
     bool is_single_pass;  /* each member is tried once, in order, whatever its role */
     bool are_independent; /* see reprieve.c */
-    uint64_t serial;      /* new for each try; see struct victim_strategy */
+    const struct job_topology *topology; /* the job's, or one that its affinity implies */
+    uint64_t serial;                     /* new for each try; see struct victim_strategy */
     struct preemptor preemptor;
     struct decision decision;
     VEC(struct victim) candidates; /* for eviction from a queue that is at its limit */

@@ -7,6 +7,23 @@
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
 
+/* What evicting in a domain costs. The entries are compared in order. */
+struct domain_cost {
+    int64_t broken_budgets, top_protection, top_priority, priority_sum, start;
+};
+
+/* The costs that a part has found, for its siblings of the same shape. Each costs a trial, and a
+ * sibling changes only the domain that it takes. */
+struct known_costs {
+    const struct subgroup *subgroup; /* NULL if none is known */
+    const struct spec *spec;
+    uint32_t count;
+    struct known_cost {
+        struct domain_cost cost;
+        bool is_known, works;
+    } * of; /* by domain; NULL until a part evicts */
+};
+
 struct domain_search {
     struct attempt *attempt;
     struct parts parts;
@@ -14,12 +31,8 @@ struct domain_search {
     uint32_t steps_left;                  /* for backtracking */
     bool is_mixed;
     bool explains;
+    struct known_costs known;
     struct obstacle limit; /* the last limit of a queue that stopped a member */
-};
-
-/* What evicting in a domain costs. The entries are compared in order. */
-struct domain_cost {
-    int64_t broken_budgets, top_protection, top_priority, priority_sum, start;
 };
 
 static stow_status place_part(struct domain_search *s, uint32_t part, uint32_t within,
@@ -93,6 +106,14 @@ static stow_status place_member(struct domain_search *s, struct filling *f, task
     return STOW_OK;
 }
 
+static void forget_costs_around(const struct domain_search *s, node_id node)
+{
+    const struct domain_tree *tree = s->parts.domains;
+    for (uint32_t domain = tree->domain_of.at[node]; s->known.of && domain;
+         domain = tree->domains.at[domain].parent)
+        s->known.of[domain].is_known = false;
+}
+
 static stow_status place_own_members(struct domain_search *s, struct filling *f)
 {
     struct attempt *a = s->attempt;
@@ -117,9 +138,11 @@ static stow_status place_own_members(struct domain_search *s, struct filling *f)
         requests = task_spec(cluster, task)->requests;
         TRY(place_member(s, f, task, &placed));
         failed = placed ? NO_TASK : task;
-        if (placed)
-            TRY(parts_note_placed(&s->parts, member));
-        if (placed && is_done(s, f))
+        if (!placed)
+            continue;
+        forget_costs_around(s, task_at(cluster, task)->node);
+        TRY(parts_note_placed(&s->parts, member));
+        if (is_done(s, f))
             break;
     }
     return STOW_OK;
@@ -241,6 +264,8 @@ static stow_status try_domain(struct domain_search *s, const struct domain_room 
     struct parts_mark mark = parts_begin(&s->parts);
     if (room->part == WHOLE_JOB)
         a->serial = ++a->tree->serial;
+    if (s->parts.all.at[room->part].first_child != NONE_LISTED)
+        s->known.subgroup = NULL;
     stow_status status = fill_domain(s, room, domain, placed);
     if (status == STOW_OK && *placed && room->part == WHOLE_JOB)
         status = members_settle_victims(a, placed);
@@ -272,22 +297,67 @@ static stow_status take_first_with_room(struct domain_search *s, struct domain_r
     return STOW_OK;
 }
 
+/* Keeps the known costs if they are those of a part like this one, and sets `*is_shared` if its own
+ * can serve others. */
+static stow_status open_known_costs(struct domain_search *s, const struct domain_room *room,
+                                    bool *is_shared)
+{
+    const struct part *part = &s->parts.all.at[room->part];
+    const struct spec *spec = task_spec(s->attempt->tree->cluster, room->sizes.at[0].task);
+    struct known_costs *known = &s->known;
+    size_t count = s->parts.domains->domains.count;
+    *is_shared = room->part != WHOLE_JOB && part->first_child == NONE_LISTED && !part->bound &&
+                 room->sizes.count == 1 && room->sizes.at[0].has_one_spec &&
+                 task_at(s->attempt->tree->cluster, room->sizes.at[0].task)->held_node == NO_NODE;
+    if (!*is_shared ||
+        (known->subgroup == part->subgroup && known->spec == spec && known->count == part->pending))
+        return STOW_OK;
+    free(known->of);
+    *known =
+        (struct known_costs){part->subgroup, spec, part->pending, calloc(count, sizeof *known->of)};
+    return known->of ? STOW_OK : STOW_ENOMEM;
+}
+
+/* Writes the candidate where evicting costs least, or UNPINNED if it works in none. */
+static stow_status find_cheapest(struct domain_search *s, const struct domain_room *room,
+                                 bool is_shared, uint32_t *best)
+{
+    struct domain_cost least = {0};
+    *best = UNPINNED;
+    for (size_t i = 0; i < room->candidates.count && (*best == UNPINNED || least.priority_sum);
+         i++) {
+        uint32_t domain = room->candidates.at[i].domain;
+        struct known_cost own = {0}, *known = is_shared ? &s->known.of[domain] : &own;
+        if (!known->is_known)
+            TRY(try_domain(s, room, domain, &known->cost, &known->works));
+        known->is_known = true;
+        if (known->works && (*best == UNPINNED || is_cheaper(&known->cost, &least))) {
+            *best = domain;
+            least = known->cost;
+        }
+    }
+    return STOW_OK;
+}
+
 static stow_status take_cheapest(struct domain_search *s, struct domain_room *room, bool *placed)
 {
     TRY(domain_room_find_candidates(room));
-    struct domain_cost least = {0}, cost;
-    uint32_t best = room->candidates.count == 1 ? room->candidates.at[0].domain : UNPINNED;
-    for (size_t i = 0; room->candidates.count > 1 && i < room->candidates.count; i++) {
-        bool works;
-        TRY(try_domain(s, room, room->candidates.at[i].domain, &cost, &works));
-        if (!works || (best != UNPINNED && !is_cheaper(&cost, &least)))
-            continue;
-        best = room->candidates.at[i].domain;
-        least = cost;
-        if (!least.priority_sum)
-            break;
+    if (room->candidates.count < 2)
+        return room->candidates.count
+                   ? try_domain(s, room, room->candidates.at[0].domain, NULL, placed)
+                   : STOW_OK;
+    bool is_shared;
+    TRY(open_known_costs(s, room, &is_shared));
+    for (;;) {
+        uint32_t best;
+        TRY(find_cheapest(s, room, is_shared, &best));
+        if (best != UNPINNED)
+            TRY(try_domain(s, room, best, NULL, placed));
+        if (best == UNPINNED || *placed || !is_shared)
+            return STOW_OK;
+        /* A sibling's victims elsewhere have used up a budget or a guarantee. */
+        s->known.of[best] = (struct known_cost){.is_known = true};
     }
-    return best == UNPINNED ? STOW_OK : try_domain(s, room, best, NULL, placed);
 }
 
 /* Fills the roomiest domain as far as it goes. The innermost part that fails has the shortage. */
@@ -379,6 +449,7 @@ stow_status domain_search_run(struct attempt *a, bool explains)
     if (status == STOW_OK)
         status = search(&s);
     parts_free(&s.parts);
+    free(s.known.of);
     free(s.domain_nodes);
     return status;
 }

@@ -11,6 +11,15 @@ static bool belongs_to(const struct subgroup *subgroup, label_list labels)
     return selector_matches(subgroup->selector, labels);
 }
 
+int64_t member_last_tier(const struct subgroup *whole, label_list labels)
+{
+    int64_t own = whole->last_tier ? whole->last_tier : ROOT_TIER;
+    EACH (i, whole->subgroups)
+        if (belongs_to(whole->subgroups[i], labels))
+            return (int64_t)wide_min(own, member_last_tier(whole->subgroups[i], labels));
+    return own;
+}
+
 static bool add_part(struct parts *parts, const struct subgroup *subgroup, const void *key,
                      uint32_t parent)
 {

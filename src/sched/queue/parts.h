@@ -57,6 +57,10 @@ struct parts_mark {
     for (uint32_t member = (parts)->all.at[part].first_member; (member) != NONE_LISTED;            \
          (member) = (parts)->members.at[member].next)
 
+/* Returns the highest tier that a member with these labels may share with the rest of its
+ * innermost part. */
+int64_t member_last_tier(const struct subgroup *whole, label_list labels);
+
 /* Splits the job of an attempt that has a topology. Call parts_free() even after a failure. */
 stow_status parts_init(struct parts *parts, struct attempt *a);
 void parts_free(struct parts *parts);

@@ -48,6 +48,16 @@ class ScenariosTest(support.Case):
         self.assertAlmostEqual(sum(stalled), 5100, delta=100)
         self.assertEqual(sum(cycles("MultiFrameworkAllocations/1", "tasks")), 19500)
 
+    def test_topology_cases_place_the_whole_gang(self):
+        case = {"name": "x", "nodes": 64, "tiers": [4, 32], "members": 16, "highest_tier": 2}
+        for busy in 0, 100:
+            (step,) = steps(
+                self.file("topology", {**case, "percent_busy": busy, "subgroup_size": 4})
+            )
+            self.assertEqual(
+                (step["counts"]["placed"], step["counts"]["evicted"] > 0), (16, busy > 0)
+            )
+
     def test_aurora_cases_launch_only_where_they_should(self):
         for name in "Ins*", "Val*", "Lim*", "ClusterFull*", "*Search/1", "*Victims/1":
             found = steps("aurora", "--case", name)

@@ -123,11 +123,7 @@ class GangTest(Case):
         self.assertEqual(placed(self.place([node("a")], proposal)), {})
         self.assertEqual(len(placed(self.place([node("a", "5")], proposal))), 5)
 
-    def test_a_field_that_is_not_modelled_gives_cannot_tell(self):
-        for spec in {"networkTopology": {"highestTierAllowed": 1}}, {"subGroupPolicy": [{}]}:
-            self.assertEqual(
-                self.place([node("a"), *gang("g", 2, group_spec=spec)])["verdict"], "unknown"
-            )
+    def test_a_soft_topology_needs_no_hyper_nodes(self):
         soft = {"networkTopology": {"mode": "soft"}}
         self.assertEqual(self.place([node("a"), *gang("g", 2, group_spec=soft)])["verdict"], "yes")
 

@@ -318,7 +318,9 @@ static void check_world(uint64_t seed, int outcomes[3])
     int evicted = read_back(&w);
     struct tally first = tally_of(&w, 0, 0);
     outcomes[evicted ? 2 : first.new > 0]++;
-    if (lowest <= ANYWHERE && (!first.new || evicted))
+    /* Members beyond the minimum go one by one, and the first may evict although another fits. */
+    bool had_minimum = first.bound - first.new >= w.job.min_members;
+    if (lowest <= ANYWHERE && (!first.new || (evicted && !had_minimum)))
         fail_msg("seed %d: not placed", (int)seed);
     if (lowest <= ANYWHERE && needs_all && first.tier != lowest)
         fail_msg("seed %d: tier %d, not %d", (int)seed, first.tier, lowest);

@@ -15,6 +15,7 @@ COLLECTIONS = [
     "/apis/scheduling.volcano.sh/v1beta1/namespaces/default/podgroups",
     "/apis/scheduling.x-k8s.io/v1alpha1/namespaces/default/podgroups",
     "/apis/scheduling.volcano.sh/v1beta1/queues",
+    "/apis/topology.volcano.sh/v1alpha1/hypernodes",
 ]
 
 

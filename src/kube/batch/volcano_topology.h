@@ -1,0 +1,25 @@
+/* Turns Volcano's HyperNodes into a layout of domains, and a job's `networkTopology` and
+ * `subGroupPolicy` into its topology. Volcano's tiers start at 0, so the engine's are one higher.
+ */
+#ifndef KUBE_BATCH_VOLCANO_TOPOLOGY_H
+#define KUBE_BATCH_VOLCANO_TOPOLOGY_H
+
+#include "kube/batch/batch_state.h"
+#include "sched/queue/attempt.h"
+
+/* Sets the batch state's `network` from the HyperNodes. */
+void volcano_define_network(struct batch_state *b);
+/* Sets the topology in `def`, from the job's PodGroup or else from its pods' annotations. It may
+ * also set the job's refusal, doubt or note. */
+void volcano_define_topology(struct batch_state *b, struct batch_job *job, struct job_def *def);
+
+/* Returns the tree of the job's topology, or NULL if it has none. */
+const struct domain_tree *domains_of_job(const struct job *job);
+/* Returns why the HyperNodes that a job depends on may not be what we take them for, or NULL. */
+const char *volcano_network_doubt(struct batch_state *b, const struct job *job);
+/* Adds the sentences that explain the shortage of an attempt that has just failed. Returns false,
+ * and adds nothing, if no domain confined the members. `job` is the job's name in messages. */
+bool volcano_add_shortage(struct batch_state *b, const struct attempt *a, const char *job,
+                          struct text *text);
+
+#endif
