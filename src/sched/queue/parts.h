@@ -73,7 +73,7 @@ stow_status parts_note_placed(struct parts *parts, uint32_t member);
 
 /* Returns a lower bound on the members that the part still needs. It is 0 only if the part has its
  * minimum of members and of parts. */
-uint32_t part_need(const struct parts *parts, uint32_t part);
+uint32_t part_need(const struct parts *parts, uint32_t id);
 /* Returns how many more complete parts of one of its subgroups the part needs. */
 uint32_t part_missing_parts(const struct parts *parts, uint32_t part,
                             const struct subgroup *subgroup);

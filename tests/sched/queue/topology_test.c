@@ -165,7 +165,7 @@ static void make_world(struct world *w, uint64_t *rng)
     w->member_count = pick(rng, 2, MOST_MEMBERS);
     w->job = (struct rule){pick(rng, RACK, ANYWHERE),
                            pick(rng, 0, 2) ? w->member_count : pick(rng, 1, w->member_count)};
-    if (!w->evicts && pick(rng, 0, 1))
+    if (pick(rng, 0, 1))
         w->group = (struct rule){pick(rng, RACK, ANYWHERE), pick(rng, 1, 2), pick(rng, 0, 2)};
     if (w->group.tier && !pick(rng, 0, 2))
         w->part = (struct rule){pick(rng, RACK, BLOCK), pick(rng, 1, 2), pick(rng, 0, 1)};
@@ -309,7 +309,8 @@ static void check_world(uint64_t seed, int outcomes[3])
     EACH_OF (const struct member, m, w.members, w.member_count)
         is_uniform &= m->gpus == w.members[0].gpus;
     int lowest = brute_force(&w, 0, true);
-    int fewest = w.evicts && is_uniform && needs_all ? fewest_victims(&w, 0) : NOWHERE;
+    int fewest =
+        w.evicts && is_uniform && needs_all && !w.group.tier ? fewest_victims(&w, 0) : NOWHERE;
     load_world(&w, &rng);
     must_succeed(round_begin(&w.f.tree));
     do
