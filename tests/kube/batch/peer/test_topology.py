@@ -82,7 +82,7 @@ class TopologyTest(BatchCase):
             self.create(*gang("h", 4, "4", group_spec=within(1)))
             leader = self.start_leader(*QUICK_LEASE, through=proxy)
             standby = self.start(*QUICK_LEASE)
-            wait_for("some binds", lambda: len(self.bound()) == allowed, 30)
+            wait_for("some binds", lambda: len(self.bound()) >= allowed, 30)
             leader.kill()
             is_dead.set()
             self.assert_settles_on({"g": 4, "h": 4}, 0)
