@@ -219,11 +219,6 @@ class BadInputTest(Case):
             ),
             (
                 "spec:",
-                "spec:\n  tolerations: [{operator: exists}]",
-                '"exists" is not one of: Equal Exists',
-            ),
-            (
-                "spec:",
                 "spec:\n  tolerations: {key: a}",
                 "bad.yaml:6: tolerations is a map, where a list belongs",
             ),
@@ -232,6 +227,10 @@ class BadInputTest(Case):
             for old, new, *parts in cases:
                 with self.subTest(new, flag=flag):
                     self.assert_refused(POD_YAML.replace(old, new), *parts, flag=flag)
+
+    def test_an_unknown_word_in_a_proposal_is_an_error(self):
+        text = POD_YAML.replace("spec:", "spec:\n  tolerations: [{operator: exists}]")
+        self.assert_refused(text, '"exists" is not one of: Equal Exists', flag="-f")
 
     def test_json_line_numbers_include_skipped_objects(self):
         noisy = {"kind": "Secret", "data": {str(i): "x" * 50 for i in range(40000)}}
