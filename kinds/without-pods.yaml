@@ -65,7 +65,7 @@ withoutPods:
 - group: keda.sh
   kinds: [ClusterTriggerAuthentication, TriggerAuthentication]
 - group: kueue.x-k8s.io
-  kinds: [ClusterQueue, Cohort, LocalQueue, ResourceFlavor, WorkloadPriorityClass]
+  kinds: [AdmissionCheck, MultiKueueCluster, MultiKueueConfig, ProvisioningRequestConfig]
 - group: kyverno.io
   kinds: [PolicyException]
 - group: linkerd.io

@@ -1,6 +1,7 @@
 /* `stowplan top` shows what each node and queue holds. */
 #include "cli/offline/top_devices.h"
 #include "cli/offline/top_queues.h"
+#include "cli/offline/top_quotas.h"
 #include "cli/offline/top_rows.h"
 #include "whatif/questions/pools.h"
 #include "whatif/questions/trial.h"
@@ -110,6 +111,7 @@ static void write_json(const struct offline *offline, const struct top_view *top
         top_write_devices(offline, &rows->nodes, true, json);
     json_close_map(json);
     top_write_queues(offline, json);
+    top_write_quotas(top, json);
     json_integer(json, "pending_count", (int64_t)top->pending);
     offline_write_notes(offline, json);
     json_end(json);
@@ -234,6 +236,7 @@ static void print_table(const struct offline *offline, const struct top_view *to
         top_print_devices(offline, rows);
     if (offline->options->output != OUTPUT_HTML) /* the page has its own section for them */
         top_print_queues(offline);
+    top_print_quotas(offline, top);
     offline_print_notes(offline);
 }
 

@@ -426,6 +426,7 @@ static struct pod_spec spec_from_dry_run(struct atoms *atoms, const struct pod_s
     spec.tolerations = list_join(atoms, made->tolerations, stated->tolerations);
     spec.service_account = stated->service_account;
     spec.unmodelled_add_on = stated->unmodelled_add_on;
+    spec.kueue = stated->kueue;
     spec.card_annotations = stated->card_annotations;
     spec.unmodelled = stated->unmodelled ? stated->unmodelled : made->unmodelled;
     spec.has_priority = spec.has_preemption_policy = false;

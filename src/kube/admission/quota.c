@@ -205,7 +205,7 @@ static void count_existing(struct kube *kube, struct namespace_quotas *quotas,
                            const char *namespace)
 {
     EACH_OBJECT (struct pod, pod, &kube->store, KIND_POD)
-        if (pod->object.namespace == namespace && !pod->finished)
+        if (pod->object.namespace == namespace && !pod->finished && !pod->origin.suspended_workload)
             add_charge(quotas, pod_charge(kube, quotas, pod), 1);
     EACH_OBJECT (struct claim, claim, &kube->store, KIND_CLAIM) {
         if (claim->object.namespace != namespace)

@@ -5,6 +5,7 @@
 #include "kube/batch/batch_state.h"
 #include "kube/frontend/report.h"
 #include "kube/frontend/top.h"
+#include "kube/frontend/top_quotas.h"
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
 #include "kube/informer/version_poller.h"
@@ -252,6 +253,14 @@ static const struct variant_ops variant_ops = {
     .note_doubts = note_variant_doubts,
 };
 
+static stow_status top(struct frontend *frontend, struct simulation *sim, bool shows_all,
+                       struct top_view *out)
+{
+    TRY(kube_top(frontend, sim, shows_all, out));
+    kube_top_add_quotas(sim, out);
+    return STOW_OK;
+}
+
 const struct frontend_ops kube_frontend_ops = {
     .name = "Kubernetes",
     .profiles = SCHEDULER_TYPE_NAMES " pack",
@@ -264,7 +273,7 @@ const struct frontend_ops kube_frontend_ops = {
     .simulate = simulate,
     .variants = &variant_ops,
     .why = why,
-    .top = kube_top,
+    .top = top,
     .queues = kube_top_queues,
     .list_quota_changes = kube_report_quota_changes,
     .amount_text = kube_top_amount_text,

@@ -24,6 +24,7 @@ struct pager {
     bool probes_api_group;
     const char *const *other_versions; /* to try if this one is not served; the last is NULL */
     bool has_page, is_done;
+    bool lacks_kueue; /* ClusterQueues are not served, so the rest of its kinds need no request */
     stow_status status;
     stow_error *err;
 };
@@ -67,6 +68,7 @@ static stow_status handle_not_served(struct pager *pager)
                  kind_info(pager->kind)->plural);
         return STOW_OK;
     }
+    pager->lacks_kueue |= pager->kind == KIND_KUEUE_CLUSTER_QUEUE;
     struct text list = {0};
     const struct kind_info *info = kind_info(pager->kind);
     text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
@@ -157,6 +159,11 @@ stow_status fetch_cluster(struct client *client, struct fetch_callbacks callback
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
         pager.other_versions = kind_info(kind)->older_versions;
+        if (pager.lacks_kueue && kind_has(kind, KIND_IS_OF_KUEUE) && pager.status == STOW_OK) {
+            pager.other_versions = NULL;
+            pager.status = handle_not_served(&pager);
+            continue;
+        }
         pager.list_path.count = 0;
         kind_add_list_path(&pager.list_path, kind);
         pager.only_name = kind == KIND_CONFIG_MAP ? SCHEDULER_CONFIG_MAPS : NULL;

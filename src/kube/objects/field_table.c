@@ -47,6 +47,8 @@ FIELDS(annotations,
     KEEP("storageclass.beta.kubernetes.io/is-default-class"), KEEP("linkerd.io/inject"),
     KEEP("scheduler.alpha.kubernetes.io/node-selector"), KEEP("openshift.io/node-selector"),
     KEEP(CLUSTER_API_OWNER), KEEP(OPENSHIFT_MACHINE),
+    KEEP(KUEUE_PREFIX "elastic-job"), KEEP(KUEUE_PREFIX "priority-boost"),
+    KEEP(KUEUE_PREFIX "admission-gated-by"), KEEP(KUEUE_PREFIX "workload-allowed-resource-flavors"),
     EACH_BATCH_ANNOTATION(KEEP), EACH_RELEASE_ANNOTATION(KEEP),
     EACH_CARD_REGISTER_ANNOTATION(KEEP), EACH_CARD_REQUEST_ANNOTATION(KEEP),
     EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP));
@@ -139,6 +141,8 @@ FIELDS(devices,
     KEEP("bindingConditions"), KEEP("bindingFailureConditions"), KEEP("allowMultipleAllocations"),
     KEEP("requests"), KEEP("constraints"), KEEP("results"), ONLY("config", device_config));
 FIELDS(device_claim_spec, NAMING_OTHERS("devices", devices));
+FIELDS(kueue_pod_set,
+    KEEP("name"), KEEP("count"), KEEP("minCount"), KEEP("topologyRequest"), KEEP("template"));
 static const struct doc_filter spec[] = {
     AS_FILTERS(POD_SPEC)
     /* Nodes and Services */
@@ -162,6 +166,14 @@ static const struct doc_filter spec[] = {
     KEEP("perDeviceNodeSelection"), KEEP("sharedCounters"), KEEP("selectors"),
     ONLY("config", device_config), KEEP("extendedResourceName"),
     NAMING_OTHERS("spec", device_claim_spec), KEEP("deviceSelector"), KEEP("taint"),
+    /* Kueue */
+    KEEP("resourceGroups"), KEEP("cohort"), KEEP("cohortName"), KEEP("parentName"),
+    KEEP("queueingStrategy"), KEEP("namespaceSelector"), KEEP("flavorFungibility"),
+    KEEP("preemption"), KEEP("admissionChecks"), KEEP("admissionChecksStrategy"),
+    KEEP("stopPolicy"), KEEP("fairSharing"), KEEP("admissionScope"),
+    KEEP("concurrentAdmissionPolicy"), KEEP("clusterQueue"), KEEP("nodeLabels"), KEEP("nodeTaints"),
+    KEEP("topologyName"), KEEP("levels"), KEEP("queueName"), KEEP("active"),
+    ONLY("podSets", kueue_pod_set),
     /* PodGroups and Queues */
     KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
     KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
@@ -183,7 +195,15 @@ FIELDS(container_status,
 FIELDS(node_info, KEEP("kubeletVersion"));
 FIELDS(allocation, ONLY("devices", devices), KEEP("nodeSelector"), KEEP("allocationTimestamp"));
 FIELDS(device_status, KEEP("driver"), KEEP("pool"), KEEP("device"), ONLY("conditions", condition));
+FIELDS(assignment,
+    KEEP("name"), KEEP("count"), KEEP("flavors"), KEEP("resourceUsage"),
+    ONLY("topologyAssignment", presence));
+FIELDS(admission, KEEP("clusterQueue"), ONLY("podSetAssignments", assignment));
+FIELDS(check, KEEP("state"));
 FIELDS(status,
+    ONLY("admission", admission), ONLY("admissionChecks", check), KEEP("reclaimablePods"),
+    KEEP("requeueState"), KEEP("pendingWorkloads"), KEEP("reservingWorkloads"),
+    ONLY("fairSharing", presence),
     KEEP("phase"), KEEP("startTime"), ONLY("conditions", condition),
     ONLY("containerStatuses", container_status), ONLY("initContainerStatuses", container_status),
     KEEP("nominatedNodeName"), KEEP("allocatable"), KEEP("capacity"), KEEP("images"),

@@ -3,6 +3,7 @@
 
 #include "base/util/suggestion.h"
 #include "kube/objects/device_objects.h"
+#include "kube/objects/kueue_objects.h"
 #include "kube/objects/network_topology.h"
 
 #include <ctype.h>
@@ -15,6 +16,8 @@ static const char *const older_group_versions[] = {"scheduling.k8s.io/v1alpha3",
                                                    "scheduling.k8s.io/v1alpha2", NULL};
 static const char *const older_device_versions[] = {
     "resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3", NULL};
+static const char *const older_kueue_versions[] = {"kueue.x-k8s.io/v1beta1",
+                                                   "kueue.x-k8s.io/v1alpha1", NULL};
 
 /* clang-format off */
 const struct kind_info kind_table[KIND_COUNT + 1] = {
@@ -74,6 +77,20 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD, "HyperNode.topology.volcano.sh"},
     [KIND_VERTICAL_AUTOSCALER] = {"VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "verticalpodautoscalers", true, STRUCT(vertical_autoscaler),
         KIND_IS_CRD},
+    [KIND_KUEUE_CLUSTER_QUEUE] = {"ClusterQueue", "kueue.x-k8s.io/v1beta2", "clusterqueues", false, STRUCT(kueue_queue),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
+    [KIND_KUEUE_COHORT] = {"Cohort", "kueue.x-k8s.io/v1beta2", "cohorts", false, STRUCT(kueue_queue),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
+    [KIND_KUEUE_LOCAL_QUEUE] = {"LocalQueue", "kueue.x-k8s.io/v1beta2", "localqueues", true, STRUCT(kueue_local_queue),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
+    [KIND_KUEUE_FLAVOR] = {"ResourceFlavor", "kueue.x-k8s.io/v1beta2", "resourceflavors", false, STRUCT(kueue_flavor),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
+    [KIND_KUEUE_TOPOLOGY] = {"Topology", "kueue.x-k8s.io/v1beta2", "topologies", false, STRUCT(kueue_topology),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, "Topology.kueue.x-k8s.io", older_kueue_versions},
+    [KIND_KUEUE_PRIORITY_CLASS] = {"WorkloadPriorityClass", "kueue.x-k8s.io/v1beta2", "workloadpriorityclasses", false, STRUCT(priority_class),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
+    [KIND_KUEUE_WORKLOAD] = {"Workload", "kueue.x-k8s.io/v1beta2", "workloads", true, STRUCT(kueue_workload),
+        KIND_IS_CRD | KIND_IS_OF_KUEUE, "Workload.kueue.x-k8s.io", older_kueue_versions},
     [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, STRUCT(multi_template_job),
         KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY, "Job.batch.volcano.sh"},
     [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, STRUCT(multi_template_job),

@@ -45,6 +45,10 @@
     "mutatingwebhookconfigurations"
 /* The kinds to add for a cluster that has dynamic resource allocation. */
 #define KUBE_DEVICE_DUMP_KINDS "deviceclasses,resourceslices,resourceclaims,resourceclaimtemplates"
+/* The kinds to add for a cluster that runs Kueue. */
+#define KUBE_KUEUE_DUMP_KINDS                                                                      \
+    "clusterqueues,cohorts,localqueues,resourceflavors,topologies.kueue.x-k8s.io,"                 \
+    "workloadpriorityclasses,workloads.kueue.x-k8s.io"
 
 enum kind_flag {
     /* The kind creates pods from one template, and its struct is struct workload. */
@@ -62,6 +66,8 @@ enum kind_flag {
     /* It is in resource.k8s.io, which a cluster may serve in a beta version or not at all. Its
      * struct begins with a struct device_object. */
     KIND_IS_FOR_DEVICES = 1 << 6,
+    /* It is one of Kueue's; see kueue_objects.h. */
+    KIND_IS_OF_KUEUE = 1 << 7,
 };
 
 struct kind_info {

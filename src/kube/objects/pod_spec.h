@@ -3,6 +3,7 @@
 #ifndef KUBE_OBJECTS_POD_SPEC_H
 #define KUBE_OBJECTS_POD_SPEC_H
 
+#include "kube/objects/kueue_request.h"
 #include "kube/objects/quantity.h"
 #include "sched/plugins/clauses.h"
 
@@ -118,8 +119,10 @@ struct pod_spec {
     /* What the containers hold during a resize by the rule of 1.37, if their total differs. */
     quantities resized_total;
     const char *scheduler, *priority_class, *runtime_class, *service_account;
-    /* A description of an add-on that governs the pod, such as Kueue, or NULL. */
+    /* Why an add-on, such as KAI, may keep the pod from running as it is, or NULL. A pod that names
+     * a queue of Kueue has this until kube/kueue has decided about it. */
     const char *unmodelled_add_on;
+    const struct kueue_request *kueue; /* may be NULL */
     /* The opt-in annotations of a pod that is yet to be created; see opt_in.h. */
     label_list opt_ins;
     label_list card_annotations; /* those that ask for shared GPUs; see annotations.h */
@@ -138,7 +141,7 @@ struct pod_spec {
     int64_t fills_node;            /* its size is not known, so it leaves no room for another pod */
 };
 ATOM_LAYOUT(struct pod_spec,
-            LINKS(card_annotations, node_features, volume_images, pod_group,
+            LINKS(card_annotations, kueue, node_features, volume_images, pod_group,
                   resized_total), /* a heading takes 24 */
             LINKS(containers, requests, limits, overhead, ports, volumes, device_claims,
                   node_selector, required_nodes, preferences, tolerations, terms, spreads, gates,

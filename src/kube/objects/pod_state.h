@@ -46,12 +46,24 @@ struct pod_origin {
     selector controller_selector;       /* its controller's selector, for default spreading */
     /* For a copy of another pod: the name that its own claims are named after, or NULL. */
     const char *claim_stem;
+    /* For a pod that a job will create once Kueue admits it: the key of its Workload, or of the Job
+     * if the dump lacks that. Such a pod is in the store, like the dump's pending pods. */
+    const char *suspended_workload;
 };
 
-/* What happens to the pod in a what-if question. Written by kube/whatif. */
+/* What keeps Kueue from admitting a pod. */
+enum kueue_wait {
+    KUEUE_WAITS_FOR_QUEUE, /* its quota, its order or its settings */
+    KUEUE_WAITS_FOR_NODES, /* the topology has no room */
+    KUEUE_LEFT_OUT,        /* the job is admitted with fewer pods */
+};
+
+/* What happens to the pod in a what-if question. Written by kube/whatif and kube/kueue. */
 struct pod_whatif_state {
     const char *previous_node; /* for a replacement: the node of the pod that it replaces */
     const char *ended_on;      /* the node of a new pod that has run and has ended, or NULL */
+    const char *kueue_refusal; /* why Kueue does not admit the pod, or has preempted it, or NULL */
+    uint8_t kueue_wait;        /* the enum kueue_wait of that refusal */
     bool is_stopped;           /* the proposal replaces the pod or scales it away */
     bool is_deleted;           /* it is deleted together with its node */
     bool is_kept;              /* a proposed workload keeps it, so it is part of the proposal */

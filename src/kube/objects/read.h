@@ -29,6 +29,7 @@ object_reader read_webhooks, read_vertical_autoscaler;
 object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_csi_driver,
     read_storage_capacity, read_volume_attachment;
 object_reader read_device_object, read_hyper_node;
+object_reader read_kueue_object;
 object_reader read_pod_group, read_native_pod_group, read_queue, read_volcano_job,
     read_leader_worker_set;
 
@@ -63,6 +64,7 @@ selector read_node_term(struct reader *r, const struct doc *term);
 matcher read_node_selector(struct reader *r, const struct doc *parent, const char *key);
 /* Reads the `preferredDuringSchedulingIgnoredDuringExecution` of a NodeAffinity. */
 LIST(struct preference) read_preferences(struct reader *r, const struct doc *node_affinity);
+LIST(struct taint) read_taints(struct reader *r, const struct doc *parent, const char *key);
 LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *parent);
 LIST(struct pod_term) read_pod_terms(struct reader *r, const struct doc *affinity);
 LIST(struct pod_spread) read_spreads(struct reader *r, const struct doc *parent, const char *key);
@@ -74,6 +76,9 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
  * template, and `owner` is the whole object that contains it. */
 void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
                          struct pod_spec *spec);
+/* Is a part of that. Returns NULL if the pod asks nothing of Kueue. */
+const struct kueue_request *read_kueue_request(struct reader *r, const struct doc *owner,
+                                               const struct doc *holder);
 /* These three are parts of read_pod_spec(). `doc` is the PodSpec, and `status` that of its pod. */
 void read_gated_fields(struct reader *r, const struct doc *doc, struct pod_spec *spec);
 void read_held_resources(struct reader *r, const struct doc *doc, const struct doc *status,

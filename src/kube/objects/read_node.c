@@ -5,10 +5,10 @@
 #include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
 
-static LIST(struct taint) read_taints(struct reader *r, const struct doc *spec)
+LIST(struct taint) read_taints(struct reader *r, const struct doc *parent, const char *key)
 {
     size_t begin = list_begin(r->atoms);
-    EACH_ITEM (item, r, spec, "taints") {
+    EACH_ITEM (item, r, parent, key) {
         /* An unknown effect counts as one that keeps pods away. */
         bool soft =
             field_choice(r, item, "effect", "NoSchedule NoExecute PreferNoSchedule", 0) == 2;
@@ -73,7 +73,7 @@ void read_node(struct reader *r, const struct doc *doc, void *into)
     struct kube_node *node = into;
     struct atoms *atoms = r->atoms;
     const struct doc *spec = field_map(r, doc, "spec"), *status = field_map(r, doc, "status");
-    LIST(struct taint) taints = read_taints(r, spec);
+    LIST(struct taint) taints = read_taints(r, spec, "taints");
     const char *machine_set = machine_set_of(r, field_map(r, doc, "metadata"));
     size_t begin = list_begin(atoms);
     add_labels(r, field_map(r, doc, "metadata"));

@@ -43,6 +43,13 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_QUEUE] = read_queue,
     [KIND_HYPER_NODE] = read_hyper_node,
     [KIND_VERTICAL_AUTOSCALER] = read_vertical_autoscaler,
+    [KIND_KUEUE_CLUSTER_QUEUE] = read_kueue_object,
+    [KIND_KUEUE_COHORT] = read_kueue_object,
+    [KIND_KUEUE_LOCAL_QUEUE] = read_kueue_object,
+    [KIND_KUEUE_FLAVOR] = read_kueue_object,
+    [KIND_KUEUE_TOPOLOGY] = read_kueue_object,
+    [KIND_KUEUE_PRIORITY_CLASS] = read_kueue_object,
+    [KIND_KUEUE_WORKLOAD] = read_kueue_object,
     [KIND_VOLCANO_JOB] = read_volcano_job,
     [KIND_LEADER_WORKER_SET] = read_leader_worker_set,
 };

@@ -205,7 +205,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     return spec;
 }
 
-/* Returns a description if the object is in a queue of Kueue or KAI, or NULL. KAI's queues are
+/* Returns a description if the object is in a queue of KAI, or NULL. KAI's queues are
  * doubted later for a pod with a fraction, so only its topologies count here. */
 static const char *find_add_on_queue(struct reader *r, const struct doc *holder,
                                      const struct pod_spec *spec)
@@ -214,12 +214,26 @@ static const char *find_add_on_queue(struct reader *r, const struct doc *holder,
     if (is_fraction && doc_get(doc_get(doc_get(holder, "metadata"), "annotations"), KAI_TOPOLOGY))
         return atom_text(r->atoms, "asks KAI for a topology");
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
-        if (text_is(label->key, "kueue.x-k8s.io/queue-name"))
-            return atom_format(r->atoms, "waits in Kueue's queue %s", value_text(r, label));
         if (!is_fraction && text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
             return atom_format(r->atoms, "waits in KAI's queue %s", value_text(r, label));
     }
     return NULL;
+}
+
+/* The doubt that this sets stands wherever kube/kueue does not decide about the pod. */
+static void add_kueue_request(struct reader *r, const struct doc *owner, const struct doc *holder,
+                              struct pod_spec *spec)
+{
+    spec->kueue = read_kueue_request(r, owner, holder);
+    if (!spec->kueue || !spec->kueue->queue)
+        return;
+    struct kueue_request request = *spec->kueue;
+    if (spec->unmodelled_add_on)
+        request.unmodelled = atom_text(r->atoms, "a second add-on");
+    spec->kueue = ATOM_OF(r->atoms, struct kueue_request, &request);
+    spec->unmodelled_add_on = atom_format(
+        r->atoms, "waits in Kueue's queue %s, and the input does not show whether Kueue admits it",
+        request.queue);
 }
 
 void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct doc *holder,
@@ -228,6 +242,7 @@ void read_new_pod_fields(struct reader *r, const struct doc *owner, const struct
     const char *queueing = find_add_on_queue(r, owner, spec);
     queueing = queueing ? queueing : find_add_on_queue(r, holder, spec);
     spec->unmodelled_add_on = queueing ? queueing : spec->unmodelled_add_on;
+    add_kueue_request(r, owner, holder, spec);
     spec->opt_ins = read_opt_ins(r, field_map(r, holder, "metadata"));
     const struct doc *doc = field_map(r, holder, "spec");
     const char *os = field_view(r, field_map(r, doc, "os"), "name");

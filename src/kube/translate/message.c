@@ -406,6 +406,8 @@ struct refusal message_not_started(struct kube *kube, const char *why)
 
 const char *message_gated(struct kube *kube, const struct pod *pod)
 {
+    if (pod->whatif.kueue_refusal)
+        return pod->whatif.kueue_refusal;
     struct text text = {0};
     text_add(&text, "waiting for scheduling gates: [");
     EACH (i, pod->spec->gates)

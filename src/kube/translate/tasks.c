@@ -134,5 +134,5 @@ enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reas
 
 bool pod_is_gated(const struct pod *pod)
 {
-    return pod->engine.translation->is_gated;
+    return pod->engine.translation->is_gated || pod->whatif.kueue_refusal;
 }

@@ -25,7 +25,7 @@ void kube_remove_pod(struct kube *kube, struct pod *pod);
 
 /* Returns how far an answer about a translated pod can be trusted, and sets `*reason` to why. */
 enum doubt pod_doubt(struct kube *kube, const struct pod *pod, const char **reason);
-/* Returns whether scheduling gates hold a translated pod back. */
+/* Returns whether scheduling gates, or Kueue, hold a translated pod back. */
 bool pod_is_gated(const struct pod *pod);
 
 /* Returns NULL if the task is a placeholder for a gang's missing member. */

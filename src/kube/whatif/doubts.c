@@ -18,6 +18,8 @@ static const char *name_of(struct kube *kube, const struct pod *pod)
 
 static const char *add_on_reason(struct kube *kube, const struct pod *pod)
 {
+    if (pod->spec->kueue && (pod->spec->kueue->queue || pod->spec->kueue->replacement_doubt))
+        return pod->spec->unmodelled_add_on;
     return atom_format(kube->atoms, "%s, which stowplan does not model",
                        pod->spec->unmodelled_add_on);
 }
@@ -143,6 +145,11 @@ enum doubt doubts_note(struct kube *kube, const struct pod *pod, bool fits)
     if (pod->spec->unmodelled_add_on &&
         kube_doubt(kube, ASSUME_ADD_ONS, name_of(kube, pod), add_on_reason(kube, pod)))
         doubt = ALL_IS_UNSURE;
+    if (pod->spec->kueue && !pod->spec->unmodelled_add_on && !pod->node &&
+        store_was_listed(&kube->store, KIND_KUEUE_CLUSTER_QUEUE))
+        ASSUME(
+            kube,
+            "Kueue runs with its default settings, and its integration for each queued kind is on");
     if (unknown_values_note(kube, pod, fits))
         doubt = ALL_IS_UNSURE;
     doubts_note_gates(kube, pod);

@@ -99,6 +99,18 @@ static void report_pod(struct reporter *r, const struct pod *pod)
                       (struct placement){pod, node_find(kube->cluster, pod->whatif.ended_on)});
         return;
     }
+    if (pod->whatif.kueue_refusal) {
+        bool is_sure = is_unrelated || doubts_note(kube, pod, false) < YES_IS_UNSURE;
+        if (is_unrelated && pod->spec->unmodelled_add_on && pod->origin.suspended_workload)
+            ASSUME(kube, "the suspended job %s cannot be judged, and is assumed not to start",
+                   pod->object.owner ? pod->object.owner : pod->origin.suspended_workload);
+        must_push(&r->report->unplaced,
+                  (struct unplaced_pod){pod,
+                                        {pod->whatif.kueue_refusal},
+                                        is_sure && !is_unrelated &&
+                                            pod->whatif.kueue_wait != KUEUE_LEFT_OUT});
+        return;
+    }
     if (pod_is_gated(pod)) {
         must_push(&r->report->unplaced,
                   (struct unplaced_pod){pod, {message_gated(kube, pod)}, false});
@@ -200,7 +212,8 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
     struct evicted_pod evicted = {pod, by, eviction->node, pod_node_id(kube, pod)};
     const char *reason;
     bool needs_node = victim_needs_node(kube, pod, false), has_moved = evicted.moved_to != NO_NODE;
-    evicted.failure = has_moved ? replacement_why_victim_fails(r->state, pod) : NULL;
+    evicted.failure =
+        has_moved ? replacement_why_victim_fails(r->state, pod) : pod->whatif.kueue_refusal;
     evicted.moved_to = evicted.failure ? NO_NODE : evicted.moved_to;
     bool is_selected = run_state_is_selected(r->state, pod);
     /* A doubt about the preemptor is a doubt about its victims. */
@@ -216,7 +229,7 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
     must_push(&r->report->evicted, evicted);
     if (evicted.moved_to != NO_NODE && is_selected)
         replacement_note_victim_doubts(r->state, pod);
-    if (!store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
+    if (!pod->whatif.kueue_refusal && !store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
         ASSUME(kube,
                "the dump holds no PodDisruptionBudgets, so none protects a pod from preemption");

@@ -8,6 +8,7 @@
 #include "kube/admission/vertical_autoscaler.h"
 #include "kube/admission/webhooks.h"
 #include "kube/controllers/readiness.h"
+#include "kube/kueue/kueue.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 
@@ -93,6 +94,16 @@ static struct admission_result admit_next_pod(struct kube *kube, const struct po
                                           "but stowplan simulates a copy of the pod",
                                           kube_describe(kube, &controller->object));
     }
+    const struct kueue_request *queued =
+        controller && controller->spec ? controller->spec->kueue : NULL;
+    if (spec.kueue && spec.kueue->replacement_doubt)
+        spec.unmodelled_add_on = spec.kueue->replacement_doubt;
+    else if (spec.kueue && queued && !queued->unmodelled) /* its job keeps its quota */
+        spec.unmodelled_add_on = pod->spec->unmodelled_add_on;
+    else if (queued && spec.unmodelled_add_on)
+        spec.kueue = queued;
+    else if (!spec.kueue && kind_is_scalable(pod->object.owner_kind) && kueue_governs(kube, pod))
+        spec.unmodelled_add_on = atom_text(kube->atoms, "would wait in Kueue's queue again");
     return admission_readmit_pod(kube, pod_spec_make(kube->atoms, &spec), pod);
 }
 

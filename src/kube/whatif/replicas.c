@@ -8,6 +8,7 @@
 #include "kube/controllers/expand.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
+#include "kube/kueue/kueue.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/translate/index.h"
@@ -333,6 +334,10 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
         doubts_note(kube, pod, is_placed);
         doubt_exclusive_group(kube, scalable, sample);
         replacement_note_doubts(state, pod);
+        if (ks->run.kueue && kueue_governs(kube, pod))
+            kube_doubt(kube, ASSUME_ADD_ONS, scalable->name,
+                       atom_text(kube->atoms, "needs quota from Kueue for more replicas, which "
+                                              "stowplan checks only for a proposal"));
         attachments_note_doubts(&state->attachments, kube, pod);
     }
     const char *start_error = is_placed ? run_state_why_cannot_start(state, pod) : NULL;

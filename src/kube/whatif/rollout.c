@@ -59,7 +59,9 @@ static stow_status create_next(struct run_state *state, struct rollout *rollout)
     struct pod *pod = rollout->change->new_pods.at[rollout->created];
     rollout->refusal =
         rollout->change->refusal ? rollout->change->refusal : name_is_taken(state->kube, pod);
-    if (rollout->refusal || (rollout->refusal = quota_admit_pod(state->kube, pod)))
+    if (!rollout->refusal && !pod->whatif.kueue_refusal)
+        rollout->refusal = quota_admit_pod(state->kube, pod);
+    if (rollout->refusal)
         return STOW_OK;
     expand_claims(state->kube, pod);
     TRY(run_state_submit(state, pod));

@@ -4,6 +4,7 @@
 
 #include "kube/batch/batch_state.h"
 #include "kube/controllers/reconcile_all.h"
+#include "kube/kueue/kueue.h"
 #include "kube/translate/hooks.h"
 #include "kube/translate/proposals.h"
 #include "kube/whatif/barriers.h"
@@ -59,6 +60,7 @@ stow_status kube_run_place_all(struct kube_run *run)
 {
     struct kube *kube = run->state.kube;
     forget_rollouts(run);
+    kueue_admit(run->kueue);
     stow_status status = kube_run_submit_pending(run);
     bool goes_on = true;
     for (size_t phase = 0; status == STOW_OK && goes_on && phase < hooks_phase_count(kube);
@@ -72,7 +74,10 @@ stow_status kube_run_place_all(struct kube_run *run)
     }
     kube->proposal.is_before_release = false;
     /* Pods that are still waiting may use the room of the last hook. */
-    return status == STOW_OK && goes_on && kube->proposal.hooks ? roll_out(run) : status;
+    if (status == STOW_OK && goes_on && kube->proposal.hooks)
+        status = roll_out(run);
+    kueue_add_evictions(run->kueue, &run->state.plan);
+    return status;
 }
 
 /* Calls `act`, and then undoes what it did to the engine and in the undo log. */
@@ -119,6 +124,8 @@ static stow_status make_forecast(struct kube_run *run)
 stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error *err)
 {
     *run = (struct kube_run){{kube, {&kube->queue_tree}, .err = err}};
+    kueue_prepare_dump(kube);
+    run->kueue = kueue_create(kube, &run->changes);
     TRY(do_and_undo(run, make_forecast));
     if (!kube->proposal.is_given && !kube->controllers.explained_name)
         return STOW_OK;
@@ -130,6 +137,8 @@ stow_status kube_run_prepare(struct kube_run *run, struct kube *kube, stow_error
     }
     hook_phases_list_dropped_pods(run);
     TRY(reconcile_all(kube, &run->changes, err));
+    kueue_free(run->kueue);
+    run->kueue = kueue_create(kube, &run->changes);
     EACH_IN (i, &run->changes)
         unplaceable_note_change(&run->unplaceable, &run->changes.at[i]);
     return do_and_undo(run, make_forecast);
@@ -140,6 +149,7 @@ void kube_run_free(struct kube_run *run)
     forget_rollouts(run);
     vec_free(&run->rollouts);
     vec_free(&run->dropped_pods);
+    kueue_free(run->kueue);
     change_list_free(&run->changes);
     unplaceable_free(&run->unplaceable);
     vec_free(&run->state.stopped);

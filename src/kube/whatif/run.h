@@ -11,6 +11,7 @@ struct kube_run {
     struct workload_change_list changes;
     VEC(struct rollout) rollouts;
     struct unplaceable_pods unplaceable;
+    struct kueue *kueue;    /* NULL if the input shows nothing of Kueue */
     bool omits_unplaceable; /* while this is set, a run cannot be described or resumed */
 };
 

@@ -21,6 +21,14 @@ void kube_sim_add_to_outcome(struct kube_sim *ks, const struct pod *pod, bool is
         out->departures++;
         return;
     }
+    if (pod->whatif.kueue_refusal) { /* only a task can be helped by more nodes */
+        if (pod->whatif.kueue_wait != KUEUE_LEFT_OUT)
+            add_unplaced(ks, pod,
+                         pod->whatif.kueue_wait == KUEUE_WAITS_FOR_NODES ? pod->engine.task
+                                                                         : NO_TASK,
+                         is_required, out);
+        return;
+    }
     if (has_node && (pod->node ? replacement_why_victim_fails(state, pod)
                                : run_state_why_cannot_start(state, pod)))
         add_unplaced(ks, pod, NO_TASK, is_required, out);
@@ -70,7 +78,7 @@ static void place_all(struct simulation *sim, struct outcome *out)
     kube_sim_add_victims_to_outcome(ks, kube->proposal.is_given, out);
     EACH_IN (i, &out->unplaced) {
         task_id task = out->unplaced.at[i].id;
-        if (task != NO_TASK &&
+        if (task != NO_TASK && !kube_pod_of_task(kube, task)->whatif.kueue_refusal &&
             (!kube_pod_of_task(kube, task)->node || task_at(kube->cluster, task)->replaceable))
             must_push(&ks->stuck, kube_pod_of_task(kube, task));
     }

@@ -97,6 +97,8 @@ static bool bears_on(struct kube *kube, const struct object *object, const struc
                      bool fits)
 {
     bool is_new = pod->object.proposed, is_beside = object->namespace == pod->object.namespace;
+    if (kind_has(object->kind, KIND_IS_OF_KUEUE)) /* kube/kueue doubts the pods that it governs */
+        return false;
     if (object->is_unreadable)
         return is_beside || !object->namespace || object->kind == KIND_STORAGE_CAPACITY;
     if (kind_is_workload(object->kind))

@@ -6,6 +6,7 @@
 #include "kube/batch/volcano_topology.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/reconcile.h"
+#include "kube/kueue/kueue.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/whatif/doubts.h"
@@ -220,7 +221,7 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
     struct kube *kube = run->state.kube;
     if (change) {
         refusal = refusal ? refusal : rollout_why_not_created(&run->state, change, pod);
-        refusal = refusal ? refusal : quota_admit_pod(kube, pod);
+        refusal = refusal || pod->whatif.kueue_refusal ? refusal : quota_admit_pod(kube, pod);
         expand_claims(kube, pod);
     }
     if (pod->engine.task == NO_TASK)
@@ -263,9 +264,14 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         out->refusal.message =
             atom_text(kube->atoms, "on each node that it fits, the room is held for another pod "
                                    "that is nominated to that node");
+    const char *victim = out->refusal.message ? NULL : kueue_victim_of(run->kueue, pod);
+    if (victim)
+        out->refusal.message =
+            atom_format(kube->atoms, "Kueue admits it only by preempting %s", victim);
     if (fits && !start_error)
         attachments_note_doubts(&run->state.attachments, kube, pod);
-    bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE && !pod_is_gated(pod);
+    bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE &&
+                   (!pod_is_gated(pod) || pod->whatif.kueue_refusal);
     doubts_note_if_no_nodes(kube);
     out->verdict = notes_verdict(&kube->notes, refusal || (out->refusal.message && is_sure));
     return STOW_OK;
@@ -278,6 +284,7 @@ static stow_status judge_alone(struct kube_run *run, const char *name, const cha
     struct kube *kube = run->state.kube;
     *out = (struct why_report){.preemption.node = NO_NODE};
     hook_phases_delete_dropped(run);
+    kueue_admit(run->kueue);
     TRY(named_pod_find(kube, &run->changes, name, namespace, named, err));
     UNDO_SAVE(&kube->undo_log, kube->queue_tree.reservations);
     return named->pod ? judge(run, named->pod, named->change, NULL, out, err) : STOW_OK;

@@ -78,6 +78,13 @@ struct quota_changes {
     size_t count, capacity;
 };
 
+/* One quota of a queue that admits whole jobs, as Kueue's do. Amounts are in the engine's units. */
+struct quota_row {
+    const char *queue, *cohort, *flavor, *resource;
+    int64_t used, nominal, available; /* the last is what it could still use, with borrowing */
+    size_t waiting_jobs;              /* of the whole queue */
+};
+
 /* The columns and the legend of `top`. */
 struct top_view {
     const struct cluster *cluster;
@@ -88,6 +95,8 @@ struct top_view {
     int64_t no_limit;
     const char *state_heading, *legend;
     size_t pending;
+    const struct quota_row *quotas;
+    size_t quota_count;
 };
 
 /* What `top` counts a device as. The texts are atoms, and `model` may be empty. */

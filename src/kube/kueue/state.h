@@ -1,0 +1,136 @@
+/* The queues and jobs that this folder's files share. A job here is what Kueue calls a Workload:
+ * the pods that are admitted together. The state is made once for a simulation, and each run
+ * resets the parts that it changes. */
+#ifndef KUBE_KUEUE_STATE_H
+#define KUBE_KUEUE_STATE_H
+
+#include "kube/controllers/reconcile.h"
+#include "kube/kueue/quota_tree.h"
+#include "kube/objects/kueue_objects.h"
+
+struct kueue_job_list {
+    struct kueue_job **at;
+    size_t count, capacity;
+};
+
+/* A ClusterQueue or a cohort. */
+struct kueue_node {
+    const char *name;
+    const struct kueue_queue *def; /* NULL for a cohort that has no object */
+    struct quota_node *quota;
+    struct kueue_node *parent, *root;
+    const char *refusal; /* why it admits nothing, or NULL */
+    const char *doubt;   /* why nothing that it decides can be trusted, or NULL */
+    bool has_only_topology_flavors;
+
+    struct kueue_job_list admitted;
+    struct kueue_job_list active; /* the jobs to try, with the next one last */
+    /* The rest is set on a root. */
+    struct kueue_job_list parked; /* the jobs that are not tried until quota is freed */
+    /* What could change the decisions in this tree if any job has to wait for another, or NULL. */
+    const char *order_doubt;
+    const char *run_doubt; /* the same, from a job of this run */
+    bool is_contended;     /* some job has had to */
+};
+
+/* The alike pods of a job. */
+struct kueue_set {
+    const char *name;
+    struct pod_list pods;
+    const struct pod_spec *template; /* for a set that has no pods, or whose pods gain sidecars */
+    const struct kueue_topology_request *topology;
+    int64_t size, min_size;
+
+    /* The rest is set by each run. */
+    const struct pod_spec *spec;
+    quantities requests; /* of one pod */
+    int64_t count;       /* `size`, or less in a partial admission */
+    /* For each resource group: the flavor, and the index of the first one to try in this attempt
+     * and in the next. */
+    const struct kueue_flavor *flavors[KUEUE_MAX_GROUPS];
+    uint32_t first_flavor[KUEUE_MAX_GROUPS], next_flavor[KUEUE_MAX_GROUPS];
+    /* The domains of the pods, in order. */
+    VEC(struct kueue_share) shares;
+};
+
+/* Some pods of a set in one of the narrowest domains. */
+struct kueue_share {
+    selector nodes;
+    int64_t count;
+};
+
+struct kueue_use {
+    size_t column;
+    millis amount;
+    bool needs_preemption;
+};
+
+struct kueue_use_list {
+    struct kueue_use *at;
+    size_t count, capacity;
+};
+
+/* What a job that has domains takes on one node. */
+struct kueue_node_use {
+    node_id node;
+    struct amount amount;
+};
+
+struct kueue_job {
+    const char *name, *namespace;
+    const struct kueue_workload *workload; /* NULL for a proposed job */
+    const char *local_queue, *priority_class;
+    VEC(struct kueue_set) sets;
+    struct pod_list running; /* the live pods of a job that the dump shows as admitted */
+    struct kueue_node *queue;
+    int64_t priority, created;
+    size_t number;
+    const char *fixed_refusal; /* why it is never tried, or NULL */
+    const char *fixed_doubt;   /* why the decision about it cannot be trusted, or NULL */
+    bool replaces_each_pod;    /* a replacement for one of its pods is a new job */
+
+    /* The rest is set by each run. */
+    struct kueue_use_list uses;
+    VEC(struct kueue_node_use) node_uses;
+    const char *refusal, *doubt;
+    struct kueue_job *preemptor;
+    int64_t reserved_at;
+    size_t attempts, evictions;
+    bool is_admitted;
+    bool is_contended; /* its refusal depends on other jobs */
+    bool lacks_nodes;  /* it has flavors and quota, but no domains */
+};
+
+struct kueue {
+    struct kube *kube;
+    struct arena arena;
+    struct kueue_node *nodes; /* the ClusterQueues by name, and then the cohorts */
+    size_t node_count, queue_count, column_count;
+    struct map queue_by_name;
+    struct map columns;         /* an array of a flavor's and a resource's names -> column + 1 */
+    struct kueue_job_list jobs; /* those of the dump, and then the proposed ones in their order */
+    const char *doubt;          /* why no decision can be trusted, or NULL */
+    const char *domain_doubt;   /* the same, for the decisions about domains */
+    bool stops_pods;            /* the proposal frees room on nodes */
+
+    /* The rest is set by each run. */
+    struct map domain_trees; /* a flavor -> its domains; see domains.c */
+    struct map node_changes; /* see usage_free_on_node() */
+    int64_t admissions;
+};
+
+static inline bool kueue_job_was_admitted(const struct kueue_job *job)
+{
+    return job->workload && job->workload->cluster_queue;
+}
+
+static inline struct kueue_job *kueue_add_job(struct kueue *kueue, struct kueue_job job)
+{
+    struct kueue_job *made = must(arena_take(&kueue->arena, sizeof *made));
+    *made = job;
+    made->number = kueue->jobs.count;
+    must_push(&kueue->jobs, made);
+    return made;
+}
+
+#endif
