@@ -43,7 +43,8 @@ static enum device_use state_of(const struct device_inventory *inventory,
     EACH_OF (const struct counter_draw, draw, slot->counters, list_count(slot->device->counters))
         if (inventory->supplies[draw->supply].free < draw->amount)
             return DEVICE_BLOCKED;
-    return DEVICE_FREE;
+    return slot->counters && device_pool_is_overdrawn(inventory, slot) ? DEVICE_BLOCKED
+                                                                       : DEVICE_FREE;
 }
 
 static void add_shares(const struct frontend *frontend, struct model_total *row,

@@ -89,7 +89,8 @@ static void say_worse(const struct offline *offline, const struct worse_workload
         terminal_say(&offline->terminal, PLAIN, 0, "In the proposal, and new or worse off: %s",
                      offline_names(offline, &worse->own));
     if (!worse->others.count && !worse->own.count)
-        terminal_say(&offline->terminal, PLAIN, 0, "The proposal makes none of this worse.");
+        terminal_say(&offline->terminal, PLAIN, 0,
+                     "The proposed workloads and budgets make none of this worse.");
 }
 
 const char *workloads_caveat(const struct offline *offline,

@@ -4,6 +4,7 @@
 #include "kube/batch/batch_state.h"
 #include "kube/frontend/frontend.h"
 #include "kube/translate/card_pools.h"
+#include "kube/whatif/device_doubts.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/simulation.h"
 
@@ -131,6 +132,7 @@ stow_status kube_top(struct frontend *frontend, struct simulation *sim, bool sho
         TRY(kube_run_submit_pending(&kube_sim_of(sim)->run));
     queue_tree_refresh(&kube->queue_tree);
     doubts_note_if_no_nodes(kube);
+    device_doubts_note_totals(kube);
     choose_resources(kube, out, shows_all);
     return STOW_OK;
 }

@@ -512,6 +512,32 @@ void read_device_object(struct reader *r, const struct doc *doc, void *into)
     kube_of(r)->version.seen_gates |= object->object.proposed ? 0 : (uint32_t)object->features;
 }
 
+/* Fails where the API server would refuse a pod's claims. */
+static void validate_pod_claims(struct reader *r, const struct doc *spec,
+                                LIST(struct pod_claim) entries)
+{
+    EACH (i, entries) {
+        if (entries[i]->claim && entries[i]->template)
+            field_fail(r, doc_get(spec, "resourceClaims"),
+                       "the resource claim \"%.80s\" has both a resourceClaimName and a "
+                       "resourceClaimTemplateName",
+                       entries[i]->name);
+        if (list_find(entries, entries[i]->name) != i)
+            field_fail(r, doc_get(spec, "resourceClaims"),
+                       "two resource claims have the name \"%.80s\"", entries[i]->name);
+    }
+    static const char *const lists[] = {"initContainers", "containers"};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        EACH_ITEM (container, r, spec, lists[i]) {
+            EACH_ITEM (use, r, field_map(r, container, "resources"), "claims") {
+                const char *name = field_required_text(r, use, "name");
+                if (name && list_find(entries, name) == list_count(entries))
+                    field_fail(r, use, "the pod's resourceClaims have no entry \"%.80s\"", name);
+            }
+        }
+    }
+}
+
 LIST(struct pod_claim) read_pod_claims(struct reader *r, const struct doc *spec)
 {
     size_t begin = list_begin(r->atoms);
@@ -521,7 +547,11 @@ LIST(struct pod_claim) read_pod_claims(struct reader *r, const struct doc *spec)
                                 field_text(r, item, "resourceClaimName"),
                                 field_text(r, item, "resourceClaimTemplateName")));
     }
-    return list_end(r->atoms, begin);
+    LIST(struct pod_claim) entries = list_end(r->atoms, begin);
+    bool is_proposed = r->is_strict && !r->allows_unknown_values;
+    if (is_proposed && !r->failed)
+        validate_pod_claims(r, spec, entries);
+    return entries;
 }
 
 label_list read_generated_claims(struct reader *r, const struct doc *status)

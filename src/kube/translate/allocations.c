@@ -61,9 +61,12 @@ static void add_grant(struct kube *kube, const struct pod *pod, const char *name
         name ? store_get(&kube->store, KIND_RESOURCE_CLAIM,
                          kube_key(kube, pod->object.namespace, name))
              : NULL;
+    /* The claim of a pod that does not run may be yet to come, or gone already. */
+    bool may_be_hidden = (!pod->object.terminating && !pod->is_phase_pending) ||
+                         (name && !store_was_listed(&kube->store, KIND_RESOURCE_CLAIM));
     if (claim && claim->allocation)
         list_add(kube->atoms, allocation_grant(kube, claim));
-    else if (!claim && !unknowns->count && !pod->object.terminating && !pod->is_phase_pending)
+    else if (!claim && !unknowns->count && may_be_hidden)
         must_have_memory(
             map_put(unknowns, kube_describe(kube, &pod->object),
                     atom_format(kube->atoms, "has a ResourceClaim that is not in the dump; %s",

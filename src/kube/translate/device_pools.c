@@ -334,6 +334,15 @@ static void note_unknown(struct kube *kube, const struct device_object *object, 
         map_remove(unknowns, MAP_KEY(name));
 }
 
+const struct map_slot *device_first_unknown(const struct kube *kube)
+{
+    const struct map_slot *first = NULL, *slot;
+    for (size_t cursor = 0; (slot = map_next(&kube->translate->devices.unknowns, &cursor));)
+        if (!first || strcmp(map_key_pointer(slot), map_key_pointer(first)) < 0)
+            first = slot;
+    return first;
+}
+
 void device_pools_note(struct kube *kube, const struct object *object, bool was_added)
 {
     struct device_state *state = &kube->translate->devices;

@@ -50,4 +50,7 @@ int64_t device_amount_of(const struct quantity *quantity);
 void device_state_collect(struct kube *kube);
 void device_state_free(struct kube *kube);
 
+/* Returns the first by name of the `unknowns` of device_state.h, or NULL. */
+const struct map_slot *device_first_unknown(const struct kube *kube);
+
 #endif

@@ -4,6 +4,7 @@
 #include "kube/admission/quota.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/batch_hooks.h"
+#include "kube/translate/device_pools.h"
 
 struct budget_search {
     struct kube *kube;
@@ -93,14 +94,10 @@ stow_status kube_add_pod(struct kube *kube, struct pod *pod, stow_error *err)
     return STOW_OK;
 }
 
-/* Returns why the free devices are not known, or NULL. Of several causes, it takes the first by
- * name. */
+/* Returns why the free devices are not known, or NULL. */
 static const char *why_devices_are_unknown(struct kube *kube)
 {
-    const struct map_slot *first = NULL, *slot;
-    for (size_t cursor = 0; (slot = map_next(&kube->translate->devices.unknowns, &cursor));)
-        if (!first || strcmp(map_key_pointer(slot), map_key_pointer(first)) < 0)
-            first = slot;
+    const struct map_slot *first = device_first_unknown(kube);
     return first ? atom_format(kube->atoms, "needs devices, and %s %s",
                                (const char *)map_key_pointer(first), (const char *)first->constant)
                  : NULL;

@@ -146,6 +146,27 @@ static const struct resource_claim *find_claim(struct translator *t, enum kind k
     return claim;
 }
 
+/* No scheduler sees a pod that sets `nodeName`, so it can only join a claim that is there. */
+static void check_claim_of_named_node(struct claim_draft *c, const struct resource_claim *claim)
+{
+    struct translator *t = c->t;
+    const struct cluster *cluster = t->kube->cluster;
+    const char *key = claim->base.object.key;
+    node_id node = node_find(cluster, t->pod->node_name);
+    if (!c->is_allocated)
+        translator_doubt(t, YES_IS_UNSURE,
+                         atom_format(t->atoms,
+                                     "sets nodeName, so it cannot start until a scheduler "
+                                     "allocates the ResourceClaim %s for another pod",
+                                     key));
+    else if (node != NO_NODE &&
+             !matcher_matches(claim->allocation->nodes, cluster->nodes[node].def->labels))
+        fail(t, atom_format(t->atoms,
+                            "the pod sets nodeName, and %s cannot reach the devices of the "
+                            "ResourceClaim %s",
+                            t->pod->node_name, key));
+}
+
 static void use_named_claim(struct claim_draft *c, const struct resource_claim *claim,
                             struct device_claim *out)
 {
@@ -161,12 +182,8 @@ static void use_named_claim(struct claim_draft *c, const struct resource_claim *
     if (out->max_tasks <= 0)
         fail(t, atom_format(t->atoms, "resourceclaim \"%s\" is reserved for %d consumers already",
                             object_name(object), MAX_CLAIM_USERS));
-    if (t->pod->node_name && !c->is_allocated)
-        translator_doubt(t, YES_IS_UNSURE,
-                         atom_format(t->atoms,
-                                     "sets nodeName, so it cannot start until a scheduler "
-                                     "allocates the ResourceClaim %s for another pod",
-                                     object->key));
+    if (t->pod->node_name)
+        check_claim_of_named_node(c, claim);
     const struct taint *taint = c->is_allocated ? allocation_evicting_taint(t->kube, claim) : NULL;
     if (taint)
         translator_doubt(t, YES_IS_UNSURE,

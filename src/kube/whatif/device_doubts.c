@@ -141,8 +141,16 @@ static void note_binding_conditions(struct kube *kube, const struct device_alloc
 
 void device_doubts_note_assumptions(struct kube *kube, const struct pod *pod)
 {
-    if (needs_of(pod) && !store_was_listed(&kube->store, KIND_RESOURCE_CLAIM))
+    if (needs_of(pod) && !store_was_listed(&kube->store, KIND_RESOURCE_CLAIM) &&
+        !kube->translate->devices.unknowns.count)
         ASSUME(kube, "the dump holds no ResourceClaims, so every device is assumed to be free");
+}
+
+void device_doubts_note_totals(struct kube *kube)
+{
+    const struct map_slot *unknown = device_first_unknown(kube);
+    if (unknown && store_was_listed(&kube->store, KIND_RESOURCE_SLICE))
+        kube_doubt_unassumable(kube, map_key_pointer(unknown), unknown->constant);
 }
 
 void device_doubts_note_grants(struct kube *kube, const struct pod *pod)

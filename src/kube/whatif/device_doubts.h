@@ -13,6 +13,8 @@ struct device_doubt {
 struct device_doubt device_doubt_of(struct kube *kube, const struct pod *pod, bool fits);
 /* Records what a pod that fits assumes about devices. */
 void device_doubts_note_assumptions(struct kube *kube, const struct pod *pod);
+/* Records why the counts of the devices that are in use and free cannot be trusted, if so. */
+void device_doubts_note_totals(struct kube *kube);
 /* Records what the devices that a placed pod has been given assume. */
 void device_doubts_note_grants(struct kube *kube, const struct pod *pod);
 

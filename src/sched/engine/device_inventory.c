@@ -20,6 +20,15 @@ struct device_slot *device_inventory_find(const struct device_inventory *invento
     return entry ? &inventory->slots[entry - 1] : NULL;
 }
 
+bool device_pool_is_overdrawn(const struct device_inventory *inventory,
+                              const struct device_slot *slot)
+{
+    EACH (i, slot->pool->counters)
+        if (inventory->supplies[slot->first_counter + i].free < 0)
+            return true;
+    return false;
+}
+
 static void add_supply(struct device_inventory *inventory, int64_t total, const char *capacity_name)
 {
     inventory->supplies[inventory->supply_count++] =
@@ -47,7 +56,7 @@ static bool add_pool(struct arena *arena, struct device_inventory *inventory,
                 first_counter + (uint32_t)list_find(pool->counters, device->counters[c]->name),
                 device->counters[c]->value};
         inventory->slots[inventory->slot_count] =
-            (struct device_slot){device, pool, draws, inventory->supply_count};
+            (struct device_slot){device, pool, draws, inventory->supply_count, first_counter};
         *entry = ++inventory->slot_count;
         for (size_t c = 0; device->is_shareable && c < list_count(device->capacities); c++)
             add_supply(inventory, device->capacities[c]->value, device->capacities[c]->name);

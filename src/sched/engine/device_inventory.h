@@ -27,6 +27,7 @@ struct device_slot {
     const struct device_pool *pool;
     const struct counter_draw *counters; /* one for each of the device's */
     uint32_t first_capacity; /* the supplies of a shareable device's capacities begin here */
+    uint32_t first_counter;  /* and those of its pool's counters here */
     uint32_t whole_users, share_users;
 };
 
@@ -84,6 +85,11 @@ static inline bool device_slot_is_used(const struct device_slot *slot)
 {
     return slot->whole_users || slot->share_users;
 }
+
+/* Returns whether a counter of the device's pool is overdrawn, as after its slices have changed. No
+ * device of the pool can then draw on any counter, as in upstream's checkAvailableCounters(). */
+bool device_pool_is_overdrawn(const struct device_inventory *inventory,
+                              const struct device_slot *slot);
 
 /* Returns the node that a named claim's allocation names, or NO_NODE. */
 static inline node_id device_allocation_node(const struct cluster *cluster,

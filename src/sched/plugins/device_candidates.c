@@ -61,18 +61,23 @@ static void add_devices(struct device_search *s, const struct device_inventory *
                         const struct device_inventory *own, bool tried_last)
 {
     label_list labels = s->cluster->nodes[s->node].def->labels;
-    bool is_shared = inventory != own, is_reached = true;
+    bool is_shared = inventory != own, is_reached = true, is_overdrawn = false;
     matcher reach = NULL;
+    const struct device_pool *pool = NULL;
     for (uint32_t i = 0; inventory && i < inventory->slot_count; i++) {
         const struct device *device = inventory->slots[i].device;
         if ((device->is_tried_last != 0) != tried_last)
             continue;
         if (is_shared && device->reach != reach)
             is_reached = matcher_matches(reach = device->reach, labels);
-        if (is_reached && !(is_shared && device_inventory_find(own, device->id)))
-            s->devices[s->device_count++] = (struct search_device){
-                &inventory->slots[i], is_shared && own ? own->supply_count : 0,
-                .is_in_shared_pool = is_shared};
+        if (!is_reached || (is_shared && device_inventory_find(own, device->id)))
+            continue;
+        if (pool != inventory->slots[i].pool)
+            is_overdrawn = device_pool_is_overdrawn(inventory, &inventory->slots[i]);
+        pool = inventory->slots[i].pool;
+        s->devices[s->device_count++] = (struct search_device){
+            &inventory->slots[i], is_shared && own ? own->supply_count : 0,
+            .is_in_shared_pool = is_shared, .is_in_overdrawn_pool = is_overdrawn};
     }
 }
 
@@ -152,6 +157,14 @@ static bool load_capacities(const struct device_search *s, const struct device_o
     return true;
 }
 
+/* A shareable device draws on its counters only for its first share. */
+static size_t counters_to_draw(const struct device_slot *slot)
+{
+    return slot->device->is_shareable && device_slot_is_used(slot)
+               ? 0
+               : list_count(slot->device->counters);
+}
+
 /* Returns whether the device has the capacity that the option needs. */
 static bool load_draws(struct device_search *s, const struct device_option *option,
                        struct candidate *candidate)
@@ -159,8 +172,7 @@ static bool load_draws(struct device_search *s, const struct device_option *opti
     const struct search_device *own = &s->devices[candidate->device];
     const struct device *device = own->slot->device;
     size_t shares = device->is_shareable ? list_count(device->capacities) : 0;
-    size_t counters =
-        device->is_shareable && device_slot_is_used(own->slot) ? 0 : list_count(device->counters);
+    size_t counters = counters_to_draw(own->slot);
     if (!shares && !counters && !option->capacities)
         return true;
     struct draw *draws = search_array(s, shares + counters, sizeof *draws);
@@ -196,7 +208,8 @@ static bool load_candidate(struct device_search *s, struct search_option *option
         !slot->device->taints || !taint_first_untolerated(slot->device->taints, def->tolerations);
     option->selected++;
     option->tolerated += is_tolerated;
-    candidate->kind = is_free && is_tolerated ? CANDIDATE_SUITS : CANDIDATE_REFUSED;
+    bool is_blocked = s->devices[candidate->device].is_in_overdrawn_pool && counters_to_draw(slot);
+    candidate->kind = is_free && is_tolerated && !is_blocked ? CANDIDATE_SUITS : CANDIDATE_REFUSED;
     return (wants_all || candidate->kind == CANDIDATE_SUITS) && load_draws(s, def, candidate);
 }
 

@@ -170,7 +170,7 @@ static bool has_no_devices(const struct device_problem *problem, node_id node)
     return false;
 }
 
-void device_problem_refresh(struct device_problem *problem, node_id node)
+static struct device_outcome search_node(const struct device_problem *problem, node_id node)
 {
     struct device_outcome outcome = {problem->cluster->cache.devices->clock};
     struct device_search search;
@@ -189,7 +189,76 @@ void device_problem_refresh(struct device_problem *problem, node_id node)
                          : cause < DEVICE_SELECTOR_UNKNOWN ? REASON_DEVICE_ERROR
                                                            : REASON_DEVICES_UNDECIDED;
     }
-    problem->outcomes[node] = outcome;
+    return outcome;
+}
+
+/* Returns whether a search depends on more of the node than which shared devices it reaches. */
+static bool depends_on_node(const struct device_problem *problem, node_id node)
+{
+    const struct device_inventories *all = problem->cluster->cache.devices;
+    const struct device_inventory *own = all->nodes[node].inventory;
+    EACH (c, problem->claims)
+        EACH (r, problem->claims[c]->requests)
+            if (problem->claims[c]->requests[r]->unless_node_has)
+                return true;
+    for (uint32_t i = 0; own && i < own->slot_count; i++)
+        if (device_inventory_find(all->shared, own->slots[i].device->id))
+            return true;
+    return own && survey_pools(problem, NULL, own, 0).matters;
+}
+
+/* Returns the outcome of all nodes that reach the same shared devices as this one, or NULL if
+ * memory runs out. Each matcher that the node meets leads from one entry of the cache to the next.
+ */
+static struct device_outcome *outcome_by_reach(const struct device_problem *problem, node_id node)
+{
+    static const char creator;
+    struct cluster *cluster = problem->cluster;
+    const struct device_inventory *shared = cluster->cache.devices->shared;
+    void **entry = cache_entry(&cluster->cache, (struct cache_key){&creator, {problem}});
+    matcher last = NULL;
+    EACH_OF (const struct device_slot, slot, shared->slots, shared->slot_count) {
+        matcher reach = slot->device->reach;
+        if (entry && reach && reach != last &&
+            matcher_matches(reach, cluster->nodes[node].def->labels))
+            entry = cache_entry(&cluster->cache, (struct cache_key){&creator, {entry, reach}});
+        last = reach;
+    }
+    if (entry && !*entry)
+        *entry = arena_array(&cluster->cache.arena, 1, sizeof(struct device_outcome));
+    cluster->cache.is_invalid |= !entry || !*entry;
+    return entry ? *entry : NULL;
+}
+
+/* Returns the outcome that the node shares with others, which may be out of date, or NULL. */
+static struct device_outcome *common_outcome(struct device_problem *problem, node_id node)
+{
+    struct cluster *cluster = problem->cluster;
+    const struct device_inventories *all = cluster->cache.devices;
+    if (!problem->reads_shared_pools || problem->may_have_errors)
+        return NULL;
+    if (!problem->links &&
+        !(problem->links = arena_array(&cluster->cache.arena, cluster_slot_count(cluster),
+                                       sizeof *problem->links))) {
+        cluster->cache.is_invalid = true;
+        return NULL;
+    }
+    struct outcome_link *link = &problem->links[node];
+    if (link->found_at < all->nodes[node].changed_at)
+        *link = (struct outcome_link){
+            depends_on_node(problem, node) ? NULL : outcome_by_reach(problem, node), all->clock};
+    return link->common;
+}
+
+void device_problem_refresh(struct device_problem *problem, node_id node)
+{
+    const struct device_inventories *all = problem->cluster->cache.devices;
+    struct device_outcome *common = common_outcome(problem, node);
+    if (common && (common->found_at < all->shared_changed_at ||
+                   common->found_at < problem->valid_from || !common->found_at))
+        *common = search_node(problem, node);
+    problem->outcomes[node] = common ? *common : search_node(problem, node);
+    problem->outcomes[node].found_at = all->clock;
 }
 
 void device_problem_find_errors(struct device_problem *problem)

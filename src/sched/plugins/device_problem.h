@@ -1,7 +1,8 @@
 /* What a task needs of the allocator, and the result on each node. It is private to the allocator.
  *
  * Tasks whose claims differ only in their names share one problem, even across task classes. A
- * node is searched again only after its devices, or a shared pool that matters, have changed. */
+ * node is searched again only after its devices, or a shared pool that matters, have changed.
+ * Nodes that offer only shared devices, and reach the same ones, share one search. */
 #ifndef SCHED_PLUGINS_DEVICE_PROBLEM_H
 #define SCHED_PLUGINS_DEVICE_PROBLEM_H
 
@@ -20,6 +21,11 @@ struct device_problem {
     enum device_order order;
     bool *is_allocated; /* by claim, for the task that asked last */
     struct device_outcome *outcomes;
+    /* By node, once it is needed: the outcome that it shares with other nodes, or NULL. */
+    struct outcome_link {
+        struct device_outcome *common;
+        uint64_t found_at;
+    } * links;
     uint64_t valid_from; /* earlier outcomes are out of date on all nodes */
     /* These say how a result depends on other nodes. They are never cleared. */
     bool reads_shared_pools, may_have_errors;

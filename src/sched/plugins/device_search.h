@@ -22,6 +22,7 @@ struct search_device {
     uint32_t picks;
     uint32_t last_claim; /* of the latest pick, plus one */
     bool is_in_shared_pool;
+    bool is_in_overdrawn_pool;
 };
 
 /* What a pick takes from one supply, which must have at least `least_free` left. */

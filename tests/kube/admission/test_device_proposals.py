@@ -1,6 +1,6 @@
 """Tests proposals that have or use ResourceClaims: admission, quota, rollouts and gangs."""
 
-from support import Case, doubts, placed
+from support import Case, doubts, placed, run
 from support.batch import ASSUME_STOWPLAN, gang
 from support.devices import (
     NO_DEVICES,
@@ -117,6 +117,30 @@ class ProposalTest(ProposalCase):
     def test_a_pod_that_names_its_node_never_gets_a_claim_allocated(self):
         proposal = [template(), gpu_pod(nodeName="n1")]
         self.assertIn("no scheduler allocates", self.refusal(gpu_nodes(n1=1), proposal))
+
+    def test_a_pod_that_names_its_node_joins_only_a_claim_that_is_there(self):
+        cluster = [*gpu_nodes(n1=1, n2=1), allocated(claim("c"), "n1")]
+        self.assertEqual(self.count(cluster, [pod("p", nodeName="n1", **sharing("c"))]), 1)
+        self.assertIn(
+            "n2 cannot reach the devices",
+            self.refusal(cluster, [pod("p", nodeName="n2", **sharing("c"))]),
+        )
+
+    def test_a_pod_must_declare_its_claims_as_the_api_server_demands(self):
+        entry = {"name": "gpu", "resourceClaimTemplateName": "t"}
+        for entries, expected in [
+            ([entry], ""),
+            ([], 'resourceClaims have no entry "gpu"'),
+            ([entry, entry], 'two resource claims have the name "gpu"'),
+            ([{**entry, "resourceClaimName": "c"}], "has both"),
+        ]:
+            with self.subTest(entries):
+                spec = pod_spec(resourceClaims=entries)
+                spec["containers"][0]["resources"]["claims"] = [{"name": "gpu"}]
+                flags = self.inputs([*gpu_nodes(n1=1), template()], [deployment(spec, "a", 1)])
+                done = run("place", *flags)
+                self.assertEqual(done.returncode, 2 if expected else 0)
+                self.assertIn(expected, done.stderr)
 
     def test_a_custom_kind_passes_its_claims_on(self):
         job = workload("Job", "w", template=pod_spec(**from_template()))

@@ -127,6 +127,34 @@ class PoolTest(DeviceCase):
         self.assertEqual(self.spread(cluster("missing")), {})
         self.assertEqual(self.spread(cluster("card"), on_version("1.35")), {})
 
+    def test_an_overdrawn_counter_blocks_every_partition_of_its_pool(self):
+        def cluster(size):
+            def uses(card):
+                return {"consumesCounters": [{"counterSet": card, "counters": amounts(memory=2)}]}
+
+            counters = [{"name": card, "counters": amounts(memory=size)} for card in "ab"]
+            devices = [device("a", uses("a")), device("b", uses("b")), device("whole")]
+            counters[1]["counters"] = amounts(memory=2)
+            return self.cluster(
+                resource_slice("n1", [], "counters", count=2, sharedCounters=counters),
+                resource_slice("n1", devices, count=2),
+                allocated(claim("c"), "n1", ["a"]),
+            )
+
+        self.assertEqual(self.spread(cluster(2)), {"n1": 2})
+        self.assertEqual(self.spread(cluster(1)), {"n1": 1})
+
+    def test_each_rack_has_its_own_devices_on_the_network(self):
+        def rack(name, count):
+            terms = [{"matchExpressions": [{"key": "rack", "operator": "In", "values": [name]}]}]
+            return resource_slice(name, gpus(count), nodeSelector={"nodeSelectorTerms": terms})
+
+        nodes = [node(name, labels={"rack": name[0]}) for name in ("a1", "b1", "a2", "b2", "c1")]
+        slices = rack("a", 1), rack("b", 3), resource_slice("a2", gpus(2))
+        spread = self.spread([device_class(), *nodes, *slices, template(), *replicas(9)])
+        racks = Counter(name[0] for name in Counter(spread).elements())
+        self.assertEqual(racks, {"a": 3, "b": 3})
+
     def test_shares_of_a_device_are_rounded_up_by_its_policy(self):
         policy = {"default": "1G", "validRange": {"min": "1G", "step": "2G"}}
         capacity = {"bandwidth": {"value": "10G", "requestPolicy": policy}}
@@ -303,6 +331,15 @@ class DoubtTest(DeviceCase):
         for kind in ("DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate"):
             with self.subTest(kind):
                 self.assertIn(kind, self.doubt([obj for obj in whole if obj["kind"] != kind]))
+
+    def test_a_pod_that_starts_or_terminates_may_hold_a_claim_that_is_not_dumped(self):
+        user, _ = holding(gpu_pod("user", nodeName="n1"), "gpu-0")
+        starting = {**user, "status": {**user["status"], "phase": "Pending"}}
+        for holder in starting, with_metadata(user, deletionTimestamp="2026-01-01T00:00:00Z"):
+            cluster = [*gpu_nodes(n1=1), template(), holder, gpu_pod()]
+            self.assertIn("has a ResourceClaim that is not in the dump", self.doubt(cluster))
+            self.assertNotIn("assumed to be free", str(self.place(cluster)["assumed"]))
+            self.assertEqual(self.spread([*cluster, claim("other")]), {"n1": 1})
 
     def test_an_older_snapshot_does_not_say_what_a_pod_claims(self):
         cluster = [node("n1"), pod("p", resourceClaims=[{"name": "gpu"}]), pod("plain")]

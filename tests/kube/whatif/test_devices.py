@@ -107,6 +107,13 @@ class TopTest(DeviceCase):
         for command, output in ("top", "markdown"), ("top", "html"), ("place", "html"):
             self.assertRegex(run(command, *flags, "-o", output).stdout, rf"{DRIVER}\S* far")
 
+    def test_the_counts_are_in_doubt_without_the_claims_of_running_pods(self):
+        cluster = [device_class(), node("a1"), resource_slice("a1", gpus(1)), *users("web", "a1")]
+        self.assertEqual(run("top", *self.inputs(cluster)).returncode, 0)
+        done = run("top", *self.inputs([o for o in cluster if o["kind"] != "ResourceClaim"]))
+        self.assertEqual(done.returncode, 3)
+        self.assertIn("has a ResourceClaim that is not in the dump", done.stdout)
+
     def test_partitions_and_shares(self):
         def part(name, amount, profile):
             draws = [{"counterSet": "card", "counters": {"memory": {"value": amount}}}]

@@ -187,6 +187,9 @@ static bool can_have(const struct naive *n, const struct reached *d, struct naiv
         if (!has_drawn &&
             counter_left(n, d->pool, d->device->counters[i]->name) < d->device->counters[i]->value)
             return false;
+    EACH (i, d->device->counters && !has_drawn ? d->pool->counters : NULL)
+        if (counter_left(n, d->pool, d->pool->counters[i]->name) < 0)
+            return false;
     return !is_in_use(n, d, pick) && has_capacity(n, d, pick.option, n->solution->count) &&
            !taint_first_untolerated(d->device->taints, pick.option->tolerations);
 }
