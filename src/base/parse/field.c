@@ -147,12 +147,13 @@ bool field_bool(struct reader *r, const struct doc *parent, const char *key)
 }
 
 void field_unknown_word(struct reader *r, const struct doc *at, const char *key, const char *word,
- const char *words)
+                        const char *words)
 {
     if (!r->allows_unknown_values)
         field_fail(r, at, "%s \"%.80s\" is not one of: %s", key, word, words);
     else if (!r->unknown_value)
-        r->unknown_value = atom_format(r->atoms, "has the %s \"%.80s\", which stowplan does not know", key, word);
+        r->unknown_value =
+            atom_format(r->atoms, "has the %s \"%.80s\", which stowplan does not know", key, word);
 }
 
 int field_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,

@@ -121,7 +121,7 @@ int field_choice(struct reader *r, const struct doc *parent, const char *key, co
                  int fallback);
 /* Reports that `word` is not among `words`, as field_choice() does. */
 void field_unknown_word(struct reader *r, const struct doc *at, const char *key, const char *word,
- const char *words);
+                        const char *words);
 /* Reads a time, in seconds since 1970. */
 int64_t field_time(struct reader *r, const struct doc *parent, const char *key, int64_t fallback);
 

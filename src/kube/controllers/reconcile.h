@@ -30,8 +30,8 @@ int64_t unshared_cost(const struct object *source);
 enum rollout_pace {
     AT_ONCE,    /* all new pods are created at once; `old_pods` is empty */
     WITH_SURGE, /* a Deployment's rolling update, within `max_surge` and `max_unavailable` */
-    /* new_pods[i] replaces old_pods[i], which may be NULL. The earlier new pods must run, apart from
-     * `max_unavailable` less one of them. */
+    /* new_pods[i] replaces old_pods[i], which may be NULL. The earlier new pods must run, apart
+     * from `max_unavailable` less one of them. */
     ONE_BY_ONE,
     NEW_FIRST, /* old_pods[i], if not NULL, stops once new_pods[i] runs */
     IN_STEPS,  /* an operator's update, by the steps of its pod set */

@@ -39,7 +39,7 @@ int64_t field_bytes(struct reader *r, const struct doc *parent, const char *key)
 }
 
 const struct doc *field_find_item(struct reader *r, const struct doc *parent, const char *list,
-                                   const char *key, const char *wanted)
+                                  const char *key, const char *wanted)
 {
     EACH_ITEM (item, r, parent, list)
         if (text_is(field_view(r, item, key), wanted))
@@ -47,8 +47,8 @@ const struct doc *field_find_item(struct reader *r, const struct doc *parent, co
     return NULL;
 }
 
-int field_known_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
-                       int fallback)
+int field_known_choice(struct reader *r, const struct doc *parent, const char *key,
+                       const char *words, int fallback)
 {
     const char *earlier = field_take_unknown(r);
     int choice = field_choice(r, parent, key, words, fallback);

@@ -38,8 +38,8 @@ static inline const struct requirement *unknown_requirement(struct atoms *atoms)
 }
 
 /* Does what field_choice() does, but returns -1 for a word that the reader has let pass. */
-int field_known_choice(struct reader *r, const struct doc *parent, const char *key, const char *words,
-                       int fallback);
+int field_known_choice(struct reader *r, const struct doc *parent, const char *key,
+                       const char *words, int fallback);
 
 /* If the reader is strict, notes in `r->unknown_field` the first key of `map` that is not among the
  * words of `known`. An unknown field causes a doubt, not a failure. */

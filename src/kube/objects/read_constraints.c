@@ -67,7 +67,12 @@ LIST(struct toleration) read_tolerations(struct reader *r, const struct doc *par
         const char *earlier = field_take_unknown(r);
         field_choice(r, item, "effect", "NoExecute NoSchedule PreferNoSchedule", 0);
         r->unknown_value = earlier;
-        enum { EQUAL, EXISTS, GREATER, LESS };
+        enum {
+            EQUAL,
+            EXISTS,
+            GREATER,
+            LESS
+        };
         int op = field_known_choice(r, item, "operator", "Equal Exists Gt Lt", EQUAL);
         if (op < 0)
             continue;

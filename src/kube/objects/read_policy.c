@@ -115,8 +115,9 @@ void read_limit_range(struct reader *r, const struct doc *doc, void *into)
 
 void read_resource_quota(struct reader *r, const struct doc *doc, void *into)
 {
-    static const char known_scopes[] = "Terminating NotTerminating BestEffort NotBestEffort "
-                                       "PriorityClass CrossNamespacePodAffinity VolumeAttributesClass";
+    static const char known_scopes[] =
+        "Terminating NotTerminating BestEffort NotBestEffort "
+        "PriorityClass CrossNamespacePodAffinity VolumeAttributesClass";
     struct resource_quota *quota = into;
     struct atoms *atoms = r->atoms;
     const struct doc *spec = field_map(r, doc, "spec");

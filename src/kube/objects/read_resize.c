@@ -1,10 +1,11 @@
-/* Reads what a running pod holds beyond its spec: during an in-place resize, and through claims. The
- * rules are those of PodRequests in upstream's component-helpers. */
+/* Reads what a running pod holds beyond its spec: during an in-place resize, and through claims.
+ * The rules are those of PodRequests in upstream's component-helpers. */
 #include "kube/objects/read.h"
 
 static bool is_infeasible(struct reader *r, const struct doc *status)
 {
-    const struct doc *pending = field_find_item(r, status, "conditions", "type", "PodResizePending");
+    const struct doc *pending =
+        field_find_item(r, status, "conditions", "type", "PodResizePending");
     return text_is(field_view(r, pending, "reason"), "Infeasible");
 }
 
@@ -71,11 +72,14 @@ static quantities total_at(struct reader *r, const struct doc *doc, const struct
     return containers_total(r->atoms, list_end(r->atoms, begin), false, NULL);
 }
 
-/* Returns whether the rules of the versions may differ for the pod. Those of one container do not. */
-static bool rules_may_differ(struct reader *r, const struct doc *status, const struct pod_spec *spec)
+/* Returns whether the rules of the versions may differ for the pod. Those of one container do not.
+ */
+static bool rules_may_differ(struct reader *r, const struct doc *status,
+                             const struct pod_spec *spec)
 {
     return field_map(r, status, "resources") ||
-           (list_count(spec->containers) > 1 && field_first(r, status, "containerStatuses", DOC_LIST)) ||
+           (list_count(spec->containers) > 1 &&
+            field_first(r, status, "containerStatuses", DOC_LIST)) ||
            field_first(r, status, "initContainerStatuses", DOC_LIST);
 }
 
@@ -96,9 +100,11 @@ static quantities greatest_total(struct reader *r, const struct doc *doc, const 
     return total == containers_total(r->atoms, spec->containers, false, NULL) ? NULL : total;
 }
 
-static quantities with_amount(struct reader *r, quantities sum, const struct doc *item, millis value)
+static quantities with_amount(struct reader *r, quantities sum, const struct doc *item,
+                              millis value)
 {
-    const struct quantity *one = quantity_make(r->atoms, value_text(r, doc_get(item, "name")), value);
+    const struct quantity *one =
+        quantity_make(r->atoms, value_text(r, doc_get(item, "name")), value);
     return quantities_merge(r->atoms, sum, list_of_one(r->atoms, one), ADD_UP);
 }
 

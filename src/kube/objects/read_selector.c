@@ -74,7 +74,8 @@ enum selector_operator {
 /* Reads one match expression. A Gt or Lt whose value has a sign matches nothing, because that is
  * not a valid label value. Returns `if_unknown` for an operator that the reader has let pass. */
 static const struct requirement *read_expression(struct reader *r, const struct doc *expression,
-                                                 const char *key, const char *operators, const struct requirement *if_unknown)
+                                                 const char *key, const char *operators,
+                                                 const struct requirement *if_unknown)
 {
     field_expect_only(r, expression, "key operator values");
     field_required(r, expression, "operator");
@@ -114,8 +115,9 @@ selector read_selector(struct reader *r, const struct doc *parent, const char *k
                        MAX_LABEL_EXPRESSIONS);
             break;
         }
-        list_add(r->atoms, read_expression(r, item, field_required_text(r, item, "key"),
-                                           "In NotIn Exists DoesNotExist", unknown_requirement(r->atoms)));
+        list_add(r->atoms,
+                 read_expression(r, item, field_required_text(r, item, "key"),
+                                 "In NotIn Exists DoesNotExist", unknown_requirement(r->atoms)));
     }
     return list_end(r->atoms, begin);
 }

@@ -88,7 +88,8 @@ struct count_or_percent read_count(struct reader *r, const struct doc *parent, c
     return fallback;
 }
 
-/* Reads an update strategy, which is RollingUpdate or one that the kind has besides. Returns its `rollingUpdate` map. */
+/* Reads an update strategy, which is RollingUpdate or one that the kind has besides. Returns its
+ * `rollingUpdate` map. */
 static const struct doc *read_strategy(struct reader *r, const struct doc *strategy,
                                        struct workload *workload)
 {
@@ -96,7 +97,9 @@ static const struct doc *read_strategy(struct reader *r, const struct doc *strat
     const char *earlier = r->unknown_value;
     enum kind kind = workload->object.kind;
     if (kind == KIND_DAEMON_SET)
-        workload->strategy = field_choice(r, strategy, "type", "RollingUpdate OnDelete", 0) ? ON_DELETE : ROLLING_UPDATE;
+        workload->strategy = field_choice(r, strategy, "type", "RollingUpdate OnDelete", 0)
+                                 ? ON_DELETE
+                                 : ROLLING_UPDATE;
     else
         workload->strategy = (enum strategy)field_choice(
             r, strategy, "type",
@@ -132,11 +135,13 @@ void read_replica_set(struct reader *r, const struct doc *doc, void *into)
 static void note_stateful_set_gates(struct reader *r, const struct doc *rolling,
                                     struct workload *workload)
 {
-    uint32_t recreates = workload->strategy == RECREATE ? (uint32_t)BIT(GATE_STATEFUL_SET_RECREATE) : 0;
+    uint32_t recreates =
+        workload->strategy == RECREATE ? (uint32_t)BIT(GATE_STATEFUL_SET_RECREATE) : 0;
     if (!workload->object.proposed) {
         kube_of(r)->version.seen_gates |=
             recreates |
-            (doc_get(rolling, "maxUnavailable") ? (uint32_t)BIT(GATE_STATEFUL_SET_MAX_UNAVAILABLE) : 0);
+            (doc_get(rolling, "maxUnavailable") ? (uint32_t)BIT(GATE_STATEFUL_SET_MAX_UNAVAILABLE)
+                                                : 0);
     } else if (recreates && workload->spec) {
         struct pod_spec draft = *workload->spec;
         draft.feature_gates |= recreates;
@@ -153,8 +158,7 @@ void read_stateful_set(struct reader *r, const struct doc *doc, void *into)
                     "podManagementPolicy updateStrategy revisionHistoryLimit minReadySeconds "
                     "persistentVolumeClaimRetentionPolicy ordinals");
     workload->max_unavailable.value = 1;
-    const struct doc *rolling =
-        read_strategy(r, field_map(r, spec, "updateStrategy"), workload);
+    const struct doc *rolling = read_strategy(r, field_map(r, spec, "updateStrategy"), workload);
     note_stateful_set_gates(r, rolling, workload);
     workload->service_name = field_text(r, spec, "serviceName");
     workload->update_revision = field_text(r, field_map(r, doc, "status"), "updateRevision");

@@ -30,7 +30,8 @@ struct store {
         bool was_refused; /* the API server would not list it */
         bool has_earlier_page, has_last_page; /* the pages of a list that were seen */
     } kinds[KIND_COUNT];
-    /* The dumped objects that were read with an `unknown_value`. They may have been replaced since. */
+    /* The dumped objects that were read with an `unknown_value`. They may have been replaced since.
+     */
     VEC(struct object_id) unknown_values;
 };
 

@@ -13,8 +13,9 @@ enum {
 
 static const struct {
     const char *name;
-    int on_from; /* the first version in which it is on by default */
-    int added_in; /* the first version that has it, if that is after OLDEST_MINOR and anything asks */
+    int on_from;  /* the first version in which it is on by default */
+    int added_in; /* the first version that has it, if that is after OLDEST_MINOR and anything asks
+                   */
 } gates[GATE_COUNT] = {
     [GATE_DRA] = {"DynamicResourceAllocation", 34},
     [GATE_DRA_ADMIN_ACCESS] = {"DRAAdminAccess", 34},
@@ -46,7 +47,8 @@ const char *gate_name(enum gate gate)
 bool version_rules_out(const struct kube_version *version, enum gate gate)
 {
     /* The server may be newer than every kubelet. */
-    bool is_too_old = version->source == VERSION_FROM_SERVER && version->minor < gates[gate].added_in;
+    bool is_too_old =
+        version->source == VERSION_FROM_SERVER && version->minor < gates[gate].added_in;
     return !(version->gates >> gate & 1) && (is_too_old || version->denied_gates >> gate & 1);
 }
 
@@ -98,7 +100,8 @@ static stow_status parse_entry(struct gate_changes *changes, const char *entry, 
 }
 
 /* Reads a list such as "A=true,B=false". */
-static stow_status gate_changes_parse(struct gate_changes *changes, const char *list, stow_error *err)
+static stow_status gate_changes_parse(struct gate_changes *changes, const char *list,
+                                      stow_error *err)
 {
     while (list && *(list += strspn(list, ","))) {
         size_t length = strcspn(list, ",");

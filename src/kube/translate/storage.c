@@ -164,10 +164,12 @@ LIST(struct storage_room) storage_rooms(struct kube *kube, const struct claim *c
 {
     size_t begin = list_begin(kube->atoms);
     EACH_OBJECT (struct storage_capacity, capacity, &kube->store, KIND_STORAGE_CAPACITY)
-        if (capacity->class_name == class->object.key && capacity->largest_volume >= claim->spec->bytes)
-            list_add(kube->atoms, ATOM(kube->atoms, struct storage_room,
-                                       capacity->nodes ? list_of_one(kube->atoms, capacity->nodes) : NULL,
-                                       capacity->free_bytes));
+        if (capacity->class_name == class->object.key &&
+            capacity->largest_volume >= claim->spec->bytes)
+            list_add(kube->atoms,
+                     ATOM(kube->atoms, struct storage_room,
+                          capacity->nodes ? list_of_one(kube->atoms, capacity->nodes) : NULL,
+                          capacity->free_bytes));
     return list_end(kube->atoms, begin);
 }
 

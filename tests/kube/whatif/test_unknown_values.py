@@ -30,7 +30,9 @@ def bound(**spec):
 
 
 def claim(name="data", **spec):
-    return make("PersistentVolumeClaim", name, "default", spec=claim_spec(storageClassName="fast", **spec))
+    return make(
+        "PersistentVolumeClaim", name, "default", spec=claim_spec(storageClassName="fast", **spec)
+    )
 
 
 def storage_class(mode="WaitForFirstConsumer"):
@@ -49,7 +51,9 @@ ODD_OBJECTS = [
     bound(tolerations=[{"key": "k", "effect": "Later"}]),
     bound(preemptionPolicy="Sometimes"),
     bound(affinity={"nodeAffinity": {REQUIRED: ODD_NODES}}),
-    bound(affinity={"podAntiAffinity": {REQUIRED: [{"topologyKey": HOST, "labelSelector": ODD_WEB}]}}),
+    bound(
+        affinity={"podAntiAffinity": {REQUIRED: [{"topologyKey": HOST, "labelSelector": ODD_WEB}]}}
+    ),
     bound(topologySpreadConstraints=zone_spread("web", whenUnsatisfiable="Wait")),
     bound(topologySpreadConstraints=zone_spread("web", nodeTaintsPolicy="Partly")),
     node("odd", taints=[{"key": "k", "effect": "Later"}]),
@@ -100,16 +104,22 @@ class UnknownValues(DrainCase):
     def test_so_it_does_for_a_replacement(self):
         pods = running("web", "a", tolerations=[ODD_TOLERATION])
         self.assertEqual(self.drain([node("a"), node("b"), *pods], "a")["verdict"], "yes")
-        self.assertEqual(self.drain([node("a"), node("b", taints=[TAINT]), *pods], "a")["verdict"], "unknown")
+        self.assertEqual(
+            self.drain([node("a"), node("b", taints=[TAINT]), *pods], "a")["verdict"], "unknown"
+        )
 
     def test_a_pods_own_spreading_clouds_a_yes_too(self):
         spread = zone_spread("web", topologyKey=HOST, nodeTaintsPolicy="Partly")
-        self.assert_doubts(self.place([node("n"), pod("p", topologySpreadConstraints=spread)]), "Pod default/p")
+        self.assert_doubts(
+            self.place([node("n"), pod("p", topologySpreadConstraints=spread)]), "Pod default/p"
+        )
 
     def test_a_taint_clouds_the_pods_that_it_keeps_away(self):
         odd = node("n", taints=[{"key": "k", "effect": "Later"}])
         self.assert_doubts(self.place([odd, pod("p")]), "Node n")
-        self.assertEqual(self.place([odd, pod("p", tolerations=[{"operator": "Exists"}])])["verdict"], "yes")
+        self.assertEqual(
+            self.place([odd, pod("p", tolerations=[{"operator": "Exists"}])])["verdict"], "yes"
+        )
 
     def test_an_anti_affinity_clouds_the_pods_that_it_may_repel(self):
         cluster = [node("n"), ODD_OBJECTS[4], pod("p", labels={"app": "web"})]
@@ -118,19 +128,26 @@ class UnknownValues(DrainCase):
 
     def test_storage_clouds_the_pods_that_use_it(self):
         user = pod("p", volumes=uses_claims("data"))
-        self.assert_doubts(self.place([node("n"), storage_class("Eventually"), claim(), user]), "StorageClass fast")
+        self.assert_doubts(
+            self.place([node("n"), storage_class("Eventually"), claim(), user]), "StorageClass fast"
+        )
         self.assert_doubts(
             self.place([node("n"), storage_class(), claim(volumeMode="Object"), user]),
             "PersistentVolumeClaim default/data",
         )
 
     def test_a_quota_clouds_a_yes_in_its_namespace(self):
-        self.assert_doubts(self.place([node("n"), quota({"pods": "0"}, scopes=["Spot"])], [pod("p")]), "ResourceQuota default/q")
+        self.assert_doubts(
+            self.place([node("n"), quota({"pods": "0"}, scopes=["Spot"])], [pod("p")]),
+            "ResourceQuota default/q",
+        )
 
     def test_a_budget_clouds_the_evictions_that_it_may_cover(self):
         for allowed in 0, 1:
             cluster = [node("a"), node("b"), budget("web", allowed, selector=ODD_WEB)]
-            self.assert_doubts(self.drain(cluster + running("web", "a"), "a"), "PodDisruptionBudget default/web")
+            self.assert_doubts(
+                self.drain(cluster + running("web", "a"), "a"), "PodDisruptionBudget default/web"
+            )
             self.assertEqual(self.drain(cluster + running("db", "a"), "a")["verdict"], "yes")
 
     def test_a_pod_that_cannot_be_read_may_hold_any_room(self):

@@ -47,7 +47,10 @@ def lopsided_cluster():
 
 
 def native_group(name, version="v1beta1", **spec):
-    return {**make("PodGroup", name, "default", spec=spec), "apiVersion": f"scheduling.k8s.io/{version}"}
+    return {
+        **make("PodGroup", name, "default", spec=spec),
+        "apiVersion": f"scheduling.k8s.io/{version}",
+    }
 
 
 def gang(count, **more):
@@ -64,7 +67,9 @@ class FindingTheVersion(Case):
             items = lopsided_cluster()
             items[: len(kubelets)] = map(of_version, items, kubelets)
             header = {"stowplan": {"snapshot": 2, "kubernetes": server}} if server else {}
-            path = self.save("c.json", {"apiVersion": "v1", "kind": "List", **header, "items": items})
+            path = self.save(
+                "c.json", {"apiVersion": "v1", "kind": "List", **header, "items": items}
+            )
             return placed(answer("place", "-c", path, *flags))["default/p"]
 
         self.assertEqual(chosen(), "uneven")
@@ -100,7 +105,10 @@ class Filters(Case):
             ("Gt", "900", "9" * 20, "no"),
         ]:
             tainted = node("n", taints=[{"key": "sla", "value": value, "effect": "NoSchedule"}])
-            cluster = [tainted, pod("p", tolerations=[{"key": "sla", "operator": operator, "value": bound}])]
+            cluster = [
+                tainted,
+                pod("p", tolerations=[{"key": "sla", "operator": operator, "value": bound}]),
+            ]
             with self.subTest(operator=operator, bound=bound, value=value):
                 self.assertEqual(self.place(cluster)["verdict"], verdict)
                 self.assertEqual(self.place(cluster, flags=as_version(34))["verdict"], "no")
@@ -114,7 +122,9 @@ class Filters(Case):
         self.assertEqual(self.place([node("n")], proposal, flags=gate)["verdict"], "yes")
         self.assertEqual(self.place([node("n"), evidence], proposal)["verdict"], "yes")
         refused = self.place([node("n")], proposal, flags=as_version(34))
-        self.assertIn("TaintTolerationComparisonOperators, which is off", unplaced(refused)["default/p"])
+        self.assertIn(
+            "TaintTolerationComparisonOperators, which is off", unplaced(refused)["default/p"]
+        )
 
     def test_a_node_must_declare_the_features_of_its_pod(self):
         for feature, container, spec in [
@@ -126,7 +136,10 @@ class Filters(Case):
             needy["spec"]["containers"][0].update(container)
             cluster = [node("a", "64"), with_status(node("b", "64"), declaredFeatures=["X"]), needy]
             with self.subTest(feature):
-                self.assertIn("2 node(s) didn't match Pod's required features", unplaced(self.place(cluster))["default/p"])
+                self.assertIn(
+                    "2 node(s) didn't match Pod's required features",
+                    unplaced(self.place(cluster))["default/p"],
+                )
                 cluster.append(with_status(node("c"), declaredFeatures=[feature, "X"]))
                 self.assertEqual(placed(self.place(cluster)), {"default/p": "c"})
 
@@ -139,20 +152,30 @@ class Filters(Case):
                     make("CSIDriver", "d", spec={"preventPodSchedulingIfMissing": prevents}),
                     *storage(),
                     pod("p", volumes=uses_claims("data")),
-                    *(make("CSINode", "b", spec={"drivers": [{"name": name}]}) for name in csi_nodes),
+                    *(
+                        make("CSINode", "b", spec={"drivers": [{"name": name}]})
+                        for name in csi_nodes
+                    ),
                 ]
             )
 
         self.assertEqual(placed(ask(False, "d")), {"default/p": "a"})
         self.assertEqual(placed(ask(True, "d")), {"default/p": "b"})
-        self.assertIn("2 d CSI driver is not installed on the node", unplaced(ask(True, "e"))["default/p"])
+        self.assertIn(
+            "2 d CSI driver is not installed on the node", unplaced(ask(True, "e"))["default/p"]
+        )
         self.assertEqual(ask(True)["verdict"], "unknown")
 
 
 def storage():
     return [
         make("StorageClass", "fast", provisioner="d", volumeBindingMode="WaitForFirstConsumer"),
-        make("PersistentVolumeClaim", "data", "default", spec=claim_spec("10Gi", storageClassName="fast")),
+        make(
+            "PersistentVolumeClaim",
+            "data",
+            "default",
+            spec=claim_spec("10Gi", storageClassName="fast"),
+        ),
     ]
 
 
@@ -168,19 +191,33 @@ class Resources(Case):
 
     def test_a_pod_holds_the_greater_size_during_its_own_resize(self):
         infeasible = [{"type": "PodResizePending", "reason": "Infeasible"}]
-        for stated, held, conditions, left in ("1", "3", [], 7), ("5", "3", [], 5), ("50", "3", infeasible, 7):
+        for stated, held, conditions, left in (
+            ("1", "3", [], 7),
+            ("5", "3", [], 5),
+            ("50", "3", infeasible, 7),
+        ):
             bound = pod("r", None, nodeName="n", resources={"requests": {"cpu": stated}})
             for minor in 36, 37:
-                self.assertEqual(self.room_beside(with_status(bound, **sized(held), conditions=conditions), minor), left)
+                self.assertEqual(
+                    self.room_beside(
+                        with_status(bound, **sized(held), conditions=conditions), minor
+                    ),
+                    left,
+                )
 
     def test_containers_that_trade_sizes_hold_less_from_1_37(self):
         bound = pod("r", "1", nodeName="n")
         bound["spec"]["containers"].append({**pod_spec("4")["containers"][0], "name": "other"})
-        bound = with_status(bound, containerStatuses=[{"name": "app", **sized("4")}, {"name": "other", **sized("1")}])
+        bound = with_status(
+            bound,
+            containerStatuses=[{"name": "app", **sized("4")}, {"name": "other", **sized("1")}],
+        )
         self.assertEqual([self.room_beside(bound, minor) for minor in (36, 37)], [2, 5])
 
     def test_an_init_containers_resize_counts_from_1_37(self):
-        bound = pod("r", nodeName="n", initContainers=[{**pod_spec("2")["containers"][0], "name": "init"}])
+        bound = pod(
+            "r", nodeName="n", initContainers=[{**pod_spec("2")["containers"][0], "name": "init"}]
+        )
         bound = with_status(bound, initContainerStatuses=[{"name": "init", **sized("6")}])
         self.assertEqual([self.room_beside(bound, minor) for minor in (36, 37)], [8, 4])
 
@@ -188,14 +225,22 @@ class Resources(Case):
         overhead = [{"name": "cpu", "perPod": "1", "perContainer": "1"}]
         for claim in (
             {"resources": {"cpu": "4"}},
-            {"mapping": [{"name": "cpu", "quantity": "2"}], "overhead": overhead, "containers": ["app"]},
+            {
+                "mapping": [{"name": "cpu", "quantity": "2"}],
+                "overhead": overhead,
+                "containers": ["app"],
+            },
         ):
-            bound = with_status(pod("r", nodeName="n"), nodeAllocatableResourceClaimStatuses=[claim])
+            bound = with_status(
+                pod("r", nodeName="n"), nodeAllocatableResourceClaimStatuses=[claim]
+            )
             self.assertEqual(self.room_beside(bound, 37), 5)
 
     def test_1_33_drops_a_proposed_pods_own_resources(self):
         proposal = [pod("p", resources={"requests": {"cpu": "8"}})]
-        verdicts = [self.place([node("n")], proposal, flags=as_version(m))["verdict"] for m in (33, 34)]
+        verdicts = [
+            self.place([node("n")], proposal, flags=as_version(m))["verdict"] for m in (33, 34)
+        ]
         self.assertEqual(verdicts, ["yes", "no"])
 
 
@@ -215,20 +260,39 @@ class Scores(Case):
         tracked, existing = [make("CSIDriver", "d", spec={"storageCapacity": True})], []
         for name, size in sizes.items():
             here = {"matchLabels": {HOST: name}}
-            tracked.append(make("CSIStorageCapacity", name, "default", storageClassName="fast", capacity=size, nodeTopology=here))
+            tracked.append(
+                make(
+                    "CSIStorageCapacity",
+                    name,
+                    "default",
+                    storageClassName="fast",
+                    capacity=size,
+                    nodeTopology=here,
+                )
+            )
             terms = [{"matchExpressions": [{"key": HOST, "operator": "In", "values": [name]}]}]
-            spec = claim_spec(storageClassName="fast", capacity={"storage": size}, nodeAffinity={"required": {"nodeSelectorTerms": terms}})
+            spec = claim_spec(
+                storageClassName="fast",
+                capacity={"storage": size},
+                nodeAffinity={"required": {"nodeSelectorTerms": terms}},
+            )
             existing.append(make("PersistentVolume", name, spec=spec))
         shape = [{"utilization": 0, "score": 0}, {"utilization": 100, "score": 10}]
-        packing = {"profiles": [{"pluginConfig": [{"name": "VolumeBinding", "args": {"shape": shape}}]}]}
+        packing = {
+            "profiles": [{"pluginConfig": [{"name": "VolumeBinding", "args": {"shape": shape}}]}]
+        }
         for more in tracked, existing:
             self.assertEqual([self.chosen(cluster + more, minor) for minor in (36, 37)], ["a", "b"])
             self.assertEqual(self.chosen(cluster + more, 37, packing), "c")
 
     def test_a_newer_configuration_is_read(self):
         plugins = {
-            "multiPoint": {"enabled": [{"name": "NodeDeclaredFeatures"}, {"name": "GangScheduling"}]},
-            **{point: {} for point in ("placementGenerate", "placementScore", "podGroupPostFilter")},
+            "multiPoint": {
+                "enabled": [{"name": "NodeDeclaredFeatures"}, {"name": "GangScheduling"}]
+            },
+            **{
+                point: {} for point in ("placementGenerate", "placementScore", "podGroupPostFilter")
+            },
         }
         arguments = [{"name": "DynamicResources", "args": {"bindingTimeout": "10m"}}]
         config = {"profiles": [{"plugins": plugins, "pluginConfig": arguments}]}
@@ -253,9 +317,18 @@ class StatefulSets(Case):
         ]:
             for policy in "OrderedReady", "Parallel":
                 old = workload("StatefulSet", "db", 2, podManagementPolicy=policy)
-                new = workload("StatefulSet", "db", 2, pod_spec(affinity=affinity), podManagementPolicy=policy, updateStrategy=strategy)
+                new = workload(
+                    "StatefulSet",
+                    "db",
+                    2,
+                    pod_spec(affinity=affinity),
+                    podManagementPolicy=policy,
+                    updateStrategy=strategy,
+                )
                 with self.subTest(strategy=strategy, flags=flags, policy=policy):
-                    self.assertEqual(self.place([node("n"), old, *pods], [new], flags=flags)["verdict"], verdict)
+                    self.assertEqual(
+                        self.place([node("n"), old, *pods], [new], flags=flags)["verdict"], verdict
+                    )
 
 
 class PodGroups(DrainCase):
@@ -270,10 +343,14 @@ class PodGroups(DrainCase):
         self.assertEqual(len(placed(self.place([node("n", "2"), basic, *members(3)]))), 2)
 
     def test_a_proposed_gang(self):
-        job = workload("Job", "j", template=pod_spec(schedulingGroup={"podGroupName": "g"}), parallelism=3)
+        job = workload(
+            "Job", "j", template=pod_spec(schedulingGroup={"podGroupName": "g"}), parallelism=3
+        )
         gate = ["--feature-gates", "GenericWorkload=true"]
         for cpu, count in ("2", 0), ("3", 3):
-            self.assertEqual(len(placed(self.place([node("n", cpu)], [gang(3), job], flags=gate))), count)
+            self.assertEqual(
+                len(placed(self.place([node("n", cpu)], [gang(3), job], flags=gate))), count
+            )
 
     def test_what_is_missing_or_not_modelled_clouds_only_the_members(self):
         topology = gang(1, schedulingConstraints={"topology": [{"key": "rack"}]})
@@ -341,6 +418,8 @@ class Live(MockCase):
 
     def test_unknown_values_do_not_close_a_node(self):
         odd = pod("odd", nodeName="b", tolerations=[{"key": "k", "operator": "Matches"}])
-        self.put([node("a", "64", taints=[{"key": "k", "effect": "Later"}]), node("b"), odd, ours("p")])
+        self.put(
+            [node("a", "64", taints=[{"key": "k", "effect": "Later"}]), node("b"), odd, ours("p")]
+        )
         self.start()
         self.assertEqual(wait_for("the binding", lambda: self.node_of("p")), "b")
