@@ -1,6 +1,6 @@
 # Apply this after stowplan.yaml if stowplan schedules pods onto nodes that HAMi manages. HAMi's node
 # agent needs a lock in the node's annotations. Kubernetes cannot limit "patch" to one annotation, so
-# other clusters are better off without this rule.
+# other clusters are better off without this rule. HAMi also leaves its quotas to the scheduler.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,6 +9,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -2,7 +2,7 @@
 
 import json
 
-from support.kube import READY, node, pod
+from support.kube import READY, make, node, pod
 
 GPU = "nvidia.com/gpu"
 HAMI = {
@@ -53,6 +53,12 @@ def vgpu_node(name, *cards):
 def gpu_share_node(name, count, mebibytes=16000):
     totals = {GPU_SHARE["count"]: str(count), GPU_SHARE["memory"]: str(count * mebibytes)}
     return node(name, "64", extra=totals)
+
+
+def memory_quota(mebibytes):
+    quota = make("ResourceQuota", "q", "default")
+    quota["spec"] = {"hard": {"limits.nvidia.com/gpumem": str(mebibytes)}}
+    return quota
 
 
 def sharing_pod(name, resources, *containers, init=(), annotations=None, **spec):

@@ -70,15 +70,10 @@ quantities card_admission_quota_charge(struct kube *kube, const struct pod_spec 
         text_is(spec->scheduler, HAMI_SCHEDULER) ? card_needs_of(kube, spec) : NULL;
     if (!needs || needs->system != CARDS_HAMI)
         return NULL;
-    millis memory = 0, cores = 0;
-    EACH (i, needs->requests) {
-        const struct card_request *request = needs->requests[i];
-        memory += (millis)request->count * 1000 *
-                  card_request_mebibytes(request, kube->input.cards.largest_mebibytes);
-        cores += (millis)request->count * 1000 * request->cores;
-    }
-    return list_join(
-        atoms,
-        list_of_one(atoms, quantity_make(atoms, atom_text(atoms, "limits." HAMI_CORES), cores)),
-        list_of_one(atoms, quantity_make(atoms, atom_text(atoms, "limits." HAMI_MEMORY), memory)));
+    struct card_totals least = card_needs_least_totals(kube, needs);
+    return list_join(atoms,
+                     list_of_one(atoms, quantity_make(atoms, atom_text(atoms, QUOTA_OF_HAMI_CORES),
+                                                      least.cores)),
+                     list_of_one(atoms, quantity_make(atoms, atom_text(atoms, QUOTA_OF_HAMI_MEMORY),
+                                                      least.memory)));
 }

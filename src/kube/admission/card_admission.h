@@ -8,7 +8,7 @@
 const char *card_admission_admit(struct kube *kube, struct pod_spec *spec, const char *namespace,
                                  label_list labels);
 /* Returns what the pod adds to the entries of a quota that only HAMi enforces, by their full names.
- * A percentage counts as that of the cluster's largest card. */
+ * This is the least that it can add, so card_doubts.c checks a yes again. */
 quantities card_admission_quota_charge(struct kube *kube, const struct pod_spec *spec);
 
 #endif

@@ -19,12 +19,15 @@ void informers_open(struct informers *informers, struct client *client, struct k
     version_poller_open(&informers->version_poller, client);
     EACH_WATCHED_KIND (kind)
         reflector_open(&informers->reflectors[*kind], client, &informers->cache, *kind);
+    reflector_open(&informers->reflectors[KIND_RESOURCE_QUOTA], client, &informers->cache,
+                   KIND_RESOURCE_QUOTA);
 }
 
 void informers_close(struct informers *informers)
 {
     EACH_WATCHED_KIND (kind)
         reflector_close(&informers->reflectors[*kind]);
+    reflector_close(&informers->reflectors[KIND_RESOURCE_QUOTA]);
     metrics_poller_close(&informers->metrics_poller);
     version_poller_close(&informers->version_poller);
     live_cache_free(&informers->cache);
@@ -56,6 +59,24 @@ static void watch_finished_pods_if_needed(struct informers *informers)
         return;
     pods->includes_finished_pods = true;
     reflector_relist(pods);
+}
+
+/* Only HAMi's quotas are a scheduler's to enforce, so other clusters need neither this watch nor
+ * the permission for it. Returns whether the first list has yet to succeed or fail. */
+static bool watch_quotas_if_needed(struct informers *informers)
+{
+    struct reflector *quotas = &informers->reflectors[KIND_RESOURCE_QUOTA];
+    quotas->pods_synced_since = informers->reflectors[KIND_POD].pods_synced_since;
+    if (!informers->cache.kube->input.cards.has_hami_nodes)
+        return false;
+    reflector_step(quotas);
+    return isinf(quotas->synced_at) && !quotas->failures;
+}
+
+bool informers_know_quotas(const struct informers *informers)
+{
+    const struct reflector *quotas = &informers->reflectors[KIND_RESOURCE_QUOTA];
+    return quotas->channel.client->loop->now - quotas->synced_at < MAX_UNSYNCED_SECONDS;
 }
 
 /* Translates again the pods of each job whose PodGroup, owner or queue has changed. */
@@ -115,6 +136,7 @@ void informers_step(struct informers *informers)
     }
     reconnect_after_stall(informers);
     watch_finished_pods_if_needed(informers);
+    is_any_kind_unknown |= watch_quotas_if_needed(informers);
     metrics_poller_step(&informers->metrics_poller, &informers->cache);
     /* Pods and nodes determine the free resources, so they must be synced now. A short gap in
      * another kind is no worse than the usual lag of a watch. */

@@ -27,7 +27,7 @@
 
 struct informers {
     struct live_cache cache;
-    struct reflector reflectors[KIND_COUNT]; /* only the watched kinds are open */
+    struct reflector reflectors[KIND_COUNT]; /* only the watched kinds and quotas are open */
     struct metrics_poller metrics_poller;
     struct version_poller version_poller;
     /* The cache is recent enough to schedule from. Logs and metrics call this "in step". */
@@ -46,5 +46,7 @@ void informers_close(struct informers *informers);
 /* Steps every reflector and brings the engine up to date. It may run the atom collector, which
  * frees every atom that neither the cache nor `hooks.mark` marks. */
 void informers_step(struct informers *informers);
+/* Returns whether the cache's ResourceQuotas are recent. They are watched only where HAMi runs. */
+bool informers_know_quotas(const struct informers *informers);
 
 #endif

@@ -239,6 +239,7 @@ static void notify_dependents(struct live_cache *cache, const struct object *obj
         note_namespaces_changed(cache);
         return;
     case KIND_DISRUPTION_BUDGET:
+    case KIND_RESOURCE_QUOTA:
     case KIND_JOB:
     case KIND_VOLCANO_GROUP:
     case KIND_COSCHEDULING_GROUP:

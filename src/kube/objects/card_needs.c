@@ -18,7 +18,7 @@ static int64_t amount_in(quantities list, const char *resource)
 {
     EACH (i, list)
         if (text_is(list[i]->name, resource))
-            return at_most(list[i]->units, INT32_MAX - 1) + (list[i]->thousandths != 0);
+            return at_most(list[i]->units, MAX_CARD_AMOUNT) + (list[i]->thousandths != 0);
     return -1;
 }
 
@@ -61,7 +61,7 @@ static struct card_request hami_request(const struct container *container)
 static struct card_request vgpu_request(const struct container *container)
 {
     int64_t count = container_card_amount(container, VGPU_NUMBER),
-            mebibytes = container_card_amount(container, "volcano.sh/vgpu-memory"),
+            mebibytes = container_card_amount(container, VGPU_MEMORY),
             percent = container_card_amount(container, VGPU_PERCENTAGE);
     return (struct card_request){
         count < 0 && mebibytes >= 0 ? 1 : count,
@@ -69,7 +69,7 @@ static struct card_request vgpu_request(const struct container *container)
         percent >= 0    ? at_most(percent, 101) * (WHOLE_CARD / 100)
         : mebibytes > 0 ? 0
                         : WHOLE_CARD,
-        at_least(container_card_amount(container, "volcano.sh/vgpu-cores"), 0),
+        at_least(container_card_amount(container, VGPU_CORES), 0),
     };
 }
 
@@ -216,6 +216,18 @@ const struct card_needs *card_needs_of(struct kube *kube, const struct pod_spec 
         (struct card_needs){.system = CARDS_KAI, .is_plain = true});
 }
 
+struct card_totals card_needs_least_totals(const struct kube *kube, const struct card_needs *needs)
+{
+    struct card_totals totals = {0};
+    EACH (i, needs->requests) {
+        const struct card_request *request = needs->requests[i];
+        totals.memory += (millis)request->count * 1000 *
+                         card_request_mebibytes(request, kube->input.cards.smallest_hami_mebibytes);
+        totals.cores += (millis)request->count * 1000 * request->cores;
+    }
+    return totals;
+}
+
 LIST(char) card_list_items(struct atoms *atoms, const char *text, const char *separators)
 {
     size_t begin = list_begin(atoms);
@@ -235,4 +247,9 @@ int64_t card_number(const char *text)
     long long number;
     return text && text_to_integer(text, &number) && number >= 0 && number <= INT32_MAX ? number
                                                                                         : -1;
+}
+
+bool card_flag(const char *text)
+{
+    return text_is_one_of(text, "true True TRUE t T 1");
 }

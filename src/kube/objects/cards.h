@@ -7,6 +7,7 @@
  *   translate/card_pools.h        cards -> the engine's devices
  *   translate/translate_cards.c   requests -> a claim in the pod's spec
  *   translate/card_assignments.h  the annotations of a bound pod <-> the engine's grant
+ *   translate/card_quota.h        HAMi's quotas, over the cards that pods hold
  *   translate/card_messages.h     why a pod gets no cards
  *   whatif/card_doubts.h          where the real scheduler may decide otherwise
  *   scheduler/bind_cards.c        takes turns with the node agent, and annotates the Binding */
@@ -19,8 +20,12 @@
 #define HAMI_MEMORY "nvidia.com/gpumem"
 #define HAMI_PERCENTAGE "nvidia.com/gpumem-percentage"
 #define HAMI_CORES "nvidia.com/gpucores"
+#define QUOTA_OF_HAMI_MEMORY "limits." HAMI_MEMORY
+#define QUOTA_OF_HAMI_CORES "limits." HAMI_CORES
 #define HAMI_SCHEDULER "hami-scheduler"
 #define VGPU_NUMBER "volcano.sh/vgpu-number"
+#define VGPU_MEMORY "volcano.sh/vgpu-memory"
+#define VGPU_CORES "volcano.sh/vgpu-cores"
 #define VGPU_PERCENTAGE "volcano.sh/vgpu-memory-percentage"
 #define GPU_SHARE_MEMORY "volcano.sh/gpu-memory"
 #define GPU_SHARE_NUMBER "volcano.sh/gpu-number"
@@ -42,6 +47,7 @@ enum {
     MAX_NODE_CARDS = 1024,
     WHOLE_CARD = 1000000, /* in the parts that fractions and percentages are counted in */
     ALL_CORES = 100,
+    MAX_CARD_AMOUNT = INT32_MAX - 1, /* a larger request is cut to this */
 };
 
 struct card {
@@ -89,8 +95,15 @@ struct card_needs {
 ATOM_LAYOUT(struct card_needs, LINKS(requests, uses, invalid),
             NUMBERS(system, is_plain, is_rounded_up));
 
+struct card_totals {
+    millis memory, cores; /* MiB and percent, summed over cards */
+};
+
 /* Returns what the pod asks of shared cards, or NULL. It depends on `kube->input.cards`. */
 const struct card_needs *card_needs_of(struct kube *kube, const struct pod_spec *spec);
+/* Returns the least that the requests can take: a percentage counts as that of the smallest card.
+ */
+struct card_totals card_needs_least_totals(const struct kube *kube, const struct card_needs *needs);
 /* Returns how much of a resource a container requests, or -1 if it does not name the resource. */
 int64_t container_card_amount(const struct container *container, const char *resource);
 /* Returns whether the container asks for HAMi's memory or cores. */
@@ -117,5 +130,7 @@ static inline bool kube_counts_kai_cards(const struct kube *kube)
 LIST(char) card_list_items(struct atoms *atoms, const char *text, const char *separators);
 /* Returns a whole number up to INT32_MAX, or else -1. `text` may be NULL. */
 int64_t card_number(const char *text);
+/* Returns whether Go's ParseBool reads the text as true. `text` may be NULL. */
+bool card_flag(const char *text);
 
 #endif

@@ -44,6 +44,7 @@ struct pod_list {
 /* What the objects that have been read show of shared GPUs; see cards.h. */
 struct card_evidence {
     int64_t largest_mebibytes; /* of any registered card */
+    int64_t smallest_hami_mebibytes;
     bool has_hami_nodes, has_hami_pods;
     bool has_kai_fractions, has_preemptible_kai_pods, has_bounded_kai_queues;
     bool is_live; /* the objects are those of the live scheduler's cache */

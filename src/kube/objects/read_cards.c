@@ -27,11 +27,6 @@ static bool add_card(struct reader *r, struct card card, const char *mode)
     return true;
 }
 
-static bool is_true(const char *text)
-{
-    return text_is_one_of(text, "true True TRUE t T 1");
-}
-
 /* HAMi leaves out a number that is 0. */
 static int64_t number_in(const struct doc *map, const char *key)
 {
@@ -76,7 +71,7 @@ static bool add_hami_cards(struct reader *r, const char *text, LIST(char) cordon
             !add_card(r,
                       (struct card){f[0], f[4], NULL, CARDS_HAMI, card_number(f[1]),
                                     card_number(f[2]), card_number(f[3]), card_number(f[5]),
-                                    is_true(f[6]) && !list_has(cordoned, f[0])},
+                                    card_flag(f[6]) && !list_has(cordoned, f[0])},
                       list_count(f) > 8 ? f[8] : NULL))
             return false;
     }
@@ -92,7 +87,7 @@ static bool add_vgpu_cards(struct reader *r, const char *text)
         if (list_count(f) < 5 ||
             !add_card(r,
                       (struct card){f[0], f[3], NULL, CARDS_VGPU, card_number(f[1]),
-                                    card_number(f[2]), ALL_CORES, 0, is_true(f[4])},
+                                    card_number(f[2]), ALL_CORES, 0, card_flag(f[4])},
                       list_count(f) > 5 ? f[5] : NULL))
             return false;
     }
@@ -132,9 +127,14 @@ static void note_evidence(struct kube *kube, const struct node_cards *node)
 {
     struct card_evidence *seen = &kube->input.cards;
     seen->has_hami_nodes |= node->system == CARDS_HAMI;
-    EACH (i, node->cards)
-        if (node->cards[i]->mebibytes > seen->largest_mebibytes)
-            seen->largest_mebibytes = node->cards[i]->mebibytes;
+    EACH (i, node->cards) {
+        int64_t mebibytes = node->cards[i]->mebibytes;
+        if (mebibytes > seen->largest_mebibytes)
+            seen->largest_mebibytes = mebibytes;
+        if (node->system == CARDS_HAMI && mebibytes &&
+            (!seen->smallest_hami_mebibytes || mebibytes < seen->smallest_hami_mebibytes))
+            seen->smallest_hami_mebibytes = mebibytes;
+    }
 }
 
 const struct label *read_node_cards(struct reader *r, const struct doc *doc, quantities allocatable,
@@ -153,7 +153,9 @@ const struct label *read_node_cards(struct reader *r, const struct doc *doc, qua
     if (units_of(r, allocatable, VGPU_NUMBER)) {
         node.system = CARDS_VGPU;
         source = "annotation " VGPU_REGISTER;
-        is_read = add_vgpu_cards(r, doc_text(annotations, VGPU_REGISTER));
+        /* Volcano's NewGPUDevices ignores the register unless the node offers these too. */
+        is_read = !units_of(r, allocatable, VGPU_MEMORY) || !units_of(r, allocatable, VGPU_CORES) ||
+                  add_vgpu_cards(r, doc_text(annotations, VGPU_REGISTER));
     } else if (units_of(r, allocatable, GPU_SHARE_MEMORY) ||
                units_of(r, allocatable, GPU_SHARE_NUMBER)) {
         node.system = CARDS_GPU_SHARE;

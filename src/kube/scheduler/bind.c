@@ -43,6 +43,7 @@ static void on_bind_reply(struct scheduler *s, struct queued_pod *queued, const 
         scheduling_queue_reset(s->queue, queued, pod->node);
         scheduling_queue_back_off(s->queue, queued, reply->retry_after);
     } else if (status == 400 || status == 403 || status == 422) {
+        bind_cards_unlock(s, pod);
         pod_status_fail_attempt(
             s, queued,
             atom_format(s->kube->atoms, "Binding rejected: %s", reply_describe(reply).text));

@@ -15,6 +15,7 @@
 #include "base/util/timestamp.h"
 #include "kube/objects/annotations.h"
 #include "kube/translate/card_assignments.h"
+#include "kube/translate/card_quota.h"
 #include "sched/engine/device_inventory.h"
 
 #include <inttypes.h>
@@ -62,7 +63,7 @@ static struct node_lock lock_of(struct kube *kube, const struct kube_node *node)
                               list_count(parts) == 3 ? kube_key(kube, parts[1], parts[2]) : NULL};
 }
 
-/* Returns whether nobody is going to release the lock. A crash or a refused bind leaves one. */
+/* Returns whether nobody is going to release the lock. A crash leaves one. */
 static bool is_abandoned(struct kube *kube, struct node_lock lock, const struct kube_node *node)
 {
     if (!lock.is_set || lock.age > AGENT_TIMEOUT_SECONDS)
@@ -117,23 +118,68 @@ static void on_lock_reply(struct scheduler *s, struct queued_pod *queued, const 
         poll_again(s, queued);
 }
 
-static void send_lock(struct scheduler *s, struct queued_pod *queued, const struct kube_node *node)
+/* Begins the patch that sets the node's lock, or removes it if `lock` is NULL. */
+static json_writer *lock_patch(struct scheduler *s, const struct kube_node *node, const char *lock)
 {
-    const struct object *pod = &queued->pod->object;
     json_writer *json = writer_begin(&s->writer, &node->object, "");
     json_open_map(json, "metadata");
     write_version(json, &node->object);
     json_open_map(json, "annotations");
-    json_text(json, HAMI_LOCK,
-              atom_format(s->kube->atoms, "%.19sZ,%s,%s", time_format(time_micros()).text,
-                          pod->namespace, object_name(pod)));
+    json_text(json, HAMI_LOCK, lock);
     json_close_map(json);
     json_close_map(json);
+    return json;
+}
+
+static void send_lock(struct scheduler *s, struct queued_pod *queued, const struct kube_node *node)
+{
+    const struct object *pod = &queued->pod->object;
+    json_writer *json =
+        lock_patch(s, node,
+                   atom_format(s->kube->atoms, "%.19sZ,%s,%s", time_format(time_micros()).text,
+                               pod->namespace, object_name(pod)));
     queued->is_locking_node = true;
     queued->locked_at_version = node->object.version;
     scheduling_queue_take(s->queue, queued);
     pod_write_send(s, queued, json, (struct write){&s->writer.binds, "PATCH", BODY_MERGE_PATCH},
                    on_lock_reply);
+}
+
+/* An unlock is tried once. If the lock stays, is_abandoned() lets the next pod take it over. */
+static void ignore_reply(void *context, const struct reply *reply)
+{
+    (void)context;
+    (void)reply;
+}
+
+void bind_cards_unlock(struct scheduler *s, const struct pod *pod)
+{
+    const struct kube_node *node = store_get(&s->kube->store, KIND_NODE, pod->node);
+    struct channel *channel =
+        channel_has_free_slot(&s->writer.binds) ? &s->writer.binds : &s->writer.background;
+    if (node && lock_of(s->kube, node).holder == pod->object.key && channel_has_free_slot(channel))
+        writer_send(&s->writer, lock_patch(s, node, NULL),
+                    (struct write){channel, "PATCH", BODY_MERGE_PATCH, ignore_reply});
+}
+
+bool bind_cards_hold_back_for_quota(struct scheduler *s, struct queued_pod *queued)
+{
+    struct kube *kube = s->kube;
+    const struct pod *pod = queued->pod;
+    const struct card_needs *needs = pod->engine.translation->cards;
+    if (!needs || needs->system != CARDS_HAMI)
+        return false;
+    const char *quota = card_quota_exceeded(kube, pod);
+    const char *failure =
+        !informers_know_quotas(s->informers)
+            ? atom_text(
+                  kube->atoms,
+                  "cannot watch ResourceQuotas, which limit HAMi's cards; see deploy/hami.yaml")
+        : quota ? atom_format(kube->atoms, "the pod's cards would exceed %s", quota)
+                : NULL;
+    if (failure)
+        pod_status_fail_attempt(s, queued, failure);
+    return failure;
 }
 
 /* Returns whether the pod's grant is still of registered, healthy cards that have room for it. */
@@ -171,6 +217,8 @@ bool bind_cards_may_send(struct scheduler *s, struct queued_pod *queued)
         return false;
     }
     if (queued->step != STEP_AWAIT_AGENT) {
+        if (bind_cards_hold_back_for_quota(s, queued)) /* now with the cards that it has got */
+            return false;
         queued->step = STEP_AWAIT_AGENT;
         queued->locked_at_version = 0;
         queued->step_began_at = s->queue->loop->now;

@@ -153,7 +153,8 @@ static void schedule_pod(struct scheduler *s, struct queued_pod *queued)
     struct pod *pod = queued->pod;
     double began = loop_clock();
     live_cache_sync_pod(cache, pod);
-    if (hold_back_for_claims(s, queued) || reject_if_in_doubt(s, queued))
+    if (hold_back_for_claims(s, queued) || reject_if_in_doubt(s, queued) ||
+        bind_cards_hold_back_for_quota(s, queued))
         return;
     if (batch_cycle_handles(s, queued)) {
         batch_cycle_enqueue(s, queued);

@@ -149,6 +149,10 @@ void bind_send(struct scheduler *s, struct queued_pod *queued);
 /* Sends a write that keeps an unconfirmed bind from succeeding later. */
 void bind_fence(struct scheduler *s, struct queued_pod *queued);
 
+/* Backs the pod off if HAMi's quota has no room for it, or is not known. Returns whether it did. */
+bool bind_cards_hold_back_for_quota(struct scheduler *s, struct queued_pod *queued);
+/* Removes the lock that the pod holds on its node, if any. Call it when its bind was refused. */
+void bind_cards_unlock(struct scheduler *s, const struct pod *pod);
 /* Returns whether an assumed pod may be bound now. If not, it has arranged the pod's next step. */
 bool bind_cards_may_send(struct scheduler *s, struct queued_pod *queued);
 /* Writes the annotations that assign the pod's cards, if it has any, inside "metadata". */

@@ -26,6 +26,8 @@ static void add_request(struct text *text, const struct device_option *option)
     if (memory->out_of)
         text_add(text, " with %g%% of the memory",
                  100.0 * (double)memory->value / (double)memory->out_of);
+    else if (memory->value >= MAX_CARD_AMOUNT)
+        text_add(text, " with billions of MiB (the request counts MiB, so it takes no unit)");
     else
         text_add(text, " with %" PRId64 " MiB", memory->value);
     if (cores)

@@ -114,9 +114,7 @@ static const struct device_claim *claim_of(struct translator *t, const struct ca
     struct atoms *atoms = t->atoms;
     bool is_hami = needs->system == CARDS_HAMI,
          is_mutex = is_hami && lists(t, HAMI_GPU_POLICY, "mutex"),
-         binds_numa =
-             is_hami && text_is_one_of(kube_label(t->pod->card_annotations, HAMI_NUMA_BIND),
-                                       "true True TRUE t T 1");
+         binds_numa = is_hami && card_flag(kube_label(t->pod->card_annotations, HAMI_NUMA_BIND));
     struct card_filter filter = filter_of(t, needs), scaled = filter;
     scaled.needs_scaled_cores = true;
     struct device_claim claim = {0};

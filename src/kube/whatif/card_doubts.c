@@ -2,6 +2,7 @@
 #include "kube/whatif/card_doubts.h"
 
 #include "kube/translate/card_assignments.h"
+#include "kube/translate/card_quota.h"
 #include "kube/translate/nodes.h"
 #include "kube/translate/tasks.h"
 #include "sched/engine/choose.h"
@@ -89,6 +90,11 @@ static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
     if (is_fraction && kube->input.cards.has_bounded_kai_queues)
         return unless(kube, ASSUME_ADD_ONS,
                       "waits in KAI's queues, whose quotas and limits stowplan does not model");
+    const char *quota = card_quota_exceeded(kube, pod);
+    if (quota)
+        return (struct device_doubt){atom_format(
+            kube->atoms, "may stay pending, since the cards of its namespace would exceed %s",
+            quota)};
     if (list_count(needs->requests) > 1 && node != NO_NODE && is_predicted(kube, pod) &&
         !fits_one_by_one(kube, pod, node))
         return unless(kube, ASSUME_STOWPLAN,

@@ -15,11 +15,12 @@ from support.cards import (
     card,
     gpu_share_node,
     hami_node,
+    memory_quota,
     running_on,
     sharing_pod,
     vgpu_node,
 )
-from support.kube import make, node, pod, workload
+from support.kube import node, pod, workload
 
 ALLOCATED = "hami.io/vgpu-devices-allocated"
 
@@ -205,10 +206,43 @@ class HamiTest(CardCase):
             self.assertIn(says, str(unplaced(result)))
 
     def test_quota_counts_memory_on_each_card(self):
-        quota = make("ResourceQuota", "q", "default")
-        quota["spec"] = {"hard": {"limits.nvidia.com/gpumem": "9000"}}
+        quota = memory_quota(9000)
         cluster = [hami_node("n", card("a"), card("b")), quota, hami_user("u", "n", "a", 2000)]
         self.assertEqual(self.fitting(cluster, hami("p", {"count": 2, "memory": 1000})), 3)
+
+    def test_quota_holds_for_pods_that_admission_does_not_count(self):
+        asked = {"count": 1, "memory": 2000}
+        cluster = [hami_node("n", card("a")), hami_user("u", "n", "a", 7000)]
+        for limit, expected in [(9000, "yes"), (8999, "unknown")]:
+            quota = memory_quota(limit)
+            pending = hami("p", asked, schedulerName="hami-scheduler")
+            self.assertEqual(self.place([*cluster, quota, pending])["verdict"], expected)
+            ours = hami("p", asked, schedulerName="stowplan")
+            self.assertEqual(self.verdict([*cluster, quota], ours), expected)
+            quota["spec"]["scopes"] = ["Terminating"]
+            self.assertEqual(self.verdict([*cluster, quota], hami("p", asked)), expected)
+
+    def test_quota_counts_a_percentage_of_the_card_that_is_chosen(self):
+        nodes = [hami_node("small", card("a")), hami_node("large", card("b", devmem=80000))]
+        for on, limit, expected in [
+            ("small", 16000, "yes"),
+            ("small", 15999, "no"),
+            ("large", 79999, "unknown"),
+            ("large", 80000, "yes"),
+        ]:
+            wanted = hami("p", {"count": 1}, nodeSelector={"kubernetes.io/hostname": on})
+            self.assertEqual(self.verdict([*nodes, memory_quota(limit)], wanted), expected, limit)
+
+    def test_a_full_quota_and_a_pod_that_moves(self):
+        user = hami_user("u", "n", "a", 9000, owner=("ReplicaSet", "r"))
+        cluster = [hami_node("n", card("a")), hami_node("m", card("b")), user, memory_quota(9000)]
+        self.assertEqual(self.drain(cluster, "n")["verdict"], "yes")
+        # HAMi counts the pod of a lost node until someone removes it.
+        self.assertEqual(self.lose(cluster, "n")["verdict"], "unknown")
+
+    def test_memory_with_a_unit_is_explained(self):
+        result = self.place([hami_node("n", card("a"))], [hami("p", {"memory": "4Gi"})])
+        self.assertIn("the request counts MiB, so it takes no unit", str(unplaced(result)))
 
     def test_a_moved_pod_needs_new_cards(self):
         user = hami_user("u", "n", "a", 9000, owner=("ReplicaSet", "r"))
@@ -276,6 +310,13 @@ class VolcanoTest(CardCase):
             wanted = sharing_pod("p", VGPU, asked, annotations=annotations, schedulerName="volcano")
             with self.subTest(asked=asked, annotations=annotations):
                 self.assertEqual(self.fitting(cluster, wanted), expected)
+
+    def test_a_node_that_offers_no_memory_or_no_cores_has_no_cards(self):
+        wanted = sharing_pod("p", VGPU, {"count": 1}, schedulerName="volcano")
+        for missing in ["memory", "cores"]:
+            lacking = vgpu_node("n", card("a"))
+            lacking["status"]["allocatable"][VGPU[missing]] = "0"
+            self.assertEqual(self.verdict([lacking], wanted), "no")
 
     def test_gpu_share(self):
         unhealthy = {"volcano.sh/gpu-unhealthy-ids": "2"}

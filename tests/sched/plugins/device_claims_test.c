@@ -6,11 +6,14 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/plugins/naive_devices.h"
+#include "sched/plugins/profiles.h"
 #include "sched/plugins/random_devices.h"
 #include "sched/preempt/preempt.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/plan.h"
 #include "support.h"
+
+#include <math.h>
 
 enum {
     NODES = 5,
@@ -226,6 +229,61 @@ TEST(every_node_gives_the_naive_result_through_changes_and_rollbacks)
     assert_true(placed > seeds * STEPS / 5);
 }
 
+/* Compares the scores of a task that asks for nothing, and has only the score for fullness. Returns
+ * how many nodes are partly used. */
+static size_t check_fullness(struct history *h, int64_t weight)
+{
+    struct atoms *atoms = h->f.atoms;
+    struct profile_table table = {
+        {{"fullness", &device_fullness_score_plugin, CLAUSE_DEVICE_FULLNESS, .weight = 1}},
+        1,
+        &kubernetes_eviction};
+    struct spec_draft draft = {profile_make(atoms, &table),
+                               .clauses[CLAUSE_DEVICE_FULLNESS] =
+                                   ATOM(atoms, struct fullness_preference, weight)};
+    task_id task;
+    struct task_class *class;
+    struct scorecard card;
+    must_succeed(task_add(h->cluster, &(struct task_def){NULL, spec_make(atoms, &draft)}, &task));
+    must_succeed(task_class_of(h->cluster, task, &class));
+    must_succeed(scorecard_make(&card, h->cluster, class));
+    CHECK(h, card.node_count == NODES && class->score_count == 1);
+    node_id best = NO_NODE, chosen;
+    double wanted[NODES];
+    size_t used = 0;
+    for (size_t i = 0; i < NODES; i++) {
+        node_id node = card.nodes[i];
+        double fullness = naive_fullness(h->cluster, pins_of(h), node);
+        wanted[node] = weight > 0 ? (double)weight * fullness : (double)-weight * (100 - fullness);
+        CHECK(h, fabs(card.scores[i] - wanted[node]) < 1e-6);
+        best = best == NO_NODE || wanted[node] > wanted[best] ? node : best;
+        used += fullness > 0;
+    }
+    must_succeed(choose_node(h->cluster, task, &chosen));
+    CHECK(h, wanted[chosen] > wanted[best] - 1e-6);
+    scorecard_free(&card);
+    must_succeed(task_remove(h->cluster, task));
+    return used;
+}
+
+TEST(the_score_for_fullness_is_the_naive_one)
+{
+    static struct history h;
+    size_t used = 0;
+    for (uint64_t seed = 0; seed < seed_count(60); seed++) {
+        history_open(&h, seed, seed % 3 == 0);
+        for (size_t step = 0; step < STEPS / 2; step++) {
+            task_id task = add_any_task(&h);
+            if (!place_and_compare(&h, task))
+                must_succeed(task_remove(h.cluster, task));
+            change_something(&h, seed % 2);
+            used += check_fullness(&h, step % 2 ? 3 : -2);
+        }
+        cluster_free(h.cluster);
+    }
+    assert_true(used > seed_count(60));
+}
+
 /* Returns whether the task fits on the node once all tasks of a lower priority have left it. */
 static bool fits_after_evictions(struct history *h, task_id task, node_id node)
 {
@@ -356,6 +414,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_node_gives_the_naive_result_through_changes_and_rollbacks),
+        cmocka_unit_test(the_score_for_fullness_is_the_naive_one),
         cmocka_unit_test(only_a_profile_that_says_so_preempts_for_devices),
         cmocka_unit_test(a_gang_gets_all_its_devices_or_none),
         cmocka_unit_test(running_out_of_memory_changes_nothing),

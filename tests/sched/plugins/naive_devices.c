@@ -375,3 +375,33 @@ bool naive_is_overcommitted(const struct cluster *cluster, LIST(struct grant) pi
     }
     return is_over;
 }
+
+double naive_fullness(const struct cluster *cluster, LIST(struct grant) pins, node_id node)
+{
+    static struct naive n;
+    load(&n, cluster, pins, node);
+    struct {
+        const char *name;
+        int64_t used, total;
+    } sums[NAIVE_MAX] = {{0}};
+    size_t count = 0;
+    EACH_OF (const struct reached, d, n.devices, n.device_count) {
+        if (!d->device->is_shareable || !list_has(n.node->device_pools, d->pool))
+            continue;
+        EACH (c, d->device->capacities) {
+            const struct device_capacity *capacity = d->device->capacities[c];
+            size_t at = 0;
+            while (at < count && sums[at].name != capacity->name)
+                at++;
+            count += at == count;
+            sums[at].name = capacity->name;
+            sums[at].total += capacity->value;
+            for (size_t u = 0; u < d->wholes + d->shares; u++)
+                sums[at].used += amount_of(d->uses[u]->consumed, capacity->name);
+        }
+    }
+    double mean = 0;
+    for (size_t i = 0; i < count; i++)
+        mean += 100.0 * (double)sums[i].used / (double)sums[i].total / (double)count;
+    return mean;
+}

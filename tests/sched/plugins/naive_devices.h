@@ -28,4 +28,8 @@ void naive_solve(const struct cluster *cluster, LIST(struct grant) pins,
  * overdrawn. */
 bool naive_is_overcommitted(const struct cluster *cluster, LIST(struct grant) pins, node_id node);
 
+/* Returns the mean, over the names of the capacities of the node's own shareable devices, of the
+ * percentage that is in use. */
+double naive_fullness(const struct cluster *cluster, LIST(struct grant) pins, node_id node);
+
 #endif

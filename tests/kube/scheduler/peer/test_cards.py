@@ -12,7 +12,7 @@ from kube.scheduler.peer.card_agent import LOCK, CardAgents, annotations_of, fre
 from kube.scheduler.peer.card_agent import limits_of, system_of
 from support import ROOT
 from support.cards import GPU, GPU_SHARE, HAMI, VGPU, annotated, card
-from support.cards import gpu_share_node, hami_node, sharing_pod, vgpu_node
+from support.cards import gpu_share_node, hami_node, memory_quota, sharing_pod, vgpu_node
 from support.daemon_case import QUICK_LEASE, DaemonCase, with_rounds
 from support.kube import node, ours
 from support.proxies import Proxy
@@ -70,6 +70,39 @@ class CardTest(DaemonCase):
         self.unscheduled_condition(pods[2], "didn't have 1 unused GPU")
         fraction = self.plane.create(annotated(ours("half"), {"gpu-fraction": "0.5"}))
         self.unscheduled_condition(fraction, "only KAI's binder")
+
+    def test_hami_quota(self):
+        quota = self.plane.create(memory_quota(9000))
+        self.addCleanup(self.plane.kubectl, "delete", "quota", "q", "--ignore-not-found")
+        self.plane.create_all([hami_node("h", card("a")), hami_node("i", card("b"))])
+        self.using(CardAgents(self.plane))
+        halves = [self.plane.create(shares(n, HAMI, {"count": 1, "percent": 50})) for n in "pq"]
+        whole = self.plane.create(shares("r", HAMI, {"count": 1}))
+        self.start()
+        self.node_of(halves[0])
+        for held in [halves[1], whole]:
+            self.unscheduled_condition(held, "sets limits.nvidia.com/gpumem to 9000")
+        self.plane.patch(quota, spec=memory_quota(16000)["spec"])
+        self.node_of(halves[1])
+        self.assertNotIn("nodeName", self.plane.get(whole)["spec"])
+
+    def test_a_refused_bind_releases_the_lock(self):
+        target = self.plane.create(hami_node("h", card("a")))
+        proxy, locks = self.using(Proxy(self.plane)), []
+
+        def intercept(request):
+            if not request.route.endswith("/binding"):
+                return False
+            locks.append(annotations_of(self.plane.get(target)).get(LOCK))
+            request.reply(403, b"a policy forbids it")
+            return True
+
+        proxy.intercept = intercept
+        self.start(through=proxy)
+        refused = self.plane.create(shares("p", HAMI, {"count": 1}))
+        self.unscheduled_condition(refused, "Binding rejected")
+        self.assertRegex(locks[0], ",default,p$")
+        wait_for("the lock to go", lambda: LOCK not in annotations_of(self.plane.get(target)), 5)
 
     def random_pod(self, name):
         resources = self.random.choice([HAMI, HAMI, VGPU, GPU_SHARE])
