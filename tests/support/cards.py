@@ -55,6 +55,13 @@ def gpu_share_node(name, count, mebibytes=16000):
     return node(name, "64", extra=totals)
 
 
+def kai_queue(name, bound):
+    """Returns a queue with this quota and limit for every resource. KAI takes -1 to mean none."""
+    resources = {each: {"quota": bound, "limit": bound} for each in ["cpu", "memory", "gpu"]}
+    head = {"apiVersion": "scheduling.run.ai/v2", "kind": "Queue", "metadata": {"name": name}}
+    return {**head, "spec": {"resources": resources}}
+
+
 def memory_quota(mebibytes):
     quota = make("ResourceQuota", "q", "default")
     quota["spec"] = {"hard": {"limits.nvidia.com/gpumem": str(mebibytes)}}

@@ -91,6 +91,8 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
     [KIND_KUEUE_WORKLOAD] = {"Workload", "kueue.x-k8s.io/v1beta2", "workloads", true, STRUCT(kueue_workload),
         KIND_IS_CRD | KIND_IS_OF_KUEUE, "Workload.kueue.x-k8s.io", older_kueue_versions},
+    [KIND_KAI_QUEUE] = {"Queue", "scheduling.run.ai/v2", "queues", false, STRUCT(object),
+        KIND_IS_CRD, "Queue.scheduling.run.ai"},
     [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, STRUCT(multi_template_job),
         KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY, "Job.batch.volcano.sh"},
     [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, STRUCT(multi_template_job),

@@ -258,8 +258,6 @@ static void load_document(struct loader *loader, struct reader *r, const struct 
         propose_other(loader, r, doc, type);
     } else {
         count_other(r, doc, type);
-        if (text_is(type.kind, "Queue") && text_begins(type.api_version, "scheduling.run.ai/"))
-            read_kai_queue(r, doc);
         if (!deleted)
             offer_as_custom(loader, r, doc, type);
     }

@@ -46,7 +46,7 @@ const struct label *read_node_cards(struct reader *r, const struct doc *doc, qua
                                     quantities capacity);
 void read_card_annotations(struct reader *r, const struct doc *holder, struct pod_spec *spec);
 void read_bound_pod_evidence(struct reader *r, const struct pod *pod);
-void read_kai_queue(struct reader *r, const struct doc *doc);
+object_reader read_kai_queue;
 /* Reads the labels of a pod or a template, and adds the private labels for the object `of`. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 

@@ -202,8 +202,9 @@ void read_bound_pod_evidence(struct reader *r, const struct pod *pod)
     seen->has_hami_pods |= text_is(pod->spec->scheduler, HAMI_SCHEDULER) && !pod->finished;
 }
 
-void read_kai_queue(struct reader *r, const struct doc *doc)
+void read_kai_queue(struct reader *r, const struct doc *doc, void *into)
 {
+    (void)into;
     static const char *const resources[] = {"cpu", "memory", "gpu"}, *const bounds[] = {"quota",
                                                                                         "limit"};
     for (size_t i = 0; i < COUNT_OF(resources) * COUNT_OF(bounds); i++) {

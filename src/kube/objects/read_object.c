@@ -50,6 +50,7 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_KUEUE_TOPOLOGY] = read_kueue_object,
     [KIND_KUEUE_PRIORITY_CLASS] = read_kueue_object,
     [KIND_KUEUE_WORKLOAD] = read_kueue_object,
+    [KIND_KAI_QUEUE] = read_kai_queue,
     [KIND_VOLCANO_JOB] = read_volcano_job,
     [KIND_LEADER_WORKER_SET] = read_leader_worker_set,
 };

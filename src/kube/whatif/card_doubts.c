@@ -78,6 +78,21 @@ static bool has_room_for_reservations(struct kube *kube, node_id node)
            resource->capacity[node] - resource->used[node];
 }
 
+/* Returns what may hold the pod back in KAI's queues, or NULL. */
+static const char *kai_queue_doubt(struct kube *kube, const struct pod *pod)
+{
+    const char *queue = kube_label(pod->labels, "kai.scheduler/queue");
+    if (store_was_refused(&kube->store, KIND_KAI_QUEUE))
+        return "waits in KAI's queues, which the API server refused to list";
+    if (queue && store_was_listed(&kube->store, KIND_KAI_QUEUE) &&
+        !store_get(&kube->store, KIND_KAI_QUEUE, queue))
+        return atom_format(kube->atoms, "waits for KAI's queue %s, which is not in the dump",
+                           queue);
+    return kube->input.cards.has_bounded_kai_queues
+               ? "waits in KAI's queues, whose quotas and limits stowplan does not model"
+               : NULL;
+}
+
 static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
 {
     const struct card_needs *needs = pod->engine.translation->cards;
@@ -87,9 +102,9 @@ static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
         return (struct device_doubt){atom_format(
             kube->atoms, "goes to %s, which may have too many pods for KAI's reservation pods",
             kube_node_name(kube, node))};
-    if (is_fraction && kube->input.cards.has_bounded_kai_queues)
-        return unless(kube, ASSUME_ADD_ONS,
-                      "waits in KAI's queues, whose quotas and limits stowplan does not model");
+    const char *of_queues = is_fraction ? kai_queue_doubt(kube, pod) : NULL;
+    if (of_queues)
+        return unless(kube, ASSUME_ADD_ONS, of_queues);
     const char *quota = card_quota_exceeded(kube, pod);
     if (quota)
         return (struct device_doubt){atom_format(

@@ -1,6 +1,7 @@
 /* Has a rule for each kind, which says whether an object of it bears on an answer about one pod. */
 #include "kube/whatif/unknown_values.h"
 
+#include "kube/objects/cards.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 
@@ -98,6 +99,8 @@ static bool bears_on(struct kube *kube, const struct object *object, const struc
 {
     bool is_new = pod->object.proposed, is_beside = object->namespace == pod->object.namespace;
     if (kind_has(object->kind, KIND_IS_OF_KUEUE)) /* kube/kueue doubts the pods that it governs */
+        return false;
+    if (object->kind == KIND_KAI_QUEUE && !pod_spec_has_kai_fraction(pod->spec))
         return false;
     if (object->is_unreadable)
         return is_beside || !object->namespace || object->kind == KIND_STORAGE_CAPACITY;

@@ -15,6 +15,7 @@ from support.cards import (
     card,
     gpu_share_node,
     hami_node,
+    kai_queue,
     memory_quota,
     running_on,
     sharing_pod,
@@ -369,10 +370,23 @@ class KaiTest(CardCase):
         both = [self.kai("p", {"gpu-fraction": "0.6"}), pod("q", requests={GPU: "1"})]
         self.assertEqual(len(placed(self.place(self.in_use(), both))), 1)
 
+    def test_queues_in_a_snapshot(self):
+        half = self.kai("p", {"gpu-fraction": "0.5"})
+        kind = "Queue.scheduling.run.ai"
+        for queues, header, expected in [
+            ([kai_queue("q", -1)], {"kinds": [kind]}, "yes"),
+            ([kai_queue("q", 0)], {"kinds": [kind]}, "unknown"),
+            ([kai_queue("other", -1)], {"kinds": [kind]}, "unknown"),
+            ([], {"refused": [kind]}, "unknown"),
+        ]:
+            saved = {"kind": "List", "stowplan": header, "items": [self.NODE, *queues]}
+            for wanted, verdict in [(half, expected), (pod("plain"), "yes")]:
+                files = ["-c", self.save("saved.json", saved), "-f", self.save("p.json", wanted)]
+                self.assertEqual(answer("place", *files)["verdict"], verdict, (queues, header))
+
     def test_verdicts(self):
         half = self.kai("p", {"gpu-fraction": "0.5"})
-        queue = {"apiVersion": "scheduling.run.ai/v2", "kind": "Queue", "metadata": {"name": "q"}}
-        queue["spec"] = {"resources": {"gpu": {"quota": 0, "limit": 0}}}
+        queue = kai_queue("q", 0)
         self.assertEqual(self.verdict([self.NODE], half), "yes")
         self.assertEqual(self.verdict([self.NODE], replicas(7, half)), "no")
         self.assertEqual(self.verdict([self.NODE], self.kai("p", {"gpu-fraction": "1.5"})), "no")
