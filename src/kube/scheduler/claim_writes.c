@@ -37,6 +37,12 @@ static const struct object *claim_of(const struct claim_write *write)
     return store_get(&write->scheduler->kube->store, KIND_RESOURCE_CLAIM, write->key);
 }
 
+static bool is_outcome_seen(const struct claim_write *write)
+{
+    const struct object *claim = claim_of(write);
+    return (claim ? claim->version : 0) != write->version;
+}
+
 static void free_write(struct claim_write *write)
 {
     vec_free(&write->protobuf);
@@ -139,7 +145,8 @@ static void on_reply(void *context, const struct reply *reply)
         write->request = SEND_PUT;
         send_in(write, 0);
     } else if ((status / 100 == 2 && !is_read) || status == 409 || status == 404) {
-        if (status / 100 == 2)
+        /* The event may have come just before the reply, in the same turn of the loop. */
+        if (status / 100 == 2 && !is_outcome_seen(write))
             reflector_expect_event(&write->scheduler->informers->reflectors[KIND_RESOURCE_CLAIM]);
         fence_in(write, after_reply_seconds);
     } else if (write->change != CLAIM_FENCE &&
@@ -252,8 +259,7 @@ void claim_writes_settle(struct scheduler *s)
     struct claim_write *write;
     for (size_t cursor = 0;
          s->claim_writes.count && (write = map_next_pointer(&s->claim_writes, &cursor));) {
-        const struct object *claim = claim_of(write);
-        if ((claim ? claim->version : 0) != write->version)
+        if (is_outcome_seen(write))
             must_push(&seen, write);
     }
     EACH_IN (i, &seen)

@@ -6,6 +6,7 @@
  * controller would never free it otherwise. */
 #include "kube/scheduler/claim_writes.h"
 #include "kube/translate/device_messages.h"
+#include "kube/translate/message.h"
 #include "kube/translate/pod_claims.h"
 
 enum {
@@ -118,8 +119,10 @@ static void release(struct scheduler *s, struct queued_pod *queued,
 static bool is_in_the_way(struct scheduler *s, const struct queued_pod *queued,
                           const struct resource_claim *claim)
 {
+    bool found_no_node = text_is(queued->condition->reason, "Unschedulable") ||
+                         message_has_undecided_node(queued->condition->message);
     return claim_binding_failure(s, claim) ||
-           (text_is(queued->condition->reason, "Unschedulable") &&
+           (found_no_node &&
             device_claim_to_deallocate(s->kube, queued->pod) == claim->base.object.key);
 }
 

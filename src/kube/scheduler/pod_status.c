@@ -127,19 +127,20 @@ static const struct pod_condition *explain_batch_pod(struct scheduler *s,
 {
     const struct pod *pod = queued->pod;
     const struct explanation *why = explanation_of(s, pod);
+    if (!why->kind)
+        return NULL;
     const struct job *job = queue_tree_job_of(&s->kube->queue_tree, pod->engine.task);
     /* An autoscaler adds nodes only for the pods whose reason is "Unschedulable". */
     const char *reason = job->progress.has_timed_out && job->def.fails_on_timeout ? REASON_TIMED_OUT
                          : why->kind == OBSTACLE_MEMBERS                          ? "WaitingForGang"
                          : !why->more_nodes_would_help                            ? "WaitingInQueue"
-                         : map_get(&why->fitting, pod->object.key)                ? "Schedulable"
-                                                                                  : "Unschedulable";
+                         : map_get(&why->fitting, pod->object.key)
+                             ? "Schedulable"
+                             : reason_for_refusal(why->refusal.message);
     const char *message =
         why->hold ? atom_format(s->kube->atoms, "%s Note that %s.", why->refusal.message, why->hold)
                   : why->refusal.message;
-    return why->kind ? ATOM(s->kube->atoms, struct pod_condition, atom_text(s->kube->atoms, reason),
-                            message)
-                     : NULL;
+    return ATOM(s->kube->atoms, struct pod_condition, atom_text(s->kube->atoms, reason), message);
 }
 
 static void on_reply(struct scheduler *s, struct queued_pod *queued, const struct reply *reply)
@@ -156,10 +157,12 @@ static void on_reply(struct scheduler *s, struct queued_pod *queued, const struc
 }
 
 /* Returns whether the watch shows the status that we wrote. That new version of the pod is no
- * reason to work the message out again. */
+ * reason to work the message out again. A pod that has been given a node since the write has no
+ * condition, which says nothing about that write. */
 static bool is_own_write_seen(const struct queued_pod *queued)
 {
-    return queued->is_writing_status && queued->condition == queued->pod->unscheduled_condition &&
+    return queued->is_writing_status && queued->condition &&
+           queued->condition == queued->pod->unscheduled_condition &&
            queued->pod->live.held_node == queued->pod->nominated_node;
 }
 

@@ -161,6 +161,13 @@ static void recheck_groups(struct scheduling_queue *queue)
                      now + (0.001 - queue->recheck_credit) / max_recheck_time_fraction);
 }
 
+const char *reason_for_refusal(const char *message)
+{
+    return message_has_plugin_error(message) || message_has_undecided_node(message)
+               ? "SchedulerError"
+               : "Unschedulable";
+}
+
 const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
                                                      const struct queued_pod *queued)
 {
@@ -173,9 +180,7 @@ const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *qu
     if (!group->explanation || group->explained_at != queue->cache->generation) {
         const char *message =
             message_unschedulable(kube, queued->pod, queued->pod->live.held_node != NULL).message;
-        /* A new node would not mend an error in a plugin. */
-        const char *reason =
-            text_begins(message, "running \"") ? "SchedulerError" : "Unschedulable";
+        const char *reason = reason_for_refusal(message);
         group->explanation =
             ATOM(kube->atoms, struct pod_condition, atom_text(kube->atoms, reason), message);
         group->explained_at = queue->cache->generation;

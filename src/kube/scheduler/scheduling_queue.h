@@ -138,6 +138,9 @@ void scheduling_queue_add_unschedulable(struct scheduling_queue *queue, struct q
 void scheduling_queue_reset(struct scheduling_queue *queue, struct queued_pod *queued,
                             const char *node);
 
+/* Returns the condition's reason for a pod that found no node. It is "Unschedulable", for which an
+ * autoscaler adds nodes, only if the message shows that the pod fits on none. */
+const char *reason_for_refusal(const char *message);
 /* Returns why an unschedulable pod fits nowhere, or NULL while its group has a retry pod. */
 const struct pod_condition *scheduling_queue_explain(struct scheduling_queue *queue,
                                                      const struct queued_pod *queued);

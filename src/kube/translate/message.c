@@ -387,6 +387,16 @@ struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
                             cause};
 }
 
+bool message_has_plugin_error(const char *message)
+{
+    return strstr(message, "\" filter plugin: ");
+}
+
+bool message_has_undecided_node(const char *message)
+{
+    return strstr(message, reason_texts[REASON_DEVICES_UNDECIDED]);
+}
+
 struct refusal message_not_created(struct kube *kube, const char *why)
 {
     const char *message = text_begins(why, CLAIM_IS_FORBIDDEN)

@@ -12,6 +12,10 @@
  * preemption is left out. */
 struct refusal message_unschedulable(struct kube *kube, const struct pod *pod,
                                      bool preemption_found_a_node);
+/* These two examine a text that includes a message of message_unschedulable(). They return whether
+ * a plugin failed, and whether stowplan could not judge the devices of some node. */
+bool message_has_plugin_error(const char *message);
+bool message_has_undecided_node(const char *message);
 /* Explains a pod that admission refuses, or that its controller does not create. */
 struct refusal message_not_created(struct kube *kube, const char *why);
 /* Explains a pod that is bound, but that its kubelet cannot start. */

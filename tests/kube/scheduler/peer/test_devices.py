@@ -3,6 +3,7 @@
 STOWPLAN_ROUNDS adds that many bursts with faults, with the seeds 1, 2 and so on.
 """
 
+import json
 import os
 import random
 import signal
@@ -249,6 +250,66 @@ class DevicesTest(DaemonCase):
         self.plane.fetch("DELETE", RULES)
         self.assertEqual(self.devices_of(last), ["gpu-0"])
 
+    def test_a_pod_waits_until_its_status_names_all_its_claims(self):
+        self.add_node("n", gpus(2))
+        # The template is missing, so that the claim controller leaves the status alone.
+        entries = [{"name": name, "resourceClaimTemplateName": "t"} for name in "ab"]
+        stored = self.plane.create(ours("p", resourceClaims=entries))
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": "p", "controller": True}
+        for made in map(claim, "ab"):
+            made["metadata"]["ownerReferences"] = [{**owner, "uid": stored["metadata"]["uid"]}]
+            self.plane.create(made)
+        statuses = [{"name": name, "resourceClaimName": name} for name in "ab"]
+        self.plane.set_status(stored, {"resourceClaimStatuses": statuses[:1]})
+        daemon = self.start_leader()
+        self.node_of(self.plane.create(ours("first-marker")))
+        self.plane.set_status(stored, {"resourceClaimStatuses": statuses[1:]})
+        self.node_of(self.plane.create(ours("second-marker")))
+        self.assertNotIn('"default/p"', daemon.text(), self.describe_pod("p", daemon))
+        self.plane.set_status(stored, {"resourceClaimStatuses": statuses})
+        self.assertCountEqual(self.devices_of(stored), ["gpu-0", "gpu-1"])
+
+    def test_a_pod_that_loses_its_device_is_told_why_although_an_earlier_status_was_lost(self):
+        self.plane.create_all([node("n"), claim("c")])
+        proxy, writes, ends = self.using(Proxy(self.plane)), [], threading.Event()
+        self.addCleanup(ends.set)
+
+        def intercept(request):
+            if "/pods/" in request.route and request.route.endswith("/status"):
+                writes.append(request.route.split("/")[-2])
+                if len(writes) == 1:
+                    request.close_connection = ends.wait(60)
+                    return True
+            if writes_claim(request):
+                request.reply(429, b"later", {"Retry-After": "1"})
+                return True
+
+        proxy.intercept = intercept
+        daemon = self.start_leader(through=proxy)
+        stored = self.plane.create(ours("p", **sharing("c")))
+        wait_for("the first status", lambda: writes)
+        self.plane.create(resource_slice("n", gpus(1)))
+        daemon.wait_for("cannot write a claim")
+        self.plane.delete(self.plane.get(node("n")))
+        daemon.wait_for("gave up a node")
+        self.unscheduled_condition(self.plane.create(ours("marker")))
+        self.assertGreater(writes.count("p"), 1)  # statuses are written in order
+        self.unscheduled_condition(stored)
+
+    def test_a_search_that_gives_up_is_no_reason_to_add_nodes(self):
+        self.add_node("n", gpus(1))
+        requests = [exactly(name=f"r{i}") for i in range(32)]
+        names = [f"c{i}" for i in range(33)]  # with more requests than a search takes
+        self.plane.create_all([claim(name, *requests) for name in names])
+        entries = [{"name": name, "resourceClaimName": name} for name in names]
+        self.start()
+        for obj in (
+            ours("alone", resourceClaims=entries),
+            in_gang(self.job, "member", 1, resourceClaims=entries),
+        ):
+            condition = self.unscheduled_condition(self.plane.create(obj), "cannot judge")
+            self.assertEqual(condition["reason"], "SchedulerError")
+
     def test_an_unused_claim_that_blocks_its_pod_is_deallocated(self):
         self.add_node("small", gpus(1), cpu="1")
         self.add_node("large", gpus(1))
@@ -409,6 +470,8 @@ class DevicesTest(DaemonCase):
         checker = DeviceChecker(self.plane)
         self.plane.create_all([claim(f"common{i}", requests["plain"]) for i in range(3)])
 
+        own_claims = []
+
         def random_pod(name):
             kinds = self.random.sample([*requests, "common"], self.random.choice([1, 1, 2]))
             entries = [
@@ -417,12 +480,34 @@ class DevicesTest(DaemonCase):
                 else {"name": kind, "resourceClaimTemplateName": kind}
                 for kind in kinds
             ]
+            # With two templates, the controller may never list both claims in the pod's status.
+            # See https://github.com/kubernetes/kubernetes/issues/138407.
+            if len(kinds) == 2 and "common" not in kinds:
+                own_claims.append(claim(f"{name}-own", requests[kinds[1]]))
+                entries[1] = {"name": kinds[1], "resourceClaimName": f"{name}-own"}
             is_extended = self.random.random() < 0.1
             return asking(ours(name), 1) if is_extended else ours(name, "0", resourceClaims=entries)
 
         self.pods = [random_pod(f"p{i}") for i in range(node_count * 16)]
+        self.plane.create_all(own_claims)
         self.plane.create_all(self.pods)
         return checker
+
+    def describe_pod(self, name, daemon):
+        """Returns a pod, its claims and the log's lines about them, for a failure's message."""
+        pod = self.plane.get(ours(name))
+        claims = [
+            c
+            for c in self.plane.items("ResourceClaim")
+            if c["metadata"]["name"] in claim_names(pod)
+            or c["metadata"]["name"].startswith(f"{name}-")
+        ]
+        for obj in pod, *claims:
+            obj["metadata"].pop("managedFields", None)
+        keys = [f'"default/{obj["metadata"]["name"]}"' for obj in (pod, *claims)]
+        lines = [line for line in daemon.text().splitlines() if any(key in line for key in keys)]
+        heading = f"{name}, whose status and spec name the claims {claim_names(pod)}:"
+        return "\n".join([heading, *map(json.dumps, [pod, *claims]), *lines[-40:]])
 
     def unreliable_proxy(self):
         """Returns a proxy that loses, drops and delays writes, and deletes pods under them."""
@@ -489,7 +574,9 @@ class DevicesTest(DaemonCase):
         try:
             wait_for("the burst to settle", lambda: not unsettled(), 60, 1)
         except TimeoutError:
-            self.fail(f"{unsettled()}; the log ends:\n{leader.text()[-3000:]}")
+            found = unsettled()
+            stuck = [self.describe_pod(name, leader) for name, _ in found.get("not told why", [])]
+            self.fail("\n\n".join([str(found), *stuck[:5], "The log ends:", leader.text()[-3000:]]))
         self.assertEqual(checker.faults_in_history(), [])
         self.assertGreater(checker.allocations, len(self.pods) // 3)
 
