@@ -85,6 +85,9 @@ static struct card_filter filter_of(const struct translator *t, const struct car
     };
     if (!is_hami && filter.types) /* Volcano then does not read the other list */
         filter.refused_types = NULL;
+    /* To HAMi, an empty list of modes allows none. */
+    if (is_hami && !filter.modes && kube_label(t->pod->card_annotations, HAMI_MODE))
+        filter.modes = list_of_one(t->atoms, atom_text(t->atoms, ""));
     return filter;
 }
 

@@ -109,6 +109,7 @@ class HamiTest(CardCase):
             ({"nvidia.com/nouse-gputype": "A100"}, 1, 2),
             ({"nvidia.com/use-gpuuuid": "a,b", "nvidia.com/nouse-gpuuuid": "b"}, 1, 1),
             ({"nvidia.com/vgpu-mode": "mps"}, 1, 1),
+            ({"nvidia.com/vgpu-mode": ""}, 1, 0),
             ({"nvidia.com/numa-bind": "true"}, 3, 0),
             ({"nvidia.com/numa-bind": "true"}, 2, 1),
             ({}, 3, 1),
