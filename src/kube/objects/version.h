@@ -74,7 +74,7 @@ const char *gate_name(enum gate gate);
 bool version_rules_out(const struct kube_version *version, enum gate gate);
 
 /* Takes the values of --kubernetes-version and --feature-gates. Either may be NULL. */
-stow_status version_set_by_user(struct kube_version *version, const char *number, const char *gates,
+stow_status version_set_by_user(struct kube_version *version, const char *number, const char *list,
                                 stow_error *err);
 /* Chooses the version and its gates, and returns whether they have changed. */
 bool version_settle(struct kube_version *version);

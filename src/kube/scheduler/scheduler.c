@@ -198,14 +198,13 @@ static bool run_next_step(struct scheduler *s)
         return false;
     if (queued->step == STEP_CONFIRM_BIND)
         bind_fence(s, queued);
-    else if (queued->step == STEP_BIND) /* even when stopping, to complete its gang */
+    else if (queued->step == STEP_BIND || /* even when stopping, to complete its gang */
+             (queued->step == STEP_AWAIT_AGENT && !s->is_stopping))
         resume_binding(s, queued);
     else if (queued->step == STEP_BIND_DEVICES)
         bind_devices_advance(s, queued);
     else if (s->is_stopping)
         scheduling_queue_take(s->queue, queued);
-    else if (queued->step == STEP_AWAIT_AGENT)
-        resume_binding(s, queued);
     else if (queued->step == STEP_BIND_VOLUMES)
         bind_volumes_advance(s, queued);
     else

@@ -53,8 +53,8 @@ static void score_balance(const struct score *score, const struct node_block *bl
 static void score_change(const struct score *score, const struct node_block *block, double *totals)
 {
     double halves[BLOCK_NODES], weight = score->weight;
-    size_t lanes = block->lanes, padded = (lanes + 7) / 8 * 8; /* kernels write whole vectors */
-    for (size_t lane = 0; lane < padded; lane++)
+    size_t lanes = block->lanes;
+    for (size_t lane = 0; lane < lanes || lane % 8; lane++) /* kernels write whole vectors */
         halves[lane] = 75;
     add_balance(score->state, block, true, 0.5, halves);
     add_balance(score->state, block, false, -0.5, halves);
