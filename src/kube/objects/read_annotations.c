@@ -3,6 +3,12 @@
 #include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"
 
+/* An empty annotation counts as absent, apart from HAMi's list of modes. */
+static bool is_set(struct reader *r, const struct doc *entry)
+{
+    return value_view(r, entry) || (entry->type == DOC_TEXT && text_is(entry->key, HAMI_MODE));
+}
+
 label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
                                    const struct doc_filter *kept, size_t count)
 {
@@ -10,7 +16,7 @@ label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
     EACH_ENTRY (entry, r, metadata, "annotations")
         for (size_t i = 0; i < count; i++)
             if (entry->key_length == kept[i].key_length && text_is(entry->key, kept[i].key) &&
-                value_view(r, entry))
+                is_set(r, entry))
                 list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
     return list_end(r->atoms, begin);
 }
