@@ -94,7 +94,9 @@ class RandomClusterCase(DaemonCase):
             )
 
     def verbs(self):
-        return {json.loads(line)["verb"] for line in self.plane.audit_log.read_text().splitlines()}
+        """Returns the verbs of all requests, apart from those that read the server's version."""
+        requests = map(json.loads, self.plane.audit_log.read_text().splitlines())
+        return {r["verb"] for r in requests if not r["requestURI"].startswith("/version")}
 
 
 class ShadowTest(RandomClusterCase):
@@ -210,7 +212,9 @@ class SnapshotTest(RandomClusterCase):
         for command in "place", "top":
             live = answer(command, "--kubeconfig", self.plane.kubeconfig)
             self.assertEqual(answer(command, "-c", self.save("saved.json", saved.stdout)), live)
-            self.assertEqual({**answer(command, "-c", dump), "assumed": live["assumed"]}, live)
+            # These nodes have no kubelets, so the dump does not show the server's version.
+            dumped = answer(command, "-c", dump, "--kubernetes-version=1.34")
+            self.assertEqual({**dumped, "assumed": live["assumed"]}, live)
 
         limited_access = self.plane.write_kubeconfig(self.folder / "narrow", {"token": self.token})
         saved = run("snapshot", "--kubeconfig", limited_access)
