@@ -6,8 +6,9 @@
  * picks: its device, its scarcest supply, or its value of an attribute that must be distinct. */
 #include "sched/plugins/device_search.h"
 
+#define NO_EDGE UINT32_MAX
+
 enum {
-    NO_EDGE = UINT32_MAX,
     UNLIMITED = MAX_TASK_DEVICES + 1, /* no demand is taken to be greater */
     MAX_SUPPLY_KINDS = 16,
     MAX_SIZE_CLASSES = 4,

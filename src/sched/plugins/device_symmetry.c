@@ -9,8 +9,9 @@
  * is. A value or counter that every device has, or that only one has, connects nothing. */
 #include "sched/plugins/device_search.h"
 
+#define NONE UINT32_MAX
+
 enum {
-    NONE = UINT32_MAX,
     /* Comparing is quadratic if all devices differ, so each is compared with at most this many. */
     MAX_COMPARISONS = 32,
 };
