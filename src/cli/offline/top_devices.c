@@ -57,7 +57,7 @@ static void add_shares(const struct frontend *frontend, struct model_total *row,
         while (share < row->shares + MAX_SHARES && share->name &&
                share->name != supply->capacity_name)
             share++;
-        if (!unit || share == row->shares + MAX_SHARES)
+        if (unit == 0 || share == row->shares + MAX_SHARES)
             continue;
         share->name = supply->capacity_name;
         share->total += unit * supply->total;
