@@ -100,9 +100,13 @@ TEST(results_arrive_whole_and_in_order)
 
 TEST(the_budget_allows_fewer_workers_that_need_more)
 {
-    size_t limit = parallel_workers_within_limit();
-    assert_int_equal(parallel_workers_within_budget(1e-9), limit);
-    assert_in_range(parallel_workers_within_budget(1), 1, parallel_workers_within_budget(0.5));
+    /* The process may grow between two calls, so a later call can only allow fewer. */
+    size_t before = parallel_workers_within_limit();
+    size_t tiny = parallel_workers_within_budget(1e-9);
+    size_t half = parallel_workers_within_budget(0.5);
+    size_t whole = parallel_workers_within_budget(1);
+    assert_in_range(tiny, parallel_workers_within_limit(), before);
+    assert_in_range(whole, 1, half);
     assert_int_equal(parallel_workers_within_budget(1e9), 0);
 }
 
