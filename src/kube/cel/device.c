@@ -1,7 +1,6 @@
 /* Turns a device into nested maps, as DeviceMatches does in cel/compile.go. */
 #include "kube/cel/device.h"
 
-#include "kube/cel/compare.h"
 #include "kube/cel/functions.h"
 
 static struct cel_value unmodelled(const char *what)
@@ -46,15 +45,18 @@ static struct cel_value entry_value(struct cel_run *run, const struct cel_entry 
 }
 
 /* Returns the place of a key's value, which is null if the key is new. The map has room for it. */
-static struct cel_value *place_of(struct cel_run *run, struct cel_value *map, struct cel_value key)
+static struct cel_value *place_of(struct cel_value *map, struct cel_value key)
 {
-    struct cel_value *value = (struct cel_value *)cel_map_find(run, *map, key);
-    if (!value) {
-        value = (struct cel_value *)&map->items[2 * map->count++ + 1];
-        value[-1] = key;
-        *value = (struct cel_value){KIND_NULL};
+    struct cel_value *pair = (struct cel_value *)map->items, *end = pair + 2 * map->count;
+    while (pair < end &&
+           (pair->length != key.length || memcmp(pair->text, key.text, key.length) != 0))
+        pair += 2;
+    if (pair == end) {
+        map->count++;
+        pair[0] = key;
+        pair[1] = (struct cel_value){KIND_NULL};
     }
-    return value;
+    return &pair[1];
 }
 
 static struct cel_value by_domain(struct cel_run *run, const struct cel_device *device,
@@ -68,14 +70,13 @@ static struct cel_value by_domain(struct cel_run *run, const struct cel_device *
         if ((entry->type == CEL_ENTRY_CAPACITY) != capacities)
             continue;
         const char *slash = strchr(entry->name, '/');
-        struct cel_value *names =
-            place_of(run, &domains,
-                     slash ? cel_substring(run, entry->name, (size_t)(slash - entry->name))
-                           : cel_text(KIND_STRING, device->driver));
+        struct cel_value *names = place_of(
+            &domains, slash ? cel_substring(run, entry->name, (size_t)(slash - entry->name))
+                            : cel_text(KIND_STRING, device->driver));
         if (names->kind == KIND_NULL)
             *names = cel_items(KIND_MAP, cel_new_items(run, room), 0);
         struct cel_value *value =
-            place_of(run, names, cel_text(KIND_STRING, slash ? slash + 1 : entry->name));
+            place_of(names, cel_text(KIND_STRING, slash ? slash + 1 : entry->name));
         /* Upstream keeps one of the two at random. */
         *value = value->kind == KIND_NULL
                      ? entry_value(run, entry)
