@@ -155,10 +155,16 @@ shared:
     else "failsJob" if policy == "Never"
     else "unknown" if kind == "XGBoostJob" and policy != "ExitCode"
     else "replacedWhenGone")
+# Past this deadline the operator deletes the pods, whatever the cleanPodPolicy.
+- &deadline
+  seconds: $(spec.runPolicy.activeDeadlineSeconds)
+  from: $(existing.status.startTime if not spec.runPolicy.suspend)
 - &saved
+  status: {startTime: true}
   spec:
     enableDynamicWorker: true
-    runPolicy: {backoffLimit: true}
+    launcherCreationPolicy: true
+    runPolicy: {backoffLimit: true, activeDeadlineSeconds: true, cleanPodPolicy: true, suspend: true}
     "*": {"*": {restartPolicy: true}}
 
 kinds:
@@ -179,6 +185,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   creates: [*podGroup, *roles]
 
@@ -197,6 +204,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates: [*podGroup, *roles]
@@ -216,6 +224,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates: [*podGroup, *roles]
@@ -235,6 +244,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates: [*podGroup, *roles]
@@ -254,6 +264,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates: [*podGroup, *roles]
@@ -325,6 +336,10 @@ kinds:
   # The operator replaces a worker that is gone, and the launcher's Job retries up to its backoffLimit.
   # That the launcher fails with a worker depends on its program, and is not checked against the source.
   onLoss: $("unknown" if not spec else "failsJob" if spec.runPolicy.backoffLimit == 0 else "replacedWhenGone")
+  # The deadline is that of the launcher's Job, and by default the workers outlive it.
+  deadline:
+    $if: spec.runPolicy.cleanPodPolicy in ["Running", "All"] and spec.launcherCreationPolicy != "WaitForWorkersReady"
+    $then: *deadline
   saved: *saved
   scale: false
   creates:

@@ -232,9 +232,28 @@ shared:
     else "replacedWhenGone" if not isJob
     else "unknown" if not jobSpec or jobSpec.backoffLimit or jobSpec.rayClusterSpec.gcsFaultToleranceOptions
     else "failsJob")
+# A job fails at its deadline, but its cluster goes only if the job asks for that.
+- &deadline
+  $let:
+    job: >-
+      $(existing if kind == "RayJob"
+      else named(objects("RayJob.ray.io"), metadata.labels["ray.io/originated-from-cr-name"])
+      if metadata.labels["ray.io/originated-from-crd"] == "RayJob")
+    jobSpec: $(spec if kind == "RayJob" else job.spec)
+  $if: jobSpec.activeDeadlineSeconds and jobSpec.shutdownAfterJobFinishes and not jobSpec.deletionStrategy
+  seconds: $(jobSpec.activeDeadlineSeconds + jobSpec.ttlSecondsAfterFinished)
+  from: $(job.status.startTime if not jobSpec.suspend)
 - &saved
   annotations: {ray.io/disable-provisioned-head-restart: true}
-  spec: {backoffLimit: true, rayClusterSpec: {gcsFaultToleranceOptions: true}}
+  status: {startTime: true}
+  spec:
+    backoffLimit: true
+    rayClusterSpec: {gcsFaultToleranceOptions: true}
+    activeDeadlineSeconds: true
+    shutdownAfterJobFinishes: true
+    ttlSecondsAfterFinished: true
+    deletionStrategy: true
+    suspend: true
 
 kinds:
 - kind: RayCluster
@@ -250,6 +269,7 @@ kinds:
   refused: *refused
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates: [*cluster]
@@ -315,6 +335,7 @@ kinds:
     $then: has deletionRules, which rule out shutdownAfterJobFinishes, onSuccess and onFailure
   assumed: *assumed
   onLoss: *onLoss
+  deadline: *deadline
   saved: *saved
   scale: false
   creates:

@@ -110,7 +110,7 @@ FIELDS(volume,
     known("containers", container) known("initContainers", container) part("volumes", volume)      \
     keep("nodeName") keep("tolerations") keep("priority") keep("preemptionPolicy")                 \
     keep("schedulerName") drop("restartPolicy") drop("dnsPolicy") part("securityContext", security)\
-    keep("serviceAccount") keep("serviceAccountName") drop("terminationGracePeriodSeconds")        \
+    keep("serviceAccount") keep("serviceAccountName") keep("terminationGracePeriodSeconds")        \
     drop("enableServiceLinks") keep("affinity") keep("nodeSelector") keep("priorityClassName")     \
     keep("topologySpreadConstraints") keep("activeDeadlineSeconds")                                \
     drop("automountServiceAccountToken") drop("dnsConfig") drop("ephemeralContainers")             \
@@ -126,7 +126,7 @@ static const struct doc_filter pod_spec[] = {AS_FILTERS(POD_SPEC) {0}};
     KEEP("template"), KEEP("parallelism"), KEEP("completions"), KEEP("completionMode"),            \
     KEEP("suspend"), KEEP("backoffLimit"), KEEP("backoffLimitPerIndex"), KEEP("podFailurePolicy"), \
     KEEP("podReplacementPolicy")
-FIELDS(job_spec, JOB_SPEC_FIELDS);
+FIELDS(job_spec, JOB_SPEC_FIELDS, KEEP("activeDeadlineSeconds"));
 FIELDS(job, ONLY("metadata", metadata), ONLY("spec", job_spec));
 FIELDS(reference, KEEP("namespace"), KEEP("name"));
 FIELDS(driver, KEEP("name"), KEEP("allocatable"));
@@ -173,7 +173,7 @@ static const struct doc_filter spec[] = {
     KEEP("stopPolicy"), KEEP("fairSharing"), KEEP("admissionScope"),
     KEEP("concurrentAdmissionPolicy"), KEEP("clusterQueue"), KEEP("nodeLabels"), KEEP("nodeTaints"),
     KEEP("topologyName"), KEEP("levels"), KEEP("queueName"), KEEP("active"),
-    ONLY("podSets", kueue_pod_set),
+    ONLY("podSets", kueue_pod_set), KEEP("maximumExecutionTimeSeconds"),
     /* PodGroups and Queues */
     KEEP("minMember"), KEEP("minTaskMember"), KEEP("minResources"), KEEP("queue"),
     KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
@@ -203,7 +203,8 @@ FIELDS(check, KEEP("state"));
 FIELDS(status,
     ONLY("admission", admission), ONLY("admissionChecks", check), KEEP("reclaimablePods"),
     KEEP("requeueState"), KEEP("pendingWorkloads"), KEEP("reservingWorkloads"),
-    ONLY("fairSharing", presence),
+    ONLY("fairSharing", presence), KEEP("accumulatedPastExecutionTimeSeconds"),
+    KEEP("accumulatedPastExexcutionTimeSeconds"), /* so spelled in v1beta1 */
     KEEP("phase"), KEEP("startTime"), ONLY("conditions", condition),
     ONLY("containerStatuses", container_status), ONLY("initContainerStatuses", container_status),
     KEEP("nominatedNodeName"), KEEP("allocatable"), KEEP("capacity"), KEEP("images"),

@@ -60,6 +60,7 @@ struct kube_input {
     struct map other_objects;
     /* The replicas of the custom objects that own pods, by kube_other_key() of a type and a key. */
     struct map owner_scales;
+    struct map owner_deadlines; /* likewise, for the struct job_deadline of those that have one */
     const struct switchover_rule *switchovers; /* a chain of those of the kinds that own pods */
     struct card_evidence cards;
     int64_t taken_at;       /* when the snapshot was taken; 0 if that is not known */

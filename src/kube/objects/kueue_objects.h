@@ -102,10 +102,11 @@ struct kueue_workload {
     LIST(char) pods; /* the keys of the pods that own it */
     const char *unmodelled;
     int64_t priority, reserved_at;
+    struct job_deadline deadline; /* what is left of its maximum execution time, from admission */
     bool is_active, is_finished, is_evicted, awaits_checks;
 };
 ATOM_HOLDER(struct kueue_workload, LINKS(queue, cluster_queue, pod_sets, pods, unmodelled),
-            VALUES(object, priority, reserved_at, is_active, is_finished, is_evicted,
+            VALUES(object, priority, reserved_at, deadline, is_active, is_finished, is_evicted,
                    awaits_checks));
 
 #endif

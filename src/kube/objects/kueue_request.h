@@ -30,10 +30,11 @@ struct kueue_request {
     /* For an admitted pod: why its replacement might not be a copy of it, or NULL. */
     const char *replacement_doubt;
     int64_t min_count;   /* the fewest pods of a partial admission, or 0 */
+    int64_t max_seconds; /* its maximum execution time, or 0 */
     int64_t is_of_owner; /* the workload itself names the queue, and not only its template */
 };
 ATOM_LAYOUT(struct kueue_request,
             LINKS(queue, priority_class, topology, unmodelled, replacement_doubt),
-            NUMBERS(min_count, is_of_owner));
+            NUMBERS(min_count, max_seconds, is_of_owner));
 
 #endif

@@ -209,6 +209,13 @@ enum strategy {
     ON_DELETE,
 };
 
+/* The deadline of a whole job, at which its controller stops all its pods. */
+struct job_deadline {
+    int64_t seconds; /* 0 if it has none */
+    int64_t from;    /* when they began to count; 0 if the input does not show that */
+};
+ATOM_LAYOUT(struct job_deadline, NUMBERS(seconds, from));
+
 /* Any kind that creates pods from one template. */
 struct workload {
     struct object object;
@@ -225,9 +232,10 @@ struct workload {
     const char *create_failure;                 /* its controller's FailedCreate message, or NULL */
     /* The template's annotation from `kubectl rollout restart`, or NULL. */
     const char *restarted_at;
-    const struct pod_set *set; /* see pod_set.h */
-    uint64_t fingerprint;      /* the hash of the template; 0 if the dump lacks the template */
-    int32_t replicas;          /* -1 if unset; for a Job, how many pods run at once */
+    const struct pod_set *set;    /* see pod_set.h */
+    uint64_t fingerprint;         /* the hash of the template; 0 if the dump lacks the template */
+    struct job_deadline deadline; /* of a Job, or of the custom object that would create it */
+    int32_t replicas;             /* -1 if unset; for a Job, how many pods run at once */
     int32_t first_ordinal, partition, completions, succeeded;
     struct count_or_percent max_surge, max_unavailable;
     enum strategy strategy;
@@ -241,9 +249,9 @@ ATOM_HOLDER(struct workload,
             LINKS(spec, labels, pod_annotations, pods, claim_templates, pinned_node, service_name,
                   update_revision, create_failure, restarted_at),
             POINTERS(set),
-            VALUES(object, fingerprint, replicas, first_ordinal, partition, completions, succeeded,
-                   max_surge, max_unavailable, strategy, is_ordered, is_indexed, is_paused,
-                   is_finished, runs_one_job_at_once, has_started, replaces_only_failed,
+            VALUES(object, fingerprint, deadline, replicas, first_ordinal, partition, completions,
+                   succeeded, max_surge, max_unavailable, strategy, is_ordered, is_indexed,
+                   is_paused, is_finished, runs_one_job_at_once, has_started, replaces_only_failed,
                    simulated_failures, tolerated_failures));
 
 /* A HorizontalPodAutoscaler. */

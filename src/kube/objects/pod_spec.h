@@ -100,6 +100,10 @@ struct pod_claim {
 };
 ATOM_LAYOUT(struct pod_claim, LINKS(name, claim, template));
 
+enum {
+    DEFAULT_GRACE_SECONDS = 30
+};
+
 struct pod_spec {
     LIST(struct container) containers; /* init containers first, in their order */
     quantities requests, limits, overhead;
@@ -130,10 +134,11 @@ struct pod_spec {
     const char *unmodelled;      /* why stowplan cannot tell where the pod may go, or NULL */
     int64_t priority, has_priority, never_preempts, host_network;
     int64_t has_preemption_policy;
-    int64_t security;         /* see security_facts.h */
-    int64_t assumption;       /* the enum assumption that accepts `unmodelled` */
-    int64_t deadline_seconds; /* `activeDeadlineSeconds`, or 0 */
-    int64_t has_local_data;   /* it has an emptyDir volume */
+    int64_t security;            /* see security_facts.h */
+    int64_t assumption;          /* the enum assumption that accepts `unmodelled` */
+    int64_t deadline_seconds;    /* `activeDeadlineSeconds`, or 0 */
+    int64_t extra_grace_seconds; /* its grace period, less DEFAULT_GRACE_SECONDS */
+    int64_t has_local_data;      /* it has an emptyDir volume */
     int64_t has_host_path;
     int64_t feature_gates;         /* a bit for each enum gate that its fields need */
     int64_t tolerates_unreachable; /* with no time limit, so it is never evicted from such a node */
@@ -148,8 +153,9 @@ ATOM_LAYOUT(struct pod_spec,
                   scheduler, priority_class, runtime_class, service_account, unmodelled_add_on,
                   opt_ins, node_name, unmodelled),
             NUMBERS(feature_gates, priority, has_priority, never_preempts, host_network,
-                    has_preemption_policy, security, assumption, deadline_seconds, has_local_data,
-                    has_host_path, tolerates_unreachable, may_fit_anyway, fills_node));
+                    has_preemption_policy, security, assumption, deadline_seconds,
+                    extra_grace_seconds, has_local_data, has_host_path, tolerates_unreachable,
+                    may_fit_anyway, fills_node));
 
 /* Each of these returns the atom that equals `draft`. */
 const struct container *container_make(struct atoms *atoms, const struct container *draft);

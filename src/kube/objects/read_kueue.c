@@ -206,6 +206,19 @@ static const struct doc *true_condition(struct reader *r, const struct doc *stat
     return text_is(field_view(r, condition, "status"), "True") ? condition : NULL;
 }
 
+static struct job_deadline read_execution_time(struct reader *r, const struct doc *spec,
+                                               const struct doc *status)
+{
+    int64_t most = field_count(r, spec, "maximumExecutionTimeSeconds", 0);
+    int64_t spent = field_count(r, status, "accumulatedPastExecutionTimeSeconds",
+                                field_count(r, status, "accumulatedPastExexcutionTimeSeconds", 0));
+    return (struct job_deadline){
+        !most          ? 0
+        : most > spent ? most - spent
+                       : 1,
+        field_time(r, true_condition(r, status, "Admitted"), "lastTransitionTime", 0)};
+}
+
 static void read_workload(struct reader *r, const struct doc *doc, struct kueue_workload *workload)
 {
     const struct doc *metadata = field_map(r, doc, "metadata"), *spec = field_map(r, doc, "spec"),
@@ -216,6 +229,7 @@ static void read_workload(struct reader *r, const struct doc *doc, struct kueue_
     workload->cluster_queue = field_text(r, field_map(r, status, "admission"), "clusterQueue");
     workload->reserved_at = field_time(r, true_condition(r, status, "QuotaReserved"),
                                        "lastTransitionTime", workload->object.created);
+    workload->deadline = read_execution_time(r, spec, status);
     workload->is_finished = true_condition(r, status, "Finished");
     workload->is_evicted = true_condition(r, status, "Evicted");
     EACH_ITEM (check, r, status, "admissionChecks")

@@ -69,6 +69,9 @@ const struct kueue_request *read_kueue_request(struct reader *r, const struct do
     const struct doc *inner_labels = field_map(r, inner, "labels");
     if (!request.queue && (request.queue = field_text(r, inner_labels, KUEUE_QUEUE_NAME)))
         request.priority_class = field_text(r, inner_labels, KUEUE_PREFIX "priority-class");
+    int64_t max_seconds = annotated_count(r, request.is_of_owner ? outer_labels : inner_labels,
+                                          KUEUE_PREFIX "max-exec-time-seconds");
+    request.max_seconds = max_seconds > 0 ? max_seconds : 0;
     request.min_count =
         annotated_count(r, field_map(r, outer, "annotations"), KUEUE_PREFIX "job-min-parallelism");
     request.unmodelled = kueue_unmodelled_key(r, outer);

@@ -143,6 +143,14 @@ static void note_unknown_values(struct reader *r, const char *narrowing, struct 
     }
 }
 
+/* The API server turns a negative period into one second. */
+static int64_t read_grace_seconds(struct reader *r, const struct doc *spec)
+{
+    int64_t seconds = value_integer(r, doc_get(spec, "terminationGracePeriodSeconds"),
+                                    DEFAULT_GRACE_SECONDS, INT64_MIN, INT64_MAX);
+    return seconds < 0 ? 1 : seconds < UINT32_MAX ? seconds : UINT32_MAX;
+}
+
 /* A pod's replicas reuse this result. It must therefore not depend on a field that replica_memo.c
  * lets differ, such as the name or the labels, unless read_spec_and_labels() reads that again. */
 struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const struct doc *status)
@@ -177,6 +185,7 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
         .host_network = field_bool(r, doc, "hostNetwork"),
         .deadline_seconds =
             value_integer(r, doc_get(doc, "activeDeadlineSeconds"), 0, 1, UINT32_MAX),
+        .extra_grace_seconds = read_grace_seconds(r, doc) - DEFAULT_GRACE_SECONDS,
         .tolerates_unreachable = tolerates_unreachable(r, doc),
     };
     /* An unknown value in the fields above is read as the one that allows the least, so a yes

@@ -219,6 +219,9 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
     workload->replicas = at_once < workload->completions ? (int32_t)at_once : workload->completions;
     workload->is_paused = field_bool(r, spec, "suspend");
     workload->has_started = field_view(r, status, "startTime");
+    workload->deadline = (struct job_deadline){
+        value_integer(r, doc_get(spec, "activeDeadlineSeconds"), 0, 0, INT64_MAX),
+        workload->is_paused ? 0 : field_time(r, status, "startTime", 0)};
     workload->tolerated_failures = tolerated_failures(r, spec, status);
     workload->replaces_only_failed =
         field_choice(r, spec, "podReplacementPolicy", "TerminatingOrFailed Failed",

@@ -1,6 +1,7 @@
 /* Implements owners.h. */
 #include "kube/operators/owners.h"
 
+#include "base/util/timestamp.h"
 #include "kube/objects/pod_set.h"
 
 static const struct doc *labels_as_map(struct row_evaluation *run, label_list labels)
@@ -67,9 +68,30 @@ static void mark_job(struct row_evaluation *run, const struct custom_object *obj
         evaluate_outcome(run, object, object->row->on_job_failure, labels_as_map(run, job->labels));
 }
 
+static struct job_deadline evaluate_deadline(struct row_evaluation *run,
+                                             const struct custom_object *object)
+{
+    struct evaluation *e = &run->e;
+    struct job_deadline deadline = {0};
+    const struct doc *map =
+        object->row->deadline
+            ? row_evaluate_formula(run, object, object->row->deadline, labels_as_map(run, NULL))
+            : NULL;
+    if (!doc_get(map, "seconds"))
+        return deadline;
+    int64_t seconds = tree_as_number(e, doc_get(map, "seconds"));
+    deadline.seconds = seconds > 0 ? seconds : 0;
+    if (doc_get(map, "from") && !time_parse(tree_as_text(e, doc_get(map, "from")), &deadline.from))
+        deadline.from = 0;
+    return deadline;
+}
+
 void owners_mark_created(struct row_evaluation *run, const struct custom_object *object,
                          struct workload *workload)
 {
+    int64_t seconds = evaluate_deadline(run, object).seconds;
+    if (seconds)
+        workload->deadline = (struct job_deadline){seconds};
     if (workload->object.kind == KIND_JOB)
         mark_job(run, object, workload);
     else if (workload->set->is_stand_in)
@@ -97,6 +119,22 @@ static const struct object *link_to_operator(struct kube *kube, const struct pod
                                     ? store_get(&kube->store, KIND_POD, pod->object.owner)
                                     : &pod->object;
     return link && link->owner_type ? link : NULL;
+}
+
+static stow_status note_deadline(struct custom_objects *all, const struct object *link,
+                                 stow_error *err)
+{
+    struct kube *kube = all->kube;
+    const struct row *row = row_table_find(&all->rows, link->owner_type);
+    if (!row || !row->deadline)
+        return STOW_OK;
+    struct custom_object absent;
+    struct row_evaluation run = begin_for_owner(all, row, link, &absent, err);
+    struct job_deadline deadline = evaluate_deadline(&run, run.root);
+    if (deadline.seconds)
+        must_slot(&kube->input.owner_deadlines, kube_other_key(kube, link->owner_type, link->owner))
+            ->constant = ATOM_OF(kube->atoms, struct job_deadline, &deadline);
+    return run.e.failed ? STOW_EINVAL : STOW_OK;
 }
 
 static stow_status mark_dumped_pod(struct custom_objects *all, struct pod *pod,
@@ -132,11 +170,16 @@ stow_status owners_mark_dump(struct custom_objects *all, stow_error *err)
     EACH_OBJECT (struct workload, job, &all->kube->store, KIND_JOB)
         if (job->object.owner_type && !job->is_finished)
             TRY(mark_dumped_job(all, job, err));
+    EACH_OBJECT (struct object, workload, &all->kube->store, KIND_KUEUE_WORKLOAD)
+        if (workload->owner_type) /* a suspended job has no pods */
+            TRY(note_deadline(all, workload, err));
     const struct pod *last = NULL;
     EACH_OBJECT (struct pod, pod, &all->kube->store, KIND_POD) {
         const struct object *link = link_to_operator(all->kube, pod);
         if (!link)
             continue;
+        if (!last || !have_same_operator_owner(&last->object, &pod->object))
+            TRY(note_deadline(all, link, err));
         if (last && last->labels == pod->labels &&
             have_same_operator_owner(&last->object, &pod->object)) {
             pod->object.on_loss = last->object.on_loss;

@@ -5,7 +5,7 @@
 
 #define ROW_FIELDS                                                                                 \
     "kind group versions clusterScoped $let creates suspended unknown refused assumed onLoss "     \
-    "onJobFailure saved scale switchover alsoCreates alsoCreatesPerPod"
+    "onJobFailure deadline saved scale switchover alsoCreates alsoCreatesPerPod"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz0123456789-"
 
@@ -45,9 +45,8 @@ static const struct doc *body_of(struct arena *arena, const struct doc *row)
 {
     struct doc *body = doc_copy(arena, row);
     for (struct doc **link = &body->first; *link;) {
-        if (text_is_one_of(
-                (*link)->key,
-                "kind group versions clusterScoped onLoss onJobFailure saved scale switchover"))
+        if (text_is_one_of((*link)->key, "kind group versions clusterScoped onLoss onJobFailure "
+                                         "deadline saved scale switchover"))
             *link = (*link)->next;
         else
             link = &(*link)->next;
@@ -123,6 +122,7 @@ static const struct row *read_row(struct reader *r, struct arena *arena, const s
     row->on_loss = compile_field(r, arena, doc_get(doc, "onLoss"), &variables[VARIABLE_LABELS]);
     row->on_job_failure =
         compile_field(r, arena, doc_get(doc, "onJobFailure"), &variables[VARIABLE_LABELS]);
+    row->deadline = compile_field(r, arena, doc_get(doc, "deadline"), &variables[VARIABLE_LABELS]);
     const struct doc *saved = field_map(r, doc, "saved");
     field_allow_only(r, saved, "annotations spec status");
     row->saved = saved ? doc_copy(arena, saved) : NULL;

@@ -35,7 +35,7 @@ struct row {
     bool is_cluster_scoped;
     bool borrows_template;      /* an entry has `templateOf` */
     const struct formula *body; /* a map of `creates` and the like; NULL for `withoutPods` */
-    const struct formula *on_loss, *on_job_failure, *scale; /* each may be NULL */
+    const struct formula *on_loss, *on_job_failure, *scale, *deadline; /* each may be NULL */
     const struct doc *saved;           /* the tree of the fields that a snapshot keeps, or NULL */
     struct switchover_rule switchover; /* zeroed if there is none */
 };

@@ -81,6 +81,7 @@ void kube_free(struct kube *kube)
     store_free(&kube->store);
     map_free(&kube->input.other_objects);
     map_free(&kube->input.owner_scales);
+    map_free(&kube->input.owner_deadlines);
     hooks_free(kube);
     free_objects(&kube->proposal.objects);
     free_objects(&kube->proposal.budgets);
