@@ -77,7 +77,7 @@ __extension__ typedef unsigned __int128 layout_mask; /* so that it can be shifte
 /* Whether the members that have their heading's type cover the struct. This is left to the
  * compiler, since clang-tidy would spend most of its time on the long expression. */
 #ifdef __clang_analyzer__
-#define LAYOUT_IS_WHOLE(...) 1
+#define LAYOUT_IS_WHOLE(...) (sizeof(record) > 0)
 #else
 #define LAYOUT_IS_WHOLE(...)                                                                       \
     (LAYOUT_MASK(LAYOUT_WORDS, __VA_ARGS__) == LAYOUT_BITS(sizeof(record) / 8))
