@@ -38,6 +38,22 @@ void new_nodes_write(const struct offline *offline, json_writer *json, const cha
     json_close_list(json);
 }
 
+static void write_moves(const struct offline *offline, json_writer *json,
+                        const struct change_row *change)
+{
+    plan_write_tasks(offline, json, "moves", &change->moves);
+    json_texts(json, "cordon", change->cordoned, list_count(change->cordoned));
+    json_integer(json, "at_least", (int64_t)change->moves_at_least);
+    json_open_list(json, "steps");
+    EACH_OF (const struct change_step, step, change->steps.at, change->steps.count) {
+        json_open_map(json, NULL);
+        json_text(json, "summary", step->summary);
+        json_text(json, "command", step->command);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
 static void write_change(const struct offline *offline, json_writer *json,
                          const struct change_row *change)
 {
@@ -51,7 +67,7 @@ static void write_change(const struct offline *offline, json_writer *json,
     if (change->nodes)
         json_texts(json, "nodes", change->nodes, list_count(change->nodes));
     if (change->moves.count)
-        plan_write_tasks(offline, json, "moves", &change->moves);
+        write_moves(offline, json, change);
     if (change->added.count)
         new_nodes_write(offline, json, "added", &change->added);
     json_literal(json, "patch", change->text.patch ? change->text.patch : "null");
@@ -124,6 +140,21 @@ static void print_outcome(const struct offline *offline, const struct fixes *fix
     map_free(&seen);
 }
 
+static void print_moves(const struct offline *offline, const struct change_row *change)
+{
+    if (change->moves_at_least < change->moves.count)
+        terminal_say(&offline->terminal, PLAIN, 5, "Fewer moves may do, but not fewer than %zu.",
+                     change->moves_at_least);
+    else if (change->moves.count > 1)
+        terminal_say(&offline->terminal, PLAIN, 5, "No fewer moves would do.");
+    EACH_OF (const struct change_step, step, change->steps.at, change->steps.count) {
+        terminal_say(&offline->terminal, PLAIN, 5, "%s%s", step->summary,
+                     step->command ? ":" : ".");
+        if (step->command)
+            terminal_show(&offline->terminal, 7, step->command);
+    }
+}
+
 static void print_left_out(const struct offline *offline, const struct fixes *fixes)
 {
     if (fixes->order_dependent)
@@ -160,6 +191,7 @@ void fixes_print(const struct offline *offline, const struct fixes *fixes)
             has_patch |= w->patch && change->kind != FIX_LIMIT && change->kind != FIX_REPLICAS &&
                          !text_begins(w->object, "Pod ");
             patches_pod |= w->patch && text_begins(w->object, "Pod ");
+            print_moves(offline, change);
             if (w->copy_of && !w->command)
                 terminal_show(&offline->terminal, 5,
                               atom_format(offline->atoms, "JSON patch for a copy of %s: %s",

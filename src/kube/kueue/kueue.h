@@ -11,6 +11,7 @@
  *   flavors.h      the flavors that a job gets
  *   preemption.h   the jobs that it preempts
  *   domains.h      the topology domains that its pods get
+ *   job_domains.h  what a waiting job needs of the nodes, for fixes
  *   usage.h        what an admitted job takes */
 #ifndef KUBE_KUEUE_KUEUE_H
 #define KUBE_KUEUE_KUEUE_H

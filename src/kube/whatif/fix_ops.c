@@ -4,11 +4,11 @@
 
 #include "kube/admission/limit_range.h"
 #include "kube/admission/quota.h"
-#include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/pod_set.h"
 #include "kube/whatif/fix_claims.h"
-#include "sched/engine/choose.h"
+#include "kube/whatif/fix_moves.h"
+#include "kube/whatif/fix_probes.h"
 #include "sched/engine/device_grants.h"
 
 /* Returns whether two pods belong to one custom object, and a patch of it would reach both. */
@@ -51,6 +51,7 @@ static LIST(char) list_targets(struct simulation *sim)
             have_same_operator_owner(change->object, ks->explained_change->object))
             EACH_IN (i, &change->new_pods)
                 add_if_target(ks, change->new_pods.at[i], workload_key);
+    fix_probes_list_companions(ks);
     size_t begin = list_begin(sim->atoms);
     EACH_IN (i, &ks->targets)
         list_add(sim->atoms, ks->targets.at[i]->object.key);
@@ -126,18 +127,6 @@ static bool apply_change(struct simulation *sim, const struct fix_change *change
                                    ks->explained_pod->object.namespace));
 }
 
-static task_id add_probe(struct simulation *sim)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    struct pod *pod = kube_sim_copy_pod(ks, ks->explained_pod);
-    if (ks->explained_change) {
-        rollout_make_room_for(ks->kube, ks->explained_change, ks->explained_pod);
-        expand_claims(ks->kube, pod);
-    }
-    must_succeed(kube_add_pod(ks->kube, pod, NULL)); /* its requests were translated before */
-    return pod->engine.task;
-}
-
 static bool is_cordoned(struct simulation *sim, node_id node)
 {
     return labels_value(sim->cluster->nodes[node].def->labels,
@@ -160,60 +149,17 @@ static const char *uncordon(struct simulation *sim, node_id node)
     return text_finish(&command, kube->atoms);
 }
 
-/* Charges the pod's eviction to its PDB and its replacement to the quotas, as a drain would.
- * Returns whether the pod may be evicted and would be replaced by an identical pod. */
-static bool charge_replacement(struct kube_sim *ks, const struct pod *pod)
-{
-    struct pdb_state *charged;
-    bool is_contended = false;
-    const char *refusal = pdb_permit_eviction(&ks->pdbs, ks->kube, pod, &charged, &is_contended);
-    if (refusal)
-        return false;
-    quota_release_pod(ks->kube, pod);
-    /* Admission may state a priority that the dump leaves out. */
-    struct pod_spec next = *kube_sim_next_pod(ks, pod, &refusal)->spec;
-    next.has_priority = pod->spec->has_priority;
-    next.has_preemption_policy = pod->spec->has_preemption_policy;
-    return !refusal && pod_spec_make(ks->kube->atoms, &next) == pod->spec;
-}
-
-static bool can_move(struct simulation *sim, task_id id)
-{
-    struct kube_sim *ks = kube_sim_of(sim);
-    const struct task *task = task_at(sim->cluster, id);
-    const struct pod *pod = kube_pod_of_task(ks->kube, id);
-    struct task_impact impact = kube_impact_on(sim, id, DRAINED);
-    const char *reason;
-    if (impact.kind != IMPACT_REPLACED || impact.warnings || task->has_grants ||
-        pod_doubt(ks->kube, pod, &reason) || (task->owner && job_is_gang(task_role(task)->job)))
-        return false;
-    size_t mark = undo_log_begin(sim->undo_log);
-    bool is_replaced = charge_replacement(ks, pod);
-    undo_log_rollback(sim->undo_log, mark);
-    return is_replaced;
-}
-
-static task_id start_move(struct simulation *sim, task_id task)
-{
-    charge_replacement(kube_sim_of(sim), kube_pod_of_task(kube_sim_of(sim)->kube, task));
-    must_succeed(task_unbind(sim->cluster, task));
-    return task;
-}
-
-static void finish_move(struct simulation *sim, task_id task, node_id node)
-{
-    must_succeed(task_assign(sim->cluster, task, node));
-}
-
 const struct fix_ops kube_fix_ops = {
     .list_targets = list_targets,
     .list_changes = kube_list_fix_changes,
     .apply_change = apply_change,
     .describe_change = kube_describe_fix_change,
-    .add_probe = add_probe,
+    .add_probe = fix_probes_add_one,
+    .add_probe_group = fix_probes_add_group,
     .is_cordoned = is_cordoned,
     .uncordon = uncordon,
-    .can_move = can_move,
-    .start_move = start_move,
-    .finish_move = finish_move,
+    .can_move = fix_moves_can_move,
+    .start_move = fix_moves_start,
+    .finish_move = fix_moves_finish,
+    .move_commands = fix_moves_commands,
 };

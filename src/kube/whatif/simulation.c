@@ -56,6 +56,7 @@ static void release(struct simulation *sim)
     vec_free(&ks->daemons);
     vec_free(&ks->pinned_pods);
     vec_free(&ks->targets);
+    vec_free(&ks->companions);
     free(ks);
 }
 

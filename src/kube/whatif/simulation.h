@@ -25,6 +25,8 @@
  *   barriers.h          the steps and stages at which an operator waits for all its pods
  *   new_devices.h       the devices of a node that is made up
  *   fix_claims.h        the fixes that change or delete ResourceClaims
+ *   fix_moves.h         the fixes that move running pods
+ *   fix_probes.h        copies of the pods that a fix must make room for
  *   why.h               why one pod fits on each node, or does not
  *   named_pod.h         the pod that a name on the command line means
  *   patch_path.h        where a field of a pod is in the custom object that causes it
@@ -83,13 +85,13 @@ struct kube_sim {
     /* Working space for placing a replica through its queue. */
     struct attempt attempt;
     VEC(struct daemon_set_pod) daemons;
-    bool knows_daemons;
     /* The mirror pods and DaemonSet pods of the node that was last copied, and that node. */
     struct pod_list pinned_pods;
     const struct node_def *pinned_pods_node;
     /* Whether some pod has a hard spread that honors taints, and whether that has been checked. */
     bool has_taint_spreads, knows_taint_spreads;
-    bool is_resumed; /* resume() has been called since the last run */
+    bool knows_daemons; /* `daemons` has been filled in */
+    bool is_resumed;    /* resume() has been called since the last run */
     /* The labels of a new node whose type copies no existing node. */
     label_list usual_labels;
     struct new_devices new_devices;
@@ -98,8 +100,8 @@ struct kube_sim {
     const struct pod_spec *original_spec; /* its spec before any fix */
     /* The change that would create that pod, or NULL if it exists. */
     const struct workload_change *explained_change;
-    /* The pods that a fix changes. */
-    struct pod_list targets;
+    /* The pods that a fix changes, and the other pods that start only together with them. */
+    struct pod_list targets, companions;
 };
 
 /* Opens a simulation. Call it after kube_build(), and again for each variant of the input. A

@@ -205,6 +205,18 @@ static bool is_cordoned(struct simulation *sim, node_id node)
     return text_is(nomad_sim_of(sim)->nomad->nodes.at[node]->traits.state, "ineligible");
 }
 
+static const char *eligibility_command(struct nomad *nomad, const char *flag,
+                                       const struct node_list *nodes)
+{
+    struct text command = {0};
+    EACH_IN (i, nodes) {
+        text_separate(&command, " && ");
+        text_add(&command, "nomad node eligibility %s ", flag);
+        text_add_word(&command, nomad->nodes.at[nodes->at[i]]->id);
+    }
+    return text_finish(&command, nomad->atoms);
+}
+
 static const char *uncordon(struct simulation *sim, node_id id)
 {
     struct nomad *nomad = nomad_sim_of(sim)->nomad;
@@ -212,17 +224,14 @@ static const char *uncordon(struct simulation *sim, node_id id)
     UNDO_SAVE(sim->undo_log, node->traits.state);
     node->traits.state = NULL;
     must_succeed(nomad_put_node(nomad, node));
-    struct text command = {0};
-    text_add(&command, "nomad node eligibility -enable ");
-    text_add_word(&command, node->id);
-    return text_finish(&command, sim->atoms);
+    return eligibility_command(nomad, "-enable", &(struct node_list){&id, 1});
 }
 
 static bool can_move(struct simulation *sim, task_id task)
 {
     const struct nomad_alloc *alloc = nomad_sim_of(sim)->nomad->alloc_of_task.at[task];
     struct task_impact impact = nomad_impact_on(sim, task, DRAINED);
-    return impact.kind == IMPACT_REPLACED && !impact.warnings && alloc->group &&
+    return impact.kind == IMPACT_REPLACED && !impact.warnings && alloc->id && alloc->group &&
            !alloc->group->doubt && !alloc->group->has_csi_volume && !alloc->is_migrating;
 }
 
@@ -244,6 +253,26 @@ static void finish_move(struct simulation *sim, task_id task, node_id node)
     must_succeed(task_assign(sim->cluster, task, node));
 }
 
+static struct move_commands move_commands(struct simulation *sim,
+                                          const struct relocation_list *moves,
+                                          const struct node_list *cordoned)
+{
+    struct nomad *nomad = nomad_sim_of(sim)->nomad;
+    struct text stop = {0};
+    EACH_IN (i, moves) {
+        const struct nomad_alloc *alloc = nomad->alloc_of_task.at[moves->at[i].task];
+        text_separate(&stop, " && ");
+        const char *job = alloc->job_record->key;
+        text_add(&stop, "nomad alloc stop -namespace ");
+        text_add_word(&stop, atom_format(sim->atoms, "%.*s", (int)strcspn(job, "/"), job));
+        text_add(&stop, " ");
+        text_add_word(&stop, alloc->id);
+    }
+    return (struct move_commands){eligibility_command(nomad, "-disable", cordoned),
+                                  text_finish(&stop, sim->atoms),
+                                  eligibility_command(nomad, "-enable", cordoned)};
+}
+
 const struct fix_ops nomad_fix_ops = {
     .list_targets = list_targets,
     .list_changes = list_changes,
@@ -255,4 +284,5 @@ const struct fix_ops nomad_fix_ops = {
     .can_move = can_move,
     .start_move = start_move,
     .finish_move = finish_move,
+    .move_commands = move_commands,
 };

@@ -270,7 +270,7 @@ static bool find_details(struct fix_search *s, struct fix_candidate *candidate)
     bool is_found = fix_candidate_apply(sim, candidate);
     if (is_found && has_change(candidate, FIX_MOVE)) {
         candidate->moves = relocations_find(sim, list_count(s->targets));
-        is_found = candidate->moves.count;
+        is_found = candidate->moves.moves.count;
     } else if (is_found) {
         candidate->goal = (struct size_goal){.max_inferred_types = MAX_TYPES_TRIED,
                                              true,
@@ -293,8 +293,9 @@ bool fix_candidate_refine(struct fix_search *s, struct fix_candidate *candidate)
     }
     if (has_change(candidate, FIX_UNCORDON) && !candidate->uncordoned.count)
         return false;
-    enum probe_fit probe_fit =
-        has_change(candidate, FIX_NODES) ? FITS_BY_EVICTING : try_probe(sim, candidate);
+    /* One probe says little of a gang, so moves alone are always searched for. */
+    bool skips_probe = has_change(candidate, FIX_NODES) || candidate->changes[0].kind == FIX_MOVE;
+    enum probe_fit probe_fit = skips_probe ? FITS_BY_EVICTING : try_probe(sim, candidate);
     if (!probe_fit || !s->runs_left ||
         ((has_change(candidate, FIX_MOVE) || has_change(candidate, FIX_NODES)) &&
          !find_details(s, candidate)) ||
@@ -308,6 +309,7 @@ bool fix_candidate_refine(struct fix_search *s, struct fix_candidate *candidate)
 void fix_candidate_free(struct fix_candidate *candidate)
 {
     vec_free(&candidate->uncordoned);
+    relocations_free(&candidate->moves);
     vec_free(&candidate->goal.types);
     vec_free(&candidate->added);
 }

@@ -8,6 +8,7 @@
 enum {
     MAX_FIXES_PER_KIND = 3,
     MAX_PAIRS = 6,
+    MAX_MOVES_IN_SUMMARY = 2,
     /* Trying a change copies the task's constraints, and there are many more pairs than changes. So
      * of a kind with more than MANY_CHANGES, only the first FEW_CHANGES are tried. */
     MANY_CHANGES = 128,
@@ -51,20 +52,50 @@ static void describe_uncordon(struct simulation *sim, const struct fix_candidate
     row->text.command = text_finish(&commands, sim->atoms);
 }
 
-static void describe_moves(struct simulation *sim, const struct fix_candidate *candidate,
+static void describe_move_steps(struct simulation *sim, const struct relocations *found,
+                                struct change_row *row)
+{
+    struct move_commands commands =
+        sim->ops->fixes->move_commands(sim, &found->moves, &found->cordoned);
+    size_t begin = list_begin(sim->atoms);
+    EACH_IN (i, &found->cordoned)
+        list_add(sim->atoms, sim->ops->node_name(sim, found->cordoned.at[i]));
+    row->cordoned = list_end(sim->atoms, begin);
+    EACH_IN (i, &row->moves)
+        list_add(sim->atoms, row->moves.at[i].task);
+    const char *tasks = name_list(sim, list_end(sim->atoms, begin));
+    const char *nodes = name_list(sim, row->cordoned);
+    const struct change_step steps[] = {
+        {atom_format(sim->atoms, "Cordon %s", nodes), commands.cordon},
+        {atom_format(sim->atoms, "Evict %s", tasks), commands.evict},
+        {"Wait until each replacement has a node"},
+        {atom_format(sim->atoms, "Uncordon %s", nodes), commands.uncordon},
+    };
+    EACH_OF (const struct change_step, step, steps, COUNT_OF(steps))
+        must_push(&row->steps, *step);
+}
+
+static void describe_moves(struct simulation *sim, const struct relocations *found,
                            struct change_row *row)
 {
     struct text text = {0};
-    EACH_IN (i, &candidate->moves) {
-        const struct relocation *move = &candidate->moves.at[i];
+    size_t count = found->moves.count, begin = list_begin(sim->atoms);
+    EACH_OF (const struct relocation, move, found->moves.at, count) {
         struct task_row move_row = {sim->ops->task_name(sim, move->task),
                                     sim->ops->node_name(sim, move->to),
                                     .from = sim->ops->node_name(sim, move->from)};
+        if (count <= MAX_MOVES_IN_SUMMARY)
+            text_add(&text, "%s%s from %s to %s", row->moves.count ? ", and " : "Move ",
+                     move_row.task, move_row.from, move_row.node);
         must_push(&row->moves, move_row);
-        text_add(&text, "%s%s from %s to %s", i ? ", and " : "Move ", move_row.task, move_row.from,
-                 move_row.node);
+        list_add(sim->atoms, move_row.from);
     }
+    LIST(char) sources = list_end_distinct(sim->atoms, begin);
+    if (count > MAX_MOVES_IN_SUMMARY)
+        text_add(&text, "Make %zu moves, from %s", count, name_list(sim, sources));
     row->text.summary = text_finish(&text, sim->atoms);
+    row->moves_at_least = found->at_least;
+    describe_move_steps(sim, found, row);
 }
 
 /* Appends a text such as "3 m6i.xlarge nodes to the pool general", or "3 nodes like n1". */
@@ -121,7 +152,7 @@ static struct change_row describe_change(struct simulation *sim, struct fix_cand
     if (change->kind == FIX_UNCORDON)
         describe_uncordon(sim, candidate, &row);
     else if (change->kind == FIX_MOVE)
-        describe_moves(sim, candidate, &row);
+        describe_moves(sim, &candidate->moves, &row);
     else if (change->kind == FIX_NODES)
         describe_nodes(sim, candidate, &row);
     else
@@ -358,6 +389,7 @@ void fixes_free(struct fixes *fixes)
         struct fix *fix = &fixes->found.at[i];
         EACH_OF (struct change_row, row, fix->changes, fix->count) {
             vec_free(&row->moves);
+            vec_free(&row->steps);
             vec_free(&row->added);
             vec_free(&row->types);
         }

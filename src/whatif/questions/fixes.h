@@ -6,6 +6,12 @@
 
 #include "whatif/questions/size.h"
 
+/* One thing to do, of several that make a change. */
+struct change_step {
+    const char *summary;
+    const char *command; /* may be NULL */
+};
+
 /* One change of a fix, in the form in which it is printed. */
 struct change_row {
     enum fix_kind kind;
@@ -14,6 +20,9 @@ struct change_row {
     int64_t value;    /* the new request, limit, priority or count */
     LIST(char) nodes; /* the nodes to uncordon */
     struct task_rows moves;
+    LIST(char) cordoned;   /* during the moves */
+    size_t moves_at_least; /* no fewer moves can make the room */
+    VEC(struct change_step) steps;
     struct new_node_list added; /* the nodes to add, which point into `types` */
     struct node_type_list types;
 };

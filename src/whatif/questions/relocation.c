@@ -1,186 +1,160 @@
-/* Implements the search for moves. For each probe that fits nowhere, it finds the node from which
- * the fewest tasks must move. */
+/* Implements relocation.h: makes the probes, and searches the domains that may take them, the most
+ * promising first. */
 #include "whatif/questions/relocation.h"
 
-#include "sched/engine/choose.h"
-#include "sched/engine/diagnosis.h"
-#include "sched/engine/hold.h"
 #include "whatif/questions/feasibility.h"
+#include "whatif/questions/relocation_search.h"
 #include "whatif/questions/weighted_id.h"
 
 enum {
-    MAX_PROBES = 256,
-    MAX_NODES_TRIED = 32,
+    MAX_PROBES = 16384,
+    /* No further search begins once this many steps have been taken. */
+    QUICK_STEPS = 300000,
+    EXACT_STEPS = 100000,
 };
 
-struct search {
-    struct simulation *sim;
-    struct cluster *cluster;
-    task_id probe;
-    /* A task with this arrival number or a later one is a probe or has moved, and may not move. */
-    uint64_t first_arrival;
-    struct relocations found;
-    /* The tasks that choose_tasks() chose to move. */
-    VEC(struct weighted_id) tasks;
+struct domain_list {
+    struct weighted_id *at; /* each with a lower bound on its moves */
+    size_t count, capacity;
 };
 
-/* Looks at the resources that the probe lacks on the node. Returns how much is lacking, or if
- * `task` is not NO_TASK, how much that task uses. Both are summed as fractions of the probe's
- * requests. */
-static double weigh(const struct search *s, node_id node, task_id task)
+/* Returns what a task asks for, as the sum of its fractions of the cluster's resources. */
+static double share_of_cluster(const struct cluster *cluster, task_id task)
 {
-    const struct amount *requests = task_spec(s->cluster, s->probe)->requests;
-    double sum = 0;
-    EACH_AMOUNT (r, requests) {
-        const struct resource *resource = s->cluster->resources.at[requests[r].resource];
-        double lack =
-            (double)requests[r].value - (double)(resource->capacity[node] - resource->used[node]);
-        if (lack > 0 && requests[r].value)
-            sum +=
-                (task == NO_TASK ? lack : (double)task_amount(s->cluster, task, resource->number)) /
-                (double)requests[r].value;
+    const struct amount *requests = task_spec(cluster, task)->requests;
+    double share = 0;
+    EACH_AMOUNT (r, requests)
+        share += (double)requests[r].value /
+                 wide_to_double(cluster->resources.at[requests[r].resource]->total_capacity + 1);
+    return share;
+}
+
+/* Puts alike probes together, with the kind that asks for the most first. */
+static void sort_probes(const struct cluster *cluster, struct probe_list *probes)
+{
+    VEC(struct weighted_id) kinds = {0};
+    struct probe_list sorted = {0};
+    EACH_IN (i, probes) {
+        size_t kind = 0;
+        while (kind < kinds.count &&
+               !probes_are_alike(cluster, &probes->at[kinds.at[kind].id], &probes->at[i]))
+            kind++;
+        if (kind == kinds.count)
+            must_push(&kinds, (struct weighted_id){0, (uint32_t)i});
+        kinds.at[kind].weight -= share_of_cluster(cluster, probes->at[i].task);
     }
-    return sum;
+    vec_sort(&kinds, lightest_first);
+    EACH_IN (kind, &kinds)
+        EACH_IN (i, probes)
+            if (probes_are_alike(cluster, &probes->at[kinds.at[kind].id], &probes->at[i]))
+                must_push(&sorted, probes->at[i]);
+    vec_free(&kinds);
+    vec_free(probes);
+    *probes = sorted;
 }
 
-static bool fits(struct simulation *sim, task_id task, node_id node)
+/* Probes with required affinity to one another must share a domain too. */
+static void gather_by_affinity(struct simulation *sim, struct probe_group *group)
 {
-    bool is_feasible;
-    must_succeed(
-        fits_with_holds(sim->cluster, simulation_task_class(sim, task), task, node, &is_feasible));
-    return is_feasible;
-}
-
-static bool is_movable(struct search *s, task_id task)
-{
-    for (size_t i = 0; i < s->found.count; i++)
-        if (s->found.at[i].task == task)
-            return false;
-    return task_at(s->cluster, task)->arrival < s->first_arrival &&
-           s->sim->ops->fixes->can_move(s->sim, task);
-}
-
-/* Chooses the tasks to move off a node, and returns whether that makes room. It takes all the
- * movable tasks off, and then puts each back if the probe still fits. It puts the smallest back
- * first, so that a few large tasks move, or with `keeps_large` the largest, so that more but
- * smaller tasks move. The tasks to move are left in `tasks`, the largest first. */
-static bool choose_tasks(struct search *s, node_id node, bool keeps_large)
-{
-    s->tasks.count = 0;
-    EACH_TASK_ON (task, s->cluster, node)
-        if (is_movable(s, task))
-            must_push(&s->tasks,
-                      (struct weighted_id){(keeps_large ? -1 : 1) * weigh(s, node, task), task});
-    vec_sort(&s->tasks, lightest_first);
-    struct trial trial = trial_begin(s->sim);
-    const void **grants = must_array(s->tasks.count, const void *);
-    EACH_IN (i, &s->tasks) {
-        grants[i] = task_grants(s->cluster, s->tasks.at[i].id);
-        must_succeed(task_unbind(s->cluster, s->tasks.at[i].id));
-    }
-    bool helps = fits(s->sim, s->probe, node);
-    size_t needed = 0;
-    for (size_t i = 0; helps && i < s->tasks.count; i++) {
-        struct weighted_id task = s->tasks.at[i];
-        must_succeed(task_bind(s->cluster, task.id, node, grants[i]));
-        if (fits(s->sim, s->probe, node))
+    const struct task_class *class = simulation_task_class(sim, group->probes.at[0].task);
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        if (group->layout || !f->gathers_by || !f->gathers_by->topology)
             continue;
-        must_succeed(task_unbind(s->cluster, task.id));
-        s->tasks.at[needed++] =
-            (struct weighted_id){keeps_large ? task.weight : -task.weight, task.id};
+        group->layout = ATOM(sim->atoms, struct domain_layout,
+                             list_of_one(sim->atoms, f->gathers_by->topology));
+        group->tier = 1;
+        EACH_OF (struct probe, probe, group->probes.at, group->probes.count)
+            probe->is_free = !selector_matches(f->gathers_by->selector,
+                                               task_at(sim->cluster, probe->task)->group->labels);
     }
-    s->tasks.count = needed;
-    vec_sort(&s->tasks, lightest_first);
-    trial_undo(s->sim, trial);
-    free(grants);
-    return needed && s->found.count + needed <= MAX_MOVES;
 }
 
-/* Puts the probe on the node and the chosen tasks on other nodes, and records their moves. Returns
- * false if some task cannot move. */
-static bool swap_in(struct search *s, node_id node)
+static void add_probes(struct simulation *sim, size_t targets, struct probe_group *group)
 {
-    struct simulation *sim = s->sim;
-    task_id moving[MAX_MOVES];
-    EACH_IN (i, &s->tasks) {
-        /* An earlier move may have used up the task's disruption budget. */
-        if (!sim->ops->fixes->can_move(sim, s->tasks.at[i].id))
-            return false;
-        moving[i] = sim->ops->fixes->start_move(sim, s->tasks.at[i].id);
-    }
-    must_succeed(task_assign(s->cluster, s->probe, node));
-    EACH_IN (i, &s->tasks) {
-        node_id to;
-        must_succeed(choose_node(s->cluster, moving[i], &to));
-        if (to == NO_NODE)
-            return false;
-        sim->ops->fixes->finish_move(sim, moving[i], to);
-        s->found.at[s->found.count++] = (struct relocation){s->tasks.at[i].id, node, to};
-    }
-    return true;
+    const struct fix_ops *ops = sim->ops->fixes;
+    group->tier = ROOT_TIER;
+    if (ops->add_probe_group)
+        ops->add_probe_group(sim, group);
+    for (size_t i = 0; !ops->add_probe_group && i < targets; i++)
+        must_push(&group->probes, (struct probe){ops->add_probe(sim)});
+    sort_probes(sim->cluster, &group->probes);
+    if (group->probes.count)
+        gather_by_affinity(sim, group);
 }
 
-/* Makes room for the probe with the fewest moves. Each node is two options, one for each value of
- * `keeps_large`. */
-static bool make_room(struct search *s)
+/* Lists the widest domains that the group may have, since a wider one never needs more moves. */
+static struct domain_list list_domains(struct relocation_problem *p)
 {
-    uint64_t *resolvable = must_array(s->cluster->block_count, uint64_t);
-    must_succeed(diagnose_nodes(s->cluster, simulation_task_class(s->sim, s->probe), s->probe, NULL,
-                                resolvable));
-    VEC(struct weighted_id) nodes = {0};
-    EACH_NODE (node, s->cluster) {
-        if (bits_has(resolvable, node))
-            must_push(&nodes, (struct weighted_id){weigh(s, node, NO_TASK), node});
-    }
-    vec_sort(&nodes, lightest_first);
-    size_t before = s->found.count, fewest = SIZE_MAX, best = 0;
-    for (size_t option = 0; option / 2 < nodes.count && option / 2 < MAX_NODES_TRIED && fewest > 1;
-         option++) {
-        if (!choose_tasks(s, nodes.at[option / 2].id, option % 2) || s->tasks.count >= fewest)
+    const struct domain_tree *tree = &p->tree;
+    struct domain_list found = {0};
+    for (uint32_t domain = ROOT_DOMAIN; domain < tree->domains.count;) {
+        if (tree->domains.at[domain].tier > p->group.tier) {
+            domain++;
             continue;
-        struct trial trial = trial_begin(s->sim);
-        if (swap_in(s, nodes.at[option / 2].id)) {
-            fewest = s->tasks.count;
-            best = option;
         }
-        trial_undo(s->sim, trial);
-        s->found.count = before;
+        bool has_members = true;
+        EACH_OF (const node_id, node, p->group.member_nodes.at, p->group.member_nodes.count)
+            has_members &= domain_contains(tree, domain, tree->domain_of.at[*node]);
+        if (has_members)
+            must_push(&found,
+                      (struct weighted_id){(double)relocation_search_bound(p, domain), domain});
+        domain = tree->domains.at[domain].end;
     }
-    bool is_made = fewest != SIZE_MAX && choose_tasks(s, nodes.at[best / 2].id, best % 2) &&
-                   swap_in(s, nodes.at[best / 2].id);
-    vec_free(&nodes);
-    free(resolvable);
-    return is_made;
+    vec_sort(&found, lightest_first);
+    return found;
 }
 
-struct relocations relocations_find(struct simulation *sim, size_t probes)
+static void search_domains(struct relocation_problem *p)
 {
-    struct search s = {sim, sim->cluster, .first_arrival = sim->cluster->arrivals};
+    struct domain_list domains = list_domains(p);
+    p->steps_left = QUICK_STEPS;
+    EACH_OF (const struct weighted_id, domain, domains.at, domains.count)
+        if ((size_t)domain->weight < p->fewest && p->steps_left > 0)
+            relocation_search_any(p, domain->id);
+    p->steps_left = EXACT_STEPS;
+    size_t at_least = IMPOSSIBLE_MOVES;
+    EACH_OF (const struct weighted_id, domain, domains.at, domains.count) {
+        size_t least = (size_t)domain->weight;
+        size_t searched =
+            least < p->fewest && p->steps_left > 0 ? relocation_search_fewest(p, domain->id) : 0;
+        least = searched > least ? searched : least;
+        at_least = least < at_least ? least : at_least;
+    }
+    p->best.at_least = at_least < 1 ? 1 : at_least < p->fewest ? at_least : p->fewest;
+    vec_free(&domains);
+}
+
+struct relocations relocations_find(struct simulation *sim, size_t targets)
+{
+    if (!targets || targets > MAX_PROBES || !sim->cluster->node_count)
+        return (struct relocations){0};
+    struct relocation_problem p = {sim, .fewest = IMPOSSIBLE_MOVES};
     struct trial trial = trial_begin(sim);
-    bool is_possible = probes <= MAX_PROBES && sim->cluster->node_count;
-    for (size_t i = 0; is_possible && i < probes; i++) {
-        node_id node;
-        s.probe = sim->ops->fixes->add_probe(sim);
-        must_succeed(choose_node(s.cluster, s.probe, &node));
-        if (node != NO_NODE)
-            must_succeed(task_assign(s.cluster, s.probe, node));
-        else
-            is_possible = make_room(&s);
-    }
+    add_probes(sim, targets, &p.group);
+    p.movable = movable_tasks_make(sim);
+    must_succeed(domain_tree_update(&p.tree, sim->cluster, p.group.layout));
+    if (p.group.probes.count)
+        search_domains(&p);
     trial_undo(sim, trial);
-    vec_free(&s.tasks);
-    return is_possible ? s.found : (struct relocations){0};
+    domain_tree_free(&p.tree);
+    movable_tasks_free(&p.movable);
+    vec_free(&p.group.probes);
+    vec_free(&p.group.member_nodes);
+    return p.best;
 }
 
-bool relocations_apply(struct simulation *sim, const struct relocations *moves)
+bool relocations_apply(struct simulation *sim, const struct relocations *found)
 {
-    task_id moving[MAX_MOVES];
+    const struct relocation_list *moves = &found->moves;
+    task_id *replacements = must_array(moves->count, task_id);
+    bool fits = true;
     EACH_IN (i, moves)
-        moving[i] = sim->ops->fixes->start_move(sim, moves->at[i].task);
-    EACH_IN (i, moves) {
-        if (!fits(sim, moving[i], moves->at[i].to))
-            return false;
-        sim->ops->fixes->finish_move(sim, moving[i], moves->at[i].to);
+        replacements[i] = sim->ops->fixes->start_move(sim, moves->at[i].task);
+    for (size_t i = 0; fits && i < moves->count; i++) {
+        fits = task_fits_node(sim, replacements[i], moves->at[i].to);
+        if (fits)
+            sim->ops->fixes->finish_move(sim, replacements[i], moves->at[i].to);
     }
-    return true;
+    free(replacements);
+    return fits;
 }

@@ -33,13 +33,13 @@
  *   node_types.h     the types of node that could be added
  *   headroom.h       how many more replicas fit
  *   fixes.h          which changes would let a task fit; fix_candidate.h tests one
- *   relocation.h     making room by moving other tasks
+ *   relocation.h     the fewest moves of other tasks that make room; relocation_*.h are private
  *   weighted_id.h    sorting nodes or tasks by a number */
 #ifndef WHATIF_QUESTIONS_SIMULATION_H
 #define WHATIF_QUESTIONS_SIMULATION_H
 
 #include "base/util/undo_log.h"
-#include "sched/engine/cluster.h"
+#include "sched/engine/domain_tree.h"
 #include "whatif/answer/view.h"
 #include "whatif/questions/census.h"
 #include "whatif/questions/selection.h"
@@ -211,6 +211,49 @@ struct change_text {
     const char *copy_of, *copy_patch;
 };
 
+struct node_list {
+    node_id *at;
+    size_t count, capacity;
+};
+
+/* A pending copy of a task that a fix must make room for. */
+struct probe {
+    task_id task;
+    bool is_free;     /* it may go outside its group's domain */
+    bool is_in_slice; /* see struct probe_group */
+};
+
+struct probe_list {
+    struct probe *at;
+    size_t count, capacity;
+};
+
+/* Probes that need room together, in one domain of at most `tier`. */
+struct probe_group {
+    struct probe_list probes;
+    const struct domain_layout *layout; /* may be NULL if `tier` is ROOT_TIER */
+    int64_t tier;
+    struct node_list member_nodes; /* of the members that run, which the domain must contain */
+    /* Some probes may form slices of this size, each in one domain of at most `slice_tier`. */
+    size_t slice_size;
+    int64_t slice_tier;
+};
+
+struct relocation {
+    task_id task;
+    node_id from, to;
+};
+
+struct relocation_list {
+    struct relocation *at;
+    size_t count, capacity;
+};
+
+/* The shell commands that carry out some moves. */
+struct move_commands {
+    const char *cordon, *evict, *uncordon;
+};
+
 struct simulation;
 struct reader;
 struct doc;
@@ -317,6 +360,9 @@ struct fix_ops {
     /* Adds a probe, which is a pending copy of one target, and removes the tasks that would stop
      * before the target is created. */
     task_id (*add_probe)(struct simulation *sim);
+    /* Optional. Does the same for every target and the rest of their gang. `out` starts with no
+     * probes, and with ROOT_TIER. */
+    void (*add_probe_group)(struct simulation *sim, struct probe_group *out);
     bool (*is_cordoned)(struct simulation *sim, node_id node);
     /* Uncordons a node, and returns the shell command that would do so. */
     const char *(*uncordon)(struct simulation *sim, node_id node);
@@ -326,6 +372,9 @@ struct fix_ops {
     task_id (*start_move)(struct simulation *sim, task_id task);
     /* Binds the task that `start_move` returned to its new node. */
     void (*finish_move)(struct simulation *sim, task_id task, node_id node);
+    struct move_commands (*move_commands)(struct simulation *sim,
+                                          const struct relocation_list *moves,
+                                          const struct node_list *cordoned);
 };
 
 /* All that a frontend implements: names and amounts, and one table for each kind of question. */
@@ -380,11 +429,6 @@ struct simulation {
     /* A drain must also replace every task, whatever the two members above say. */
     bool drains_must_replace_all;
     struct census census;
-};
-
-struct node_list {
-    node_id *at;
-    size_t count, capacity;
 };
 
 /* Loops over the ids of the nodes that exist. */

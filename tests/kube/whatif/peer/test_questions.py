@@ -141,3 +141,19 @@ class QuestionsTest(ClusterCase):
             self.run_command(command)
             self.assertEqual(self.settle(), 0)
             self.doCleanups()
+
+    def test_the_steps_of_a_move_work_as_printed(self):
+        nodes = [node(name) for name in "abcd"]
+        self.build(nodes + running("small", *"aabbccdd", cpu="500m"))
+        self.sets["web"] = workload("Deployment", "web", 2, pod_spec("4"))
+        self.plane.create(self.sets["web"])
+        self.assertEqual(self.settle(), 2)
+        changes = [fix["changes"][0] for fix in self.ask("why", "web")["fixes"]]
+        move = next(change for change in changes if change["kind"] == "move")
+        self.assertEqual(len(move["moves"]), 4)
+        for step in move["steps"]:
+            if step["command"]:
+                self.run_command(step["command"])
+            else:
+                self.assertEqual(self.settle(), 2)
+        self.assertEqual(self.settle(), 0)
