@@ -205,6 +205,11 @@ add_library(program STATIC)
 target_link_libraries(program PUBLIC ${layers} internals)
 add_executable(stowplan src/cli/commands/main.c)
 target_link_libraries(stowplan PRIVATE program)
+if(STOW_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # The tests start the program thousands of times, and this takes a third off each start.
+  set_target_properties(stowplan PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_link_options(stowplan PRIVATE -static-libasan -static-libubsan)
+endif()
 
 include(cmake/install.cmake)
 

@@ -85,6 +85,8 @@ set_tests_properties(two_level_example PROPERTIES PASS_REGULAR_EXPRESSION
 # does not ship, so they are left out.
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 list(FILTER scripts EXCLUDE REGEX "/public/")
+set(environment STOWPLAN=$<TARGET_FILE:stowplan> STOWPLAN_SANITIZED=${STOW_SANITIZE}
+    PYTHONPYCACHEPREFIX=${CMAKE_BINARY_DIR}/pycache)
 foreach(script ${scripts})
   set(label cli)
   if(script MATCHES "(^|/)(peer|package)/")
@@ -92,11 +94,11 @@ foreach(script ${scripts})
   endif()
   string(REGEX REPLACE "\\.py$" "" module ${script})
   string(REPLACE "/" "." module ${module})
-  add_test(NAME ${module} COMMAND Python3::Interpreter -B -m unittest -v ${module}
+  add_test(NAME ${module} COMMAND Python3::Interpreter -m unittest -v ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${module} PROPERTIES
     LABELS ${label}
-    ENVIRONMENT "STOWPLAN=$<TARGET_FILE:stowplan>;STOWPLAN_SANITIZED=${STOW_SANITIZE}"
+    ENVIRONMENT "${environment}"
     SKIP_REGULAR_EXPRESSION "skipped 'the tests against the real")
   if(label STREQUAL peer) # These are the longest, so they start first.
     set_tests_properties(${module} PROPERTIES COST 100)

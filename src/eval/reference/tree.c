@@ -31,16 +31,17 @@ wide reference_usage(const struct queue_tree *tree, const struct sched_entity *e
 
 static bool job_has_task_to_try(const struct queue_tree *tree, const struct job *job)
 {
+    if (job->is_parked)
+        return false;
     bool has_work = !job->progress.is_admitted;
-    for (task_id id = 0; id < tree->cluster->tasks.count; id++) {
+    for (task_id id = 0; !has_work && id < tree->cluster->tasks.count; id++) {
         const struct task *task = task_at(tree->cluster, id);
-        bool waits = pending_contains(tree, id) &&
-                     (task->owner ? task_role(task)->job : &tree->default_job) == job;
+        has_work = pending_contains(tree, id) &&
+                   (task->owner ? task_role(task)->job : &tree->default_job) == job;
         EACH_IN (i, &job->parked)
-            waits &= job->parked.at[i].arrival != task->arrival;
-        has_work |= waits;
+            has_work &= job->parked.at[i].arrival != task->arrival;
     }
-    return has_work && !job->is_parked;
+    return has_work;
 }
 
 bool reference_has_work(const struct queue_tree *tree, const struct sched_entity *entity)

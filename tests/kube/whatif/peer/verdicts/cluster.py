@@ -55,7 +55,6 @@ class Cluster(contextlib.ExitStack):
             "--default-unreachable-toleration-seconds=1",
             "--enable-priority-and-fairness=false",
         ]
-        plane.environment.update(GOMAXPROCS="1", GOGC="300")  # less processor time, more memory
         self.plane = self.enter_context(plane)
         self.webhook = self.enter_context(Webhook(plane.folder))
         plane.create_all(drivers())
