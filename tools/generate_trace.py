@@ -4,6 +4,8 @@
   gpu    Writes nodes.csv and pods.csv, for --fill. The seed chooses the cluster's CPU-to-GPU
          ratios, the GPU fractions, and the mix of small, large, CPU-only and model-specific pods.
   batch  Writes log.swf, where users submit in daytime bursts and overestimate their run times.
+  racks  Writes nodes.csv and jobs.csv, for training jobs on racks of 8-GPU nodes. Most jobs are
+         small and short, but gangs of several nodes use most of the GPU time.
 """
 
 import argparse
@@ -21,6 +23,8 @@ FRACTIONS = [
 ]
 LIMITS = [60, 300, 600, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400, 172800]
 DAY = 86400
+GPU_COUNT_WEIGHTS = [45, 10, 10, 15, 8, 6, 3.5, 1.8, 0.7]  # for 1, 2, 4 and so on, up to 256
+RACK_NODES = 128
 
 
 class Machine(NamedTuple):
@@ -36,6 +40,15 @@ class Size(NamedTuple):
     gpus: int
     gpu_milli: int
     models: str
+
+
+class TrainingJob(NamedTuple):
+    run: int
+    limit: int
+    nodes: int
+    gpu: int
+    require: str
+    prefer: str
 
 
 def draw_machines(rng: random.Random, gpus: int) -> list[Machine]:
@@ -133,11 +146,40 @@ def write_batch(folder: Path, seed: int, count: int) -> None:
     (folder / "log.swf").write_text("\n".join(lines) + "\n")
 
 
+def draw_training_job(rng: random.Random, rack: int, block: int, strict: float) -> TrainingJob:
+    gpus = rng.choices([2**i for i in range(len(GPU_COUNT_WEIGHTS))], GPU_COUNT_WEIGHTS)[0]
+    nodes = max(gpus // 8, 1)
+    run = min(max(rng.lognormvariate(math.log(900 * gpus**0.4), 1.6), 10), LIMITS[-1])
+    wanted = min(run * rng.uniform(1, 5), LIMITS[-1])
+    limit = next(limit for limit in LIMITS if limit >= wanted)
+    level = "rack" if nodes <= rack else "block" if nodes <= block else ""
+    require, prefer = (level, "") if level and rng.random() < strict else ("", "rack")
+    topology = (require, prefer) if nodes > 1 else ("", "")
+    return TrainingJob(int(run), limit, nodes, min(gpus, 8), *topology)
+
+
+def write_racks(folder: Path, seed: int, count: int) -> None:
+    """The seed chooses the racks' size, the load, and the share of gangs that require a level."""
+    rng = random.Random(seed)
+    rack, load, strict = rng.choice([8, 16]), rng.uniform(0.75, 0.95), rng.uniform(0.25, 0.75)
+    lines = ["name,cpu,memory,gpu,count,rack,block"]
+    lines += [f"r{i:02},112,1Ti,8,{rack},r{i:02},b{i // 4}" for i in range(RACK_NODES // rack)]
+    (folder / "nodes.csv").write_text("\n".join(lines) + "\n")
+    jobs = [draw_training_job(rng, rack, 4 * rack, strict) for _ in range(count)]
+    work = sum(job.run * job.nodes * job.gpu for job in jobs)
+    gap, at = work / (8 * RACK_NODES * load) / count, 0.0
+    lines = ["submit,cpu,memory,run,limit,count,gpu,require,prefer"]
+    for job in jobs:
+        at += rng.expovariate((1 + 0.4 * math.sin(2 * math.pi * at / DAY)) / gap)
+        lines.append(f"{int(at)},{12 * job.gpu},{112 * job.gpu}Gi," + ",".join(map(str, job)))
+    (folder / "jobs.csv").write_text("\n".join(lines) + "\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("kind", choices=["gpu", "batch"])
+    parser.add_argument("kind", choices=["gpu", "batch", "racks"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--size", type=int, help="GPUs (default: 2000), or jobs (default: 10000)")
@@ -147,6 +189,8 @@ def main() -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
     if arguments.kind == "gpu":
         write_gpu(arguments.folder, arguments.seed, arguments.size or 2000)
+    elif arguments.kind == "racks":
+        write_racks(arguments.folder, arguments.seed, arguments.size or 10000)
     else:
         write_batch(arguments.folder, arguments.seed, arguments.size or 10000)
 

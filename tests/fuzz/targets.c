@@ -213,7 +213,8 @@ static void traces(const char *text, size_t length)
     must_succeed(policy_parse("pack", &result.policy, &err));
     if (trace_read_text(&trace, "input", &(struct text){(char *)text, length}, false, &err) ==
             STOW_OK &&
-        trace.tasks <= MAX_REPLAYED_TASKS && trace_finish(&trace, false, &err) == STOW_OK &&
+        trace.tasks <= MAX_REPLAYED_TASKS &&
+        trace_finish(&trace, (struct trace_request){0}, &err) == STOW_OK &&
         policy_install(&trace, result.policy, UNSET, &err) == STOW_OK)
         replay_timeline(&(struct replay_run){&trace, &result, .err = &err});
     replay_result_free(&result);

@@ -81,11 +81,14 @@ static stow_status load(struct session *s, stow_error *err)
     if (from_input > 1)
         return error_set(err, STOW_EINVAL,
                          "standard input (-) can hold only one file, the trace or the nodes");
+    if (options->fill && (options->rack || options->block))
+        return error_set(err, STOW_EINVAL, "--fill ignores racks, so --%s does not apply",
+                         options->rack ? "rack" : "block");
     double began = clock_seconds();
     TRY(trace_load(trace, options->kernels,
                    (struct trace_request){options->trace, options->node_files.at,
                                           options->node_files.count, options->skip_bad_rows,
-                                          options->fill != 0},
+                                          options->fill != 0, options->rack, options->block},
                    err));
     s->replay.load_seconds = clock_seconds() - began;
     s->replay.has_gpus = devices_find(trace->kube->cluster, pack_devices(trace->kube)).device;
@@ -161,7 +164,8 @@ static int run(const struct options *options, stow_error *err)
 const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
-    .flags = "trace nodes policy config/kube profile reserve-after fill seed order skip-bad-rows "
+    .flags = "trace nodes rack block policy config/kube profile reserve-after fill seed order "
+             "skip-bad-rows "
              "out output/replay stats",
     .about =
         "Runs a trace through the scheduler in simulated time, once for each policy. With --fill "
@@ -169,7 +173,8 @@ const struct command replay_command = {
         "ignores times, and measures how full each policy can pack the GPUs.\n\n"
         "A trace is CSV with a heading like name,submit,run,limit,cpu,memory,gpu,count,queue;\n"
         "Alibaba's GPU trace; Standard Workload Format; or a Kubernetes dump or watch.\n"
-        "Policies: " POLICY_NAMES ",\n"
+        "Policies: " GENERAL_POLICY_NAMES ",\n" RACK_POLICY_NAMES
+        " (those schedulers' ways of choosing a rack),\n"
         "a configuration file, or pack:FILE for pack with that file's queues. The default is\n"
         "kubernetes, easy and pack. With --fill, fgd takes the place of easy.\n",
     .examples =

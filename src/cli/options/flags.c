@@ -10,6 +10,8 @@
 static const struct flag flags[] = {
     {0, "trace", "PATH", INTO(trace, AS_TEXT), "the file of jobs, which may be gzipped, or -"},
     {0, "nodes", "PATH", INTO(node_files, AS_TEXTS), "a CSV file, or Kubernetes Nodes and Queues; repeatable"},
+    {0, "rack", "N|LABEL", INTO(rack, AS_TEXT), "the nodes in each rack, or the label that names a node's rack"},
+    {0, "block", "N|LABEL", INTO(block, AS_TEXT), "the racks in each block, or the label that names a node's block"},
     {0, "policy", "NAME", INTO(policies, AS_TEXTS), "a policy to compare; repeatable",
      POLICY_NAMES},
     {0, "fill", "PERCENT", INTO(fill, AS_COUNT), "submit jobs until they request this share of the GPUs"},

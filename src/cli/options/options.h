@@ -29,7 +29,7 @@ struct options {
     const char *kubeconfig, *context, *namespace, *config, *profile, *case_glob, *inputs_folder;
     const char *listen, *lease_name, *lease_namespace, *compared, *out_folder, *scenarios;
     const char *selector, *by, *each, *survive, *require, *node_types;
-    const char *trace, *seeds, *kubernetes_version, *feature_gates;
+    const char *trace, *rack, *block, *seeds, *kubernetes_version, *feature_gates;
     /* Set by `why`, not by a flag: the task that it is asked about, or "" for all. */
     const char *explained;
     bool shows_peak; /* `top` sets it; see struct frontend_request */

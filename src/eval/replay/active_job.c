@@ -3,6 +3,7 @@
 #include "eval/replay/active_job.h"
 
 #include "base/output/json.h"
+#include "eval/replay/racks.h"
 #include "kube/batch/batch_state.h"
 #include "kube/objects/annotations.h"
 #include "sched/queue/pending.h"
@@ -24,28 +25,33 @@ static const char *user_info(struct atoms *atoms, const char *user)
     return text_finish(&text, atoms);
 }
 
+static bool has_pod_group(const struct trace *trace, const struct trace_job *job)
+{
+    return job->count > 1 || (trace->racks.levels && !job->pod);
+}
+
 /* Gives the pod of a CSV or SWF job the annotations that the configured scheduler reads. A job of
- * several tasks also gets a PodGroup. */
+ * several tasks also gets a PodGroup, and so does every job on racks. */
 static void add_queue_and_gang(struct trace *trace, const struct trace_job *job, struct pod *pod)
 {
     struct kube *kube = trace->kube;
     enum scheduler_type scheduler = kube->batch->config.scheduler;
     bool has_queues =
         scheduler != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
-    if (!has_queues && job->count == 1)
+    if (!has_queues && !has_pod_group(trace, job))
         return;
     const char *name = atom_format(kube->atoms, "%td", job - trace->jobs.at),
                *queue = has_queues ? job->queue : NULL;
     size_t begin = list_begin(kube->atoms);
     pod->object.key = kube_key(kube, pod->object.namespace, name);
     annotate(kube->atoms, scheduler == SCHEDULER_YUNIKORN ? YUNIKORN_QUEUE : VOLCANO_QUEUE, queue);
-    annotate(kube->atoms, GROUP_NAME, job->count > 1 ? name : NULL);
+    annotate(kube->atoms, GROUP_NAME, has_pod_group(trace, job) ? name : NULL);
     if (scheduler == SCHEDULER_YUNIKORN) {
         annotate(kube->atoms, YUNIKORN_APP, name);
         annotate(kube->atoms, YUNIKORN_USER, job->user ? user_info(kube->atoms, job->user) : NULL);
     }
     pod->object.annotations = list_end(kube->atoms, begin);
-    if (job->count == 1)
+    if (!has_pod_group(trace, job))
         return;
     struct pod_group *group = must_new(struct pod_group);
     *group = (struct pod_group){{pod->object.key, pod->object.namespace, .created = job->submit,
@@ -56,7 +62,7 @@ static void add_queue_and_gang(struct trace *trace, const struct trace_job *job,
 }
 
 stow_status active_job_create(struct trace *trace, const struct trace_job *job,
-                              struct active_job **out, stow_error *err)
+                              struct policy policy, struct active_job **out, stow_error *err)
 {
     struct kube *kube = trace->kube;
     struct active_job *active = *out =
@@ -70,6 +76,8 @@ stow_status active_job_create(struct trace *trace, const struct trace_job *job,
     for (uint32_t i = 0; i < job->count; i++)
         active->pods[i] = (struct active_pod){pod, active, NO_NODE};
     TRY(status);
+    if (trace->racks.levels && !job->pod && pod.batch.role)
+        racks_confine(trace, job, policy_rack_choice(policy), pod.batch.role->job);
     struct task_def def = kube_task_def(kube, &pod);
     def.replaceable = true;
     for (uint32_t i = 0; i < job->count; i++) {
@@ -89,7 +97,7 @@ void active_job_remove(struct trace *trace, struct active_job *active, bool has_
     for (uint32_t i = 0; i < active->job->count; i++)
         kube_remove_pod(kube, &active->pods[i].pod);
     struct batch_job *job = role ? batch_job_of(role->job) : NULL;
-    if (active->job->count > 1)
+    if (has_pod_group(trace, active->job))
         store_remove(&kube->store, KIND_VOLCANO_GROUP, first->object.key);
     if (job && job_is_empty(job->job) && !batch_job_pod_group(kube->batch, job)) {
         jobs_drop(kube->batch, job);

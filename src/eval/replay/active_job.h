@@ -20,13 +20,14 @@ struct active_job {
     /* How many of the pods have a node. */
     uint32_t bound;
     bool has_started;
+    bool is_in_one_rack; /* when it last started */
     struct active_pod pods[];
 };
 
 /* Creates a job's pods, and adds them to the pending queue. Call active_job_remove() even after an
  * error. */
 stow_status active_job_create(struct trace *trace, const struct trace_job *job,
-                              struct active_job **out, stow_error *err);
+                              struct policy policy, struct active_job **out, stow_error *err);
 /* Removes the job's pods, and frees the job. */
 void active_job_remove(struct trace *trace, struct active_job *active, bool has_finished);
 /* Removes the gangs and queues that the jobs left behind. */

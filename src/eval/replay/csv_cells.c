@@ -27,6 +27,8 @@ static const char *const names[NO_COLUMN] = {
     [COLUMN_GPU] = "gpu gpus num_gpu",
     [COLUMN_MODEL] = "model gpu_spec",
     [COLUMN_COUNT] = "count",
+    [COLUMN_RACK] = "rack",
+    [COLUMN_BLOCK] = "block",
     [COLUMN_GPU_MILLI] = "gpu_milli",
     [COLUMN_SUBMIT] = "submit creation_time",
     [COLUMN_START] = "start scheduled_time",
@@ -36,6 +38,8 @@ static const char *const names[NO_COLUMN] = {
     [COLUMN_QUEUE] = "queue partition",
     [COLUMN_USER] = "user",
     [COLUMN_PRIORITY] = "priority",
+    [COLUMN_REQUIRE] = "require",
+    [COLUMN_PREFER] = "prefer",
 };
 
 enum csv_column column_named(const char *name, size_t length)

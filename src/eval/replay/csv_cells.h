@@ -17,6 +17,8 @@ enum csv_column {
     COLUMN_GPU,
     COLUMN_MODEL,
     COLUMN_COUNT,
+    COLUMN_RACK, /* this column and the next are only for nodes */
+    COLUMN_BLOCK,
     COLUMN_GPU_MILLI, /* this column and the later ones are only for jobs */
     COLUMN_SUBMIT,
     COLUMN_START,
@@ -26,6 +28,8 @@ enum csv_column {
     COLUMN_QUEUE,
     COLUMN_USER,
     COLUMN_PRIORITY,
+    COLUMN_REQUIRE,
+    COLUMN_PREFER,
     NO_COLUMN
 };
 

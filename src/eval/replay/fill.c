@@ -77,7 +77,7 @@ static bool try_job(struct replay_run *run, size_t job)
     const struct cluster *cluster = run->trace->kube->cluster;
     task_id *tasks = replay_add_tasks(run, job);
     replay_update_forecast(run);
-    bool is_placed = replay_place_tasks(run, job, tasks);
+    bool is_placed = replay_place_tasks(run, job, tasks, NULL);
     for (uint32_t i = 0; is_placed && i < run->trace->jobs.at[job].count; i++)
         replay_update_fragmentation(run, task_at(cluster, tasks[i])->node);
     free(tasks);

@@ -68,6 +68,11 @@ static void write_waits(json_writer *json, const struct replay *replay,
         write_rounded(json, "mean_gpu_allocated_percent", run->mean_gpu);
         write_rounded(json, "mean_gpu_fragmented_percent", run->mean_fragmented);
     }
+    if (run->arrival_span > 0 && replay->has_gpus)
+        write_rounded(json, "mean_gpu_allocated_percent_during_arrivals",
+                      run->mean_gpu_during_arrivals);
+    if (run->gangs && replay->trace.racks.levels)
+        write_rounded(json, "gangs_in_one_rack_percent", replay_percent_in_one_rack(run));
     json_open_list(json, "queues");
     EACH_IN (i, &run->queues)
         write_queue(json, &run->queues.at[i]);

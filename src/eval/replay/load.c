@@ -104,5 +104,5 @@ stow_status trace_load(struct trace *out, const struct kernels *kernels,
     for (size_t i = 0; i < request.node_path_count; i++)
         TRY(read_file(out, request.node_paths[i], true, err));
     TRY(read_file(out, request.path, false, err));
-    return trace_finish(out, request.keeps_never_ran, err);
+    return trace_finish(out, request, err);
 }

@@ -9,12 +9,29 @@
 
 #include <unistd.h>
 
+/* Volcano's default configuration, with the plugins and weights that make it pack GPUs into racks.
+ * The default's nodeorder is left out, since it would spread the pods. */
+static const char volcano_with_topology[] =
+    "actions: enqueue, allocate, backfill\n"
+    "tiers:\n"
+    "- plugins: [{name: priority}, {name: gang}, {name: conformance}]\n"
+    "- plugins:\n"
+    "  - {name: drf}\n"
+    "  - {name: predicates}\n"
+    "  - {name: proportion}\n"
+    "  - name: binpack\n"
+    "    arguments: {binpack.weight: 10, binpack.resources: nvidia.com/gpu}\n"
+    "  - name: network-topology-aware\n"
+    "    arguments: {weight: 10, hypernode.binpack.resources: nvidia.com/gpu}\n";
+
 /* The first row is for a policy that is only a configuration file. */
 static const struct policy_kind {
     const char *name, *profile;
     const struct plugin *score;    /* replaces the profile's scores */
     enum blocking_policy blocking; /* any value but the default also turns preemption off */
     bool learns;
+    enum rack_choice racks;  /* any value but the default also turns reservations off */
+    const char *config_text; /* for a policy that is given no file */
 } kinds[] = {
     {""},
     {"pack", "pack"},
@@ -27,6 +44,8 @@ static const struct policy_kind {
     {"volcano", "volcano"},
     {"yunikorn", "yunikorn"},
     {"nomad", .score = &nomad_binpack_score_plugin},
+    {"volcano-topology", "volcano", .racks = RACKS_AS_VOLCANO, volcano_with_topology},
+    {"kueue-topology", "kubernetes", .racks = RACKS_AS_KUEUE},
 };
 
 static stow_status check_config(struct policy policy, stow_error *err)
@@ -80,6 +99,11 @@ bool policy_learns(struct policy policy)
     return policy.kind->learns;
 }
 
+enum rack_choice policy_rack_choice(struct policy policy)
+{
+    return policy.kind->racks;
+}
+
 static void add_rows(struct kube *kube, const struct policy_kind *kind)
 {
     const struct device_settings *devices = pack_devices(kube);
@@ -116,8 +140,12 @@ stow_status policy_install(struct trace *trace, struct policy policy, int64_t re
 {
     struct kube *kube = trace->kube;
     struct batch_state *b = kube->batch;
-    TRY(batch_state_configure(
-        b, (struct config_request){policy.config, policy.kind->profile, reserve_after}, err));
+    struct config_request request = {policy.config, policy.kind->profile, reserve_after};
+    if (!policy.config && (request.text = policy.kind->config_text))
+        request.path = policy.kind->name;
+    if (policy.kind->racks != RACKS_AS_STOWPLAN && reserve_after == UNSET)
+        request.reserve_after = NEVER;
+    TRY(batch_state_configure(b, request, err));
     EACH_IN (i, kube->profiles)
         if (kube->profiles->at[i].unmodelled)
             return error_set(err, STOW_EINVAL, "%s: it cannot be replayed: %s", policy.config,

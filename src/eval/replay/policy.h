@@ -6,7 +6,17 @@
 #include "eval/replay/trace.h"
 #include "sched/engine/plugin.h"
 
-#define POLICY_NAMES "pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad"
+#define GENERAL_POLICY_NAMES                                                                       \
+    "pack pack-learning fgd best-fit fcfs easy kubernetes volcano yunikorn nomad"
+#define RACK_POLICY_NAMES "volcano-topology kueue-topology"
+#define POLICY_NAMES GENERAL_POLICY_NAMES " " RACK_POLICY_NAMES
+
+/* Whose way of choosing racks a policy has. */
+enum rack_choice {
+    RACKS_AS_STOWPLAN,
+    RACKS_AS_VOLCANO,
+    RACKS_AS_KUEUE,
+};
 
 struct policy {
     const struct policy_kind *kind;
@@ -24,6 +34,7 @@ const char *policy_label(struct atoms *atoms, struct policy policy);
 /* Returns whether the policy learns the mix of tasks as they arrive, instead of knowing it in
  * advance. */
 bool policy_learns(struct policy policy);
+enum rack_choice policy_rack_choice(struct policy policy);
 
 /* Configures the trace's cluster for the policy. The cluster must have no tasks. `reserve_after` is
  * as in struct config_request. */

@@ -18,7 +18,8 @@ struct table_reader {
 static enum csv_column column_for(const struct table_reader *r, const char *name, size_t length)
 {
     enum csv_column column = column_named(name, length);
-    return r->is_node_file && column >= COLUMN_GPU_MILLI ? NO_COLUMN : column;
+    bool is_for_nodes = column == COLUMN_RACK || column == COLUMN_BLOCK;
+    return (r->is_node_file ? column >= COLUMN_GPU_MILLI : is_for_nodes) ? NO_COLUMN : column;
 }
 
 static bool is_heading(void *reader, const char *cell, size_t length)
@@ -70,6 +71,7 @@ static stow_status take_heading(struct table_reader *r, const struct row *row)
     if (*others)
         ASSUME(r->trace->kube, "%s: these columns are not read: %.200s", r->file, others);
     r->trace->has_times |= has(r, COLUMN_SUBMIT);
+    r->trace->racks.are_asked_for |= has(r, COLUMN_REQUIRE) || has(r, COLUMN_PREFER);
     fault = fault ? fault : check_columns(r);
     return fault ? error_set(r->err, STOW_EINVAL, "%s:%zu: %s%s%.100s", r->file, row->line, fault,
                              *others ? "; these columns are not known: " : "", others)
@@ -124,6 +126,8 @@ static void take_nodes(struct table_reader *r)
                   "looks like a sum of the other rows; remove it, or rename the node");
     if (list_count(amounts.models) > 1)
         cell_fail(c, COLUMN_MODEL, "is more than one model");
+    amounts.rack = cell_atom(c, COLUMN_RACK);
+    amounts.block = cell_atom(c, COLUMN_BLOCK);
     if (!c->fault)
         c->fault = trace_add_nodes(r->trace, name, (size_t)count, amounts);
 }
@@ -145,6 +149,14 @@ static void read_times(struct cell_reader *c, struct trace_job *job)
     job->run_seconds = run >= 0 ? run : end >= 0 ? end - start : NEVER;
 }
 
+static enum rack_level read_level(struct cell_reader *c, enum csv_column column)
+{
+    const char *name = cell_view(c, column);
+    if (name && strcasecmp(name, RACK_LABEL) != 0 && strcasecmp(name, BLOCK_LABEL) != 0)
+        cell_fail(c, column, "is neither rack nor block");
+    return !name ? NO_LEVEL : strcasecmp(name, RACK_LABEL) == 0 ? LEVEL_RACK : LEVEL_BLOCK;
+}
+
 static void take_job(struct table_reader *r)
 {
     struct cell_reader *c = &r->cells;
@@ -156,6 +168,8 @@ static void take_job(struct table_reader *r)
     job.count = (uint32_t)cell_integer(c, COLUMN_COUNT, 1, 1, MAX_JOB_TASKS);
     int64_t limit = cell_duration(c, COLUMN_LIMIT);
     int64_t priority = cell_integer(c, COLUMN_PRIORITY, 0, INT32_MIN, INT32_MAX);
+    job.required = read_level(c, COLUMN_REQUIRE);
+    job.preferred = read_level(c, COLUMN_PREFER);
     if (c->fault)
         return;
     job.name = job.name ? job.name : atom_format(c->atoms, "line %zu", c->row->line);

@@ -25,6 +25,12 @@ static inline double replay_mean(const struct replay_result *run, const struct n
     return sums->at[percent] / (double)run->seeds;
 }
 
+/* Returns the share of the started jobs of several tasks, of which there must be some. */
+static inline double replay_percent_in_one_rack(const struct replay_result *run)
+{
+    return 100 * (double)run->gangs_in_one_rack / (double)run->gangs;
+}
+
 void replay_print(const struct replay *replay, const struct terminal *terminal, bool is_wide);
 void replay_write_json(const struct replay *replay, FILE *file);
 /* Appends the HTML page to `page`. Unless `folder` is NULL, it also saves the page, the charts and

@@ -108,14 +108,16 @@ task_id *replay_add_tasks(struct replay_run *run, size_t job)
     return tasks;
 }
 
-bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks)
+bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks,
+                        const uint64_t *among)
 {
     struct cluster *cluster = run->trace->kube->cluster;
     uint32_t count = run->trace->jobs.at[job].count;
     struct transaction all = transaction_begin(cluster);
     node_id node = 0;
     for (uint32_t i = 0; i < count && node != NO_NODE; i++) {
-        must_succeed(choose_node(cluster, tasks[i], &node));
+        must_succeed(among ? choose_node_among(cluster, tasks[i], among, &node)
+                           : choose_node(cluster, tasks[i], &node));
         if (node != NO_NODE && task_assign(cluster, tasks[i], node) != STOW_OK)
             node = NO_NODE;
     }

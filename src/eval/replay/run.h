@@ -52,6 +52,8 @@ struct replay_result {
     double mean_wait, mean_slowdown, span;
     double waits[PERCENTILES + 1];
     double mean_cpu, mean_gpu, mean_fragmented;
+    double arrival_span, mean_gpu_during_arrivals; /* from the first arrival to the last */
+    size_t gangs, gangs_in_one_rack;               /* of the jobs of several tasks that started */
     /* The use of the GPUs, or of the CPU if there are none, in each step. */
     struct number_list busy;
     /* The length of one step of `busy`. */
@@ -99,8 +101,10 @@ struct pod trace_job_pod(struct trace *trace, const struct trace_job *job);
 void replay_update_forecast(struct replay_run *run);
 /* Adds a job's tasks as pending, and returns their ids. The caller frees the array. */
 task_id *replay_add_tasks(struct replay_run *run, size_t job);
-/* Binds all of a job's tasks, or none. Returns whether they were bound. */
-bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks);
+/* Binds all of a job's tasks, or none. Returns whether they were bound. Unless `among` is NULL,
+ * only the nodes of that set are used. */
+bool replay_place_tasks(struct replay_run *run, size_t job, const task_id *tasks,
+                        const uint64_t *among);
 /* Returns the total GPU request of a job's tasks, in thousandths of a GPU. */
 double replay_job_gpu_milli(const struct replay_run *run, size_t job);
 /* Recomputes a node's fragmentation. Call this whenever the node's tasks change. */

@@ -21,6 +21,7 @@ void run_stats_open(struct run_stats *stats, struct replay_run *run, int64_t fir
     *stats = (struct run_stats){run, first, first};
     for (size_t i = 0; i < MEASURED_COUNT; i++)
         stats->resources[i] = all[i] && all[i]->total_capacity ? all[i] : NULL;
+    run->result->arrival_span = (double)(last - first);
     run->result->step = fmax(ceil((double)(last - first) / STEPS), 1);
     EACH_IN (i, &trace->jobs)
         if (!must_slot(&stats->queues, queue_name(trace, &trace->jobs.at[i]))->number++)
@@ -64,6 +65,9 @@ void run_stats_advance(struct run_stats *stats, int64_t time)
     stats->sum.cpu += stats->level.cpu * (to - from);
     stats->sum.gpu += stats->level.gpu * (to - from);
     stats->sum.fragmented += stats->level.fragmented * (to - from);
+    if (from < result->arrival_span)
+        result->mean_gpu_during_arrivals +=
+            stats->level.gpu * (fmin(to, result->arrival_span) - from) / result->arrival_span;
     stats->now = time;
     while (to > 2 * STEPS * result->step)
         coarsen(result);
@@ -108,6 +112,8 @@ void run_stats_add_job(struct run_stats *stats, const struct active_job *active,
     active->queue->started++;
     active->queue->wait_sum += waited;
     active->queue->max_wait = fmax(active->queue->max_wait, waited);
+    stats->run->result->gangs += active->job->count > 1;
+    stats->run->result->gangs_in_one_rack += active->job->count > 1 && active->is_in_one_rack;
     stats->run->result->finished += has_finished;
     if (has_finished)
         stats->slowdown += fmax((double)(stats->now - active->job->submit) /

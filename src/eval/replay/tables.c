@@ -74,8 +74,9 @@ static void print_waits(const struct replay *replay, const struct terminal *term
 {
     struct text_table table = table_with(atom_format(
         replay->trace.kube->atoms,
-        "POLICY\tSTARTED\tMEAN WAIT\tP99\tLONGEST\tSLOWDOWN\tEVICTED\tCPU%s%s",
-        replay->has_gpus ? "\tGPU\tFRAGMENTED" : "", replay->has_stats ? "\tTOOK" : ""));
+        "POLICY\tSTARTED\tMEAN WAIT\tP99\tLONGEST\tSLOWDOWN\tEVICTED\tCPU%s%s%s",
+        replay->has_gpus ? "\tGPU\tFRAGMENTED" : "",
+        replay->trace.racks.levels ? "\tIN ONE RACK" : "", replay->has_stats ? "\tTOOK" : ""));
     EACH_IN (i, &replay->runs) {
         const struct replay_result *run = &replay->runs.at[i];
         table_cell(&table, PLAIN, "%s", replay_label(replay, run));
@@ -94,6 +95,10 @@ static void print_waits(const struct replay *replay, const struct terminal *term
             add_mean(&table, run, run->mean_gpu);
             add_mean(&table, run, run->mean_fragmented);
         }
+        if (replay->trace.racks.levels && run->gangs)
+            table_cell(&table, PLAIN, "%.1f%%", replay_percent_in_one_rack(run));
+        else if (replay->trace.racks.levels)
+            table_cell(&table, FAINT, "-");
         if (replay->has_stats)
             table_cell(&table, PLAIN, "%s", duration_format(run->seconds).text);
     }

@@ -1,6 +1,7 @@
 /* A run in simulated time. At each moment, jobs end, then jobs arrive, and then the scheduler runs
  * until it can place nothing more (sched/queue/plan.h). A job runs while all its tasks are bound.
  * If a task is evicted, the job waits again, and later restarts from the beginning. */
+#include "eval/replay/racks.h"
 #include "eval/replay/run_stats.h"
 #include "kube/batch/explain.h"
 #include "sched/engine/transaction.h"
@@ -25,9 +26,9 @@ struct timeline {
 
 struct size_key {
     const struct spec *spec;
-    int64_t count;
+    int64_t count, required_level;
 };
-ATOM_LAYOUT(struct size_key, LINKS(spec), NUMBERS(count));
+ATOM_LAYOUT(struct size_key, LINKS(spec), NUMBERS(count, required_level));
 
 static int by_submit(const void *left, const void *right)
 {
@@ -41,15 +42,16 @@ static int by_submit(const void *left, const void *right)
 static bool fits_empty_cluster(struct timeline *t, size_t job, struct map *known)
 {
     const struct spec *spec = t->run->defs[job].spec;
-    struct map_slot *slot = must_slot(
-        known, ATOM(&t->cluster->atoms, struct size_key, spec, t->run->trace->jobs.at[job].count));
+    struct map_slot *slot = must_slot(known, ATOM(&t->cluster->atoms, struct size_key, spec,
+                                                  t->run->trace->jobs.at[job].count,
+                                                  t->run->trace->jobs.at[job].required));
     if (!slot->number) {
         bool has_required_affinity = false;
         EACH (i, spec->terms)
             has_required_affinity |= spec->terms[i]->kind == TERM_REQUIRED_AFFINITY;
         struct transaction trial = transaction_begin(t->cluster);
         task_id *tasks = replay_add_tasks(t->run, job);
-        slot->number = has_required_affinity || replay_place_tasks(t->run, job, tasks) ? 1 : -1;
+        slot->number = has_required_affinity || racks_place_tasks(t->run, job, tasks) ? 1 : -1;
         free(tasks);
         transaction_rollback(t->cluster, trial);
     }
@@ -101,6 +103,7 @@ static void note_started(struct timeline *t, struct active_pod *member)
     if (++active->bound < active->job->count)
         return;
     active->has_started = true;
+    active->is_in_one_rack = racks_hold_in_one(t->run->trace, active);
     active->waited += now - active->waiting_since;
     if (active->job->run_seconds != NEVER)
         must_have_memory(heap_add(&t->endings, &active->ending, now + active->job->run_seconds,
@@ -177,7 +180,7 @@ static stow_status simulate(struct timeline *t)
         while (t->arrived < t->arrivals.count && t->arrivals.at[t->arrived]->submit <= now) {
             const struct trace_job *job = t->arrivals.at[t->arrived++];
             struct active_job **active = &t->active_jobs[job - trace->jobs.at];
-            TRY(active_job_create(trace, job, active, t->run->err));
+            TRY(active_job_create(trace, job, t->run->result->policy, active, t->run->err));
             (*active)->queue = run_stats_queue(&t->stats, job);
         }
         TRY(schedule(t));

@@ -2,6 +2,7 @@
  * cluster. */
 #include "eval/replay/trace.h"
 
+#include "eval/replay/racks.h"
 #include "kube/batch/pack.h"
 #include "kube/translate/build.h"
 
@@ -52,6 +53,12 @@ static void add_node(struct trace *trace, const char *name, struct trace_amounts
     EACH (i, amounts.models)
         list_add(kube->atoms, label_make(kube->atoms, atom_text(kube->atoms, GPU_MODEL_LABEL),
                                          amounts.models[i]));
+    if (amounts.rack)
+        list_add(kube->atoms,
+                 label_make(kube->atoms, atom_text(kube->atoms, RACK_LABEL), amounts.rack));
+    if (amounts.block)
+        list_add(kube->atoms,
+                 label_make(kube->atoms, atom_text(kube->atoms, BLOCK_LABEL), amounts.block));
     label_list labels = list_end(kube->atoms, begin);
     struct kube_node *node = must_new(struct kube_node);
     *node = (struct kube_node){{name, .kind = KIND_NODE},
@@ -137,11 +144,11 @@ static void note_cordons(struct kube *kube)
         ASSUME(kube, "nodes that end up cordoned are treated as always cordoned: %zu", count);
 }
 
-stow_status trace_finish(struct trace *trace, bool keeps_never_ran, stow_error *err)
+stow_status trace_finish(struct trace *trace, struct trace_request request, stow_error *err)
 {
     struct kube *kube = trace->kube;
     size_t listed = trace->jobs.count;
-    finish_jobs(trace, keeps_never_ran);
+    finish_jobs(trace, request.keeps_never_ran);
     if (!trace->jobs.count)
         return error_set(err, STOW_EINVAL, "%s: there are no jobs in it%s", trace->name,
                          listed ? " that ever ran" : "");
@@ -151,6 +158,7 @@ stow_status trace_finish(struct trace *trace, bool keeps_never_ran, stow_error *
                          trace->name);
     if (trace->has_gpu_fractions)
         TRY(share_devices(trace, err));
+    TRY(racks_define(trace, request.rack, request.block, err));
     note_cordons(kube);
     kube->input.has_now = kube->store.kinds[KIND_POD].was_listed = true;
     return kube_build(kube, err);

@@ -5,6 +5,7 @@
  *   read_table.c  reads CSV, with csv_cells.c
  *   read_swf.c    reads the Standard Workload Format
  *   read_pods.c   reads a Kubernetes dump, or a recorded watch
+ *   racks.c       puts the nodes in racks and blocks
  *   trace.c       adds the jobs and nodes that the readers find */
 #ifndef EVAL_REPLAY_TRACE_H
 #define EVAL_REPLAY_TRACE_H
@@ -20,6 +21,17 @@ enum {
 
 #define LAST_TRACE_SECOND INT64_C(4000000000)
 
+/* The labels that hold the columns of the same names. */
+#define RACK_LABEL "rack"
+#define BLOCK_LABEL "block"
+
+/* The levels of the network. Each is also its tier in the domain tree. */
+enum rack_level {
+    NO_LEVEL,
+    LEVEL_RACK,
+    LEVEL_BLOCK,
+};
+
 /* One job of a trace. Its strings are atoms. */
 struct trace_job {
     const char *name, *user, *queue; /* `queue` may be NULL */
@@ -28,7 +40,8 @@ struct trace_job {
     int64_t submit;      /* always positive, since the engine takes 0 for unknown */
     int64_t run_seconds; /* NEVER if the trace does not show its end */
     uint32_t count;      /* the number of tasks, which start together */
-    bool never_ran;      /* if set, `run_seconds` has no meaning */
+    enum rack_level required, preferred;
+    bool never_ran; /* if set, `run_seconds` has no meaning */
 };
 
 struct trace {
@@ -41,6 +54,10 @@ struct trace {
      * even under --skip-bad-rows. */
     bool skips_bad_rows, is_at_limit;
     bool has_times, has_gpu_fractions;
+    struct {
+        LIST(char) levels;  /* label keys, widest first; NULL if there are no racks */
+        bool are_asked_for; /* the jobs have a column `require` or `prefer` */
+    } racks;
 };
 
 struct trace_request {
@@ -48,7 +65,8 @@ struct trace_request {
     const char *const *node_paths;
     size_t node_path_count;
     bool skips_bad_rows;
-    bool keeps_never_ran; /* keep the jobs that never ran, since a fill ignores times */
+    bool keeps_never_ran;     /* keep the jobs that never ran, since a fill ignores times */
+    const char *rack, *block; /* the flags of those names, or NULL */
 };
 
 /* Loads a trace, and adds its nodes to the engine. Its assumptions go in the notes of `out->kube`.
@@ -62,7 +80,8 @@ void trace_free(struct trace *trace);
 /* The size of a task or a node, in thousandths like Kubernetes quantities. */
 struct trace_amounts {
     millis cpu, memory, gpu;
-    LIST(char) models; /* the GPU models that a job accepts, or a node's one model */
+    LIST(char) models;        /* the GPU models that a job accepts, or a node's one model */
+    const char *rack, *block; /* of a node; each may be NULL */
 };
 
 /* Returns the spec of a job's pods. `limit` is a time limit in seconds, or 0 for none. */
@@ -77,7 +96,7 @@ const char *trace_add_nodes(struct trace *trace, const char *stem, size_t count,
 stow_status trace_check_row(struct trace *trace, const char *file, size_t line, const char *fault,
                             stow_error *err);
 /* Checks the trace once all files are read, and builds its cluster. */
-stow_status trace_finish(struct trace *trace, bool keeps_never_ran, stow_error *err);
+stow_status trace_finish(struct trace *trace, struct trace_request request, stow_error *err);
 
 /* Detects the format of a file's contents, and reads them. */
 stow_status trace_read_text(struct trace *trace, const char *file, const struct text *bytes,

@@ -56,6 +56,8 @@ struct batch_config {
     /* YuniKorn's rules for choosing a queue. */
     LIST(struct placement_rule) placement_rules;
     const struct amount *hyper_node_weights; /* of resources, in Volcano's choice of a HyperNode */
+    /* Volcano's score for the HyperNodes around a node, without a layout; NULL if it is off. */
+    const struct domain_scoring *hyper_node_scoring;
     /* The only schedulerName that this configuration applies to, or NULL if that is not known. */
     const char *scheduler_name;
 
@@ -81,7 +83,8 @@ struct batch_config {
     bool has_unique_ids; /* YuniKorn makes each pod with no id its own application */
 };
 ATOM_HOLDER(struct batch_config,
-            LINKS(load, metrics, root, placement_rules, hyper_node_weights, scheduler_name),
+            LINKS(load, metrics, root, placement_rules, hyper_node_weights, hyper_node_scoring,
+                  scheduler_name),
             VALUES(scheduler, policy, queue_order, job_order, hierarchy, has_gangs, has_limits,
                    has_sla, protects_critical, packs, sla_seconds, estimator, emulation, is_offline,
                    predicts, filters_by_load, backfills, stops_on_hierarchy_error,

@@ -374,12 +374,17 @@ static void doubt_pending(const struct attempt *a, struct kube *kube, enum assum
 }
 
 /* Doubts a failed attempt if its job's PriorityClass is unknown, since with its real priority the
- * job might preempt, or if its HyperNodes may be larger than we take them to be. */
+ * job might preempt, if its HyperNodes may be larger than we take them to be, or if the search gave
+ * up. */
 static void doubt_failure(struct kube *kube, const struct attempt *a)
 {
     if (a->tree->policy.preemption != PREEMPT_NOWHERE)
         doubt_pending(a, kube, ASSUME_UNLISTED, check_priority_class(kube, batch_job_of(a->job)));
     doubt_pending(a, kube, ASSUME_STOWPLAN, volcano_network_doubt(kube->batch, a->job));
+    if (a->is_undecided)
+        doubt_pending(a, kube, NOT_ASSUMABLE,
+                      "its gang has unlike members or subgroups, and the search for room gave up "
+                      "before it had tried every arrangement");
 }
 
 void predict_add_doubts(void *context, const struct attempt *a)
@@ -390,5 +395,6 @@ void predict_add_doubts(void *context, const struct attempt *a)
     } else if (a->placed.count) {
         doubt_placed(a, b->kube, ASSUME_UNLISTED, check_unlisted(b, a));
         doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_emulation(b, a));
+        doubt_placed(a, b->kube, ASSUME_RACKS, volcano_growth_doubt(b, a));
     }
 }

@@ -382,6 +382,17 @@ static void read_network_plugin(struct volcano *v)
     v->config->has_network_plugin = plugin;
     v->config->hyper_node_weights = plugin ? amounts_make(atoms, weights.at, weights.count) : NULL;
     vec_free(&weights);
+    if (!plugin || !plugin_for(v, "network-topology-aware", "enableNodeOrder"))
+        return;
+    double weight = value_real(v->r, argument(v, plugin, "weight"), 1, -1e6, 1e6);
+    double fading =
+        value_real(v->r, argument(v, plugin, "hypernode.binpack.normal-pod.fading"), -1, -1e6, 1e6);
+    const char *packs =
+        value_scalar(v->r, argument(v, plugin, "hypernode.binpack.normal-pod.enable"));
+    v->config->hyper_node_scoring = ATOM(
+        atoms, struct domain_scoring, .weights = v->config->hyper_node_weights,
+        .weight = weight < 0 ? 1 : (int64_t)weight, .packs_other_tasks = !text_is(packs, "false"),
+        .fading_millionths = (int64_t)((fading < 0 ? 0.8 : fading) * 1e6 + 0.5));
 }
 
 void volcano_config_read(struct reader *r, const struct doc *doc, struct batch_config *out)

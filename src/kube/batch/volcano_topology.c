@@ -5,6 +5,7 @@
 #include "kube/objects/annotations.h"
 #include "kube/objects/network_topology.h"
 #include "kube/translate/message.h"
+#include "sched/queue/parts.h"
 
 #include <strings.h>
 
@@ -115,6 +116,16 @@ static LIST(struct subgroup) subgroups_of(struct batch_state *b, struct batch_jo
     return list_end(atoms, begin);
 }
 
+const struct domain_scoring *volcano_scoring(struct batch_state *b,
+                                             const struct domain_layout *layout)
+{
+    if (!layout || !b->config.hyper_node_scoring)
+        return NULL;
+    struct domain_scoring scoring = *b->config.hyper_node_scoring;
+    scoring.layout = layout;
+    return ATOM_OF(b->kube->atoms, struct domain_scoring, &scoring);
+}
+
 void volcano_define_topology(struct batch_state *b, struct batch_job *job, struct job_def *def)
 {
     struct atoms *atoms = b->kube->atoms;
@@ -124,6 +135,7 @@ void volcano_define_topology(struct batch_state *b, struct batch_job *job, struc
         : job->origin == JOB_FROM_OWNER ? topology_of_pod(atoms, job->representative.annotations)
                                         : NULL;
     LIST(struct subgroup_policy) policies = group ? group->subgroups : NULL;
+    def->scoring = def->emulation ? volcano_scoring(b, b->network) : NULL;
     if (!topology && !policies)
         return;
     const struct subgroup *whole =
@@ -135,7 +147,7 @@ void volcano_define_topology(struct batch_state *b, struct batch_job *job, struc
     def->topology =
         ATOM(atoms, struct job_topology, is_close ? b->network : NULL, whole,
              b->config.hyper_node_weights, def->emulation ? CHOOSE_MOST_USED : CHOOSE_LEAST_ROOM,
-             FILL_FEWEST_DOMAINS);
+             def->emulation ? FILL_BY_NODE_SCORE : FILL_FEWEST_DOMAINS);
 }
 
 const struct domain_tree *domains_of_job(const struct job *job)
@@ -161,6 +173,29 @@ const char *volcano_network_doubt(struct batch_state *b, const struct job *job)
                              "takes each member to be in one HyperNode",
                              misfit)
                : NULL;
+}
+
+const char *volcano_growth_doubt(struct batch_state *b, const struct attempt *a)
+{
+    struct kube *kube = b->kube;
+    const struct job_topology *topology = a->job->def.topology;
+    for (size_t i = 0; topology && topology->layout && i < a->placed.count; i++) {
+        const struct move *move = &a->placed.at[i];
+        int64_t tier =
+            member_last_tier(topology->whole, task_at(kube->cluster, move->task)->group->labels);
+        if (tier == ROOT_TIER ||
+            store_get(&kube->store, KIND_NODE, kube_node_name(kube, move->node)))
+            continue;
+        const struct domain_tree *tree = domains_of_job(a->job);
+        uint32_t domain = tree->domain_of.at[move->node];
+        while (domain && tree->domains.at[tree->domains.at[domain].parent].tier <= tier)
+            domain = tree->domains.at[domain].parent;
+        return atom_format(kube->atoms,
+                           "fits only if new nodes join the HyperNode %s, and the input does not "
+                           "say that they can",
+                           tree->domains.at[domain].name);
+    }
+    return NULL;
 }
 
 struct reason_count {

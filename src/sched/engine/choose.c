@@ -129,11 +129,14 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out)
 
 /* Scans the blocks that have nodes of the set. It clears the workspace's `blocked` there. */
 static node_id best_node_among(struct cluster *cluster, const struct task_class *class,
-                               task_id task, const uint64_t *among)
+                               task_id task, const uint64_t *among, const struct added_score *added)
 {
     uint64_t *blocked = cluster->cache.workspace->blocked, seed = cluster->perturbation.tie_seed;
     struct scan scan;
-    scan_begin(&scan, cluster, class, seed ? KEEP_TIES : KEEP_BEST,
+    scan_begin(&scan, cluster, class,
+               added  ? KEEP_ALL
+               : seed ? KEEP_TIES
+                      : KEEP_BEST,
                seed ? mix(seed, perturbation_task_key(cluster, task)) : 0);
     for (node_id index = 0; index < cluster->block_count; index++) {
         if (!among[index])
@@ -142,11 +145,21 @@ static node_id best_node_among(struct cluster *cluster, const struct task_class 
         scan_block(&scan, index);
         blocked[index] = 0;
     }
-    return workspace_best_node(cluster, class, 0);
+    if (added) {
+        struct feasible_nodes feasible = workspace_feasible_nodes(cluster);
+        added->add(added->context, &feasible, cluster->cache.workspace->totals);
+    }
+    return workspace_best_node(cluster, class, added != NULL);
 }
 
 stow_status choose_node_among(struct cluster *cluster, task_id task, const uint64_t *among,
                               node_id *out)
+{
+    return choose_node_adding(cluster, task, among, NULL, out);
+}
+
+stow_status choose_node_adding(struct cluster *cluster, task_id task, const uint64_t *among,
+                               const struct added_score *added, node_id *out)
 {
     *out = NO_NODE;
     if (!cluster->node_count)
@@ -160,7 +173,7 @@ stow_status choose_node_among(struct cluster *cluster, task_id task, const uint6
     struct blocked_nodes blocked = {0};
     stow_status status = fits ? STOW_OK : find_blocked_nodes(cluster, class, task, among, &blocked);
     if (status == STOW_OK)
-        *out = fits ? held : best_node_among(cluster, class, task, among);
+        *out = fits ? held : best_node_among(cluster, class, task, among, added);
     EACH_IN (i, &blocked)
         bits_remove(cluster->cache.workspace->blocked, blocked.at[i]);
     vec_free(&blocked);

@@ -14,6 +14,17 @@ stow_status choose_node(struct cluster *cluster, task_id task, node_id *out);
 stow_status choose_node_among(struct cluster *cluster, task_id task, const uint64_t *among,
                               node_id *out);
 
+/* A score that no plugin can give, because it depends on more than the task and the cluster. */
+struct added_score {
+    /* Adds the score of feasible->nodes[i] to totals[i]. It is shown every feasible node. */
+    void (*add)(const void *context, const struct feasible_nodes *feasible, double *totals);
+    const void *context;
+};
+
+/* Works like choose_node_among(), with one more score unless `added` is NULL. */
+stow_status choose_node_adding(struct cluster *cluster, task_id task, const uint64_t *among,
+                               const struct added_score *added, node_id *out);
+
 /* Hints that many tasks like this one will follow, so that the first choice builds a ranking at
  * once. */
 stow_status choose_expect_many(struct cluster *cluster, task_id task);

@@ -55,7 +55,7 @@ stow_status attempt_prepare(struct attempt *a, struct job *job, task_id task)
                                          (!job->staying || a->topology->whole->subgroups));
     a->members.count = a->placed.count = a->evicted.count = a->displaced.count = 0;
     a->obstacle.kind = NO_OBSTACLE;
-    a->was_reordered = a->was_gathered = false;
+    a->was_reordered = a->was_gathered = a->is_undecided = false;
     if (a->is_gang)
         TRY(gather_gang(a));
     else if (!vec_push(&a->members, pending_task_of(a->tree->cluster, task)))
@@ -162,6 +162,21 @@ static stow_status try_as_emulated(struct attempt *a, enum attempt_mode mode)
     return status;
 }
 
+/* Gives a gang that has no topology the exact search of mixed_gang.h, over the whole cluster. */
+static stow_status try_as_one_domain(struct attempt *a)
+{
+    struct atoms *atoms = &a->tree->cluster->atoms;
+    const struct obstacle obstacle = a->obstacle;
+    const struct job_topology *anywhere =
+        ATOM(atoms, struct job_topology, .whole = ATOM(atoms, struct subgroup, .last_tier = 0));
+    TRY(atoms_check(atoms));
+    a->topology = anywhere;
+    stow_status status = try_once(a, ATTEMPT_WITHOUT_EVICTING);
+    a->topology = NULL;
+    a->obstacle = a->obstacle.kind ? obstacle : a->obstacle;
+    return status;
+}
+
 /* Small members may scatter over the nodes that large members need, which fails or evicts
  * needlessly. So this tries both orders without evicting, and only then with. */
 static stow_status try_both_orders(struct attempt *a, enum attempt_mode mode)
@@ -172,7 +187,12 @@ static stow_status try_both_orders(struct attempt *a, enum attempt_mode mode)
                           a->members.count + job->staying + job->finished <= job->def.min_members;
     for (int pass = 0; pass < (mode == ATTEMPT_WITHOUT_EVICTING ? 2 : 4); pass++) {
         sort_members(a, pass % 2 != begins_by_size);
-        TRY(try_once(a, pass < 2 ? ATTEMPT_WITHOUT_EVICTING : mode));
+        a->is_repeat = pass > 0;
+        stow_status status = try_once(a, pass < 2 ? ATTEMPT_WITHOUT_EVICTING : mode);
+        a->is_repeat = false;
+        TRY(status);
+        if (pass == 1 && a->obstacle.kind && !a->topology)
+            TRY(try_as_one_domain(a));
         if (!a->obstacle.kind)
             break;
     }
@@ -183,6 +203,7 @@ static stow_status try_both_orders(struct attempt *a, enum attempt_mode mode)
 static stow_status try_orders(struct attempt *a, enum attempt_mode mode)
 {
     bool is_mixed = members_are_mixed(a);
+    a->is_undecided = false;
     if (job_emulation(a->job) && a->is_gang && !a->was_gathered &&
         (is_mixed || a->job->roles.count > 1 || (a->topology && a->topology->whole->subgroups))) {
         TRY(try_as_emulated(a, mode));

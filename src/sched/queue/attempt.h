@@ -24,6 +24,7 @@ struct attempt {
     VEC(task_id) displaced;   /* pending tasks of lower priority that lost the nodes they held */
     struct obstacle obstacle; /* why the attempt failed; NO_OBSTACLE after a success */
     size_t fitted;            /* after a failure, the most members that had found room */
+    bool is_undecided;        /* after a failure: the search gave up, so the members might fit */
     bool is_gang;             /* the members must bring the job to its minimum, or none is placed */
     /* After a success, for a job with an emulation: */
     bool was_reordered; /* the members did not fit in the emulated scheduler's order */
@@ -33,9 +34,13 @@ struct attempt {
     /* Working state: */
     enum attempt_mode mode;
     bool is_single_pass;  /* each member is tried once, in order, whatever its role */
+    bool is_repeat;       /* the exact search for mixed members has failed already */
     bool are_independent; /* see reprieve.c */
     const struct job_topology *topology; /* the job's, or one that its affinity implies */
-    uint64_t serial;                     /* new for each try; see struct victim_strategy */
+    /* Set while a search for domains places the own members of one of its parts. */
+    const struct parts *parts;
+    uint32_t part;
+    uint64_t serial; /* new for each try; see struct victim_strategy */
     struct preemptor preemptor;
     struct decision decision;
     VEC(struct victim) candidates; /* for eviction from a queue that is at its limit */

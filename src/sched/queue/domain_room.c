@@ -215,6 +215,8 @@ static struct domain_candidate rank(const struct domain_room *r, uint32_t domain
         return (struct domain_candidate){domain, {is_new, -(double)count->room, tie}};
     if (r->parts->attempt->topology->choice == CHOOSE_MOST_USED)
         return (struct domain_candidate){domain, {tier, is_new, -used_fraction(r, domain), tie}};
+    if (r->parts->attempt->topology->choice == CHOOSE_FIRST_TIGHTEST)
+        return (struct domain_candidate){domain, {tier, is_new, (double)count->room, tie}};
     uint32_t parent = domain == r->top ? domain : domain_at(r, domain)->parent;
     return (struct domain_candidate){domain,
                                      {-(double)count_of(r, widest)->fits, tier, is_new,
@@ -285,39 +287,89 @@ static int roomiest_first(const void *left, const void *right)
     return a->room != b->room ? ORDER(b->room, a->room) : ORDER(a->domain, b->domain);
 }
 
-/* Takes children, which are sorted roomiest first, until they have room for `*count` members. */
-static stow_status fill_children(const struct domain_room *r, const struct child_room *children,
-                                 size_t child_count, int64_t *count, struct node_ranges *out)
+struct child_rooms {
+    struct child_room *at;
+    size_t count, capacity;
+};
+
+static stow_status add_children(const struct domain_room *r, uint32_t domain,
+                                struct child_rooms *out)
 {
-    bool fullest_first = r->parts->attempt->topology->fill == FILL_FULLEST_FIRST;
-    for (size_t i = 0; i<child_count && * count> 0; i++) {
-        size_t at = fullest_first ? child_count - 1 - i : i;
-        for (size_t next = at + 1;
-             !fullest_first && next < child_count && children[next].room >= *count; next++)
-            at = children[next].room < children[at].room ? next : at;
-        TRY(domain_room_plan_fill(r, children[at].domain, *count, out));
-        *count -= children[at].room;
+    EACH_CHILD_DOMAIN (child, r->parts->domains, domain)
+        if (count_of(r, child)->room &&
+            !vec_push(out, (struct child_room){count_of(r, child)->room, child}))
+            return STOW_ENOMEM;
+    return STOW_OK;
+}
+
+static int fullest_first(const void *left, const void *right)
+{
+    const struct child_room *a = left, *b = right;
+    return a->room != b->room ? ORDER(a->room, b->room) : ORDER(a->domain, b->domain);
+}
+
+/* Keeps only the domains that `count` members take, in the order in which they fill them. */
+static void keep_needed(const struct domain_room *r, struct child_rooms *domains, int64_t count)
+{
+    bool is_fullest_first = r->parts->attempt->topology->fill == FILL_FULLEST_FIRST;
+    struct child_room *at = domains->at;
+    size_t kept = 0;
+    vec_sort(domains, is_fullest_first ? fullest_first : roomiest_first);
+    for (; kept < domains->count && count > 0; count -= at[kept++].room)
+        for (size_t next = kept + 1;
+             !is_fullest_first && next < domains->count && at[next].room >= count; next++)
+            at[kept] = at[next].room < at[kept].room ? at[next] : at[kept];
+    domains->count = kept;
+}
+
+static stow_status add_own_nodes(const struct domain_room *r, uint32_t domain,
+                                 struct node_ranges *out)
+{
+    struct node_range own = {domain_at(r, domain)->first_node, domain_at(r, domain)->own_end};
+    return own.first == own.end || vec_push(out, own) ? STOW_OK : STOW_ENOMEM;
+}
+
+/* `level` has the chosen domains of one level. Their children replace them, down to the lowest. */
+static stow_status fill_levels(const struct domain_room *r, struct child_rooms *level,
+                               int64_t count, struct node_ranges *out)
+{
+    while (level->count) {
+        size_t parents = level->count;
+        for (size_t i = 0; i < parents; i++) {
+            TRY(add_own_nodes(r, level->at[i].domain, out));
+            TRY(add_children(r, level->at[i].domain, level));
+        }
+        level->count -= parents;
+        memmove(level->at, level->at + parents, level->count * sizeof *level->at);
+        keep_needed(r, level, count);
     }
     return STOW_OK;
+}
+
+static stow_status fill_children(const struct domain_room *r, uint32_t domain,
+                                 struct child_rooms *children, int64_t count,
+                                 struct node_ranges *out)
+{
+    TRY(add_children(r, domain, children));
+    keep_needed(r, children, count);
+    if (children->count && r->parts->attempt->topology->fill == FILL_LEVEL_BY_LEVEL)
+        return fill_levels(r, children, count, out);
+    EACH_IN (i, children) {
+        TRY(domain_room_plan_fill(r, children->at[i].domain, count, out));
+        count -= children->at[i].room;
+    }
+    return count > 0 ? add_own_nodes(r, domain, out) : STOW_OK;
 }
 
 stow_status domain_room_plan_fill(const struct domain_room *r, uint32_t domain, int64_t count,
                                   struct node_ranges *out)
 {
-    VEC(struct child_room) children = {0};
-    stow_status status = STOW_OK;
-    if (r->parts->attempt->topology->fill == FILL_BY_NODE_SCORE)
-        return STOW_OK;
-    EACH_CHILD_DOMAIN (child, r->parts->domains, domain)
-        if (count_of(r, child)->room &&
-            !vec_push(&children, (struct child_room){count_of(r, child)->room, child}))
-            status = STOW_ENOMEM;
-    vec_sort(&children, roomiest_first);
-    if (status == STOW_OK)
-        status = fill_children(r, children.at, children.count, &count, out);
+    struct child_rooms children = {0};
+    stow_status status = r->parts->attempt->topology->fill == FILL_BY_NODE_SCORE
+                             ? STOW_OK
+                             : fill_children(r, domain, &children, count, out);
     vec_free(&children);
-    struct node_range own = {domain_at(r, domain)->first_node, domain_at(r, domain)->own_end};
-    return count <= 0 || own.first == own.end || vec_push(out, own) ? status : STOW_ENOMEM;
+    return status;
 }
 
 void domain_room_free(struct domain_room *r)

@@ -2,10 +2,10 @@
 #include "sched/queue/domain_search.h"
 
 #include "base/core/error.h"
-#include "sched/queue/backtrack.h"
 #include "sched/queue/domain_room.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
+#include "sched/queue/mixed_gang.h"
 
 /* What evicting in a domain costs. The entries are compared in order. */
 struct domain_cost {
@@ -28,8 +28,9 @@ struct domain_search {
     struct attempt *attempt;
     struct parts parts;
     uint64_t *domain_nodes, *range_nodes; /* node sets */
-    uint32_t steps_left;                  /* for backtracking */
+    struct mixed_gang mixed;
     bool is_mixed;
+    bool searches_exactly; /* where placing the members in turn fails */
     bool explains;
     struct known_costs known;
     struct obstacle limit; /* the last limit of a queue that stopped a member */
@@ -136,6 +137,8 @@ static stow_status place_own_members(struct domain_search *s, struct filling *f)
         if (f->range && task_spec(cluster, task)->requests != requests)
             go_to_range(s, f, 0);
         requests = task_spec(cluster, task)->requests;
+        a->parts = &s->parts;
+        a->part = f->part;
         TRY(place_member(s, f, task, &placed));
         failed = placed ? NO_TASK : task;
         if (!placed)
@@ -282,6 +285,91 @@ static stow_status try_domain(struct domain_search *s, const struct domain_room 
     return status;
 }
 
+/* The job's parts of one subgroup that have not begun. */
+struct fresh_parts {
+    int64_t count, pending, most_pending;
+    int64_t begun; /* the subgroup's other parts that are incomplete */
+    bool are_alike;
+};
+
+static stow_status count_fresh_parts(const struct domain_search *s, const struct subgroup *subgroup,
+                                     struct fresh_parts *out)
+{
+    const struct attempt *a = s->attempt;
+    task_id first = NO_TASK;
+    *out = (struct fresh_parts){.are_alike = !subgroup->subgroups && !a->job->finished};
+    EACH_CHILD_PART (child, &s->parts, WHOLE_JOB) {
+        const struct part *part = &s->parts.all.at[child];
+        if (part->subgroup != subgroup || part->bound) {
+            out->begun += part->subgroup == subgroup && part_need(&s->parts, child);
+            continue;
+        }
+        out->count++;
+        out->pending += part->pending;
+        out->most_pending = (int64_t)wide_max(out->most_pending, part->pending);
+        EACH_OWN_MEMBER (member, &s->parts, child) {
+            first = first == NO_TASK ? a->members.at[member].task : first;
+            if (out->are_alike)
+                TRY(tasks_schedule_alike(a->tree->cluster, first, a->members.at[member].task,
+                                         &out->are_alike));
+        }
+    }
+    out->are_alike &= first != NO_TASK;
+    return out->are_alike ? task_only_conflicts(a->tree->cluster, first, &out->are_alike) : STOW_OK;
+}
+
+/* Parts that are alike fit one after another if they fit at all. So if too few of them fit in the
+ * domain even alone, the job cannot. */
+static stow_status check_parts_alone(struct domain_search *s, const struct subgroup *subgroup,
+                                     uint32_t domain, bool *is_ruled_out)
+{
+    struct fresh_parts fresh;
+    TRY(count_fresh_parts(s, subgroup, &fresh));
+    if (!fresh.are_alike)
+        return STOW_OK;
+    wide members = wide_max(part_need(&s->parts, WHOLE_JOB), 1) -
+                   ((wide)s->parts.members.count - fresh.pending);
+    wide missing = wide_max(part_missing_parts(&s->parts, WHOLE_JOB, subgroup) - fresh.begun,
+                            (members + fresh.most_pending - 1) / fresh.most_pending);
+    struct parts_mark mark = parts_begin(&s->parts);
+    stow_status status = STOW_OK;
+    EACH_CHILD_PART (child, &s->parts, WHOLE_JOB) {
+        bool placed;
+        if (status != STOW_OK || missing <= 0 || missing > fresh.count)
+            break;
+        if (s->parts.all.at[child].subgroup != subgroup || s->parts.all.at[child].bound)
+            continue;
+        status = place_part(s, child, domain, &placed);
+        missing -= placed;
+        fresh.count--;
+    }
+    parts_roll_back(&s->parts, mark);
+    *is_ruled_out = missing > 0;
+    return status;
+}
+
+static stow_status search_exactly(struct domain_search *s, uint32_t domain, bool *placed)
+{
+    const struct tree_domain *at = &s->parts.domains->domains.at[domain];
+    LIST(struct subgroup) subgroups = s->attempt->topology->whole->subgroups;
+    bool is_ruled_out = false;
+    for (size_t i = 0; !is_ruled_out && i < list_count(subgroups); i++)
+        TRY(check_parts_alone(s, subgroups[i], domain, &is_ruled_out));
+    if (is_ruled_out)
+        return STOW_OK;
+    s->attempt->parts = NULL;
+    return mixed_gang_place(
+        &s->mixed, domain,
+        as_set(s, (struct node_range){at->first_node, at->node_end}, s->domain_nodes), placed);
+}
+
+/* Returns whether a limit of a queue has stopped members, and would in every domain and order. */
+static bool is_stopped_by_limit(const struct domain_search *s)
+{
+    return s->limit.kind &&
+           (!s->is_mixed || part_need(&s->parts, WHOLE_JOB) >= s->parts.all.at[WHOLE_JOB].pending);
+}
+
 static stow_status take_first_with_room(struct domain_search *s, struct domain_room *room,
                                         bool *placed)
 {
@@ -289,9 +377,9 @@ static stow_status take_first_with_room(struct domain_search *s, struct domain_r
     for (size_t i = 0; !*placed && i < room->candidates.count; i++) {
         uint32_t domain = room->candidates.at[i].domain;
         TRY(try_domain(s, room, domain, NULL, placed));
-        if (!*placed && s->steps_left && room->part == WHOLE_JOB)
-            TRY(backtrack_in_domain(&s->parts, domain, &s->steps_left, placed));
-        if (s->limit.kind && !s->is_mixed) /* it would stop the same members in every domain */
+        if (!*placed && s->searches_exactly && room->part == WHOLE_JOB && !is_stopped_by_limit(s))
+            TRY(search_exactly(s, domain, placed));
+        if (is_stopped_by_limit(s))
             break;
     }
     return STOW_OK;
@@ -423,9 +511,8 @@ static stow_status search(struct domain_search *s)
         return STOW_OK;
     }
     s->is_mixed = members_are_mixed(a);
-    if ((s->is_mixed || s->parts.all.count > 2) && !a->is_single_pass &&
-        a->members.count <= MAX_BACKTRACKED_MEMBERS)
-        s->steps_left = BACKTRACK_STEPS;
+    s->searches_exactly =
+        (s->is_mixed || s->parts.all.count > 2) && !a->is_single_pass && !a->is_repeat;
     bool placed;
     TRY(place_part(s, WHOLE_JOB, ROOT_DOMAIN, &placed));
     if (placed)
@@ -445,9 +532,12 @@ stow_status domain_search_run(struct attempt *a, bool explains)
     if (!s.domain_nodes)
         return STOW_ENOMEM;
     s.range_nodes = s.domain_nodes + words;
+    s.mixed.parts = &s.parts;
     stow_status status = parts_init(&s.parts, a);
     if (status == STOW_OK)
         status = search(&s);
+    a->parts = NULL;
+    mixed_gang_free(&s.mixed);
     parts_free(&s.parts);
     free(s.known.of);
     free(s.domain_nodes);

@@ -29,13 +29,17 @@ ATOM_LAYOUT(struct subgroup, LINKS(name, selector, keys, subgroups),
 /* Which of a tier's domains is tried first. A domain's room is the number of members that it could
  * take. */
 enum domain_choice {
-    CHOOSE_LEAST_ROOM, /* keeps large domains whole; stowplan's and Kueue's way */
+    CHOOSE_LEAST_ROOM, /* keeps large domains whole; stowplan's way */
     CHOOSE_MOST_USED,  /* by the weighted mean of used fractions; Volcano's and KAI's way */
+    /* Like CHOOSE_LEAST_ROOM, but it ignores the room of the domains around; Kueue's way. */
+    CHOOSE_FIRST_TIGHTEST,
 };
 
 /* How the members are spread over the domains inside the chosen one. */
 enum domain_fill {
     FILL_FEWEST_DOMAINS, /* the roomiest first, and last the tightest that holds the rest */
+    /* The same at each level, but the children of all the chosen domains compete; Kueue's way. */
+    FILL_LEVEL_BY_LEVEL,
     FILL_FULLEST_FIRST,
     FILL_BY_NODE_SCORE, /* the profile's scores alone decide */
 };
@@ -48,6 +52,17 @@ struct job_topology {
     int64_t choice, fill;
 };
 ATOM_LAYOUT(struct job_topology, LINKS(layout, whole, weights), NUMBERS(choice, fill));
+
+/* The settings of domain_score.h. */
+struct domain_scoring {
+    const struct domain_layout *layout;
+    const struct amount *weights; /* of the resources */
+    int64_t weight;               /* of this score among the node's others */
+    int64_t packs_other_tasks;    /* tasks that have no topology are scored too */
+    int64_t fading_millionths;    /* for those, the weight of a tier over that of the one below */
+};
+ATOM_LAYOUT(struct domain_scoring, LINKS(layout, weights),
+            NUMBERS(weight, packs_other_tasks, fading_millionths));
 
 /* Why no domain took a job, or one of its parts. */
 struct domain_shortage {

@@ -4,6 +4,7 @@
 #include "base/core/error.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/transaction.h"
+#include "sched/queue/domain_score.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
@@ -154,6 +155,8 @@ static stow_status displace_lower_priority_holders(struct attempt *a, task_id ta
 
 static stow_status choose(struct attempt *a, task_id task, const uint64_t *among)
 {
+    if (a->job->def.scoring)
+        return domain_score_choose(a, task, among, &a->decision.node);
     return among ? choose_node_among(a->tree->cluster, task, among, &a->decision.node)
                  : choose_node(a->tree->cluster, task, &a->decision.node);
 }
@@ -257,6 +260,19 @@ stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, 
     uint64_t generation = cluster->cache.generation;
     TRY(task_class_of(cluster, b, &second));
     *out = first == second && generation == cluster->cache.generation;
+    return STOW_OK;
+}
+
+stow_status task_only_conflicts(struct cluster *cluster, task_id task, bool *out)
+{
+    struct task_class *class;
+    TRY(task_class_of(cluster, task, &class));
+    *out = true;
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        struct copy_limit limit = {0};
+        *out &= !f->relative || (f->limit_copies && f->limit_copies(f, cluster, &limit) &&
+                                 limit.counter && !limit.is_above_lowest);
+    }
     return STOW_OK;
 }
 

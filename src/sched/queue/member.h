@@ -17,5 +17,8 @@ bool members_are_mixed(const struct attempt *a);
 
 /* Sets `*out` if two pending tasks look the same to every plugin, and neither holds a node. */
 stow_status tasks_schedule_alike(struct cluster *cluster, task_id a, task_id b, bool *out);
+/* Sets `*out` if binding other tasks can only take nodes from this one, and never open any to it as
+ * affinity and spreading can. */
+stow_status task_only_conflicts(struct cluster *cluster, task_id task, bool *out);
 
 #endif

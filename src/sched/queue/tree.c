@@ -127,8 +127,12 @@ const struct domain_tree *queue_tree_domains(struct queue_tree *tree,
     while (i < CACHED_DOMAIN_TREES &&
            (tree->domain_trees[i].layout != layout || !tree->domain_trees[i].domains.count))
         i++;
-    if (i == CACHED_DOMAIN_TREES)
-        i = tree->domain_tree_misses++ % CACHED_DOMAIN_TREES;
+    if (i == CACHED_DOMAIN_TREES) {
+        do
+            i = tree->domain_tree_misses++ % CACHED_DOMAIN_TREES;
+        while (i == tree->last_domain_tree);
+    }
+    tree->last_domain_tree = i;
     struct domain_tree *domains = &tree->domain_trees[i];
     return domain_tree_update(domains, tree->cluster, layout) == STOW_OK ? domains : NULL;
 }
@@ -167,6 +171,7 @@ void queue_mark_atoms(const struct queue *queue)
         atom_mark(job->def.caps);
         atom_mark(job->def.minimum);
         atom_mark(job->def.topology);
+        atom_mark(job->def.scoring);
         EACH_IN (i, &job->roles) {
             atom_mark(job->roles.at[i]->name);
             atom_mark(job->roles.at[i]->placeholder);

@@ -33,7 +33,9 @@
  *   round             which job is next
  *   scheduling_cycle  one job's admission, attempt, and success or failure
  *   attempt, move     placing one task or one gang
- *   domain_search     choosing domains for a job, with parts, domain_room and backtrack
+ *   domain_search     choosing domains for a job, with parts and domain_room
+ *   mixed_gang        the exact search for unlike members, with kind_packing and backtrack
+ *   domain_score      Volcano's score for the domains around a node
  *   member            placing one member of an attempt
  *   preemptor         which tasks may be evicted
  *   tiers             which of those tasks Volcano's plugins would evict
@@ -218,7 +220,8 @@ struct job_def {
     bool has_placeholders;
     bool is_evicted_whole; /* even its members beyond the minimum go only with all the others */
     bool fails_on_timeout; /* once it has timed out, it is rejected */
-    const struct job_topology *topology; /* optional */
+    const struct job_topology *topology;  /* optional */
+    const struct domain_scoring *scoring; /* optional */
 };
 
 /* A task in a pending queue, with the keys that order it. */
@@ -370,6 +373,7 @@ struct queue_tree {
      * filled. */
     struct domain_tree domain_trees[CACHED_DOMAIN_TREES];
     uint64_t domain_tree_misses, domain_trees_collection;
+    size_t last_domain_tree;
 
     uint64_t version; /* grows with each round, and with each cycle that changes something */
     /* A cache of searches that found no victims, so that the next such task skips the search. */
@@ -388,8 +392,8 @@ void queue_tree_set_policy(struct queue_tree *tree, struct queue_tree_policy pol
 /* Marks the atoms of a queue and of everything below it, for cluster_collect(). */
 void queue_mark_atoms(const struct queue *queue);
 
-/* Returns the cluster's domain tree for a layout, or NULL when memory runs out. It is valid until
- * the next call. */
+/* Returns the cluster's domain tree for a layout, or NULL when memory runs out. It stays valid
+ * while at most one other layout is asked for. */
 const struct domain_tree *queue_tree_domains(struct queue_tree *tree,
                                              const struct domain_layout *layout);
 

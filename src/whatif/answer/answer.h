@@ -51,12 +51,13 @@ enum assumption {
     ASSUME_HELM,       /* Helm deploys the proposal, which holds whole releases */
     ASSUME_PARTIAL,    /* the proposal is only a part of a release, so Helm deletes nothing */
     ASSUME_EXISTING,   /* the last version of a release has left what a hook needs */
+    ASSUME_RACKS,      /* a new node can join the network domain of the node that it copies */
     ASSUMPTION_COUNT
 };
 
 #define ASSUMPTION_NAMES                                                                           \
     "order scheduler stowplan gates webhooks namespace owners unlisted ready resumed volumes "     \
-    "finalizers recreated add-ons argo-cd helm partial existing"
+    "finalizers recreated add-ons argo-cd helm partial existing racks"
 
 /* Returns the assumption with this name, or NOT_ASSUMABLE if there is none. */
 enum assumption assumption_find(const char *name);

@@ -160,6 +160,7 @@ class TimelineTest(ReplayCase):
                 "span_seconds": 150,
                 "mean_cpu_allocated_percent": round(100 * (400 + 55) / 600, 4),
                 "mean_gpu_allocated_percent": round(100 * (200 + 27.5) / 300, 4),
+                "mean_gpu_allocated_percent_during_arrivals": 100,
                 "mean_gpu_fragmented_percent": round(100 * (1 * 5 + 1.5 * 45) / 2 / 300, 4),
             },
         )

@@ -107,8 +107,49 @@ class TopologyTest(BatchConfigCase):
 
     def test_a_soft_topology_spreads_only_as_far_as_it_must(self):
         soft = {"networkTopology": {"mode": "soft"}}
-        result = self.plan([*network(a1=1, b1=3, c1=2, d1=1), *gang("g", 5, "4", group_spec=soft)])
-        self.assertEqual((result["verdict"], len(racks(result))), ("yes", 2))
+        cluster = [*network(a1=1, b1=3, c1=2, d1=1), *gang("g", 5, "4", group_spec=soft)]
+        result = self.plan(cluster, ASSUME_STOWPLAN)
+        self.assertEqual((result["verdict"], racks(result)), ("yes", {"b1", "c1"}))
+
+    def test_volcano_draws_a_member_to_the_others_and_plans_no_further(self):
+        soft = {"networkTopology": {"mode": "soft"}}
+        cluster = [*network(a1=2, a2=2, b1=2), *gang("g", 5, "2", group_spec=soft)]
+        where = sorted(rack_of(at) for at in placed(self.plan(cluster)).values())
+        self.assertEqual(where, ["a1"] * 4 + ["a2"])
+
+    def test_volcano_draws_other_pods_to_the_fullest_hyper_node(self):
+        cluster = [*network(a1=2, b1=2), running("x", "b1-0"), *gang("g", 1, "1")]
+        self.assertEqual(racks(self.plan(cluster)), {"b1"})
+        self.assertEqual(racks(self.plan(cluster, ASSUME_STOWPLAN)), {"a1"})
+        for arguments in {"hypernode.binpack.normal-pod.enable": False}, {"weight": 0}:
+            tiers = [{"plugins": [{"name": PLUGIN, "arguments": arguments}]}]
+            config = {"actions": "allocate", "tiers": tiers}
+            self.assertEqual(racks(self.plan(cluster, config=config)), {"a1"})
+
+    def test_size_does_not_take_for_granted_that_a_rack_can_grow(self):
+        nodes = [node(f"x-{i}", labels={"rack": "x"}) for i in range(2)]
+        rack = hyper_node("x", 1, "Node", [{"labelMatch": {"matchLabels": {"rack": "x"}}}])
+        soft = {"networkTopology": {"mode": "soft"}}
+        for spec, flags, verdict in [
+            (within(1), [], "unknown"),
+            (within(1), ["--assume=racks"], "yes"),
+            (soft, [], "yes"),
+        ]:
+            cluster = [DEFAULT, *nodes, rack, *gang("g", 3, "4", group_spec=spec)]
+            result = self.ask("size", cluster, AWARE, *flags)
+            self.assertEqual(result["verdict"], verdict, result)
+            self.assertEqual("join the HyperNode x" in str(result), spec is not soft)
+
+    def test_a_search_that_gives_up_is_not_a_no(self):
+        # Each node takes two of these members, but the totals leave room for all.
+        for sizes, verdict in (2, "no"), (21, "unknown"):
+            members = gang("g", 21, "1", group_spec=within(1))
+            for number, member in enumerate(members[1:]):
+                cpu = f"{1700 + number % sizes}m" if number else "1300m"
+                member["spec"]["containers"] = pod_spec(cpu)["containers"]
+            result = self.plan([*network(a1=10), *members], ASSUME_STOWPLAN)
+            self.assertEqual(result["verdict"], verdict)
+        self.assertIn("gave up", result["unknown"][0]["reason"])
 
     def test_every_kind_of_member_and_of_tier(self):
         nodes = [node(f"{rack}-{i}", labels={"rack": rack}) for rack in "xy" for i in range(2)]
