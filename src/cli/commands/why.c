@@ -4,6 +4,7 @@
 #include "cli/offline/checks.h"
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/node_names.h"
+#include "cli/offline/start_output.h"
 
 #include <math.h>
 
@@ -60,7 +61,7 @@ static void write_node(const struct why_view *view, const struct node_row *node,
 }
 
 static void write_json(const struct offline *offline, const struct why_view *view,
-                       const struct fixes *fixes)
+                       const struct start_answer *start, const struct fixes *fixes)
 {
     json_writer *json = json_begin(stdout);
     json_text(json, "task", view->task);
@@ -85,6 +86,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
         json_texts(json, "victims", view->victims, list_count(view->victims));
         json_close_map(json);
     }
+    start_write(offline, json, start);
     fixes_write(offline, json, fixes);
     offline_write_notes(offline, json);
     json_end(json);
@@ -296,9 +298,10 @@ static void print_check(const struct offline *offline, const void *view)
 }
 
 static void print_tables(const struct offline *offline, const struct why_view *view,
-                         const struct fixes *fixes)
+                         const struct start_answer *start, const struct fixes *fixes)
 {
     print_verdict(offline, view);
+    start_print(offline, start);
     fixes_print(offline, fixes);
     if (view->feasible)
         print_feasible(offline, view);
@@ -325,15 +328,17 @@ static int answer_why(struct offline *offline, stow_error *err)
     stow_status status = offline->frontend->ops->why(offline->frontend, offline->sim,
                                                      offline->options->arguments.at[0], &view, err);
     trial_undo(offline->sim, trial);
+    bool waits = status == STOW_OK && view.verdict == VERDICT_NO && !view.preempts_on;
+    struct start_answer start = waits ? start_find(offline->sim) : (struct start_answer){0};
     struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO ? fixes_find(offline->sim)
                                                                          : (struct fixes){0};
     bool is_ok = offline_stop_clock(offline) && status == STOW_OK;
     if (is_ok)
-        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,
-                                                                              &fixes);
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view, &start, &fixes);
     for (size_t i = 0; i < view.feasible; i++)
         offline_mark(offline, view.nodes.at[i].node, MARK_FITS);
     fixes_free(&fixes);
+    start_answer_free(&start);
     why_view_free(&view);
     if (status == STOW_ENOENT)
         return offline_answer_not_found(offline, "nodes", err);
@@ -354,8 +359,9 @@ const struct command why_command = {
     .flags = OFFLINE_FLAGS,
     .about =
         "Checks one task on every node, beside the tasks that are running. It shows the scores\n"
-        "where the task fits, and the reasons where it does not. Then it tests changes that would\n"
-        "let the task in. With no TASK, it groups everything that stays pending by cause.\n\n"
+        "where the task fits, and the reasons where it does not. Then it says when the task will\n"
+        "start, and tests changes that would let it in now. With no TASK, it groups everything that\n"
+        "stays pending by cause.\n\n"
         "TASK is [NAMESPACE/]NAME or KIND/NAME. The name of a workload stands for one of its\n"
         "pods, a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX]\n"
         "or the ID of an allocation.\n",

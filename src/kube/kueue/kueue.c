@@ -53,7 +53,7 @@ static void reset_job(struct kueue *kueue, struct kueue_job *job)
     must_push(&job->queue->admitted, job);
 }
 
-static void reset(struct kueue *kueue)
+void kueue_reset(struct kueue *kueue)
 {
     domains_forget(kueue);
     map_free(&kueue->node_changes);
@@ -80,7 +80,7 @@ struct kueue *kueue_create(struct kube *kube, const struct workload_change_list 
     queues_build(kueue);
     dumped_jobs_add(kueue);
     new_jobs_add(kueue, changes);
-    reset(kueue);
+    kueue_reset(kueue);
     return kueue;
 }
 
@@ -267,6 +267,12 @@ static void decide_pods(struct kube *kube, const struct kueue_job *job, const st
     }
 }
 
+void kueue_decide_pods(struct kueue *kueue, const struct kueue_job *job)
+{
+    EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count)
+        decide_pods(kueue->kube, job, set);
+}
+
 static void decide_job(struct kueue *kueue, const struct kueue_job *job)
 {
     struct kube *kube = kueue->kube;
@@ -313,7 +319,7 @@ void kueue_admit(struct kueue *kueue)
 {
     if (!kueue)
         return;
-    reset(kueue);
+    kueue_reset(kueue);
     run_jobs(kueue);
     EACH_IN (i, &kueue->jobs)
         spread_doubts(kueue, kueue->jobs.at[i]);

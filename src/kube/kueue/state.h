@@ -97,6 +97,7 @@ struct kueue_job {
     int64_t reserved_at;
     size_t attempts, evictions;
     bool is_admitted;
+    bool has_ended;    /* see timeline.h */
     bool is_contended; /* its refusal depends on other jobs */
     bool lacks_nodes;  /* it has flavors and quota, but no domains */
 };
@@ -118,6 +119,13 @@ struct kueue {
     struct map node_changes; /* see usage_free_on_node() */
     int64_t admissions;
 };
+
+/* In kueue.c: */
+
+/* Returns the queues and jobs to the state of the dump, with no job queued. */
+void kueue_reset(struct kueue *kueue);
+/* Writes the decision about a job into its pods. */
+void kueue_decide_pods(struct kueue *kueue, const struct kueue_job *job);
 
 static inline bool kueue_job_was_admitted(const struct kueue_job *job)
 {

@@ -73,6 +73,7 @@ static const struct simulation_ops ops = {
     .new_nodes = &kube_new_node_ops,
     .replicas = &kube_replica_ops,
     .fixes = &kube_fix_ops,
+    .start = &kube_start_ops,
 };
 
 struct simulation *kube_sim_open(struct kube *kube, stow_error *err)

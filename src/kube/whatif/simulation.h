@@ -8,6 +8,7 @@
  *   new_nodes.c         adds nodes, with their DaemonSet pods
  *   replicas.c          adds replicas of a workload
  *   fix_ops.c           applies fixes; fix_changes.c lists them, and fix_patches.c describes them
+ *   start_ops.c         lists the jobs with their deadlines, and admits and ends them
  *   sim_objects.c       copies pods, finds their owners and taints nodes, for all of the above
  *
  * They build on these:
@@ -121,6 +122,7 @@ extern const struct workload_ops kube_workload_ops;
 extern const struct new_node_ops kube_new_node_ops;
 extern const struct replica_ops kube_replica_ops;
 extern const struct fix_ops kube_fix_ops;
+extern const struct start_ops kube_start_ops;
 
 /* Records `status` unless the simulation has failed already. Returns whether `status` is
  * STOW_OK. */

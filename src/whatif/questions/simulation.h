@@ -34,6 +34,7 @@
  *   headroom.h       how many more replicas fit
  *   fixes.h          which changes would let a task fit; fix_candidate.h tests one
  *   relocation.h     the fewest moves of other tasks that make room; relocation_*.h are private
+ *   start.h          when a waiting job will start
  *   weighted_id.h    sorting nodes or tasks by a number */
 #ifndef WHATIF_QUESTIONS_SIMULATION_H
 #define WHATIF_QUESTIONS_SIMULATION_H
@@ -398,6 +399,7 @@ struct simulation_ops {
     const struct new_node_ops *new_nodes;
     const struct replica_ops *replicas;
     const struct fix_ops *fixes;
+    const struct start_ops *start; /* optional; see timed_jobs.h */
 };
 
 struct simulation {
