@@ -334,7 +334,8 @@ static int answer_why(struct offline *offline, stow_error *err)
                                                                          : (struct fixes){0};
     bool is_ok = offline_stop_clock(offline) && status == STOW_OK;
     if (is_ok)
-        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view, &start, &fixes);
+        (offline->options->output == OUTPUT_JSON ? write_json : print_tables)(offline, &view,
+                                                                              &start, &fixes);
     for (size_t i = 0; i < view.feasible; i++)
         offline_mark(offline, view.nodes.at[i].node, MARK_FITS);
     fixes_free(&fixes);
@@ -360,7 +361,8 @@ const struct command why_command = {
     .about =
         "Checks one task on every node, beside the tasks that are running. It shows the scores\n"
         "where the task fits, and the reasons where it does not. Then it says when the task will\n"
-        "start, and tests changes that would let it in now. With no TASK, it groups everything that\n"
+        "start, and tests changes that would let it in now. With no TASK, it groups everything "
+        "that\n"
         "stays pending by cause.\n\n"
         "TASK is [NAMESPACE/]NAME or KIND/NAME. The name of a workload stands for one of its\n"
         "pods, a pending one if there is any. For Nomad it is JOB, JOB.GROUP, JOB.GROUP[INDEX]\n"

@@ -24,12 +24,14 @@ static const char *from_now(const struct offline *offline, const struct start_an
     return seconds < 60   ? atom_format(offline->atoms, "%" PRId64 "s", seconds)
            : minutes < 60 ? atom_format(offline->atoms, "%" PRId64 "m", minutes)
            : hours <= 48
-               ? atom_format(offline->atoms, "%" PRId64 "h%02" PRId64 "m", minutes / 60, minutes % 60)
+               ? atom_format(offline->atoms, "%" PRId64 "h%02" PRId64 "m", minutes / 60,
+                             minutes % 60)
                : atom_format(offline->atoms, "%" PRId64 "d%02" PRId64 "h", hours / 24, hours % 24);
 }
 
 /* A dump without times has no clock to show. */
-static const char *when(const struct offline *offline, const struct start_answer *start, int64_t time)
+static const char *when(const struct offline *offline, const struct start_answer *start,
+                        int64_t time)
 {
     return start->now ? atom_format(offline->atoms, "%s (in %s)", timestamp(offline, time),
                                     from_now(offline, start, time))
@@ -47,7 +49,7 @@ static void print_awaited(const struct offline *offline, const struct start_answ
 {
     struct text_table table = table_with("WAITS FOR\tENDS BY\tNOW");
     size_t shown = offline->is_wide || start->awaited.count <= AWAITED_ROWS ? start->awaited.count
-                                                                           : AWAITED_ROWS;
+                                                                            : AWAITED_ROWS;
     EACH_OF (const struct awaited_job, job, start->awaited.at, shown) {
         table_cell(&table, PLAIN, "%s", job->name);
         table_cell(&table, PLAIN, "%s", when(offline, start, job->ends_at));
@@ -63,11 +65,10 @@ static void print_awaited(const struct offline *offline, const struct start_answ
 static void print_times(const struct offline *offline, const struct start_answer *start)
 {
     const struct terminal *terminal = &offline->terminal;
-    const char *first =
-        start->starting_first
-            ? atom_format(offline->atoms, ", after %zu other waiting job%s", start->starting_first,
-                          plural(start->starting_first))
-            : "";
+    const char *first = start->starting_first
+                            ? atom_format(offline->atoms, ", after %zu other waiting job%s",
+                                          start->starting_first, plural(start->starting_first))
+                            : "";
     bool is_same = start->at_deadlines == start->latest;
     if (start->latest != NEVER) {
         terminal_say(terminal, BOLD, 0, "It starts by %s%s.", when(offline, start, start->latest),
@@ -76,9 +77,11 @@ static void print_times(const struct offline *offline, const struct start_answer
                      conditions(offline, start));
     }
     if (!is_same)
-        terminal_say(terminal, start->latest == NEVER ? BOLD : PLAIN, start->latest == NEVER ? 0 : 2,
+        terminal_say(terminal, start->latest == NEVER ? BOLD : PLAIN,
+                     start->latest == NEVER ? 0 : 2,
                      "If every job runs to its deadline, it starts at %s%s%s.",
-                     start->is_approximate ? "about " : "", when(offline, start, start->at_deadlines), first);
+                     start->is_approximate ? "about " : "",
+                     when(offline, start, start->at_deadlines), first);
     if (start->latest == NEVER)
         terminal_say(terminal, UNSURE, 2, "That is no promise: %s.", start->reason);
     if (start->expires_at != NEVER)
@@ -98,13 +101,17 @@ static void print_endings(const struct offline *offline, const struct start_answ
                           ? atom_format(offline->atoms, "It waits behind %s, which", start->behind)
                           : "It";
     if (start->kind == START_IS_IMPOSSIBLE) {
-        terminal_say(&offline->terminal, BOLD, 0, "%s would not start even if every other job ended.", who);
+        terminal_say(&offline->terminal, BOLD, 0,
+                     "%s would not start even if every other job ended.", who);
         return;
     }
-    terminal_say(&offline->terminal, BOLD, 0, "%s has no start time. %s fit if %s ended, but %s no deadline.",
-                 who, start->awaits_deadlines_too ? "Once the other jobs' deadlines pass, it would" : "It would",
+    terminal_say(&offline->terminal, BOLD, 0,
+                 "%s has no start time. %s fit if %s ended, but %s no deadline.", who,
+                 start->awaits_deadlines_too ? "Once the other jobs' deadlines pass, it would"
+                                             : "It would",
                  offline_names(offline, &names), names.count == 1 ? "that has" : "they have");
-    for (size_t i = 0; offline->is_wide && names.count > COUNT_OF(names.first) && i < names.count; i++)
+    for (size_t i = 0; offline->is_wide && names.count > COUNT_OF(names.first) && i < names.count;
+         i++)
         terminal_say(&offline->terminal, PLAIN, 2, "%s", start->awaited.at[i].name);
 }
 
@@ -116,12 +123,14 @@ void start_print(const struct offline *offline, const struct start_answer *start
     if (start->kind == START_FOLLOWS_DEADLINES)
         print_times(offline, start);
     else if (start->kind == START_IS_UNKNOWN)
-        terminal_say(&offline->terminal, UNSURE, 0, "Cannot tell when it starts: it %s.", start->reason);
+        terminal_say(&offline->terminal, UNSURE, 0, "Cannot tell when it starts: it %s.",
+                     start->reason);
     else
         print_endings(offline, start);
 }
 
-static void write_time(const struct offline *offline, json_writer *json, const char *key, int64_t time)
+static void write_time(const struct offline *offline, json_writer *json, const char *key,
+                       int64_t time)
 {
     json_text(json, key, time == NEVER ? NULL : timestamp(offline, time));
 }

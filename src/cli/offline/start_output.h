@@ -6,6 +6,7 @@
 #include "whatif/questions/start.h"
 
 void start_print(const struct offline *offline, const struct start_answer *start);
-void start_write(const struct offline *offline, json_writer *json, const struct start_answer *start);
+void start_write(const struct offline *offline, json_writer *json,
+                 const struct start_answer *start);
 
 #endif

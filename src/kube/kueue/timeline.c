@@ -120,12 +120,14 @@ const struct job_topology *timeline_topology(struct kueue *kueue, const struct k
     const struct kueue_topology *topology = NULL;
     for (size_t g = 0; job->sets.count == 1 && g < KUEUE_MAX_GROUPS; g++)
         if (set->flavors[g] && set->flavors[g]->topology)
-            topology = store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, set->flavors[g]->topology);
+            topology =
+                store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, set->flavors[g]->topology);
     if (!topology || !timeline_needs_domains(job) || (request && request->slice_level))
         return NULL;
     int64_t tier = (int64_t)list_count(topology->levels);
     for (size_t i = 0; request && request->mode == KUEUE_REQUIRED && tier > 1 &&
-                       topology->levels[i] != request->level; i++)
+                       topology->levels[i] != request->level;
+         i++)
         tier--;
     return ATOM(atoms, struct job_topology, ATOM(atoms, struct domain_layout, topology->levels),
                 ATOM(atoms, struct subgroup, .last_tier = tier));
@@ -166,7 +168,8 @@ const struct amount *timeline_spare_quota(struct kueue *kueue, const struct kueu
         EACH (r, group->resources) {
             millis least = -1;
             EACH (f, group->flavors) {
-                size_t column = queues_column(kueue, group->flavors[f]->flavor, group->resources[r]);
+                size_t column =
+                    queues_column(kueue, group->flavors[f]->flavor, group->resources[r]);
                 EACH_OF (const struct kueue_use, use, job->uses.at, job->uses.count) {
                     millis left = quota_available(job->queue->quota, column) - use->amount;
                     if (use->column == column && (least < 0 || left < least))

@@ -20,7 +20,7 @@ struct lister {
     struct timed_jobs *jobs;
     struct kube *kube;
     const struct pod *explained;
-    size_t target; /* its job's index, plus one */
+    size_t target;     /* its job's index, plus one */
     struct map listed; /* the pods of Kueue's jobs, and the gangs */
 };
 
@@ -44,7 +44,8 @@ static const char *name_of(struct kube *kube, const struct pod *pod)
     if (job_def_is_gang(&job->def))
         return job->entity.name;
     enum kind kind = pod->object.owner_kind;
-    return pod->object.owner && (kind == KIND_JOB || kind == KIND_VOLCANO_JOB || pod->object.on_loss == LOSS_FAILS_JOB)
+    return pod->object.owner && (kind == KIND_JOB || kind == KIND_VOLCANO_JOB ||
+                                 pod->object.on_loss == LOSS_FAILS_JOB)
                ? pod->object.owner
                : pod->object.key;
 }
@@ -66,7 +67,8 @@ static void add_pod(struct lister *l, const struct pod *pod, struct job_deadline
     if (!job->needs_admission)
         life.ends_at = time_sooner(life.ends_at, time_after(now, life.job_seconds));
     job->ends_at = later(job->ends_at, life.ends_at);
-    job->admitted_seconds = later(job->admitted_seconds, job->needs_admission ? life.job_seconds : NEVER);
+    job->admitted_seconds =
+        later(job->admitted_seconds, job->needs_admission ? life.job_seconds : NEVER);
     job->run_seconds = later(job->run_seconds, life.run_seconds);
     job->count++;
     must_push(&l->jobs->tasks, pod->engine.task);
@@ -110,8 +112,10 @@ static void add_kueue_job(struct lister *l, struct kueue *kueue, struct kueue_jo
     EACH_IN (i, &job->sets)
         add_pods_of_kueue(l, job, &job->sets.at[i].pods);
     if (!timed->count) {
-        struct job_deadline deadline = job->workload ? job->workload->deadline : (struct job_deadline){0};
-        timed->ends_at = deadline.seconds && deadline.from ? deadline.from + deadline.seconds : NEVER;
+        struct job_deadline deadline =
+            job->workload ? job->workload->deadline : (struct job_deadline){0};
+        timed->ends_at =
+            deadline.seconds && deadline.from ? deadline.from + deadline.seconds : NEVER;
         timed->admitted_seconds = timed->run_seconds = NEVER;
     }
     if (l->target != l->jobs->list.count || !timed->needs_admission)
@@ -182,11 +186,13 @@ static void submit_proposed(struct kube_sim *ks)
     struct kube *kube = ks->kube;
     struct map queued = {0};
     for (size_t i = 0; ks->run.kueue && i < ks->run.kueue->jobs.count; i++)
-        EACH_OF (const struct kueue_set, set, ks->run.kueue->jobs.at[i]->sets.at, ks->run.kueue->jobs.at[i]->sets.count)
+        EACH_OF (const struct kueue_set, set, ks->run.kueue->jobs.at[i]->sets.at,
+                 ks->run.kueue->jobs.at[i]->sets.count)
             EACH_IN (p, &set->pods)
                 must_slot(&queued, set->pods.at[p]);
     EACH_OF (const struct workload_change, change, ks->run.changes.at, ks->run.changes.count) {
-        EACH_OF (struct pod *, pod, change->new_pods.at, change->refusal ? 0 : change->new_pods.count) {
+        EACH_OF (struct pod *, pod, change->new_pods.at,
+                 change->refusal ? 0 : change->new_pods.count) {
             if (quota_admit_pod(kube, *pod))
                 continue;
             expand_claims(kube, *pod);
@@ -210,7 +216,8 @@ static bool fits_no_node(struct kube *kube, const struct pod *pod)
 {
     struct largest_nodes largest = {0};
     bool fits_none = !pod->spec->kueue && !pod_is_gated(pod) &&
-        node_needs_cannot_be_met(kube->cluster, node_needs_of(kube->cluster, pod->engine.task), &largest);
+                     node_needs_cannot_be_met(
+                         kube->cluster, node_needs_of(kube->cluster, pod->engine.task), &largest);
     largest_nodes_clear(&largest);
     return fits_none;
 }
@@ -262,8 +269,8 @@ static void renew_tasks(struct timed_jobs *jobs, const struct timed_job *job)
     EACH_TIMED_TASK (id, jobs, job) {
         struct pod *pod = kube_pod_of_task(kube, *id);
         kube_remove_pod(kube, pod);
-        if (!pod->whatif.kueue_refusal && kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) &&
-            !pod_is_gated(pod))
+        if (!pod->whatif.kueue_refusal &&
+            kube_sim_check(ks, kube_add_pod(kube, pod, ks->sim.err)) && !pod_is_gated(pod))
             must_succeed(pending_add(jobs->tree, pod->engine.task, false));
         UNDO_SAVE(&kube->undo_log, *id);
         *id = pod->engine.task;
@@ -292,7 +299,8 @@ static void admit(struct timed_jobs *jobs)
     }
 }
 
-static bool admit_alone(struct timed_jobs *jobs, struct timed_job *timed, struct admission_room *out)
+static bool admit_alone(struct timed_jobs *jobs, struct timed_job *timed,
+                        struct admission_room *out)
 {
     struct kueue *kueue = kube_sim_of(jobs->sim)->run.kueue;
     struct kueue_job *job = timed->frontend_data;

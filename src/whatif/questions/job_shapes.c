@@ -41,8 +41,8 @@ static const struct task_shape *shape_of_task(struct simulation *sim, task_id ta
     bool is_plain = !reaches_far(spec) && !spec_clause(spec, CLAUSE_PORTS) &&
                     !spec_clause(spec, CLAUSE_DEVICES) && !spec_clause(spec, CLAUSE_ATTACHMENTS);
     EACH_OF (const struct filter, f, class->filters, class->filter_count)
-        is_plain &= f->is_request || f->matcher ||
-                    (f->is_set && f->config->clause == CLAUSE_TOLERATIONS);
+        is_plain &=
+            f->is_request || f->matcher || (f->is_set && f->config->clause == CLAUSE_TOLERATIONS);
     return ATOM(sim->atoms, struct task_shape, needs.matchers, needs.requests,
                 spec_clause(spec, CLAUSE_TOLERATIONS),
                 is_plain ? NULL : task_at(sim->cluster, task)->group);
@@ -282,7 +282,8 @@ static void count_places(struct timed_jobs *jobs, const struct job_shape *shape,
     struct cluster *cluster = sim->cluster;
     const struct job_topology *topology = shape->of_tree ? shape->of_tree->def.topology : NULL;
     if (admission->has_other_topology ||
-        (topology && (admission->topology || topology->whole->subgroups || shape->of_tree->staying)))
+        (topology &&
+         (admission->topology || topology->whole->subgroups || shape->of_tree->staying)))
         return;
     topology = topology ? topology : admission->topology;
     const struct task_shape *common = NULL;
@@ -308,7 +309,8 @@ static void count_places(struct timed_jobs *jobs, const struct job_shape *shape,
         EACH_BIT (lane, statically_allowed_nodes(cluster, class, block)) {
             node_id node = block * BLOCK_NODES + (node_id)lane;
             total += places[node] = places_on(cluster, common->requests, node, false);
-            room->most_on_node = places[node] > room->most_on_node ? places[node] : room->most_on_node;
+            room->most_on_node =
+                places[node] > room->most_on_node ? places[node] : room->most_on_node;
         }
     }
     room->surplus =
@@ -353,7 +355,8 @@ static double weight_on_nodes(const struct cluster *cluster, const struct job_sh
             if (own && taken && (taken - 1) / own >= each)
                 each = (taken - 1) / own + 1;
         }
-        lost += (double)run->count * (double)(each < room->most_on_node ? each : room->most_on_node);
+        lost +=
+            (double)run->count * (double)(each < room->most_on_node ? each : room->most_on_node);
     }
     return lost / (double)room->surplus;
 }

@@ -14,7 +14,7 @@ struct task_run {
 };
 
 struct job_shape {
-    struct timed_job *job;  /* the first that has this shape */
+    struct timed_job *job; /* the first that has this shape */
     const struct job *of_tree;
     VEC(struct task_run) runs;
     uint64_t *nodes;        /* where its tasks might run */

@@ -19,8 +19,8 @@ static void with_jobs(struct simulation *sim, start_step *step, struct start_ans
         step(&jobs, out);
     if (jobs.doubt && (out->kind == START_FOLLOWS_DEADLINES || out->kind == START_NEEDS_ENDINGS)) {
         start_answer_free(out);
-        *out = (struct start_answer){START_IS_UNKNOWN, out->now, NEVER, .latest = NEVER,
-                                     NEVER, .reason = jobs.doubt};
+        *out = (struct start_answer){START_IS_UNKNOWN, out->now, NEVER,
+                                     .latest = NEVER,  NEVER,    .reason = jobs.doubt};
     }
     trial_undo(sim, trial);
     vec_free(&jobs.list);

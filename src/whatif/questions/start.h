@@ -27,16 +27,16 @@ struct awaited_job {
 struct start_answer {
     enum start_kind kind;
     int64_t now;
-    int64_t at_deadlines; /* the start if every job runs to its deadline, or NEVER */
-    bool is_approximate;  /* that time comes from ending jobs in batches */
-    int64_t latest;       /* the start however early jobs end, or NEVER if none is proved */
-    int64_t expires_at;   /* the job's own deadline if that may pass before it starts, or NEVER */
+    int64_t at_deadlines;  /* the start if every job runs to its deadline, or NEVER */
+    bool is_approximate;   /* that time comes from ending jobs in batches */
+    int64_t latest;        /* the start however early jobs end, or NEVER if none is proved */
+    int64_t expires_at;    /* the job's own deadline if that may pass before it starts, or NEVER */
     size_t starting_first; /* how many waiting jobs start before it, at the deadlines */
     /* The jobs whose room it gets, the last to end first; or those that must end. */
     VEC(struct awaited_job) awaited;
     bool awaits_deadlines_too; /* those that must end are enough only after other jobs' deadlines */
-    const char *behind; /* a waiting job that keeps it from starting, and that `awaited` is for */
-    const char *reason; /* why there is no `latest`, or why the kind is unknown */
+    const char *behind;  /* a waiting job that keeps it from starting, and that `awaited` is for */
+    const char *reason;  /* why there is no `latest`, or why the kind is unknown */
     const char *proviso; /* what `latest` also depends on, or NULL */
 };
 

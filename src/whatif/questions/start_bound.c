@@ -25,8 +25,8 @@ struct rival {
     size_t shape;
     int64_t seconds; /* the longest that it runs */
     int64_t ends_by;
-    int64_t left;       /* the longest that it runs within the present window */
-    bool can_go_first;  /* of the target */
+    int64_t left;      /* the longest that it runs within the present window */
+    bool can_go_first; /* of the target */
 };
 
 /* The room for every shape at one time. */
@@ -91,7 +91,8 @@ static bool holds_room_for_others(const struct prover *p)
                   (!other->def.emulation || (own->def.minimum && !own->progress.is_admitted)));
         /* Once admitted, it has quota for as long as it waits for nodes. */
         holds |= job->needs_admission && job->admitted_seconds == NEVER &&
-                 job->run_seconds != NEVER && target->needs_admission && job->quota == target->quota;
+                 job->run_seconds != NEVER && target->needs_admission &&
+                 job->quota == target->quota;
         EACH_TIMED_TASK (id, p->jobs, job)
             holds |= task_at(tree->cluster, *id)->held_node != NO_NODE;
     }
@@ -140,8 +141,10 @@ static void list_rivals(struct prover *p)
     is_awaited[0] = true;
     EACH_OF (struct rival, rival, p->rivals.at, p->rivals.count) {
         struct queue_place place = place_of(p, rival->job);
-        rival->can_go_first = !queue_place_is_behind(place, own) || (!own.is_strict && rival->shape);
-        bool has_turn = place.is_strict && target->needs_admission && rival->job->quota == target->quota;
+        rival->can_go_first =
+            !queue_place_is_behind(place, own) || (!own.is_strict && rival->shape);
+        bool has_turn =
+            place.is_strict && target->needs_admission && rival->job->quota == target->quota;
         if (rival->can_go_first && (p->is_serial || has_turn) && !is_awaited[rival->shape]) {
             is_awaited[rival->shape] = true;
             must_push(&p->awaited, rival->shape);
@@ -181,7 +184,8 @@ static size_t first_fit(struct prover *p)
 
 static void add_sample(struct prover *p, size_t ended)
 {
-    int64_t now = p->jobs->sim->cluster->now, last = ended ? p->running.at[ended - 1]->ends_at : now;
+    int64_t now = p->jobs->sim->cluster->now,
+            last = ended ? p->running.at[ended - 1]->ends_at : now;
     struct sample sample = {last > now ? last : now,
                             must_array(p->shapes.list.count, struct shape_room)};
     bool measures_all = p->shapes.list.count <= MOST_REFINED_SHAPES && !p->is_serial;
@@ -212,7 +216,7 @@ static void take_samples(struct prover *p)
 static void open_window(struct prover *p, int64_t from)
 {
     EACH_OF (struct rival, rival, p->rivals.at, p->rivals.count)
-        rival->left = time_sooner(rival->seconds, rival->ends_by == NEVER  ? NEVER
+        rival->left = time_sooner(rival->seconds, rival->ends_by == NEVER ? NEVER
                                                   : rival->ends_by > from ? rival->ends_by - from
                                                                           : 0);
     vec_sort(&p->rivals, by_time_left);
@@ -279,8 +283,9 @@ static void bound_rivals(struct prover *p)
             must_slot(&strict_quotas, job->quota);
     EACH_OF (struct rival, rival, p->rivals.at, p->rivals.count) {
         const struct timed_job *job = rival->job;
-        bool may_wait_for_turn = job->needs_admission ? map_find(&strict_quotas, MAP_KEY(job->quota)) != NULL
-                                                      : tree_job_of(p, job)->def.minimum != NULL;
+        bool may_wait_for_turn = job->needs_admission
+                                     ? map_find(&strict_quotas, MAP_KEY(job->quota)) != NULL
+                                     : tree_job_of(p, job)->def.minimum != NULL;
         if (!may_wait_for_turn)
             rival->ends_by = time_sooner(
                 rival->ends_by, time_after(latest[rival->shape],
@@ -311,8 +316,8 @@ static int64_t bound_target(struct prover *p)
         }
     }
     for (int64_t i = 1; last && last_end > last->time && i <= LATE_WINDOWS; i++)
-        latest = time_sooner(latest,
-                             latest_from(p, last->time + (last_end - last->time) * i / LATE_WINDOWS));
+        latest = time_sooner(
+            latest, latest_from(p, last->time + (last_end - last->time) * i / LATE_WINDOWS));
     return latest;
 }
 

@@ -25,7 +25,8 @@ struct search {
 };
 
 #define EACH_JOB_OF(job, s, candidate)                                                             \
-    for (size_t job##_at = (candidate)->first; job##_at; job##_at = (s)->next_of_name[job##_at - 1]) \
+    for (size_t job##_at = (candidate)->first; job##_at;                                           \
+         job##_at = (s)->next_of_name[job##_at - 1])                                               \
         EACH_OF (struct timed_job, job, (s)->jobs->list.at + job##_at - 1, 1)
 
 static int by_preference(const void *left, const void *right)
@@ -40,9 +41,11 @@ static double use_of(const struct cluster *cluster, const struct amount *wanted,
 {
     double use = 0;
     EACH_AMOUNT (i, wanted) {
-        double total = wide_to_double(cluster->resources.at[wanted[i].resource]->total_capacity) + 1;
+        double total =
+            wide_to_double(cluster->resources.at[wanted[i].resource]->total_capacity) + 1;
         use += (double)wanted[i].value / total *
-               (double)amounts_value(task_spec(cluster, task)->requests, wanted[i].resource) / total;
+               (double)amounts_value(task_spec(cluster, task)->requests, wanted[i].resource) /
+               total;
     }
     return use;
 }

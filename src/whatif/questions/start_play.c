@@ -171,7 +171,8 @@ static void begin(struct player *p)
     size_t tries = 0, timed = 0;
     EACH_OF (struct timed_job, job, p->jobs->list.at, p->jobs->list.count) {
         end_by(p, job, job->ends_at);
-        timed += job->ends_at != NEVER || job->admitted_seconds != NEVER || job->run_seconds != NEVER;
+        timed +=
+            job->ends_at != NEVER || job->admitted_seconds != NEVER || job->run_seconds != NEVER;
         if (!timed_job_waits(p->jobs, job))
             continue;
         add_waiting(p, job);

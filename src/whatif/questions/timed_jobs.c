@@ -45,7 +45,8 @@ void timed_jobs_drop_holds(struct timed_jobs *jobs)
 {
     struct cluster *cluster = jobs->sim->cluster;
     while (cluster->holders.count)
-        must_succeed(task_hold(cluster, cluster->holders.at[cluster->holders.count - 1], NO_NODE, 0));
+        must_succeed(
+            task_hold(cluster, cluster->holders.at[cluster->holders.count - 1], NO_NODE, 0));
 }
 
 static bool place_task(struct attempt *attempt, task_id task)
