@@ -174,7 +174,8 @@ static struct job_shape make_shape(struct job_shapes *shapes, struct timed_job *
         shape.of_tree = queue_tree_job_of(jobs->tree, *id);
         if (!is_waiting(cluster, *id))
             continue;
-        if (own != last || shape.runs.at[shape.runs.count - 1].requests != spec->requests) {
+        if (!shape.runs.count || own != last ||
+            shape.runs.at[shape.runs.count - 1].requests != spec->requests) {
             must_push(&shape.runs, (struct task_run){spec->requests});
             add_nodes(shapes, &shape, *id);
             shape.reaches_far |= reaches_far(spec);

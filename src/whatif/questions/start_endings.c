@@ -20,7 +20,10 @@ struct search {
     struct timed_jobs *jobs;
     struct timed_job *waiting;
     size_t *next_of_name;
-    VEC(struct candidate) candidates;
+    struct {
+        struct candidate *at;
+        size_t count;
+    } candidates;
     size_t tries_left;
 };
 
@@ -55,6 +58,7 @@ static void list_candidates(struct search *s)
     const struct cluster *cluster = s->jobs->sim->cluster;
     const struct amount *wanted = NULL;
     struct map by_name = {0};
+    s->candidates.at = must_array(s->jobs->list.count, struct candidate);
     EACH_TIMED_TASK (id, s->jobs, s->waiting)
         wanted = task_spec(cluster, *id)->requests;
     EACH_IN (i, &s->jobs->list) {
@@ -62,10 +66,8 @@ static void list_candidates(struct search *s)
         if (job == s->waiting || job == s->jobs->target || !timed_job_holds_room(s->jobs, job))
             continue;
         struct map_slot *slot = must_slot(&by_name, job->name);
-        if (!slot->number) {
-            must_push(&s->candidates, (struct candidate){0});
-            slot->number = (int64_t)s->candidates.count;
-        }
+        if (!slot->number)
+            slot->number = (int64_t)++s->candidates.count;
         struct candidate *candidate = &s->candidates.at[slot->number - 1];
         s->next_of_name[i] = candidate->first;
         candidate->first = i + 1;
@@ -201,5 +203,5 @@ void start_find_endings(struct timed_jobs *jobs, struct start_answer *out)
                       (struct awaited_job){jobs->list.at[candidate->first - 1].name, NEVER});
     free(nodes);
     free(s.next_of_name);
-    vec_free(&s.candidates);
+    free(s.candidates.at);
 }
