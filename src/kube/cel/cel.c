@@ -8,6 +8,7 @@ enum {
 
 struct cel_program {
     struct cel_tree tree;
+    struct cel_device_maps maps;
     struct cel_run run;
 };
 
@@ -32,6 +33,8 @@ struct cel_program *cel_compile(const char *expression, stow_error *err)
     }
     if (!tree->doubt && cel_cost_bound(tree) > CEL_MAX_COST)
         tree->doubt = "its estimated cost may be over the limit";
+    program->maps = (struct cel_device_maps){cel_may_read(program, "attributes"),
+                                             cel_may_read(program, "capacity")};
     return program;
 }
 
@@ -53,7 +56,7 @@ struct cel_result cel_evaluate(struct cel_program *program, const struct cel_dev
     arena_reset(&run->arena);
     *run = (struct cel_run){run->arena};
     struct cel_value value =
-        cel_evaluate_tree(run, program->tree.root, cel_device_value(run, device));
+        cel_evaluate_tree(run, program->tree.root, cel_device_value(run, device, program->maps));
     if (run->unsupported)
         return (struct cel_result){CEL_UNSUPPORTED, run->unsupported};
     if (value.kind == KIND_BOOL)

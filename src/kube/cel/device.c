@@ -85,15 +85,17 @@ static struct cel_value by_domain(struct cel_run *run, const struct cel_device *
     return domains;
 }
 
-struct cel_value cel_device_value(struct cel_run *run, const struct cel_device *device)
+struct cel_value cel_device_value(struct cel_run *run, const struct cel_device *device,
+                                  struct cel_device_maps needed)
 {
+    const struct cel_value empty = cel_items(KIND_MAP, NULL, 0);
     const struct cel_value fields[] = {
         cel_text(KIND_STRING, "attributes"),
-        by_domain(run, device, false),
+        needed.attributes ? by_domain(run, device, false) : empty,
         cel_text(KIND_STRING, "driver"),
         cel_text(KIND_STRING, device->driver),
         cel_text(KIND_STRING, "capacity"),
-        by_domain(run, device, true),
+        needed.capacity ? by_domain(run, device, true) : empty,
         cel_text(KIND_STRING, "allowMultipleAllocations"),
         cel_bool(device->allow_multiple_allocations),
     };

@@ -5,6 +5,12 @@
 #include "kube/cel/cel.h"
 #include "kube/cel/value.h"
 
-struct cel_value cel_device_value(struct cel_run *run, const struct cel_device *device);
+/* The maps of a device that an expression may look into. The others are left empty. */
+struct cel_device_maps {
+    bool attributes, capacity;
+};
+
+struct cel_value cel_device_value(struct cel_run *run, const struct cel_device *device,
+                                  struct cel_device_maps needed);
 
 #endif

@@ -36,10 +36,10 @@ object_reader read_pod_group, read_native_pod_group, read_queue, read_volcano_jo
 /* Adds the labels of `metadata` to the list of atoms that is being built. */
 void add_labels(struct reader *r, const struct doc *metadata);
 label_list read_labels(struct reader *r, const struct doc *metadata);
-/* Reads only the annotations that annotations.h lists. */
+/* Reads only the annotations that annotations.h lists. An empty one counts as absent. */
 label_list read_annotations(struct reader *r, const struct doc *metadata);
 label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
-                                   const struct doc_filter *kept, size_t count);
+                                   const struct doc_filter *kept, size_t count, bool keeps_empty);
 /* These four are in read_cards.c, and fill in `kube->input.cards`. The first returns the node's
  * label KEY_CARDS, or NULL. */
 const struct label *read_node_cards(struct reader *r, const struct doc *doc, quantities allocatable,

@@ -3,20 +3,14 @@
 #include "kube/objects/opt_in.h"
 #include "kube/objects/read.h"
 
-/* An empty annotation counts as absent, apart from HAMi's list of modes. */
-static bool is_set(struct reader *r, const struct doc *entry)
-{
-    return value_view(r, entry) || (entry->type == DOC_TEXT && text_is(entry->key, HAMI_MODE));
-}
-
 label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
-                                   const struct doc_filter *kept, size_t count)
+                                   const struct doc_filter *kept, size_t count, bool keeps_empty)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, metadata, "annotations")
         for (size_t i = 0; i < count; i++)
             if (entry->key_length == kept[i].key_length && text_is(entry->key, kept[i].key) &&
-                is_set(r, entry))
+                (value_view(r, entry) || (keeps_empty && entry->type == DOC_TEXT)))
                 list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
     return list_end(r->atoms, begin);
 }
@@ -26,7 +20,7 @@ label_list read_annotations(struct reader *r, const struct doc *metadata)
     static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP),
                                              EACH_RELEASE_ANNOTATION(KEEP),
                                              EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP)};
-    return read_listed_annotations(r, metadata, kept, COUNT_OF(kept));
+    return read_listed_annotations(r, metadata, kept, COUNT_OF(kept), false);
 }
 
 label_list read_opt_ins(struct reader *r, const struct doc *metadata)

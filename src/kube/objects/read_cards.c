@@ -187,7 +187,7 @@ void read_card_annotations(struct reader *r, const struct doc *holder, struct po
 {
     static const struct doc_filter kept[] = {EACH_CARD_REQUEST_ANNOTATION(KEEP)};
     spec->card_annotations =
-        read_listed_annotations(r, field_map(r, holder, "metadata"), kept, COUNT_OF(kept));
+        read_listed_annotations(r, field_map(r, holder, "metadata"), kept, COUNT_OF(kept), true);
     kube_of(r)->input.cards.has_kai_fractions |= pod_spec_has_kai_fraction(spec);
 }
 

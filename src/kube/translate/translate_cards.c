@@ -208,7 +208,7 @@ static void check_volcano(struct translator *t, const struct card_needs *needs)
             doubt(t, YES_IS_UNSURE,
                   "has an init container with a vGPU, which Volcano's node agent cannot serve");
     }
-    if (kube_label(t->pod->card_annotations, VGPU_GROUP_POLICY))
+    if (items_of(t, VGPU_GROUP_POLICY))
         doubt(t, YES_IS_UNSURE, "has " VGPU_GROUP_POLICY ", which stowplan does not model");
     if (profile->card_switches & SWITCH_EXCLUSIVE_RULES && needs->system == CARDS_VGPU)
         doubt(t, YES_IS_UNSURE,

@@ -390,7 +390,9 @@ class KaiTest(CardCase):
         queue = kai_queue("q", 0)
         self.assertEqual(self.verdict([self.NODE], half), "yes")
         self.assertEqual(self.verdict([self.NODE], replicas(7, half)), "no")
-        self.assertEqual(self.verdict([self.NODE], self.kai("p", {"gpu-fraction": "1.5"})), "no")
+        for fraction in "1.5", "":
+            invalid = self.kai("p", {"gpu-fraction": fraction})
+            self.assertEqual(self.verdict([self.NODE], invalid), "no")
         self.assertEqual(self.verdict([self.NODE, queue], half), "unknown")
         self.assertEqual(self.verdict(self.in_use(), replicas(4, half)), "unknown")
         self.assertEqual(self.verdict([node("n", extra={GPU: "1", "pods": "1"})], half), "unknown")
