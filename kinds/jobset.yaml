@@ -14,12 +14,11 @@ kinds:
     isOrdered: $(spec.startupPolicy.startupPolicyOrder == "InOrder")
     rules: $(spec.failurePolicy.rules)
     exclusive: alpha.jobset.sigs.k8s.io/exclusive-topology
+    bySelector: alpha.jobset.sigs.k8s.io/node-selector
   suspended: $(spec.suspend)
   unknown:
   - $if: not isOurs
     $then: is managed by $(spec.managedBy), which decides where its pods run
-  - $if: metadata.annotations[exclusive] or [job for job in jobs if job.template.metadata.annotations[exclusive]]
-    $then: gives each Job a topology domain of its own, which stowplan does not model
   - $if: spec.failurePolicy.restartStrategy == "InPlaceRestart" or [rule for rule in rules if rule.action in ["RestartJob", "RestartJobAndIgnoreMaxRestarts"]]
     $then: has a way to restart that the operator refuses unless its feature gate is on
   refused:
@@ -38,6 +37,10 @@ kinds:
       $then: has the restartPolicy Always in $(job.name), which a Job cannot have
     - $if: own.podFailurePolicy and own.template.spec.restartPolicy != "Never"
       $then: has a podFailurePolicy in $(job.name), which needs the restartPolicy Never
+    - $let:
+        notes: $(merge(metadata.annotations, job.template.metadata.annotations))
+      $if: notes[exclusive] and bySelector not in notes and own.completionMode == "NonIndexed"
+      $then: has an exclusive topology for $(job.name), which is not Indexed, so its webhook refuses every pod
     - $if: job.dependsOn and isOrdered
       $then: has both dependsOn and the startupPolicyOrder InOrder
     - $if: size(job.dependsOn) > 5
@@ -133,6 +136,9 @@ kinds:
       pod: $(job.template.spec.template.spec)
       mounts: $([[mount.name for mount in container.volumeMounts] for container in pod.containers + pod.initContainers])
       earlier: $(sum([other.replicas ?? 1 for other, i in jobs if i < position]))
+      notes: $(merge(metadata.annotations, job.template.metadata.annotations))
+      selectsNodes: $(exclusive in notes and bySelector in notes)
+      toleration: {key: alpha.jobset.sigs.k8s.io/no-schedule, operator: Exists, effect: NoSchedule}
     $then:
       $each: index in range(job.replicas ?? 1)
       part: $(job.name)
@@ -164,7 +170,13 @@ kinds:
                 jobset.sigs.k8s.io/group-name: $(job.groupName ?? "default")
                 # The real value is a hash, which is just as unique.
                 jobset.sigs.k8s.io/job-key: $(namespace).$(name)-$(job.name)-$(index)
+              annotations:
+                alpha.jobset.sigs.k8s.io/exclusive-topology: $(notes[exclusive])
             spec:
+              nodeSelector:
+                $if: selectsNodes
+                alpha.jobset.sigs.k8s.io/namespaced-job: $(namespace)_$(name)-$(job.name)-$(index)
+              tolerations: $([pod.tolerations, toleration] if selectsNodes)
               volumes:
                 $each: claim in claims
                 $if: claim.metadata.name in mounts

@@ -68,8 +68,8 @@ kinds:
       only a version of the operator that replaces them can create its pods; state both in resourcesPerNode
   - $if: (gang.volcano or gang.coscheduling) and [part for part in parts if part.job.dependsOn]
     $then: has a gang of jobs that wait for each other, so it may never start
-  - $if: gang.volcano.networkTopology
-    $then: asks for a network topology, which stowplan does not model for a TrainJob
+  - $if: gang.volcano.networkTopology and gang.volcano.networkTopology.highestTierAllowed == null
+    $then: has a networkTopology with no highestTierAllowed, on which some versions of the operator fail
   refused:
   - $if: not isDnsLabel(name)
     $then: has a name that is not a DNS label of at most 63 characters
@@ -109,6 +109,7 @@ kinds:
         minMember: $(sum([part.count for part in parts]))
         queue: $(merge(patched.metadata.annotations, spec.annotations)["scheduling.volcano.sh/queue-name"] if gang.volcano)
         priorityClassName: $([part.job.template.spec.template.spec.priorityClassName for part in parts][-1] if gang.volcano)
+        networkTopology: $(only(gang.volcano.networkTopology, "mode highestTierAllowed") if gang.volcano.networkTopology)
   - $if: runtime
     keepsOldPods: $(existing != null)
     # The pods' fields are in the runtime, so no patch of the TrainJob reaches them.

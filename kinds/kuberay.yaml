@@ -20,8 +20,6 @@ shared:
     $then: is managed by $(spec.managedBy), which decides where its pods run
   - $if: scheduler == "other"
     $then: has labels for YuniKorn or KAI, whose gangs of Ray pods stowplan does not model
-  - $if: '"volcano.sh/network-topology-mode" in metadata.labels'
-    $then: asks for a network topology, which stowplan does not model for Ray
   - $if: cluster.gcsFaultToleranceOptions.backend == "rocksdb" or cluster.tlsOptions.enabled or cluster.historyServerOptions
     $then: uses a feature that adds claims or containers if the operator's feature gate is on
   - $if: cluster.networkPolicy
@@ -127,6 +125,10 @@ shared:
         minMember: $(members)
         queue: $(metadata.labels["volcano.sh/queue-name"])
         priorityClassName: $(metadata.labels["ray.io/priority-class-name"])
+        networkTopology:
+          $if: metadata.labels["volcano.sh/network-topology-mode"]
+          mode: $(metadata.labels["volcano.sh/network-topology-mode"])
+          highestTierAllowed: $(number(metadata.labels["volcano.sh/network-topology-highest-tier-allowed"]))
   - $if: scheduler == "scheduler-plugins-scheduler"
     object:
       apiVersion: scheduling.x-k8s.io/v1alpha1

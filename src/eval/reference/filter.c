@@ -229,6 +229,13 @@ static enum reference_fit affinity(struct reference *reference, const struct plu
     if (!affinity_is_met(reference, own, node))
         return REFERENCE_UNRESOLVABLE;
     EACH (i, own)
+        if (own[i]->kind == TERM_FOLLOWS &&
+            !reference_count_at(
+                reference,
+                (struct reference_count_query){&own[i], own[i]->selector, .key = own[i]->topology},
+                node))
+            return REFERENCE_UNRESOLVABLE;
+    EACH (i, own)
         if (own[i]->kind == TERM_REQUIRED_ANTI_AFFINITY &&
             reference_count_at(
                 reference,

@@ -5,6 +5,7 @@
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_group_name.h"
 #include "kube/translate/build.h"
 
 enum {
@@ -111,20 +112,9 @@ static bool implies_a_job(const struct batch_state *b, const struct pod *pod)
 
 struct batch_job *batch_job_of_pod_group(struct batch_state *b, const struct pod *pod)
 {
-    const struct object *object = &pod->object;
-    enum kind kind = KIND_VOLCANO_GROUP;
-    const char *name = kube_label(object->annotations, GROUP_NAME);
-    if (!name && !(name = kube_label(object->annotations, VOLCANO_GROUP_NAME))) {
-        name = kube_label(pod->labels, "scheduling.x-k8s.io/pod-group");
-        kind = KIND_COSCHEDULING_GROUP;
-    }
-    if (pod->spec->pod_group && !(name && kind == KIND_VOLCANO_GROUP)) {
-        name = pod->spec->pod_group;
-        kind = KIND_NATIVE_GROUP;
-    }
-    return name && *name ? jobs_find(b, JOB_FROM_POD_GROUP, kind,
-                                     kube_key(b->kube, object->namespace, name), true)
-                         : NULL;
+    enum kind kind;
+    const char *key = pod_group_key_of(b->kube, pod, &kind);
+    return key ? jobs_find(b, JOB_FROM_POD_GROUP, kind, key, true) : NULL;
 }
 
 /* Returns the id of the pod's application. In a prediction, pods with the same id are one

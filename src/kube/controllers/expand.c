@@ -2,6 +2,7 @@
  * controller gives its pods. */
 #include "kube/controllers/expand.h"
 
+#include "kube/controllers/exclusive_topology.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/storage.h"
 
@@ -46,6 +47,26 @@ static const char *revision(struct kube *kube, const struct workload *workload,
                                 workload->restarted_at ? "r" : "");
 }
 
+/* Does what JobSet's pod webhook does to every pod of a Job. */
+static void join_job_set(struct kube *kube, struct pod_template *template,
+                         const struct pod *sibling)
+{
+    /* With the strategy `node-selector`, the template selects the Job's nodes instead. */
+    selector nodes = template->admitted.spec->node_selector;
+    EACH (i, nodes)
+        if (text_is(nodes[i]->key, "alpha.jobset.sigs.k8s.io/namespaced-job"))
+            return;
+    const char *key = sibling ? kube_label(sibling->labels, JOB_SET_JOB_KEY) : NULL;
+    if (key)
+        template->labels = labels_with_value(kube, template->labels, JOB_SET_JOB_KEY, key);
+    template->labels =
+        labels_with_value(kube, template->labels, JOB_SET_PRIORITY,
+                          atom_format(kube->atoms, "%" PRId64, template->admitted.spec->priority));
+    template->exclusive_topology =
+        kube_label(template->workload->pod_annotations, JOB_SET_EXCLUSIVE);
+    template->has_leader = key;
+}
+
 struct pod_template pod_template_make(struct kube *kube, const struct workload *workload,
                                       struct admission_result admitted, const struct pod *sibling)
 {
@@ -75,6 +96,8 @@ struct pod_template pod_template_make(struct kube *kube, const struct workload *
         template.labels = labels_with_value(kube, template.labels, "controller-uid", uid);
         template.labels =
             labels_with_value(kube, template.labels, "batch.kubernetes.io/controller-uid", uid);
+        if (kube_label(template.labels, JOB_SET_JOB_KEY))
+            join_job_set(kube, &template, sibling);
     }
     return template;
 }
@@ -140,7 +163,12 @@ struct pod *expand_replica(struct kube *kube, struct pod_template *template)
     if (template->workload->is_indexed)
         labels = labels_with_value(kube, labels, "batch.kubernetes.io/job-completion-index",
                                    atom_text(kube->atoms, strrchr(key, '-') + 1));
-    return make_pod(kube, template, key, template->admitted.spec, labels);
+    const struct pod_spec *spec = template->admitted.spec;
+    if (template->exclusive_topology)
+        spec = exclusive_add_to_job_pod(kube->atoms, spec, template->exclusive_topology,
+                                        !template->has_leader);
+    template->has_leader = true;
+    return make_pod(kube, template, key, spec, labels);
 }
 
 /* In a row of the table of kinds, a "*" in the template's name stands for the pod's name. */

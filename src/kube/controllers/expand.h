@@ -15,6 +15,10 @@ struct pod_template {
     selector siblings;
     /* The number to try in the next pod's name. */
     size_t next_number;
+    /* For a JobSet's Job: its exclusive topology or NULL, and whether some pod has chosen its
+     * domain. */
+    const char *exclusive_topology;
+    bool has_leader;
 };
 
 /* Prepares a workload's template. `sibling` is a running pod of the same template, whose revision

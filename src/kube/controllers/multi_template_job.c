@@ -3,6 +3,7 @@
  * of a LeaderWorkerSet has two parts, the leader and the workers. */
 #include "kube/controllers/multi_template_job.h"
 
+#include "kube/controllers/exclusive_topology.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/ownership.h"
 #include "kube/objects/annotations.h"
@@ -21,6 +22,8 @@ struct builder {
     /* The workload is a Volcano Job, and not a LeaderWorkerSet. */
     bool is_job;
     struct map wanted; /* the set of the keys of the pods that it should have */
+    /* The keys of a replica's group and subgroups: a made-up key -> the one that its pods have. */
+    struct map real_keys;
 };
 
 int64_t multi_template_job_size(const struct multi_template_job *multi_template)
@@ -49,6 +52,27 @@ static const char *pod_key(struct builder *b, int64_t replica, size_t part, int6
                 : atom_format(atoms, "%s-%" PRId64, base, replica);
 }
 
+/* Returns the subgroup of a LeaderWorkerSet's pod, or -1. This follows getSubGroupIndex(). */
+static int64_t subgroup_of(const struct builder *b, size_t part, int64_t index)
+{
+    const struct multi_template_job *set = b->multi_template;
+    if (!set->subgroup_size || !part)
+        return !set->subgroup_size || set->subgroups_omit_leader ? -1 : 0;
+    bool is_leader_extra = (set->parts[1]->replicas + 1) % set->subgroup_size;
+    return (index + !is_leader_extra) / set->subgroup_size;
+}
+
+/* Adds the label that identifies a group or a subgroup. Its real value is a hash, so `made_up`
+ * stands for it unless some pod of the dump has shown it. */
+static label_list with_key(struct builder *b, label_list labels, const char *label,
+                           const char *made_up, const struct pod *existing)
+{
+    struct map_slot *real = must_slot(&b->real_keys, made_up);
+    if (existing && kube_label(existing->labels, label))
+        real->constant = kube_label(existing->labels, label);
+    return labels_with_value(b->kube, labels, label, real->constant ? real->constant : made_up);
+}
+
 static label_list pod_labels(struct builder *b, int64_t replica, size_t part, int64_t index)
 {
     struct kube *kube = b->kube;
@@ -63,7 +87,17 @@ static label_list pod_labels(struct builder *b, int64_t replica, size_t part, in
     }
     label_list labels = labels_with_value(kube, of->labels, LWS_LABEL("name"), b->name);
     labels = labels_with_value(kube, labels, LWS_LABEL("group-index"), number_text(b, replica));
-    labels = labels_with_value(kube, labels, LWS_LABEL("group-key"), pod_key(b, replica, 0, 0));
+    const struct pod *existing =
+        store_get(&kube->store, KIND_POD, pod_key(b, replica, part, index));
+    const char *leader = pod_key(b, replica, 0, 0);
+    int64_t subgroup = subgroup_of(b, part, index);
+    labels = with_key(b, labels, LWS_GROUP_KEY, leader, existing);
+    if (subgroup >= 0) {
+        labels =
+            labels_with_value(kube, labels, LWS_LABEL("subgroup-index"), number_text(b, subgroup));
+        labels = with_key(b, labels, LWS_SUBGROUP_KEY,
+                          atom_format(kube->atoms, "%s/%" PRId64, leader, subgroup), existing);
+    }
     return labels_with_value(kube, labels, LWS_LABEL("worker-index"),
                              number_text(b, part ? index + 1 : 0));
 }
@@ -110,6 +144,22 @@ static const char *put_group(struct builder *b, int64_t replica)
     return name;
 }
 
+/* Returns whether a pod was made from this spec, apart from the terms of exclusive topologies. */
+static bool is_made_from(struct builder *b, const struct pod *existing, const struct pod_spec *spec)
+{
+    struct atoms *atoms = b->kube->atoms;
+    const char *topology = b->multi_template->exclusive_topology;
+    if (!topology && !b->multi_template->subgroup_topology)
+        return pod_looks_like(b->kube, existing, spec, NULL);
+    struct pod plain = *existing;
+    plain.spec = exclusive_remove_from_member(atoms, existing->spec, topology);
+    spec = pod_spec_merge_label_keys(atoms, spec, existing->labels);
+    return list_count(existing->spec->terms) + pod_spec_follows_leader(spec) ==
+               list_count(spec->terms) &&
+           pod_looks_like(b->kube, &plain, exclusive_remove_from_member(atoms, spec, topology),
+                          NULL);
+}
+
 /* Keeps the existing pod with this key if it matches the spec, and otherwise adds a new pod. */
 static void want_pod(struct builder *b, const char *key, const struct pod_spec *spec,
                      label_list labels, label_list annotations)
@@ -120,7 +170,7 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
     must_have_memory(map_put(&b->wanted, key, key));
     if (existing && existing->finished && !existing->has_failed && b->is_job)
         return;
-    if (is_live && pod_looks_like(kube, existing, spec, NULL)) {
+    if (is_live && is_made_from(b, existing, spec)) {
         must_push(&b->change->kept, existing);
         return;
     }
@@ -136,49 +186,22 @@ static void want_pod(struct builder *b, const char *key, const struct pod_spec *
     must_push(&b->change->new_pods, pod);
 }
 
-/* Returns a part's spec under an exclusive topology. The webhook's SetExclusiveAffinities() gives
- * the leader its two terms. The workers are created once it is bound, with a selector for its
- * domain, which comes to the same as affinity to it. */
-static const struct pod_spec *exclusive_spec(struct builder *b, size_t part)
-{
-    struct atoms *atoms = b->kube->atoms;
-    struct pod_spec spec = *b->multi_template->parts[part]->spec;
-    const char *topology = b->multi_template->exclusive_topology;
-    LIST(char) key = list_of_one(atoms, atom_text(atoms, LWS_LABEL("group-key")));
-    bool is_modelled = !is_a_gang(b);
-    EACH (i, spec.terms)
-        is_modelled &= spec.terms[i]->kind != TERM_REQUIRED_AFFINITY;
-    if (!is_modelled) {
-        spec.unmodelled = atom_text(atoms, "has an exclusive topology beside a gang or pod "
-                                           "affinity, which stowplan does not model");
-        return pod_spec_make(atoms, &spec);
-    }
-    const struct requirement *is_leader =
-        require_value(atoms, atom_text(atoms, LWS_LABEL("worker-index")), number_text(b, 0));
-    size_t begin = list_begin(atoms);
-    list_add(atoms, ATOM(atoms, struct pod_term, part ? list_of_one(atoms, is_leader) : NULL,
-                         .topology = topology, .label_keys = ATOM(atoms, struct label_keys, key),
-                         .kind = TERM_REQUIRED_AFFINITY));
-    list_add_all(atoms, spec.terms);
-    if (!part)
-        list_add(atoms, ATOM(atoms, struct pod_term,
-                             list_of_one(atoms, require_test(atoms, key[0], TEST_ANY, NULL, NULL)),
-                             .topology = topology,
-                             .label_keys = ATOM(atoms, struct label_keys, .mismatch = key),
-                             .kind = TERM_REQUIRED_ANTI_AFFINITY));
-    spec.terms = list_end(atoms, begin);
-    return pod_spec_make(atoms, &spec);
-}
-
 static void add_replica(struct builder *b, int64_t replica)
 {
     struct kube *kube = b->kube;
     const char *group = is_a_gang(b) ? put_group(b, replica) : NULL;
+    /* A missing pod may come before the one that shows its subgroup's key. */
+    for (int64_t i = 0;
+         b->multi_template->subgroup_size && i < b->multi_template->parts[1]->replicas; i++)
+        pod_labels(b, replica, 1, i);
     EACH (i, b->multi_template->parts) {
         const struct multi_template_part *part = b->multi_template->parts[i];
-        struct admission_result admitted = admission_admit_pod(
-            kube, b->multi_template->exclusive_topology ? exclusive_spec(b, i) : part->spec,
-            pod_labels(b, replica, i, 0), &b->multi_template->object);
+        struct exclusive_member member = {
+            b->multi_template->exclusive_topology,
+            subgroup_of(b, i, 0) < 0 ? NULL : b->multi_template->subgroup_topology, !i};
+        struct admission_result admitted =
+            admission_admit_pod(kube, exclusive_add_to_member(kube->atoms, part->spec, member),
+                                pod_labels(b, replica, i, 0), &b->multi_template->object);
         label_list annotations = part->annotations;
         annotations = group ? labels_with_value(kube, annotations, GROUP_NAME, group) : annotations;
         if (b->is_job)
@@ -207,4 +230,5 @@ void multi_template_job_reconcile(struct kube *kube,
             !map_get(&b.wanted, pod->object.key))
             must_push(&change->surplus, pod);
     map_free(&b.wanted);
+    map_free(&b.real_keys);
 }

@@ -8,6 +8,7 @@
 #include "kube/admission/uncounted_objects.h"
 #include "kube/controllers/missing_pods.h"
 #include "kube/controllers/multi_template_job.h"
+#include "kube/controllers/stalled_gangs.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/translate/hooks.h"
@@ -187,6 +188,7 @@ stow_status reconcile_all(struct kube *kube, struct workload_change_list *out, s
         store_was_listed(&kube->store, KIND_POD))
         missing_pods_add_changes(kube, &owners, out);
     owner_index_free(&owners);
+    stalled_gangs_refuse(kube, out);
     return STOW_OK;
 }
 

@@ -11,6 +11,7 @@
 #define VOLCANO_PATH "volcano.sh/hierarchy"
 #define VOLCANO_WEIGHTS "volcano.sh/hierarchy-weights"
 #define LWS_LABEL(name) "leaderworkerset.sigs.k8s.io/" name
+#define JOB_SET_EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"
 #define VOLCANO_PARTITION "volcano.sh/partition-id"
 #define VOLCANO_TOPOLOGY_MODE "volcano.sh/network-topology-mode"
 #define VOLCANO_TOPOLOGY_TIER "volcano.sh/network-topology-highest-tier"
@@ -34,7 +35,7 @@
         item(YUNIKORN_APP), item(YUNIKORN_QUEUE), item(YUNIKORN_USER), item(YUNIKORN_TASK_GROUPS), \
         item(YUNIKORN_TASK_GROUP), item(YUNIKORN_POLICY), item(YUNIKORN_PREEMPTION),               \
         item(YUNIKORN_QUOTA), item(YUNIKORN_GUARANTEED), item(YUNIKORN_MAX_APPS),                  \
-        item(YUNIKORN_PARENT)
+        item(YUNIKORN_PARENT), item(JOB_SET_EXCLUSIVE)
 
 #define HELM_RELEASE_NAME "meta.helm.sh/release-name"
 #define HELM_RELEASE_NAMESPACE "meta.helm.sh/release-namespace"

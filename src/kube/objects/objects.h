@@ -493,13 +493,16 @@ struct multi_template_job {
     LIST(struct multi_template_part) parts;
     const char *queue, *priority_class;
     const struct network_topology *topology;
-    const char *exclusive_topology; /* the label key whose values the replicas do not share */
+    /* The label keys whose values the replicas do not share, and that the subgroups do not. */
+    const char *exclusive_topology, *subgroup_topology;
+    int64_t subgroup_size; /* 0 if a LeaderWorkerSet has no subgroups */
+    bool subgroups_omit_leader;
     /* Each replica has the pods of all the parts, and `min_members` is the size of its gang. A
      * Volcano Job has one replica. */
     int64_t replicas, min_members;
 };
 ATOM_HOLDER(struct multi_template_job,
-            LINKS(parts, queue, priority_class, topology, exclusive_topology),
-            VALUES(object, replicas, min_members));
+            LINKS(parts, queue, priority_class, topology, exclusive_topology, subgroup_topology),
+            VALUES(object, subgroup_size, subgroups_omit_leader, replicas, min_members));
 
 #endif

@@ -84,6 +84,26 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
     job->min_members = job->min_members ? job->min_members : sum_of_minimums;
 }
 
+/* Checks the subgroups as the operator's webhook does. */
+static void read_subgroups(struct reader *r, const struct doc *group, const struct doc *annotations,
+                           int64_t size, struct multi_template_job *set)
+{
+    const struct doc *policy = field_map(r, group, "subGroupPolicy");
+    set->subgroup_topology = field_text(r, annotations, LWS_LABEL("subgroup-exclusive-topology"));
+    if (!policy) {
+        if (set->subgroup_topology)
+            field_fail(r, annotations, "subgroup-exclusive-topology needs a subGroupPolicy");
+        return;
+    }
+    set->subgroup_size = value_integer(r, field_required(r, policy, "subGroupSize"), 1, 1, size);
+    set->subgroups_omit_leader =
+        text_is(field_text(r, policy, "subGroupPolicyType"), "LeaderExcluded");
+    if (!r->failed && (size - 1) % set->subgroup_size &&
+        (set->subgroups_omit_leader || size % set->subgroup_size))
+        field_fail(r, policy, "subGroupSize must divide %sthe number of workers",
+                   set->subgroups_omit_leader ? "" : "the size or ");
+}
+
 void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
 {
     struct multi_template_job *set = into;
@@ -99,17 +119,18 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
     struct pod_spec job_defaults = {0};
     const struct doc *annotations = field_map(r, field_map(r, doc, "metadata"), "annotations");
     set->exclusive_topology = field_text(r, annotations, LWS_LABEL("exclusive-topology"));
-    if (doc_get(annotations, LWS_LABEL("subgroup-exclusive-topology")))
-        job_defaults.unmodelled = not_modelled(r, "an exclusive topology for subgroups");
     if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
         job_defaults.unmodelled = not_modelled(r, "claim templates");
     set->replicas = field_count(r, spec, "replicas", 1);
-    set->min_members = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
+    int64_t size = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
+    read_subgroups(r, group, annotations, size, set);
+    /* Workers that wait for the leader to be ready cannot count towards its gang. */
+    set->min_members = text_is(field_text(r, spec, "startupPolicy"), "LeaderReady") ? 1 : size;
     struct multi_template_part parts[] = {
         read_part(r, doc, leader ? leader : workers, set, &job_defaults),
         read_part(r, doc, workers, set, &job_defaults)};
     parts[0].replicas = 1;
-    parts[1].replicas = set->min_members - 1;
+    parts[1].replicas = size - 1;
     size_t begin = list_begin(r->atoms);
     add_part(r, parts[0]);
     add_part(r, parts[1]);

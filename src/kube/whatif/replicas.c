@@ -5,6 +5,7 @@
 #include "base/util/list_map.h"
 #include "kube/admission/quota.h"
 #include "kube/batch/explain.h"
+#include "kube/controllers/exclusive_topology.h"
 #include "kube/controllers/expand.h"
 #include "kube/controllers/multi_template_job.h"
 #include "kube/controllers/ownership.h"
@@ -294,19 +295,24 @@ static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
     return is_placed;
 }
 
-/* A copy has its sample's labels and terms, so it would join the sample's group in its domain. */
-static void doubt_exclusive_group(struct kube *kube, const struct scalable_workload *scalable,
-                                  const struct pod *sample)
+/* Moves a copy of a LeaderWorkerSet's pod into a new group, if that needs a domain of its own. */
+static void join_new_group(struct kube *kube, struct pod *pod, struct exclusive_member member,
+                           int64_t serial)
 {
-    LIST(struct pod_term) terms = sample->spec->terms;
-    EACH (i, terms)
-        EACH (j, terms[i]->pods)
-            if (terms[i]->kind == TERM_REQUIRED_ANTI_AFFINITY &&
-                text_is(terms[i]->pods[j]->key, LWS_LABEL("group-key")))
-                kube_doubt_unassumable(kube, scalable->name,
-                                       atom_text(kube->atoms,
-                                                 "gives each new group a domain of its own, which "
-                                                 "stowplan does not model for further groups"));
+    static const char *const keys[] = {LWS_GROUP_KEY, LWS_SUBGROUP_KEY};
+    struct atoms *atoms = kube->atoms;
+    if (!member.group_topology && !member.subgroup_topology)
+        return;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *old = kube_label(pod->labels, keys[i]);
+        if (old)
+            pod->labels = labels_with_value(kube, pod->labels, keys[i],
+                                            atom_format(atoms, "%s+%" PRId64, old, serial));
+    }
+    const struct pod_spec *plain = exclusive_remove_from_member(
+        atoms, pod->spec, member.is_leader ? NULL : member.group_topology);
+    pod->spec = pod_spec_merge_label_keys(atoms, exclusive_add_to_member(atoms, plain, member),
+                                          pod->labels);
 }
 
 static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *scalable,
@@ -322,6 +328,9 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
         *why_not = message_not_created(kube, refusal);
         return NO_TASK;
     }
+    const struct replica_model *model = scalable->frontend_data;
+    if (model->kind == KIND_LEADER_WORKER_SET)
+        join_new_group(kube, pod, exclusive_member_of(sample, model->sample), serial);
     if (pod->spec->volumes)
         give_own_claims(kube, pod, scalable, serial);
     if (!kube_sim_check(ks, replacement_translate(state, sample, pod, ks->sim.err)))
@@ -332,7 +341,6 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     bool is_placed = place_without_evicting(ks, pod);
     if (!serial) {
         doubts_note(kube, pod, is_placed);
-        doubt_exclusive_group(kube, scalable, sample);
         replacement_note_doubts(state, pod);
         if (ks->run.kueue && kueue_governs(kube, pod))
             kube_doubt(kube, ASSUME_ADD_ONS, scalable->name,
@@ -450,7 +458,7 @@ static int64_t count_replicas(struct simulation *sim, const struct scalable_work
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     const struct replica_model *model = scalable->frontend_data;
-    if (!model->sample || model->refusal || model->group_size)
+    if (!model->sample || model->refusal || model->kind == KIND_LEADER_WORKER_SET)
         return COUNT_UNKNOWN;
     LIST(struct pod_volume) volumes =
         replacement_admit(&ks->run.state, model->sample)->spec->volumes;

@@ -83,6 +83,9 @@ enum term_kind {
     TERM_REQUIRED_ANTI_AFFINITY, /* no matching task may be in the domain */
     TERM_REQUIRED_AFFINITY,      /* the domain needs a task that matches all such terms */
     TERM_PREFERRED,              /* each matching task in the domain adds `weight` (may be < 0) */
+    /* The domain needs a matching task, whatever the other terms say, and no task can be the first.
+     */
+    TERM_FOLLOWS,
 };
 
 /* The node's labels must match `nodes`. `subject` and `reason` are reported if they do not. */

@@ -75,10 +75,28 @@ static void prepare_affinity(struct preparation *p, LIST(struct affinity_term) t
                                   .relative = true});
 }
 
+static void prepare_following(struct preparation *p, struct counter_def def)
+{
+    struct required_terms *required =
+        prepare_array(p, 1, sizeof *required + sizeof(struct counter *));
+    if (!required)
+        return;
+    reads_counter(p, required->counters[required->count++] = prepare_counter(p, def));
+    add_filter(p, (struct filter){.test = filter_nodes,
+                                  .limit_copies = limit_copies,
+                                  .state = required,
+                                  .reason = REASON_AFFINITY,
+                                  .counter = required->counters[0],
+                                  .relative = true});
+}
+
 static void prepare(struct preparation *p)
 {
     LIST(struct affinity_term) own = p->spec->terms;
     prepare_affinity(p, own);
+    EACH (i, own)
+        if (own[i]->kind == TERM_FOLLOWS)
+            prepare_following(p, (struct counter_def){own[i]->selector, own[i]->topology});
     EACH (i, own) {
         struct counter_def def = {.selector = own[i]->selector, .topology = own[i]->topology};
         if (own[i]->kind == TERM_REQUIRED_ANTI_AFFINITY)

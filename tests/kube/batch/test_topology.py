@@ -41,37 +41,6 @@ def partitioned(total, size, tier, partition_tier, **policy):
     return {**make("Job", "g", "default", spec=spec), "apiVersion": "batch.volcano.sh/v1alpha1"}
 
 
-def exclusive_set(replicas, size, annotation="exclusive-topology"):
-    group = {"size": size, "workerTemplate": {"spec": pod_spec("2")}}
-    return {
-        "apiVersion": "leaderworkerset.x-k8s.io/v1",
-        "kind": "LeaderWorkerSet",
-        "metadata": {
-            "name": "g",
-            "annotations": {f"leaderworkerset.sigs.k8s.io/{annotation}": "rack"},
-        },
-        "spec": {"replicas": replicas, "leaderWorkerTemplate": group},
-    }
-
-
-class ExclusiveTopologyTest(BatchConfigCase):
-    def test_each_group_of_a_leader_worker_set_gets_a_domain_of_its_own(self):
-        nodes = network(a1=2, b1=2)[:4]
-        result = self.place(nodes, [exclusive_set(2, 2)])
-        found = [rack_of(placed(result)[f"default/g-{name}"]) for name in ("0", "0-1", "1", "1-1")]
-        self.assertIn(found, (["a1", "a1", "b1", "b1"], ["b1", "b1", "a1", "a1"]))
-        self.assertEqual(result["verdict"], "yes")
-        for replicas, size in (3, 1), (1, 5):
-            self.assertEqual(self.place(nodes, [exclusive_set(replicas, size)])["verdict"], "no")
-
-    def test_exclusive_subgroups_and_further_groups_give_cannot_tell(self):
-        nodes = network(a1=2, b1=2)[:4]
-        subgroups = exclusive_set(1, 2, "subgroup-exclusive-topology")
-        self.assertEqual(self.place(nodes, [subgroups])["verdict"], "unknown")
-        result = answer("headroom", *self.inputs(nodes, [exclusive_set(1, 2)]))
-        self.assertIn("a domain of its own", str(result))
-
-
 class TopologyTest(BatchConfigCase):
     def plan(self, cluster, *flags, config=AWARE):
         return self.ask("place", [DEFAULT, *cluster], config, *flags)

@@ -178,9 +178,7 @@ class JobSetTest(OperatorCase):
             self.assertEqual(result["verdict"], verdict)
 
     def test_what_is_not_modelled_gives_cannot_tell(self):
-        exclusive = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
         for wanted in (
-            job_set(job("a"), annotations=exclusive),
             job_set(job("a"), managedBy="kueue.x-k8s.io/multikueue"),
             job_set(job("a"), suspend=True),
             job_set(

@@ -173,6 +173,8 @@ static LIST(struct affinity_term) terms(struct random_cluster *rc)
                             : topology(rc);
         if (term.kind == TERM_PREFERRED)
             term.weight = (int64_t)draw(&rc->seed, 200) - 100;
+        if (term.weight > 90)
+            term.kind = TERM_FOLLOWS;
         list_add(atoms, ATOM_OF(atoms, struct affinity_term, &term));
     }
     return list_end(atoms, begin);
