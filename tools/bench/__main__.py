@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 from bench import devices, kubernetes, live, load, memory_growth, mesos_aurora, nomad, realistic
-from bench import replay, suites, whatif
+from bench import racks, replay, suites, whatif
 from bench.markdown_tables import Tables, markdown, with_tables
 from bench.report import BUILD, ROOT, Report, bench
 from control_plane import Json
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "kubernetes": kubernetes.measure,
     "devices": devices.measure,
     "sizes": suites.measure_sizes,
+    "topology": suites.measure_topology,
     "vectors": suites.measure_vectors,
     "load": load.measure,
     "whatif": whatif.measure,
@@ -32,6 +33,7 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "mesos": mesos_aurora.measure_mesos,
     "aurora": mesos_aurora.measure_aurora,
     "replay": replay.measure,
+    "racks": racks.measure,
     "scale": suites.measure_scale,
 }
 QUICK_PARTS = ["decisions", "questions", "sizes", "live", "nomad", "aurora"]

@@ -31,9 +31,11 @@ def allocated(run: Json, mark: str = "100") -> float:
     return float(run["gpu_allocated_percent"][mark])
 
 
-def add_target(report: Report, name: str, target: str, measured: str, is_met: bool) -> None:
+def add_target(
+    report: Report, name: str, target: str, measured: str, is_met: bool, table: str = "pack-targets"
+) -> None:
     row = {"Figure": name, "Target": target, "Measured": measured}
-    report.add_row("pack-targets", {**row, "Met": "Yes" if is_met else "**No**"})
+    report.add_row(table, {**row, "Met": "Yes" if is_met else "**No**"})
 
 
 def reproduces(report: Report, name: str, published: float, measured: float) -> None:

@@ -47,6 +47,16 @@ def measure_sizes(report: Report) -> None:
         report.at_most(f"{title}: relative cost {change}", goal, ratios(after, before))
 
 
+def measure_topology(report: Report) -> None:
+    for case in bench("topology", "--repeat", "9")["cases"]:
+        evicted = step_of(case, "decide")["counts"]["evicted"]
+        times = [case[key] * 1e3 for key in ("fastest_seconds", "seconds", "slowest_seconds")]
+        name = "A gang of 512" + (" in 64 subgroups" if "Subgroups" in case["name"] else "")
+        name += ", with preemption" if evicted else ""
+        report.add_row("topology", {"Case": name, "Victims": evicted, "ms": spread(times)})
+        report.at_most(f"{name}: ms", 100 if evicted else 10, times)
+
+
 def forcing(path: str) -> dict[str, str]:
     return {**os.environ, "STOWPLAN_VECTOR": path}
 

@@ -3,6 +3,7 @@
 
 #include "base/core/error.h"
 #include "base/core/mix.h"
+#include "sched/engine/hold.h"
 #include "sched/queue/emulation.h"
 
 enum {
@@ -28,15 +29,19 @@ static struct domain_count *count_of(const struct domain_room *r, uint32_t domai
 static bool add_member(struct domain_room *r, task_id task)
 {
     const struct spec *spec = task_spec(cluster_of(r), task);
+    const struct task *own = task_at(cluster_of(r), task);
     EACH_OF (struct member_size, size, r->sizes.at, r->sizes.count) {
         const struct spec *known = task_spec(cluster_of(r), size->task);
         if (known->requests != spec->requests || known->profile != spec->profile)
             continue;
         size->count++;
         size->has_one_spec &= known == spec;
+        size->meet_holds_alike &=
+            known == spec && own->held_node == NO_NODE &&
+            own->group->time_limit == task_at(cluster_of(r), size->task)->group->time_limit;
         return true;
     }
-    return vec_push(&r->sizes, (struct member_size){task, 1, true});
+    return vec_push(&r->sizes, (struct member_size){task, 1, true, own->held_node == NO_NODE});
 }
 
 static stow_status add_members(struct domain_room *r, uint32_t part)
@@ -57,15 +62,32 @@ static int commonest_first(const void *left, const void *right)
     return a->count != b->count ? ORDER(b->count, a->count) : ORDER(a->task, b->task);
 }
 
+/* Removes the lanes whose nodes are held against the members. */
+static stow_status drop_held_lanes(const struct task_class *class, const struct member_size *size,
+                                   const struct node_block *block, uint64_t *lanes)
+{
+    if (!block->cluster->holders.count || !size->meet_holds_alike || class->has_relative_filter)
+        return STOW_OK;
+    EACH_BIT (lane, *lanes) {
+        bool fits = true;
+        if (block->cluster->nodes[block->listed[lane]].hold_count)
+            TRY(fits_with_holds(block->cluster, class, size->task, block->listed[lane], &fits));
+        *lanes &= ~((uint64_t)!fits << lane);
+    }
+    return STOW_OK;
+}
+
 /* Adds the room of some nodes to the entries of their lowest domains. */
-static void count_block(const struct domain_room *r, const struct task_class *class,
-                        const struct member_size *size, const struct node_block *block,
-                        bool as_if_empty, int64_t *rooms)
+static stow_status count_block(const struct domain_room *r, const struct task_class *class,
+                               const struct member_size *size, const struct node_block *block,
+                               bool as_if_empty, int64_t *rooms)
 {
     uint64_t lanes = bits_first(block->lanes);
     EACH_OF (const struct filter, f, class->filters, class->filter_count)
         if (lanes && (f->is_static ? size->has_one_spec : f->is_request && !as_if_empty))
             lanes = f->test(f, block, lanes);
+    if (!as_if_empty)
+        TRY(drop_held_lanes(class, size, block, &lanes));
     int64_t copies[BLOCK_NODES];
     EACH_BIT (lane, lanes)
         copies[lane] = MAX_ROOM_OF_NODE;
@@ -80,6 +102,7 @@ static void count_block(const struct domain_room *r, const struct task_class *cl
     }
     EACH_BIT (lane, lanes)
         rooms[r->parts->domains->domain_of.at[block->listed[lane]] - r->top] += copies[lane];
+    return STOW_OK;
 }
 
 /* Writes each domain's room for members of one size. */
@@ -95,7 +118,7 @@ static stow_status count_size(const struct domain_room *r, const struct member_s
     for (uint32_t at = top->first_node; at < top->node_end; at += BLOCK_NODES) {
         struct node_block block = {cluster_of(r), &r->parts->domains->nodes.at[at], 0,
                                    (size_t)wide_min(top->node_end - at, BLOCK_NODES)};
-        count_block(r, class, size, &block, as_if_empty, rooms);
+        TRY(count_block(r, class, size, &block, as_if_empty, rooms));
     }
     for (uint32_t domain = top->end; --domain > r->top;)
         rooms[domain_at(r, domain)->parent - r->top] += rooms[domain - r->top];

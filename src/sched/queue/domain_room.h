@@ -1,6 +1,6 @@
 /* Counts how many of a part's pending members each domain could take, and orders the domains by
- * that. The counts read only requests and the filters that depend on no task. They are therefore
- * upper bounds, which rule a domain out but never in. */
+ * that. The counts read only requests, holds and the filters that depend on no task. They are
+ * therefore upper bounds, which rule a domain out but never in. */
 #ifndef SCHED_QUEUE_DOMAIN_ROOM_H
 #define SCHED_QUEUE_DOMAIN_ROOM_H
 
@@ -11,6 +11,7 @@ struct member_size {
     task_id task; /* one of them */
     uint32_t count;
     bool has_one_spec;
+    bool meet_holds_alike; /* they also have one time limit, and none of them holds a node */
 };
 
 struct domain_count {
