@@ -53,7 +53,7 @@ static size_t desired_count(const struct reconciler *r)
             existing->is_finished ? 0 : (int64_t)workload->completions - existing->succeeded;
         return (size_t)(left < 0 ? 0 : left < workload->replicas ? left : workload->replicas);
     }
-    if (workload->set && workload->set->is_autoscaled && (int64_t)running > workload->replicas &&
+    if (workload->set && workload->set->keeps_extra_pods && (int64_t)running > workload->replicas &&
         running)
         return running;
     if (workload->replicas >= 0)

@@ -23,8 +23,9 @@ struct pod_set {
     const char *memory_note; /* how the memory request comes from the object's fields, or NULL */
     /* The operator makes the pods itself, and the workload only says how they behave. */
     bool is_stand_in;
-    bool is_scalable;   /* an autoscaler of the custom object sets its replicas */
-    bool is_autoscaled; /* its operator adds pods by load, so `replicas` is only the least */
+    bool is_scalable;      /* an autoscaler of the custom object sets its replicas */
+    bool is_autoscaled;    /* its operator adds pods by load, so `replicas` is only the least */
+    bool keeps_extra_pods; /* the pods that run beyond `replicas` stay */
     /* The operator passes the template on as it is, so fingerprints can be compared. */
     bool is_verbatim;
     bool keeps_old_pods;    /* a new template reaches only new pods */

@@ -75,6 +75,8 @@ static struct pod_set *read_pod_set(struct reader *r, const struct doc *entry,
         .is_stand_in = field_bool(r, entry, "standIn"),
         .is_scalable = field_bool(r, entry, "scalable"),
         .is_autoscaled = field_bool(r, entry, "autoscaled"),
+        .keeps_extra_pods =
+            field_bool(r, entry, "autoscaled") || field_bool(r, entry, "keepsExtraPods"),
         .is_verbatim = field_bool(r, entry, "verbatim"),
         .keeps_old_pods = field_bool(r, entry, "keepsOldPods"),
         .only_grows = field_bool(r, entry, "onlyGrows"),

@@ -10,7 +10,8 @@
 #define KINDS_FORMAT 1
 /* The fields of one entry of a row's `creates`. */
 #define ENTRY_FIELDS                                                                               \
-    "object standIn scalable autoscaled verbatim keepsOldPods configured revision steps part "     \
+    "object standIn scalable autoscaled keepsExtraPods verbatim keepsOldPods configured revision " \
+    "steps part "                                                                                  \
     "after "                                                                                       \
     "afterReady patchPath templateOf ownerPrefixes onlyGrows maxReplicas numbering immutable "     \
     "memoryNote"

@@ -2,6 +2,7 @@
  * promising first. */
 #include "whatif/questions/relocation.h"
 
+#include "sched/plugins/clauses.h"
 #include "whatif/questions/feasibility.h"
 #include "whatif/questions/relocation_search.h"
 #include "whatif/questions/weighted_id.h"
@@ -29,7 +30,17 @@ static double share_of_cluster(const struct cluster *cluster, task_id task)
     return share;
 }
 
-/* Puts alike probes together, with the kind that asks for the most first. */
+static bool follows_another(const struct cluster *cluster, task_id task)
+{
+    LIST(struct affinity_term) terms = task_spec(cluster, task)->terms;
+    EACH (i, terms)
+        if (terms[i]->kind == TERM_FOLLOWS)
+            return true;
+    return false;
+}
+
+/* Puts alike probes together, with the kind that asks for the most first. Those that follow another
+ * task fit only after it, and so come last. */
 static void sort_probes(const struct cluster *cluster, struct probe_list *probes)
 {
     VEC(struct weighted_id) kinds = {0};
@@ -41,7 +52,8 @@ static void sort_probes(const struct cluster *cluster, struct probe_list *probes
             kind++;
         if (kind == kinds.count)
             must_push(&kinds, (struct weighted_id){0, (uint32_t)i});
-        kinds.at[kind].weight -= share_of_cluster(cluster, probes->at[i].task);
+        if (!follows_another(cluster, probes->at[i].task))
+            kinds.at[kind].weight -= share_of_cluster(cluster, probes->at[i].task);
     }
     vec_sort(&kinds, lightest_first);
     EACH_IN (kind, &kinds)

@@ -161,6 +161,15 @@ class JobSetTest(Case):
             inputs = self.inputs([*nodes(a1=size), node("plain")], wanted)
             self.assertEqual(answer("lose", "--each", "node", *inputs)["verdict"], verdict)
 
+    def test_moves_free_one_domain_for_a_job(self):
+        cluster = nodes(a1=3, b1=3) + running("x", "a1-0", "a1-1", "a1-2", "a1-2")
+        cluster += running("y", "b1-0", "b1-1", "b1-2")
+        result = self.why("set", cluster, [job_set(job("a", "4", 3), annotations=EXCLUSIVE)])
+        (moves,) = [
+            fix["changes"][0]["moves"] for fix in result["fixes"] if "moves," in fix["summary"]
+        ]
+        self.assertEqual(sorted(move["from"] for move in moves), ["b1-0", "b1-1", "b1-2"])
+
     def test_the_node_selector_strategy_uses_labelled_nodes(self):
         prefix = "alpha." + JOB_SET
         wanted = job_set(job("a"), annotations={**EXCLUSIVE, prefix + "node-selector": "true"})
