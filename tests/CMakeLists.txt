@@ -35,6 +35,7 @@ unit_test(program sched/plugins/device_search_test.c sched/plugins/random_device
 unit_test(program sched/preempt/preempt_test.c sched/engine/random_cluster.c)
 unit_test(program sched/queue/order_test.c sched/queue/fixture.c)
 unit_test(program sched/queue/sharing_test.c sched/queue/fixture.c)
+unit_test(program sched/queue/mixed_gang_test.c sched/queue/fixture.c)
 unit_test(program sched/queue/topology_test.c sched/queue/fixture.c)
 unit_test(program whatif/questions/copies_test.c sched/engine/random_cluster.c)
 unit_test(program whatif/questions/drain_plan_test.c whatif/questions/random_dump.c)

@@ -511,8 +511,9 @@ static stow_status search(struct domain_search *s)
         return STOW_OK;
     }
     s->is_mixed = members_are_mixed(a);
-    s->searches_exactly =
-        (s->is_mixed || s->parts.all.count > 2) && !a->is_single_pass && !a->is_repeat;
+    /* Members of one spec still compete if they are in different parts, counting the job's own. */
+    size_t groups = s->parts.all.count - (s->parts.all.at[WHOLE_JOB].first_member == NONE_LISTED);
+    s->searches_exactly = (s->is_mixed || groups > 1) && !a->is_single_pass && !a->is_repeat;
     bool placed;
     TRY(place_part(s, WHOLE_JOB, ROOT_DOMAIN, &placed));
     if (placed)

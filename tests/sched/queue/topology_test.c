@@ -342,6 +342,7 @@ TEST(a_gang_gets_the_lowest_tier_and_the_fewest_victims)
     int outcomes[3] = {0}; /* refused, placed, and placed by evicting */
     for (uint64_t seed = 1; seed <= seed_count(800); seed++)
         check_world(seed, outcomes);
+    check_world(11418, outcomes); /* a member in no subgroup takes the room of the only subgroup */
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
         assert_true((uint64_t)outcomes[i] >= seed_count(800) / 50);
 }
