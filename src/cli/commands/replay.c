@@ -88,7 +88,7 @@ static stow_status load(struct session *s, stow_error *err)
     TRY(trace_load(trace, options->kernels,
                    (struct trace_request){options->trace, options->node_files.at,
                                           options->node_files.count, options->skip_bad_rows,
-                                          options->fill != 0, options->rack, options->block},
+                                          options->fill != 0, options->rack, options->block, !options->history && !options->fill},
                    err));
     s->replay.load_seconds = clock_seconds() - began;
     s->replay.has_gpus = devices_find(trace->kube->cluster, pack_devices(trace->kube)).device;
@@ -165,7 +165,7 @@ const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
     .flags = "trace nodes rack block policy config/kube profile reserve-after fill seed order "
-             "skip-bad-rows "
+             "history skip-bad-rows "
              "out output/replay stats",
     .about =
         "Runs a trace through the scheduler in simulated time, once for each policy. With --fill "

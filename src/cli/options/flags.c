@@ -17,6 +17,7 @@ static const struct flag flags[] = {
     {0, "fill", "PERCENT", INTO(fill, AS_COUNT), "submit jobs until they request this share of the GPUs"},
     {0, "seed", "A[-B]", INTO(seeds, AS_TEXT), "with --fill: random seeds to average over (default: 42)"},
     {0, "order", "FILE", INTO(orders, AS_TEXTS), "with --fill: a file with the order of jobs; repeatable"},
+    {0, "history", NULL, INTO(history, AS_SWITCH), "replay a dump's pods from their creation, not from where they run now"},
     {0, "skip-bad-rows", NULL, INTO(skip_bad_rows, AS_SWITCH), "count the rows that cannot be read, and go on"},
     {'c', "cluster", "PATH", INTO(clusters, AS_TEXTS),
      "the cluster as it is: a file, a folder or -; repeatable"},

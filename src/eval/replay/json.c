@@ -1,6 +1,7 @@
 /* Writes the results of a replay as JSON. */
 #include "base/output/json.h"
 
+#include "base/util/timestamp.h"
 #include "eval/replay/report.h"
 
 #include <math.h>
@@ -47,6 +48,19 @@ static void write_queue(json_writer *json, const struct queue_result *queue)
     json_close_map(json);
 }
 
+static void write_starts(json_writer *json, const struct replay *replay,
+                         const struct replay_result *run)
+{
+    json_open_list(json, "starts");
+    EACH_OF (const struct start_result, start, run->starts.at, run->starts.count) {
+        json_open_map(json, NULL);
+        json_text(json, "task", start->name);
+        json_text(json, "start", atom_format(replay->trace.kube->atoms, "%.19sZ", time_format(start->time * 1000000).text));
+        json_close_map(json);
+    }
+    json_close_list(json);
+}
+
 static void write_waits(json_writer *json, const struct replay *replay,
                         const struct replay_result *run)
 {
@@ -77,6 +91,8 @@ static void write_waits(json_writer *json, const struct replay *replay,
     EACH_IN (i, &run->queues)
         write_queue(json, &run->queues.at[i]);
     json_close_list(json);
+    if (replay->trace.present)
+        write_starts(json, replay, run);
 }
 
 void replay_write_json(const struct replay *replay, FILE *file)

@@ -14,6 +14,7 @@ struct history {
     struct map job_by_pod; /* a pod's key and creation time -> its job's index, plus one */
     int64_t latest;        /* the latest time that the input has shown so far */
     size_t without_creation_time;
+    bool has_running_pod, has_changes; /* a watch shows changes, and a dump does not */
 };
 
 struct pod_identity {
@@ -79,6 +80,9 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
         return;
     }
     bool never_ran = !pod->node && (end != NEVER || pod->spec->gates);
+    const struct pod seen = *pod;
+    h->has_running_pod |= pod->node && !pod->finished;
+    h->has_changes |= known || deleted;
     reset_pod(trace->kube, pod);
     struct trace_job job = {pod->object.key,
                             pod->object.namespace,
@@ -87,7 +91,11 @@ static void on_pod(void *context, struct reader *r, const struct doc *doc, struc
                             later(created, 0),
                             end == NEVER ? NEVER : later(end - start, 0),
                             1,
-                            never_ran};
+                            .never_ran = never_ran};
+    job.dumped.node = seen.node;
+    job.dumped.started = seen.started;
+    job.dumped.ends_at = end;
+    job.dumped.has_finished = seen.finished;
     h->without_creation_time += !known && created <= 0;
     if (known) {
         job.run_seconds =
@@ -135,6 +143,7 @@ static void finish_jobs(struct history *h)
     }
     map_free(&namespaces);
     trace->has_times = true;
+    trace->dumped_at = h->has_running_pod && !h->has_changes ? later(h->latest, 1) : 0;
     if (h->without_creation_time)
         ASSUME(kube, "pods with no creation time arrive at the start: %zu",
                h->without_creation_time);

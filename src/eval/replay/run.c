@@ -16,6 +16,7 @@ void replay_result_free(struct replay_result *result)
     vec_free(&result->at_full);
     vec_free(&result->busy);
     vec_free(&result->queues);
+    vec_free(&result->starts);
 }
 
 struct pod trace_job_pod(struct trace *trace, const struct trace_job *job)

@@ -34,6 +34,12 @@ struct queue_result {
     double share; /* the percentage of the cluster used over the run, in the dominant resource */
 };
 
+/* When a pod that is pending in a dump first starts. */
+struct start_result {
+    const char *name;
+    int64_t time;
+};
+
 /* The results of one policy. Percentages are of the cluster's capacity, and times are in
  * seconds. */
 struct replay_result {
@@ -59,6 +65,7 @@ struct replay_result {
     /* The length of one step of `busy`. */
     double step;
     VEC(struct queue_result) queues; /* sorted by name */
+    VEC(struct start_result) starts; /* only in a replay from the present */
 };
 
 void replay_result_free(struct replay_result *result);

@@ -96,7 +96,7 @@ void run_stats_add_usage(struct run_stats *stats, const struct active_job *activ
     for (size_t i = 0; i < MEASURED_COUNT; i++)
         if (stats->resources[i])
             use[i] +=
-                (double)(stats->now - at->started) *
+                (double)(stats->now - (at->started > stats->began ? at->started : stats->began)) *
                 (double)amounts_value(at->group->spec->requests, stats->resources[i]->number) /
                 (double)stats->resources[i]->total_capacity;
 }

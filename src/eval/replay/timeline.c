@@ -1,6 +1,7 @@
 /* A run in simulated time. At each moment, jobs end, then jobs arrive, and then the scheduler runs
  * until it can place nothing more (sched/queue/plan.h). A job runs while all its tasks are bound.
  * If a task is evicted, the job waits again, and later restarts from the beginning. */
+#include "eval/replay/present.h"
 #include "eval/replay/racks.h"
 #include "eval/replay/run_stats.h"
 #include "kube/batch/explain.h"
@@ -65,7 +66,7 @@ static void list_arrivals(struct timeline *t)
     const struct trace *trace = t->run->trace;
     struct map known = {0};
     EACH_IN (i, &trace->jobs) {
-        if (fits_empty_cluster(t, i, &known))
+        if ((trace->present && trace->jobs.at[i].dumped.node) || fits_empty_cluster(t, i, &known))
             must_push(&t->arrivals, &trace->jobs.at[i]);
         else if (!t->run->result->too_large++)
             ASSUME(trace->kube,
@@ -102,12 +103,15 @@ static void note_started(struct timeline *t, struct active_pod *member)
     replay_update_fragmentation(t->run, member->node);
     if (++active->bound < active->job->count)
         return;
+    const struct trace_job *job = active->job;
+    int64_t end = present_end_of(t->run->trace, active, now);
+    if (t->run->trace->present && !job->dumped.node && !active->has_started)
+        must_push(&t->run->result->starts, (struct start_result){job->name, now});
     active->has_started = true;
     active->is_in_one_rack = racks_hold_in_one(t->run->trace, active);
     active->waited += now - active->waiting_since;
-    if (active->job->run_seconds != NEVER)
-        must_have_memory(heap_add(&t->endings, &active->ending, now + active->job->run_seconds,
-                                  (uint64_t)(active->job - t->run->trace->jobs.at)));
+    if (end != NEVER)
+        must_have_memory(heap_add(&t->endings, &active->ending, end, (uint64_t)(job - t->run->trace->jobs.at)));
 }
 
 /* Runs the scheduler at the current time, and records the evictions and placements. */
@@ -161,6 +165,7 @@ static int64_t next_moment(struct timeline *t)
     int64_t event =
         sooner(ending ? ending->rank : NEVER,
                t->arrived < t->arrivals.count ? t->arrivals.at[t->arrived]->submit : NEVER);
+    event = event < t->run->trace->present ? t->run->trace->present : event;
     int64_t timer = sooner(tree->wake_at, hold ? hold->rank : NEVER);
     if (timer > t->cluster->now && timer < event &&
         (event != NEVER || timer <= t->last_event + TRAILING_TIMER_SECONDS))
@@ -182,6 +187,10 @@ static stow_status simulate(struct timeline *t)
             struct active_job **active = &t->active_jobs[job - trace->jobs.at];
             TRY(active_job_create(trace, job, t->run->result->policy, active, t->run->err));
             (*active)->queue = run_stats_queue(&t->stats, job);
+            if (present_bind(trace, *active)) {
+                note_started(t, (*active)->pods);
+                task_set_started(t->cluster, (*active)->pods->pod.engine.task, sooner(job->dumped.started, now));
+            }
         }
         TRY(schedule(t));
         if (t->run->progress)
@@ -231,7 +240,10 @@ stow_status replay_timeline(struct replay_run *run)
     t.active_jobs = must_array(trace->jobs.count, struct active_job *);
     list_arrivals(&t);
     size_t count = t.arrivals.count;
-    run_stats_open(&t.stats, run, count ? t.arrivals.at[0]->submit : 0,
+    if (trace->present)
+        run_stats_open(&t.stats, run, trace->present, trace->present);
+    else
+        run_stats_open(&t.stats, run, count ? t.arrivals.at[0]->submit : 0,
                    count ? t.arrivals.at[count - 1]->submit : 0);
     status = simulate(&t);
     if (status == STOW_OK)

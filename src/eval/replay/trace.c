@@ -2,6 +2,7 @@
  * cluster. */
 #include "eval/replay/trace.h"
 
+#include "eval/replay/present.h"
 #include "eval/replay/racks.h"
 #include "kube/batch/pack.h"
 #include "kube/translate/build.h"
@@ -149,6 +150,8 @@ stow_status trace_finish(struct trace *trace, struct trace_request request, stow
     struct kube *kube = trace->kube;
     size_t listed = trace->jobs.count;
     finish_jobs(trace, request.keeps_never_ran);
+    if (request.starts_from_present && trace->dumped_at)
+        present_prepare(trace);
     if (!trace->jobs.count)
         return error_set(err, STOW_EINVAL, "%s: there are no jobs in it%s", trace->name,
                          listed ? " that ever ran" : "");

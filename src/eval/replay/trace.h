@@ -5,6 +5,7 @@
  *   read_table.c  reads CSV, with csv_cells.c
  *   read_swf.c    reads the Standard Workload Format
  *   read_pods.c   reads a Kubernetes dump, or a recorded watch
+ *   present.c     makes a dump start from its present placement
  *   racks.c       puts the nodes in racks and blocks
  *   trace.c       adds the jobs and nodes that the readers find */
 #ifndef EVAL_REPLAY_TRACE_H
@@ -42,6 +43,12 @@ struct trace_job {
     uint32_t count;      /* the number of tasks, which start together */
     enum rack_level required, preferred;
     bool never_ran; /* if set, `run_seconds` has no meaning */
+    /* What the last version of a recorded pod shows. See present.h. */
+    struct {
+        const char *node;
+        int64_t started, ends_at; /* each may be NEVER */
+        bool has_finished;
+    } dumped;
 };
 
 struct trace {
@@ -53,6 +60,9 @@ struct trace {
     /* `is_at_limit` means that the last row exceeded the limit on tasks or nodes, which is an error
      * even under --skip-bad-rows. */
     bool skips_bad_rows, is_at_limit;
+    /* For a dump with running pods: the latest time that it shows. 0 for any other trace. */
+    int64_t dumped_at;
+    int64_t present; /* when the replay begins, if it starts from that placement; otherwise 0 */
     bool has_times, has_gpu_fractions;
     struct {
         LIST(char) levels;  /* label keys, widest first; NULL if there are no racks */
@@ -67,6 +77,7 @@ struct trace_request {
     bool skips_bad_rows;
     bool keeps_never_ran;     /* keep the jobs that never ran, since a fill ignores times */
     const char *rack, *block; /* the flags of those names, or NULL */
+    bool starts_from_present; /* if the trace is a dump with running pods */
 };
 
 /* Loads a trace, and adds its nodes to the engine. Its assumptions go in the notes of `out->kube`.

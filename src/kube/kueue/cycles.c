@@ -18,6 +18,7 @@ struct entry {
     struct flavor_rank rank;
     struct kueue_job_list victims;
     struct kueue_use_list reserved; /* what it keeps from later jobs of this cycle */
+    int64_t admissions;             /* the count of them when it was nominated */
 };
 
 static int compare_jobs(const struct kueue_job *a, const struct kueue_job *b)
@@ -68,9 +69,42 @@ static void remove_job(struct kueue_job_list *list, const struct kueue_job *job)
             (--list->count - i) * sizeof(struct kueue_job *));
 }
 
+/* Returns an atom of all that decides which domains a job with flavors gets, or NULL if it needs
+ * none. */
+static const void *domain_request(struct kueue *kueue, const struct kueue_job *job)
+{
+    struct text key = {0};
+    bool needs_domains = false;
+    EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count) {
+        const void *const asks[] = {job->queue, set->name, set->topology, set->requests, set->spec->tolerations,
+                                    set->spec->node_selector, set->spec->required_nodes};
+        text_append(&key, (const char *)asks, sizeof asks);
+        text_append(&key, (const char *)set->flavors, sizeof set->flavors);
+        text_append(&key, (const char *)&set->count, sizeof set->count);
+        needs_domains |= domains_are_needed(job->queue, set);
+    }
+    const void *request = needs_domains ? atom_bytes(kueue->kube->atoms, key.at, key.count) : NULL;
+    vec_free(&key);
+    return request;
+}
+
+/* Works like domains_assign(). Until a job is evicted the room only shrinks, so a job that asks for
+ * what another did not get needs no search. */
+static const char *assign_domains(struct kueue *kueue, struct kueue_job *job)
+{
+    const void *request = domain_request(kueue, job);
+    const char *refusal = request ? map_get(&kueue->full_domains, request) : NULL;
+    if (!refusal && (refusal = domains_assign(kueue, job)) && request && !job->doubt)
+        must_slot(&kueue->full_domains, request)->constant = refusal;
+    return refusal;
+}
+
 /* Returns whether the job would find domains if no other job had any. */
 static bool fits_empty_domains(struct kueue *kueue, struct kueue_job *job)
 {
+    struct map_slot *known = must_slot(&kueue->empty_domains, domain_request(kueue, job));
+    if (known->number)
+        return known->number > 0;
     EACH_IN (i, &kueue->jobs)
         if (kueue->jobs.at[i]->is_admitted)
             usage_add_on_nodes(kueue, kueue->jobs.at[i], 0, -1);
@@ -78,6 +112,7 @@ static bool fits_empty_domains(struct kueue *kueue, struct kueue_job *job)
     EACH_IN (i, &kueue->jobs)
         if (kueue->jobs.at[i]->is_admitted)
             usage_add_on_nodes(kueue, kueue->jobs.at[i], 0, 1);
+    known->number = job->doubt ? 0 : fits ? 1 : -1;
     return fits;
 }
 
@@ -86,8 +121,9 @@ static bool try_counts(struct kueue *kueue, struct entry *entry)
 {
     struct kueue_job *job = entry->job;
     entry->victims.count = 0;
+    entry->admissions = kueue->admissions;
     entry->rank = flavors_assign(kueue, job);
-    const char *no_domains = entry->rank.fit == FLAVOR_FITS ? domains_assign(kueue, job) : NULL;
+    const char *no_domains = entry->rank.fit == FLAVOR_FITS ? assign_domains(kueue, job) : NULL;
     job->lacks_nodes = no_domains;
     if (no_domains) {
         job->refusal = no_domains;
@@ -173,6 +209,7 @@ static void evict(struct kueue *kueue, struct kueue_job *victim, struct kueue_jo
     struct kueue_node *root = victim->queue->root;
     remove_job(&victim->queue->admitted, victim);
     victim->is_admitted = false;
+    map_free(&kueue->full_domains);
     victim->preemptor = preemptor;
     if (++victim->evictions == MAX_EVICTIONS)
         victim->doubt = queues_not_modelled(kueue->kube, "jobs that preempt each other");
@@ -194,7 +231,8 @@ static bool admit(struct kueue *kueue, const struct entry *entry)
     bool fits = true;
     EACH_OF (const struct kueue_use, use, job->uses.at, job->uses.count)
         fits &= use->amount <= quota_available(job->queue->quota, use->column);
-    fits = fits && !domains_assign(kueue, job);
+    bool has_domains = !entry->victims.count && entry->admissions == kueue->admissions;
+    fits = fits && (has_domains || !domains_assign(kueue, job));
     EACH_IN (i, &entry->victims) {
         if (fits)
             evict(kueue, entry->victims.at[i], job);
@@ -251,6 +289,8 @@ void cycles_run(struct kueue *kueue)
         }
     }
     vec_free(&entries);
+    map_free(&kueue->full_domains);
+    map_free(&kueue->empty_domains);
 }
 
 void cycles_explain_blocked(struct kueue *kueue)

@@ -118,6 +118,9 @@ struct kueue {
     struct map domain_trees; /* a flavor -> its domains; see domains.c */
     struct map node_changes; /* see usage_free_on_node() */
     int64_t admissions;
+    /* For one cycles_run(): what jobs ask of domains -> why none has room, and -> whether they
+     * would fit if no other job had any (1) or not (-1). */
+    struct map full_domains, empty_domains;
 };
 
 /* In kueue.c: */

@@ -162,6 +162,48 @@ static void add_nodes(struct job_shapes *shapes, struct job_shape *shape, task_i
     shape->is_hopeless |= !has_node && shape->job->count == 1 && !shape->job->quota;
 }
 
+/* Sums, over the widest domains that the job may use, the places beyond the last that it needs. */
+static int64_t surplus_in_domains(struct queue_tree *tree, const struct job_topology *topology,
+                                  const int64_t *places, int64_t need)
+{
+    const struct domain_tree *domains = queue_tree_domains(tree, topology->layout);
+    must_have_memory(domains);
+    int64_t surplus = 0;
+    for (uint32_t at = 0; at < domains->domains.count;) {
+        const struct tree_domain *domain = &domains->domains.at[at];
+        bool is_allowed = domain->tier <= topology->whole->last_tier;
+        int64_t sum = 0;
+        for (uint32_t i = domain->first_node; is_allowed && i < domain->node_end; i++)
+            sum += places[domains->nodes.at[i]];
+        surplus += sum >= need ? sum - need + 1 : 0;
+        at = is_allowed ? domain->end : at + 1;
+    }
+    return surplus;
+}
+
+/* Returns whether a gang of equal members is too large for its queues, or for the empty cluster. */
+static bool is_too_large(struct timed_jobs *jobs, const struct job_shape *shape)
+{
+    const struct cluster *cluster = jobs->sim->cluster;
+    const struct job *gang = shape->of_tree;
+    if (shape->runs.count != 1 || shape->job->quota || !job_is_forming(gang) || gang->def.minimum ||
+        gang->def.has_placeholders || gang->placed_or_holding)
+        return false;
+    const struct amount *requests = shape->runs.at[0].requests;
+    const struct job_topology *topology = gang->def.topology;
+    int64_t need = (int64_t)gang->def.min_members - gang->finished, total = 0;
+    int64_t *places = must_array(cluster_slot_count(cluster), int64_t);
+    for (node_id node = 0; node < cluster_slot_count(cluster); node++)
+        total += places[node] = bits_has(shape->nodes, node) ? places_on(cluster, requests, node, true) : 0;
+    bool is_over = total < need || (topology && topology->whole->last_tier &&
+                                    !surplus_in_domains(jobs->tree, topology, places, need));
+    free(places);
+    for (const struct queue *queue = gang->entity.parent; queue && !gang->def.uses_kube_scheduler; queue = queue->entity.parent)
+        EACH_AMOUNT (i, queue->def.limit)
+            is_over |= (wide)need * amounts_value(requests, queue->def.limit[i].resource) > queue->def.limit[i].value;
+    return is_over;
+}
+
 static struct job_shape make_shape(struct job_shapes *shapes, struct timed_job *job)
 {
     struct timed_jobs *jobs = shapes->jobs;
@@ -188,6 +230,7 @@ static struct job_shape make_shape(struct job_shapes *shapes, struct timed_job *
         last = own;
         shape.runs.at[shape.runs.count - 1].count++;
     }
+    shape.is_hopeless |= is_too_large(jobs, &shape);
     return shape;
 }
 
@@ -255,25 +298,6 @@ static void list_quotas(const struct job_shape *shape, const struct admission_ro
         add_limits(shape, queue, room);
     EACH (i, job->def.caps)
         add_limits(shape, job->def.caps[i], room);
-}
-
-/* Sums, over the widest domains that the job may use, the places beyond the last that it needs. */
-static int64_t surplus_in_domains(struct queue_tree *tree, const struct job_topology *topology,
-                                  const int64_t *places, int64_t need)
-{
-    const struct domain_tree *domains = queue_tree_domains(tree, topology->layout);
-    must_have_memory(domains);
-    int64_t surplus = 0;
-    for (uint32_t at = 0; at < domains->domains.count;) {
-        const struct tree_domain *domain = &domains->domains.at[at];
-        bool is_allowed = domain->tier <= topology->whole->last_tier;
-        int64_t sum = 0;
-        for (uint32_t i = domain->first_node; is_allowed && i < domain->node_end; i++)
-            sum += places[domains->nodes.at[i]];
-        surplus += sum >= need ? sum - need + 1 : 0;
-        at = is_allowed ? domain->end : at + 1;
-    }
-    return surplus;
 }
 
 static void count_places(struct timed_jobs *jobs, const struct job_shape *shape,

@@ -18,7 +18,7 @@ struct job_shape {
     const struct job *of_tree;
     VEC(struct task_run) runs;
     uint64_t *nodes;        /* where its tasks might run */
-    bool is_hopeless;       /* no node could ever take one of its tasks */
+    bool is_hopeless;       /* it would not start even on the empty cluster */
     bool reaches_far;       /* it depends on tasks on other nodes than its own, or they on it */
     bool needs_other_tasks; /* it may fit less well once another job has ended */
     bool has_fitted;

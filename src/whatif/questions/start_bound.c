@@ -59,17 +59,10 @@ static int by_time_left(const void *left, const void *right)
     return a->left != b->left ? ORDER(a->left, b->left) : ORDER(a->job, b->job);
 }
 
-static const struct job *tree_job_of(const struct prover *p, const struct timed_job *job)
-{
-    EACH_TIMED_TASK (id, p->jobs, job)
-        return queue_tree_job_of(p->jobs->tree, *id);
-    return &p->jobs->tree->default_job;
-}
-
 /* Tasks that need not start together may run one after another. */
 static int64_t longest_run(const struct prover *p, const struct timed_job *job)
 {
-    const struct job *gang = tree_job_of(p, job);
+    const struct job *gang = timed_job_in_tree(p->jobs, job);
     bool starts_together = job_is_forming(gang) && !gang->def.has_placeholders &&
                            job->count + gang->staying + gang->finished <= gang->def.min_members;
     wide seconds = (wide)job->run_seconds * (starts_together ? 1 : (wide)job->count);
@@ -81,11 +74,11 @@ static bool holds_room_for_others(const struct prover *p)
 {
     const struct queue_tree *tree = p->jobs->tree;
     const struct timed_job *target = p->jobs->target;
-    const struct job *own = tree_job_of(p, target);
+    const struct job *own = timed_job_in_tree(p->jobs, target);
     bool holds = tree->policy.reserve_after != NEVER || tree->policy.blocking != SKIPS_BLOCKED;
     EACH_OF (const struct rival, rival, p->rivals.at, p->rivals.count) {
         const struct timed_job *job = rival->job;
-        const struct job *other = tree_job_of(p, job);
+        const struct job *other = timed_job_in_tree(p->jobs, job);
         holds |= other->def.has_placeholders ||
                  (other->def.minimum &&
                   (!other->def.emulation || (own->def.minimum && !own->progress.is_admitted)));
@@ -104,7 +97,7 @@ static bool holds_room_for_others(const struct prover *p)
 static struct queue_place place_of(const struct prover *p, const struct timed_job *job)
 {
     const struct queue_tree *tree = p->jobs->tree;
-    const struct job *own = tree_job_of(p, job);
+    const struct job *own = timed_job_in_tree(p->jobs, job);
     if (job->needs_admission)
         return job->place;
     if (p->is_serial || tree->policy.shortest_job_first || !job->count)
@@ -112,7 +105,7 @@ static struct queue_place place_of(const struct prover *p, const struct timed_jo
     if (own == &tree->default_job)
         return (struct queue_place){
             own, task_spec(tree->cluster, p->jobs->tasks.at[job->first])->priority};
-    const struct job *target = tree_job_of(p, p->jobs->target);
+    const struct job *target = timed_job_in_tree(p->jobs, p->jobs->target);
     bool goes_by_age = job_is_forming(own) && !own->staying && !own->def.deadline &&
                        !own->def.uses_kube_scheduler && own->def.priority == target->def.priority &&
                        job->count <= own->def.min_members;
@@ -285,7 +278,7 @@ static void bound_rivals(struct prover *p)
         const struct timed_job *job = rival->job;
         bool may_wait_for_turn = job->needs_admission
                                      ? map_find(&strict_quotas, MAP_KEY(job->quota)) != NULL
-                                     : tree_job_of(p, job)->def.minimum != NULL;
+                                     : timed_job_in_tree(p->jobs, job)->def.minimum != NULL;
         if (!may_wait_for_turn)
             rival->ends_by = time_sooner(
                 rival->ends_by, time_after(latest[rival->shape],

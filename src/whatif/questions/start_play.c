@@ -1,5 +1,5 @@
 /* Implements start_play.h. Each round retries every waiting job, so the work grows with the product
- * of the waiting and the ending jobs. Past a budget, jobs end in batches. */
+ * of the waiting and the ending jobs. Past a budget, jobs end in batches, and the scheduler evicts none. */
 #include "whatif/questions/start_play.h"
 
 #include "base/core/bits.h"
@@ -8,6 +8,7 @@
 enum {
     MOST_TRIES = 200000,
     FEWEST_ROUNDS = 12,
+    NODES_PER_TRY = 32, /* a search through all domains costs one try for this many nodes */
     MOST_TIMER_ROUNDS = 64, /* those that only a timeout or a reservation causes */
 };
 
@@ -178,9 +179,12 @@ static void begin(struct player *p)
         add_waiting(p, job);
         progress_of(p, job)->has_waited = true;
         tries += 1 + job->count / 8 + job->admission_cost;
+        if (timed_job_in_tree(p->jobs, job)->def.topology)
+            tries += p->cluster->node_count / NODES_PER_TRY;
     }
     size_t rounds = MOST_TRIES / (tries + 1);
     p->batch = 1 + timed / (rounds > FEWEST_ROUNDS ? rounds : FEWEST_ROUNDS);
+    p->plan.cycle.never_evicts = p->batch > 1;
     struct queue_tree *tree = p->jobs->tree;
     UNDO_SAVE(p->jobs->sim->undo_log, tree->policy.renews_lazily);
     tree->policy.renews_lazily = true; /* or each minute would cost a round */

@@ -4,6 +4,13 @@
 #include "sched/queue/scheduling_cycle.h"
 #include "whatif/questions/trial.h"
 
+const struct job *timed_job_in_tree(const struct timed_jobs *jobs, const struct timed_job *job)
+{
+    EACH_TIMED_TASK (id, jobs, job)
+        return queue_tree_job_of(jobs->tree, *id);
+    return &jobs->tree->default_job;
+}
+
 size_t timed_job_bound(const struct timed_jobs *jobs, const struct timed_job *job)
 {
     size_t count = 0;

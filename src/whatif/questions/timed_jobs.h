@@ -80,6 +80,8 @@ static inline int64_t time_after(int64_t time, int64_t seconds)
     return seconds >= NEVER - time ? NEVER : time + seconds;
 }
 
+/* Returns the job of the queue tree that its first task is in. */
+const struct job *timed_job_in_tree(const struct timed_jobs *jobs, const struct timed_job *job);
 /* Returns how many of the job's tasks have a node. */
 size_t timed_job_bound(const struct timed_jobs *jobs, const struct timed_job *job);
 bool timed_job_waits(const struct timed_jobs *jobs, const struct timed_job *job);

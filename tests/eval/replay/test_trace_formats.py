@@ -163,10 +163,9 @@ def ran(obj, start, end=None):
 
 
 class KubernetesTest(TraceCase):
-    def waits(self, content, policy="kubernetes"):
-        (result,) = answer("replay", "--trace", self.save("t.json", content), "--policy", policy)[
-            "runs"
-        ]
+    def waits(self, content, flags=("--history",)):
+        trace = self.save("t.json", content)
+        (result,) = answer("replay", "--trace", trace, "--policy=kubernetes", *flags)["runs"]
         return {each["queue"]: each.get("max_wait_seconds") for each in result["queues"]}
 
     def test_the_pods_of_a_dump_are_rescheduled_with_all_their_constraints(self):
@@ -197,6 +196,18 @@ class KubernetesTest(TraceCase):
         dump = [node("n"), cancelled, gated, limited, at(2, pod("p", "4", namespace="b"))]
         self.assertEqual(self.waits(dump), {"a": 0, "b": 99})
 
+    def test_a_dump_starts_from_its_placement_with_the_time_that_is_left(self):
+        def on(name, made):
+            return {**made, "spec": {**made["spec"], "nodeName": name}}
+
+        limit = {"activeDeadlineSeconds": 500}
+        apart = [on(n, at(0, ran(pod(n, namespace="a", **limit), 100))) for n in "nm"]
+        cordoned = on("c", at(0, ran(pod("stays", "4", namespace="c"), 0)))
+        finished = at(0, ran(pod("p", "4", namespace="finished"), 0, 50))
+        nodes = [node("n"), node("m"), node("c", unschedulable=True)]
+        dump = [*nodes, *apart, cordoned, finished, at(300, pod("p", "4", namespace="b"))]
+        self.assertEqual(self.waits(dump, ()), {"a": 100, "b": 330, "c": 0})
+
     def test_a_gang_waits_for_its_last_member(self):
         members = [at(20 * number, ran(member("g", number), 50, 60)) for number in range(3)]
         self.assertEqual(self.waits([node("n"), group("g", 3, queue="ml"), *members]), {"ml": 40})
@@ -213,7 +224,7 @@ class KubernetesTest(TraceCase):
             *(event("ADDED", 100), event("DELETED", 100, 150), event("ADDED", 120, namespace="b")),
             json.dumps({"type": "DELETED", "object": node("n")}),
         ]
-        self.assertEqual(self.waits("\n".join(lines)), {"a": 0, "b": 30})
+        self.assertEqual(self.waits("\n".join(lines), ()), {"a": 0, "b": 30})
 
     def test_a_recorded_watch_gives_one_job_for_each_pod(self):
         dump = DATA / "dump"

@@ -1,13 +1,14 @@
 """When a waiting job will start: known answers, and the promise against separate play-outs."""
 
+import copy
 import os
 import random
 import sys
 from datetime import datetime
 
 from support import Case, answer, first_seeds, kueue, run
-from support.batch import at, gang, timestamp_at
-from support.kube import node, owned_by, pod, pod_spec, workload
+from support.batch import at, gang, network, queue, timestamp_at, within
+from support.kube import node, owned_by, pod, pod_spec, with_metadata, workload
 
 NOW = 1000
 
@@ -158,6 +159,52 @@ def kueue_job(name, cpu, seconds, created=0, left=None, to="q", is_running=None)
     return made
 
 
+def random_dump(rng):
+    """Returns a full cluster, and the name of one pod of each job that waits."""
+    dump = network(a1=rng.randint(1, 3), a2=rng.randint(1, 3), b1=rng.randint(1, 2))
+    names = [each["metadata"]["name"] for each in dump if each["kind"] == "Node"]
+    dump += [queue("default"), queue("capped", capability={"cpu": str(rng.randint(6, 12))})]
+    for name in names:
+        free = 4
+        while free > rng.choice([0, 0, 0, 1]):
+            cpu = rng.randint(1, free)
+            left = rng.randint(1, 900) if rng.random() < 0.95 else None
+            dump.append(running(f"r{len(dump)}", cpu, left, name))
+            free -= cpu
+    asked = []
+    for number in range(rng.randint(2, 7)):
+        name, cpu, created = f"w{number}", rng.randint(1, 4), NOW - 20 + number
+        spec = limited(rng.randint(1, 900) if rng.random() < 0.95 else None)
+        if rng.random() < 0.5:
+            where = {"nodeSelector": {"rack": "a1"}} if rng.random() < 0.2 else {}
+            spec.update(where, priority=rng.choice([0, 0, 5]), preemptionPolicy="Never")
+            dump.append(at(created, pod(name, str(cpu), **spec)))
+        else:
+            asks = {"queue": rng.choice(["default", "capped"])}
+            asks.update(rng.choice([{}, {}, within(1), within(2)]))
+            members = gang(name, rng.randint(2, 4), str(cpu), group_spec=asks, **spec)
+            dump += [at(created, each) for each in members]
+            name += "-0"
+        asked.append(name)
+    return dump + [at(NOW, with_metadata(pod("clock", "9"), name="clock"))], asked
+
+
+def ending_early(dump, rng):
+    """Returns a copy in which some jobs end before their deadlines, or without having one."""
+    dump, seconds = copy.deepcopy(dump), {}
+    chance = rng.choice([0.2, 0.5, 1])
+    for each in dump:
+        if each["kind"] == "Pod":
+            spec, job = each["spec"], each["metadata"]["name"].split("-")[0]
+            most = spec.get("activeDeadlineSeconds")
+            if job not in seconds:
+                least = 101 if "nodeName" in spec else 1
+                early = rng.choice([rng.randint(least, most or 2000), max(least, (most or 0) - 1)])
+                seconds[job] = early if rng.random() < chance else most
+            spec.update(limited(seconds[job]))
+    return dump
+
+
 def admission_times(jobs, quota, is_strict, ends):
     """Plays one ClusterQueue. `jobs` are (cpu, is_running) by age, and `ends` are run times."""
     now, starts = 0, {i: 0 for i, (_, is_running) in enumerate(jobs) if is_running}
@@ -186,9 +233,10 @@ class PromiseTest(StartCase):
         if "STOWPLAN_SEEDS" in os.environ:
             print(self.id(), self.counts, file=sys.stderr)
 
-    def check(self, start, at_deadlines, early_starts):
+    def check(self, start, at_deadlines, early_starts, plays_alike=True):
         predicted, latest = times(start)
-        self.assertEqual(predicted, at_deadlines)
+        if plays_alike:
+            self.assertEqual(predicted, at_deadlines)
         self.counts["jobs"] += 1
         if latest is None:
             return
@@ -200,16 +248,31 @@ class PromiseTest(StartCase):
             self.counts["starts"] += 1
             self.counts["delayed"] += actual > predicted
 
+    def replayed(self, dump, flags):
+        (result,) = answer("replay", "--trace", self.save("trace.json", dump), *flags)["runs"]
+        return {s["task"].split("/")[1]: second(s["start"]) - NOW for s in result["starts"]}
+
+    def test_no_job_starts_later_in_a_replay(self):
+        for seed in first_seeds(6):
+            rng = random.Random(seed)
+            dump, asked = random_dump(rng)
+            flags = ["--profile", ["kubernetes", "pack", "volcano"][seed % 3]]
+            full = self.replayed(dump, flags)
+            early = [self.replayed(ending_early(dump, rng), flags) for _ in range(5)]
+            for name in asked:
+                with self.subTest(seed=seed, name=name):
+                    start = self.start(name, dump, flags=[*flags, "--assume=stowplan"])
+                    if start:
+                        # In a replay, pack also learns from the jobs that end.
+                        starts = [each.get(name) for each in early]
+                        self.check(start, full.get(name), starts, "pack" not in flags)
+
     def test_no_job_of_kueue_is_admitted_later(self):
         for seed in first_seeds(4):
             rng = random.Random(seed)
             quota, is_strict = rng.randint(4, 12), seed % 2
             strategy = "StrictFIFO" if is_strict else "BestEffortFIFO"
-            dump = [
-                *kueue.ROOMY,
-                kueue.flavor(),
-                *kueue.queue("q", quota, queueingStrategy=strategy),
-            ]
+            dump = [*kueue.ROOMY, kueue.flavor(), *kueue.queue("q", quota, queueingStrategy=strategy)]
             jobs, limits = [], []
             for i in range(rng.randint(4, 10)):
                 cpu = rng.randint(1, 4 if i % 3 else quota)

@@ -1,7 +1,7 @@
 /* Works out the latest time at which a pod's room is free, from its own deadline and its job's. A
  * pod that its controller would replace keeps its room for as long as the replacements may run. */
-#ifndef KUBE_CONTROLLERS_POD_LIFETIME_H
-#define KUBE_CONTROLLERS_POD_LIFETIME_H
+#ifndef KUBE_OBJECTS_POD_LIFETIME_H
+#define KUBE_OBJECTS_POD_LIFETIME_H
 
 #include "kube/objects/kube.h"
 

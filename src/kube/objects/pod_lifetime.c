@@ -1,5 +1,5 @@
 /* Implements pod_lifetime.h. */
-#include "kube/controllers/pod_lifetime.h"
+#include "kube/objects/pod_lifetime.h"
 
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
