@@ -88,7 +88,8 @@ static stow_status load(struct session *s, stow_error *err)
     TRY(trace_load(trace, options->kernels,
                    (struct trace_request){options->trace, options->node_files.at,
                                           options->node_files.count, options->skip_bad_rows,
-                                          options->fill != 0, options->rack, options->block, !options->history && !options->fill},
+                                          options->fill != 0, options->rack, options->block,
+                                          !options->history && !options->fill},
                    err));
     s->replay.load_seconds = clock_seconds() - began;
     s->replay.has_gpus = devices_find(trace->kube->cluster, pack_devices(trace->kube)).device;

@@ -55,7 +55,9 @@ static void write_starts(json_writer *json, const struct replay *replay,
     EACH_OF (const struct start_result, start, run->starts.at, run->starts.count) {
         json_open_map(json, NULL);
         json_text(json, "task", start->name);
-        json_text(json, "start", atom_format(replay->trace.kube->atoms, "%.19sZ", time_format(start->time * 1000000).text));
+        json_text(json, "start",
+                  atom_format(replay->trace.kube->atoms, "%.19sZ",
+                              time_format(start->time * 1000000).text));
         json_close_map(json);
     }
     json_close_list(json);

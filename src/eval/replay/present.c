@@ -23,7 +23,8 @@ void present_prepare(struct trace *trace)
 {
     struct kube *kube = trace->kube;
     size_t kept = 0;
-    trace->present = kube->input.taken_at > trace->dumped_at ? kube->input.taken_at : trace->dumped_at;
+    trace->present =
+        kube->input.taken_at > trace->dumped_at ? kube->input.taken_at : trace->dumped_at;
     EACH_OF (struct trace_job, job, trace->jobs.at, trace->jobs.count) {
         if (job->dumped.has_finished ||
             (job->dumped.node && !store_get(&kube->store, KIND_NODE, job->dumped.node))) {

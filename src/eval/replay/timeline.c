@@ -111,7 +111,8 @@ static void note_started(struct timeline *t, struct active_pod *member)
     active->is_in_one_rack = racks_hold_in_one(t->run->trace, active);
     active->waited += now - active->waiting_since;
     if (end != NEVER)
-        must_have_memory(heap_add(&t->endings, &active->ending, end, (uint64_t)(job - t->run->trace->jobs.at)));
+        must_have_memory(
+            heap_add(&t->endings, &active->ending, end, (uint64_t)(job - t->run->trace->jobs.at)));
 }
 
 /* Runs the scheduler at the current time, and records the evictions and placements. */
@@ -189,7 +190,8 @@ static stow_status simulate(struct timeline *t)
             (*active)->queue = run_stats_queue(&t->stats, job);
             if (present_bind(trace, *active)) {
                 note_started(t, (*active)->pods);
-                task_set_started(t->cluster, (*active)->pods->pod.engine.task, sooner(job->dumped.started, now));
+                task_set_started(t->cluster, (*active)->pods->pod.engine.task,
+                                 sooner(job->dumped.started, now));
             }
         }
         TRY(schedule(t));
@@ -244,7 +246,7 @@ stow_status replay_timeline(struct replay_run *run)
         run_stats_open(&t.stats, run, trace->present, trace->present);
     else
         run_stats_open(&t.stats, run, count ? t.arrivals.at[0]->submit : 0,
-                   count ? t.arrivals.at[count - 1]->submit : 0);
+                       count ? t.arrivals.at[count - 1]->submit : 0);
     status = simulate(&t);
     if (status == STOW_OK)
         note_never_started(&t);

@@ -76,8 +76,13 @@ static const void *domain_request(struct kueue *kueue, const struct kueue_job *j
     struct text key = {0};
     bool needs_domains = false;
     EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count) {
-        const void *const asks[] = {job->queue, set->name, set->topology, set->requests, set->spec->tolerations,
-                                    set->spec->node_selector, set->spec->required_nodes};
+        const void *const asks[] = {job->queue,
+                                    set->name,
+                                    set->topology,
+                                    set->requests,
+                                    set->spec->tolerations,
+                                    set->spec->node_selector,
+                                    set->spec->required_nodes};
         text_append(&key, (const char *)asks, sizeof asks);
         text_append(&key, (const char *)set->flavors, sizeof set->flavors);
         text_append(&key, (const char *)&set->count, sizeof set->count);

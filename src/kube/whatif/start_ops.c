@@ -1,9 +1,9 @@
 /* Implements struct start_ops for Kubernetes. Kueue is the admission step. */
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
-#include "kube/objects/pod_lifetime.h"
 #include "kube/kueue/timeline.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/pod_lifetime.h"
 #include "kube/translate/build.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/simulation.h"

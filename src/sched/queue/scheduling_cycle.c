@@ -285,8 +285,9 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
     TRY(attempt_prepare(a, job, pending_first(job) ? pending_first(job)->task : NO_TASK));
     if (!a->obstacle.kind) {
         TRY(reservations_suspend(a, &cycle->suspended));
-        TRY(attempt_run(a, cycle->never_evicts || placeholders_need_restoring(job) ? ATTEMPT_WITHOUT_EVICTING
-                                                            : ATTEMPT_BY_EVICTING));
+        TRY(attempt_run(a, cycle->never_evicts || placeholders_need_restoring(job)
+                               ? ATTEMPT_WITHOUT_EVICTING
+                               : ATTEMPT_BY_EVICTING));
         TRY(reservations_restore(a, &cycle->suspended));
         report_attempt(a);
     }

@@ -14,7 +14,7 @@ struct scheduling_cycle {
     /* Set this if victims take time to terminate. The victims of an attempt then stay bound, and
      * its `placed` members stay pending and only hold their nodes. */
     bool defers_evictions;
-    bool never_evicts; /* set this to save the search for victims */
+    bool never_evicts;    /* set this to save the search for victims */
     bool changed;         /* the cycle changed something that may help a parked task */
     VEC(task_id) refused; /* the tasks that the cycle has parked */
     /* Scratch space for reservations_suspend(). */

@@ -194,13 +194,16 @@ static bool is_too_large(struct timed_jobs *jobs, const struct job_shape *shape)
     int64_t need = (int64_t)gang->def.min_members - gang->finished, total = 0;
     int64_t *places = must_array(cluster_slot_count(cluster), int64_t);
     for (node_id node = 0; node < cluster_slot_count(cluster); node++)
-        total += places[node] = bits_has(shape->nodes, node) ? places_on(cluster, requests, node, true) : 0;
+        total += places[node] =
+            bits_has(shape->nodes, node) ? places_on(cluster, requests, node, true) : 0;
     bool is_over = total < need || (topology && topology->whole->last_tier &&
                                     !surplus_in_domains(jobs->tree, topology, places, need));
     free(places);
-    for (const struct queue *queue = gang->entity.parent; queue && !gang->def.uses_kube_scheduler; queue = queue->entity.parent)
+    for (const struct queue *queue = gang->entity.parent; queue && !gang->def.uses_kube_scheduler;
+         queue = queue->entity.parent)
         EACH_AMOUNT (i, queue->def.limit)
-            is_over |= (wide)need * amounts_value(requests, queue->def.limit[i].resource) > queue->def.limit[i].value;
+            is_over |= (wide)need * amounts_value(requests, queue->def.limit[i].resource) >
+                       queue->def.limit[i].value;
     return is_over;
 }
 

@@ -1,5 +1,6 @@
 /* Implements start_play.h. Each round retries every waiting job, so the work grows with the product
- * of the waiting and the ending jobs. Past a budget, jobs end in batches, and the scheduler evicts none. */
+ * of the waiting and the ending jobs. Past a budget, jobs end in batches, and the scheduler evicts
+ * none. */
 #include "whatif/questions/start_play.h"
 
 #include "base/core/bits.h"
@@ -8,7 +9,7 @@
 enum {
     MOST_TRIES = 200000,
     FEWEST_ROUNDS = 12,
-    NODES_PER_TRY = 32, /* a search through all domains costs one try for this many nodes */
+    NODES_PER_TRY = 32,     /* a search through all domains costs one try for this many nodes */
     MOST_TIMER_ROUNDS = 64, /* those that only a timeout or a reservation causes */
 };
 

@@ -272,7 +272,11 @@ class PromiseTest(StartCase):
             rng = random.Random(seed)
             quota, is_strict = rng.randint(4, 12), seed % 2
             strategy = "StrictFIFO" if is_strict else "BestEffortFIFO"
-            dump = [*kueue.ROOMY, kueue.flavor(), *kueue.queue("q", quota, queueingStrategy=strategy)]
+            dump = [
+                *kueue.ROOMY,
+                kueue.flavor(),
+                *kueue.queue("q", quota, queueingStrategy=strategy),
+            ]
             jobs, limits = [], []
             for i in range(rng.randint(4, 10)):
                 cpu = rng.randint(1, 4 if i % 3 else quota)
