@@ -25,10 +25,10 @@ rules:
       - serviceaccounts
       - services
     verbs: [list]
-  # These ConfigMaps hold the configuration of Volcano and YuniKorn.
+  # These ConfigMaps hold the configuration of Volcano, YuniKorn and KAI.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults]
+    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults, kai-scheduler-default]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -60,8 +60,11 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups, priorityclasses]
     verbs: [list]
+  - apiGroups: [kai.scheduler]
+    resources: [topologies]
+    verbs: [list]
   - apiGroups: [scheduling.run.ai]
-    resources: [queues]
+    resources: [podgroups, queues]
     verbs: [list]
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups, queues]

@@ -12,7 +12,9 @@ shared:
     schedulers: $([role.template.spec.schedulerName for role in spec[field]])
     policy: $(spec.runPolicy.schedulingPolicy)
     queue: $(policy.queue or metadata.annotations["scheduling.volcano.sh/queue-name"])
-  $if: '"volcano" in schedulers or "scheduler-plugins-scheduler" in schedulers or queue or policy'
+  $if: >-
+    "kai-scheduler" not in schedulers and
+    ("volcano" in schedulers or "scheduler-plugins-scheduler" in schedulers or queue or policy)
   $then:
     isVolcano: $("volcano" in schedulers or size(queue) > 0)
     queue: $(queue)

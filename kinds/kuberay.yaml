@@ -12,14 +12,15 @@ shared:
 - &scheduler >-
   $("volcano" if "volcano.sh/queue-name" in metadata.labels or "volcano" in
   [metadata.labels["ray.io/scheduler-name"], cluster.headGroupSpec.template.spec.schedulerName]
-  else "other" if size(only(metadata.labels, "yunikorn.apache.org/app-id kai.scheduler/queue"))
+  else "other" if "yunikorn.apache.org/app-id" in metadata.labels
+  else "kai-scheduler" if "kai.scheduler/queue" in metadata.labels
   else "scheduler-plugins-scheduler" if "ray.io/gang-scheduling-enabled" in metadata.labels)
 # The anchors below need the variables cluster, path and scheduler.
 - &unknown
   - $if: (spec.managedBy ?? "ray.io/kuberay-operator") != "ray.io/kuberay-operator"
     $then: is managed by $(spec.managedBy), which decides where its pods run
   - $if: scheduler == "other"
-    $then: has labels for YuniKorn or KAI, whose gangs of Ray pods stowplan does not model
+    $then: has labels for YuniKorn, whose gangs of Ray pods stowplan does not model
   - $if: cluster.gcsFaultToleranceOptions.backend == "rocksdb" or cluster.tlsOptions.enabled or cluster.historyServerOptions
     $then: uses a feature that adds claims or containers if the operator's feature gate is on
   - $if: cluster.networkPolicy

@@ -1,6 +1,7 @@
 /* Implements the kube's batch hooks, applies a configuration, and frees jobs that have ended. */
 #include "kube/batch/batch_state.h"
 
+#include "kube/batch/dialect.h"
 #include "kube/batch/predict.h"
 #include "kube/batch/volcano_topology.h"
 #include "kube/batch/yunikorn.h"
@@ -27,7 +28,12 @@ static void define_queues_and_jobs(struct batch_state *b)
     map_free(&b->queue_refusals);
     volcano_define_network(b);
     batch_flatten_queues(b);
-    (b->config.scheduler == SCHEDULER_YUNIKORN ? yunikorn_define_queues : volcano_define_queues)(b);
+    if (b->config.dialect)
+        b->config.dialect->define_queues(b);
+    else if (b->config.scheduler == SCHEDULER_YUNIKORN)
+        yunikorn_define_queues(b);
+    else
+        volcano_define_queues(b);
     EACH_BATCH_JOB (job, b)
         must_push(&jobs, job);
     vec_sort(&jobs, by_name);
@@ -106,7 +112,7 @@ static struct translation_overrides assign_job(struct batch_state *b, struct pod
     struct translation_overrides overrides = {0};
     struct role *role = jobs_role_of(b, pod);
     pod->batch.role = role;
-    pod->batch.traits = role || b->config.scheduler ? traits_of(b, pod) : 0;
+    pod->batch.traits = (role || b->config.scheduler) && !b->config.dialect ? traits_of(b, pod) : 0;
     pod->batch.is_unmeasured = b->config.load && usage_omits_pod(b, pod);
     if (pod->batch.is_unmeasured)
         overrides.charges = usage_estimate(b, pod);
@@ -118,9 +124,10 @@ static struct translation_overrides assign_job(struct batch_state *b, struct pod
         overrides.doubt = job->is_unsure_either_way ? ALL_IS_UNSURE : YES_IS_UNSURE;
     }
     const char *unconfigured =
-        b->config_doubts[text_is(pod->spec->scheduler, "volcano")    ? SCHEDULER_VOLCANO
-                         : text_is(pod->spec->scheduler, "yunikorn") ? SCHEDULER_YUNIKORN
-                                                                     : SCHEDULER_KUBERNETES];
+        b->config_doubts[text_is(pod->spec->scheduler, "volcano")       ? SCHEDULER_VOLCANO
+                         : text_is(pod->spec->scheduler, "yunikorn")    ? SCHEDULER_YUNIKORN
+                         : text_is(pod->spec->scheduler, KAI_SCHEDULER) ? SCHEDULER_KAI
+                                                                        : SCHEDULER_KUBERNETES];
     if (unconfigured && !overrides.doubt) {
         overrides.doubt_reason = unconfigured;
         overrides.doubt = YES_IS_UNSURE;
@@ -130,14 +137,17 @@ static struct translation_overrides assign_job(struct batch_state *b, struct pod
         overrides.has_priority = true;
     }
     overrides.assumed = job ? job->assumed : NULL;
+    if (job && job->origin == JOB_FROM_DIALECT)
+        b->config.dialect->override(b, pod, &overrides);
     return overrides;
 }
 
 static void count_finished(struct batch_state *b, struct pod *pod, int sign)
 {
-    if (sign > 0) /* YuniKorn enforces a gang only when it starts */
-        pod->batch.finished_role =
-            b->config.scheduler == SCHEDULER_YUNIKORN ? NULL : jobs_role_of(b, pod);
+    if (sign > 0) /* YuniKorn enforces a gang only when it starts, and KAI counts live pods */
+        pod->batch.finished_role = b->config.scheduler == SCHEDULER_YUNIKORN || b->config.dialect
+                                       ? NULL
+                                       : jobs_role_of(b, pod);
     struct role *role = pod->batch.finished_role;
     if (!role)
         return;
@@ -160,7 +170,8 @@ static void object_changed(struct batch_state *b, enum kind kind, const char *ke
     bool is_group = kind_has(kind, KIND_IS_POD_GROUP);
     bool exists = store_get(&b->kube->store, kind, key);
     b->are_queues_stale |= kind == KIND_QUEUE || kind == KIND_HYPER_NODE ||
-                           kind == KIND_PRIORITY_CLASS ||
+                           kind == KIND_PRIORITY_CLASS || kind == KIND_KAI_QUEUE ||
+                           kind == KIND_KAI_TOPOLOGY ||
                            (kind == KIND_NAMESPACE && b->config.scheduler == SCHEDULER_YUNIKORN);
     struct batch_job *job = b->jobs.count || is_group
                                 ? jobs_find(b, is_group ? JOB_FROM_POD_GROUP : JOB_FROM_OWNER, kind,
@@ -218,6 +229,8 @@ static void free_state(struct batch_state *b)
         queue_free(&b->kube->queue_tree, cap);
     EACH_BATCH_JOB (job, b)
         free(job);
+    if (b->dialect_state)
+        b->config.dialect->release(b);
     map_free(&b->jobs);
     map_free(&b->queues);
     map_free(&b->caps);
@@ -258,6 +271,10 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
      * room. */
     kube->cluster->min_nomination_priority =
         config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
+    if (config.dialect)
+        b->config_doubts[SCHEDULER_VOLCANO] = b->config_doubts[SCHEDULER_YUNIKORN] = atom_text(
+            kube->atoms, "the cluster also runs KAI, and stowplan can predict only one batch "
+                         "scheduler at a time; give the configuration with --config");
     predict_install(b);
     queue_tree_set_policy(&kube->queue_tree, b->config.policy);
     define_queues_and_jobs(b);

@@ -10,6 +10,7 @@
  *   volcano_queues.c    puts Volcano's Queues into the tree
  *   volcano_topology.h  HyperNodes, network topologies and subgroups
  *   yunikorn.h          YuniKorn's queues, placement rules and gangs
+ *   dialect.h           the hooks through which kube/kai adds KAI
  *   usage.c             measured load, for Volcano's usage plugin
  *   pack.h              the profile "pack"
  *   explain.h           says why a pod or a job waits
@@ -26,6 +27,7 @@ enum job_origin {
     JOB_FROM_POD_GROUP,   /* a PodGroup, whether or not it exists */
     JOB_FROM_OWNER,       /* Volcano's implicit group for a controller or a lone pod */
     JOB_FROM_APPLICATION, /* a YuniKorn application */
+    JOB_FROM_DIALECT,     /* see dialect.h */
 };
 
 /* A copy of the pod from which a job takes its settings: the oldest pod, or the one that declares
@@ -53,6 +55,8 @@ struct batch_job {
     /* The Queue and the PriorityClass that the job names, if the input does not list their
      * kinds. */
     const char *unlisted_queue, *unlisted_priority_class;
+    const void *dialect_group; /* an atom from which the dialect defines the job */
+    bool is_preemptible;       /* by the dialect's rules */
     struct representative_pod representative;
     /* The job in the queue tree. */
     struct job *job;
@@ -67,10 +71,11 @@ struct batch_job {
     uint32_t max_unschedulable_asks;
 };
 ATOM_HOLDER(struct batch_job,
-            LINKS(id, key, refusal, unmodelled, assumed, unlisted_queue, unlisted_priority_class),
+            LINKS(id, key, refusal, unmodelled, assumed, unlisted_queue, unlisted_priority_class,
+                  dialect_group),
             POINTERS(job),
-            VALUES(representative, origin, kind, is_unsure_either_way, has_priority, is_stale,
-                   awaits_owner, has_changed, has_foreign_pods, finished, failed,
+            VALUES(representative, is_preemptible, origin, kind, is_unsure_either_way, has_priority,
+                   is_stale, awaits_owner, has_changed, has_foreign_pods, finished, failed,
                    max_unschedulable_asks));
 
 /* Room that YuniKorn keeps for a pending pod; see yunikorn_holds.c. */
@@ -102,7 +107,9 @@ struct batch_state {
     const char *hierarchy_error; /* why Volcano places nothing, or NULL */
     struct map applications;     /* YuniKorn's id -> the key that it was first seen with */
     VEC(struct yunikorn_hold) yunikorn_holds;
-    const char *config_doubts[SCHEDULER_YUNIKORN + 1]; /* why that scheduler's pods are in doubt */
+    const char *config_doubts[SCHEDULER_KAI + 1]; /* why that scheduler's pods are in doubt */
+
+    void *dialect_state;
 
     /* For a live cluster: */
     /* The daemon's scheduler names. It is NULL offline, and so also tells the two modes apart. */
@@ -182,6 +189,8 @@ void batch_flatten_queues(struct batch_state *b);
 
 /* Returns the pod's role in its job, creating both if needed, or NULL if the pod is in no job. */
 struct role *jobs_role_of(struct batch_state *b, const struct pod *pod);
+/* Lets the job take its settings from a member, if that is its first or its oldest. */
+void jobs_note_member(struct batch_state *b, struct batch_job *job, const struct pod *pod);
 /* Finds a job. If there is none, creates it or returns NULL, as `creates` says. */
 struct batch_job *jobs_find(struct batch_state *b, enum job_origin origin, enum kind kind,
                             const char *key, bool creates);

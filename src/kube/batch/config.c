@@ -2,22 +2,27 @@
  * for, and calls that scheduler's reader. */
 #include "kube/batch/config.h"
 
+#include "kube/batch/dialect.h"
 #include "kube/batch/pack.h"
 #include "kube/translate/translate.h"
 
-static const char *const scheduler_type_names[] = {"kubernetes", "volcano", "yunikorn"};
+static const char *const scheduler_type_names[] = {"kubernetes", "volcano", "yunikorn",
+                                                   KAI_SCHEDULER};
 
 struct config_search {
     struct kube *kube;
     struct batch_config *config;
     stow_error *err;
+    const struct batch_dialect *kai;
     size_t found;
 };
 
 static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type scheduler_type,
-                    struct batch_config *config)
+                    const struct config_search *search)
 {
+    struct batch_config *config = search->config;
     *config = (struct batch_config){
+        .dialect = scheduler_type == SCHEDULER_KAI ? search->kai : NULL,
         .scheduler = scheduler_type,
         .policy = {.overcommit = 1, .keeps_guarantees_free = true, .reserve_after = NEVER},
         .queue_order = {BY_PRIORITY},
@@ -30,6 +35,8 @@ static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type
         volcano_config_read(r, doc, config);
     else if (scheduler_type == SCHEDULER_YUNIKORN)
         yunikorn_config_read(r, doc, config);
+    else if (config->dialect)
+        config->dialect->read_config(r, doc, config);
     else
         scheduler_config_read(r, doc);
 }
@@ -40,7 +47,7 @@ static void read_found_config(struct config_search *search, struct reader *r, co
     if (search->found++)
         field_fail(r, doc, "this is a second %s",
                    scheduler_type ? "scheduler configuration" : "KubeSchedulerConfiguration");
-    read_as(r, doc, scheduler_type, search->config);
+    read_as(r, doc, scheduler_type, search);
 }
 
 static stow_status on_object(void *context, const char *file, const struct doc *doc,
@@ -87,7 +94,9 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     else if (text_is(kind, "ConfigMap"))
         TRY(search_config_map(search, &r, doc));
     else if (!kind && (doc_get(doc, "actions") || doc_get(doc, "tiers")))
-        read_found_config(search, &r, doc, SCHEDULER_VOLCANO);
+        read_found_config(search, &r, doc,
+                          search->kai && search->kai->owns_config(&r, doc) ? SCHEDULER_KAI
+                                                                           : SCHEDULER_VOLCANO);
     else if (!kind && doc_get(doc, "partitions"))
         read_found_config(search, &r, doc, SCHEDULER_YUNIKORN);
     return r.failed ? STOW_EINVAL : STOW_OK;
@@ -97,13 +106,13 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
                                   struct batch_config *out, stow_error *err)
 {
     enum scheduler_type asked = SCHEDULER_KUBERNETES;
-    while (request.profile && asked < SCHEDULER_YUNIKORN &&
+    while (request.profile && asked < SCHEDULER_KAI &&
            !text_is(request.profile, scheduler_type_names[asked]))
         asked++;
-    if (request.profile && !text_is_one_of(request.profile, SCHEDULER_TYPE_NAMES))
+    if (request.profile && !text_is(request.profile, scheduler_type_names[asked]))
         return error_set(err, STOW_EINVAL, "the profile %s does not apply to Kubernetes",
                          request.profile);
-    struct config_search search = {kube, out, err};
+    struct config_search search = {kube, out, err, request.kai};
     struct doc_sink sink = {.object = on_object, .context = &search, .err = err};
     if (request.text)
         TRY(doc_read_text(request.path, request.text, strlen(request.text), &sink));
@@ -112,7 +121,7 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
     else if (request.path)
         TRY(doc_read_path(request.path, &sink));
     if (!request.path) {
-        read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, out);
+        read_as(&(struct reader){kube, kube->atoms, .err = err}, NULL, asked, &search);
         return STOW_OK;
     }
     if (!search.found)
@@ -150,6 +159,8 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
     stow_status status = read_requested(kube, request, out, err);
     if (status == STOW_OK && packs)
         pack_install(kube, out);
+    if (status == STOW_OK && out->dialect)
+        request.scheduler_name = atom_text(kube->atoms, KAI_SCHEDULER);
     if (status == STOW_OK && request.scheduler_name)
         add_kube_scheduler(kube, request.scheduler_name, out);
     out->is_offline = request.is_offline;

@@ -16,6 +16,7 @@ enum scheduler_type {
     SCHEDULER_KUBERNETES,
     SCHEDULER_VOLCANO,
     SCHEDULER_YUNIKORN,
+    SCHEDULER_KAI, /* only through a dialect */
 };
 
 #define SCHEDULER_TYPE_NAMES "kubernetes volcano yunikorn"
@@ -48,6 +49,14 @@ struct estimator {
     millis best_effort[LOAD_KINDS];
 };
 
+struct batch_dialect;
+
+struct kai_switches {
+    bool is_default; /* the input has no configuration */
+    bool consolidates;
+    bool evicts_otherwise; /* a setting that is not modelled changes who may be evicted */
+};
+
 /* A loaded configuration. */
 struct batch_config {
     const struct load_settings *load; /* NULL without the usage plugin */
@@ -60,6 +69,9 @@ struct batch_config {
     const struct domain_scoring *hyper_node_scoring;
     /* The only schedulerName that this configuration applies to, or NULL if that is not known. */
     const char *scheduler_name;
+
+    const struct batch_dialect *dialect; /* set only for SCHEDULER_KAI; see dialect.h */
+    struct kai_switches kai;
 
     enum scheduler_type scheduler;
     struct queue_tree_policy policy;
@@ -85,7 +97,8 @@ struct batch_config {
 ATOM_HOLDER(struct batch_config,
             LINKS(load, metrics, root, placement_rules, hyper_node_weights, hyper_node_scoring,
                   scheduler_name),
-            VALUES(scheduler, policy, queue_order, job_order, hierarchy, has_gangs, has_limits,
+            POINTERS(dialect),
+            VALUES(scheduler, kai, policy, queue_order, job_order, hierarchy, has_gangs, has_limits,
                    has_sla, protects_critical, packs, sla_seconds, estimator, emulation, is_offline,
                    predicts, filters_by_load, backfills, stops_on_hierarchy_error,
                    has_network_plugin, has_unique_ids));
@@ -102,6 +115,7 @@ struct config_request {
     const char *text; /* optional: the file's contents; `path` then only names it */
     /* Optional, an atom. Pods with other scheduler names get kube-scheduler's default profile. */
     const char *scheduler_name;
+    const struct batch_dialect *kai; /* optional; without it, KAI's configuration is not known */
 };
 
 /* Fills in `out`, and replaces the kube's profiles. After an error the profiles are unchanged. */
@@ -120,6 +134,8 @@ const struct metrics_settings *metrics_config_read(struct reader *r, const struc
 /* Makes `profile`, with the plugins of `table`, the kube's only profile. */
 void batch_config_install(struct kube *kube, struct kube_profile profile,
                           struct profile_table *table, const struct queue_tree_policy *policy);
+/* Returns the items of a list like "a, b" as atoms. */
+LIST(char) config_split_commas(struct reader *r, const char *text);
 /* Reads a boolean field that defaults to true, as Volcano's "enable..." fields do. */
 bool switch_is_on(struct reader *r, const struct doc *parent, const char *name);
 /* Returns the engine's number for a resource, and reports an error at `at` if there are too

@@ -1,5 +1,16 @@
-/* Helpers that the readers of Volcano's and YuniKorn's configurations share. */
+/* Helpers that the readers of the batch schedulers' configurations share. */
 #include "kube/batch/config.h"
+
+LIST(char) config_split_commas(struct reader *r, const char *text)
+{
+    size_t begin = list_begin(r->atoms);
+    while (text && *(text += strspn(text, ", \t\r\n"))) {
+        int length = (int)strcspn(text, ", \t\r\n");
+        list_add_once(r->atoms, begin, atom_format(r->atoms, "%.*s", length, text));
+        text += length;
+    }
+    return list_end(r->atoms, begin);
+}
 
 bool switch_is_on(struct reader *r, const struct doc *parent, const char *name)
 {

@@ -1,6 +1,6 @@
-/* When no configuration is given, takes Volcano's or YuniKorn's from its ConfigMap in the input.
- * That configuration applies only to the pods that name its scheduler. All other pods are scheduled
- * as kube-scheduler would. */
+/* When no configuration is given, takes Volcano's, YuniKorn's or KAI's from its ConfigMap in the
+ * input. That configuration applies only to the pods that name its scheduler. All other pods are
+ * scheduled as kube-scheduler would. */
 #include "kube/batch/batch_state.h"
 
 #include "kube/objects/field_table.h"
@@ -17,6 +17,7 @@ static const struct config_map_source sources[] = {
     [SCHEDULER_YUNIKORN] = {"yunikorn",
                             YUNIKORN_CONFIG_KEY,
                             {"yunikorn-configs", "yunikorn-defaults"}},
+    [SCHEDULER_KAI] = {KAI_SCHEDULER, KAI_CONFIG_KEY, {KAI_CONFIG_MAP}},
 };
 
 /* The best ConfigMap found so far for one scheduler. */
@@ -100,7 +101,7 @@ static const char *apply_choice(struct batch_state *b, struct config_request req
                                 enum scheduler_type scheduler_type, struct config_choice choice)
 {
     struct kube *kube = b->kube;
-    const char *name = kube_describe(kube, &choice.map->object);
+    const char *name = choice.map ? kube_describe(kube, &choice.map->object) : NULL;
     stow_error err = {0};
     if (choice.conflict)
         return atom_format(kube->atoms, "%s and %s both configure its scheduler", name,
@@ -138,11 +139,20 @@ void batch_state_discover_config(struct batch_state *b, struct config_request re
         chosen = relevance > best_relevance ? scheduler_type : chosen;
         best_relevance = relevance > best_relevance ? relevance : best_relevance;
     }
+    /* KAI needs no ConfigMap. Nor does Volcano need one to keep its gangs. */
+    int of_kai =
+        request.kai && b->kube->input.cards.has_kai_pods ? relevance_of(b->kube, KAI_SCHEDULER) : 0;
+    if (of_kai > best_relevance && of_kai > relevance_of(b->kube, "volcano")) {
+        chosen = SCHEDULER_KAI;
+        choices[chosen] = choose_config_map(b->kube, &sources[chosen]);
+    }
     if (!chosen)
         return;
     const char *error = apply_choice(b, request, chosen, choices[chosen]);
     if (error)
         doubt_pods_of(b, chosen, error);
+    if (chosen == SCHEDULER_KAI)
+        return;
     /* The other scheduler's pods are in doubt. That holds for Volcano even without a ConfigMap,
      * because YuniKorn's queues have replaced its Queues in the tree. */
     enum scheduler_type other =

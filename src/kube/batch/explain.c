@@ -234,7 +234,9 @@ static void describe_obstacle(struct explainer *e)
         if (volcano_add_shortage(e->b, e->attempt, e->job, &e->text)) {
             e->out->blocker = e->job;
             e->out->refusal.cause =
-                atom_text(e->b->kube->atoms, "no HyperNode has room for its gang");
+                atom_text(e->b->kube->atoms, levels_of_job(e->attempt->job)
+                                                 ? "no domain has room for its gang"
+                                                 : "no HyperNode has room for its gang");
             e->out->more_nodes_would_help = true;
             break;
         }

@@ -1,5 +1,6 @@
 /* Decides which job each pod is in, and defines each job's minimums, priority and queue. */
 #include "base/util/timestamp.h"
+#include "kube/batch/dialect.h"
 #include "kube/batch/predict.h"
 #include "kube/batch/volcano_topology.h"
 #include "kube/batch/yunikorn.h"
@@ -54,7 +55,7 @@ void jobs_drop(struct batch_state *b, struct batch_job *job)
 
 const char *batch_job_describe(struct batch_state *b, const struct batch_job *job)
 {
-    const char *what = job->origin == JOB_FROM_POD_GROUP     ? "PodGroup"
+    const char *what = job->origin == JOB_FROM_POD_GROUP || job->kind == KIND_KAI_GROUP ? "PodGroup"
                        : job->origin == JOB_FROM_APPLICATION ? "application"
                        : job->kind == KIND_POD               ? "pod"
                                                              : "the job of";
@@ -179,7 +180,7 @@ static LIST(struct multi_template_part) parts_of_source(const struct pod *pod)
                : NULL;
 }
 
-static void note_member(struct batch_state *b, struct batch_job *job, const struct pod *pod)
+void jobs_note_member(struct batch_state *b, struct batch_job *job, const struct pod *pod)
 {
     struct job *tree_job = job->job;
     if (should_represent(job, pod)) {
@@ -203,10 +204,12 @@ static void note_member(struct batch_state *b, struct batch_job *job, const stru
 
 struct role *jobs_role_of(struct batch_state *b, const struct pod *pod)
 {
+    if (b->config.dialect && is_ours(b, pod) && !pod->spec->node_name)
+        return b->config.dialect->role_of(b, pod);
     struct batch_job *job = job_of(b, pod);
     if (!job)
         return NULL;
-    note_member(b, job, pod);
+    jobs_note_member(b, job, pod);
     const char *role =
         kube_label(pod->object.annotations,
                    job->origin == JOB_FROM_APPLICATION ? YUNIKORN_TASK_GROUP : VOLCANO_ROLE);
@@ -376,6 +379,24 @@ static int64_t deadline_of(const struct batch_state *b, const struct batch_job *
     return b->config.has_sla && seconds > 0 && created ? created + (int64_t)(seconds + 0.999) : 0;
 }
 
+static void define_by_origin(struct batch_state *b, struct batch_job *job, struct job_def *def)
+{
+    const char *queue = NULL;
+    if (job->origin == JOB_FROM_APPLICATION)
+        yunikorn_define_gang(b, job, def);
+    else
+        queue =
+            (job->origin == JOB_FROM_POD_GROUP ? define_by_group : define_by_owner)(b, job, def);
+    if (b->config.dialect || (b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
+        def->uses_kube_scheduler = true;
+    else if (b->config.scheduler == SCHEDULER_YUNIKORN)
+        yunikorn_define_job(b, job, def);
+    else if (!is_for_kube_scheduler(job->kind) || b->config.scheduler == SCHEDULER_VOLCANO)
+        volcano_define_job(b, job, queue, def);
+    if (!is_for_kube_scheduler(job->kind))
+        volcano_define_topology(b, job, def);
+}
+
 void jobs_define(struct batch_state *b, struct batch_job *job)
 {
     struct job *tree_job = job->job;
@@ -390,20 +411,10 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
         tree_job->roles.at[i]->min_members = 0;
         tree_job->roles.at[i]->placeholder = NULL;
     }
-    const char *queue = NULL;
-    if (job->origin == JOB_FROM_APPLICATION)
-        yunikorn_define_gang(b, job, &def);
+    if (job->origin == JOB_FROM_DIALECT)
+        b->config.dialect->define_job(b, job, &def);
     else
-        queue =
-            (job->origin == JOB_FROM_POD_GROUP ? define_by_group : define_by_owner)(b, job, &def);
-    if (b->config.scheduler_name && is_for_kube_scheduler(job->kind))
-        def.uses_kube_scheduler = true;
-    else if (b->config.scheduler == SCHEDULER_YUNIKORN)
-        yunikorn_define_job(b, job, &def);
-    else if (!is_for_kube_scheduler(job->kind) || b->config.scheduler == SCHEDULER_VOLCANO)
-        volcano_define_job(b, job, queue, &def);
-    if (!is_for_kube_scheduler(job->kind))
-        volcano_define_topology(b, job, &def);
+        define_by_origin(b, job, &def);
     def.deadline = deadline_of(b, job, def.created);
     def.is_rejected = job->refusal || (job->unmodelled && is_live(b));
     if (is_live(b) && !job->is_stale &&

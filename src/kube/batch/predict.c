@@ -17,14 +17,15 @@ void predict_install(struct batch_state *b)
         config->emulation.rebuild_holds = yunikorn_rebuild_holds;
         config->emulation.prepare = yunikorn_apply_holds;
     }
-    if (config->predicts && config->scheduler != SCHEDULER_KUBERNETES)
+    /* `run` reads no dialect, so there are no rules of our own to assume in its place. */
+    if (config->dialect || (config->predicts && config->scheduler != SCHEDULER_KUBERNETES))
         config->policy.emulation = &config->emulation;
 }
 
 const struct emulation *predict_emulation_of(const struct batch_state *b,
                                              const struct batch_job *job)
 {
-    if (b->config.policy.emulation &&
+    if (b->config.policy.emulation && (!b->config.dialect || job->origin == JOB_FROM_DIALECT) &&
         !(b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
         return b->config.policy.emulation;
     return b->config.predicts && job->kind == KIND_COSCHEDULING_GROUP ? &b->coscheduling : NULL;
@@ -82,7 +83,7 @@ const char *predict_improvement(struct batch_state *b, const struct pod *pod)
 {
     struct kube *kube = b->kube;
     const struct job *job = queue_tree_job_of(&kube->queue_tree, pod->engine.task);
-    if (!job->def.emulation)
+    if (!job->def.emulation || job_eviction_rules(job))
         return NULL;
     bool evicts = false, unused = false;
     struct obstacle ours = dry_run(kube, pod, true, &evicts);

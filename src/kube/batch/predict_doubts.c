@@ -6,6 +6,7 @@
  * answers that depend on that pod. */
 #include "kube/batch/predict.h"
 
+#include "kube/batch/dialect.h"
 #include "kube/batch/volcano_topology.h"
 #include "sched/engine/choose.h"
 #include "sched/engine/hold.h"
@@ -394,7 +395,10 @@ void predict_add_doubts(void *context, const struct attempt *a)
         doubt_failure(b->kube, a);
     } else if (a->placed.count) {
         doubt_placed(a, b->kube, ASSUME_UNLISTED, check_unlisted(b, a));
-        doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_emulation(b, a));
+        if (batch_job_of(a->job) && batch_job_of(a->job)->origin == JOB_FROM_DIALECT)
+            doubt_placed(a, b->kube, ASSUME_ADD_ONS, b->config.dialect->check_success(b, a));
+        else
+            doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_emulation(b, a));
         doubt_placed(a, b->kube, ASSUME_RACKS, volcano_growth_doubt(b, a));
     }
 }

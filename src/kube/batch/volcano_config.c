@@ -16,18 +16,6 @@ static const char built_in[] =
     "- plugins: [{name: overcommit}, {name: drf}, {name: predicates}, {name: proportion},\n"
     "            {name: nodeorder}]\n";
 
-/* Returns the items of a list like "a, b" as atoms. */
-static LIST(char) split_commas(struct reader *r, const char *text)
-{
-    size_t begin = list_begin(r->atoms);
-    while (text && *(text += strspn(text, ", \t\r\n"))) {
-        int length = (int)strcspn(text, ", \t\r\n");
-        list_add_once(r->atoms, begin, atom_format(r->atoms, "%.*s", length, text));
-        text += length;
-    }
-    return list_end(r->atoms, begin);
-}
-
 /* The state of reading one configuration. */
 struct volcano {
     struct reader *r;
@@ -75,7 +63,7 @@ static bool has_action(const struct volcano *v, const char *name)
 static void read_actions(struct volcano *v)
 {
     const struct doc *actions = field_required(v->r, v->doc, "actions");
-    v->actions = split_commas(v->r, value_view(v->r, actions));
+    v->actions = config_split_commas(v->r, value_view(v->r, actions));
     EACH (i, v->actions)
         if (!text_is_one_of(v->actions[i], KNOWN_ACTIONS))
             field_fail(v->r, actions, "there is no action \"%.80s\"%s", v->actions[i],
@@ -350,7 +338,7 @@ static void read_binpack(struct volcano *v)
     if (!plugin || !weight)
         return;
     LIST(char) others =
-        split_commas(v->r, value_view(v->r, argument(v, plugin, "binpack.resources")));
+        config_split_commas(v->r, value_view(v->r, argument(v, plugin, "binpack.resources")));
     size_t begin = list_begin(atoms);
     add_binpack_resource(v, plugin, kube_of(v->r)->names.cpu, "binpack.cpu");
     add_binpack_resource(v, plugin, kube_of(v->r)->names.memory, "binpack.memory");
@@ -370,7 +358,7 @@ static void read_network_plugin(struct volcano *v)
     const struct doc *plugin = plugin_for(v, "network-topology-aware", "enabledHyperNodeGradient");
     const char *others = value_view(v->r, argument(v, plugin, "hypernode.binpack.resources"));
     LIST(char) names =
-        split_commas(v->r, atom_format(atoms, "cpu,memory,%s", others ? others : ""));
+        config_split_commas(v->r, atom_format(atoms, "cpu,memory,%s", others ? others : ""));
     VEC(struct amount) weights = {0};
     for (size_t i = 0; plugin && i < list_count(names); i++) {
         const char *key =

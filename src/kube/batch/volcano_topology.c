@@ -159,6 +159,12 @@ const struct domain_tree *domains_of_job(const struct job *job)
     return tree;
 }
 
+LIST(char) levels_of_job(const struct job *job)
+{
+    return job->def.topology && job->def.topology->layout ? job->def.topology->layout->levels
+                                                          : NULL;
+}
+
 const char *volcano_network_doubt(struct batch_state *b, const struct job *job)
 {
     if (!job->def.topology || !b->network || job->def.topology->layout != b->network)
@@ -191,8 +197,9 @@ const char *volcano_growth_doubt(struct batch_state *b, const struct attempt *a)
         while (domain && tree->domains.at[tree->domains.at[domain].parent].tier <= tier)
             domain = tree->domains.at[domain].parent;
         return atom_format(kube->atoms,
-                           "fits only if new nodes join the HyperNode %s, and the input does not "
+                           "fits only if new nodes join the %s %s, and the input does not "
                            "say that they can",
+                           levels_of_job(a->job) ? "domain" : "HyperNode",
                            tree->domains.at[domain].name);
     }
     return NULL;
@@ -251,8 +258,11 @@ static bool add_demand(struct batch_state *b, const struct attempt *a, const cha
     if (shortage->subgroup != whole)
         text_add(text, "The subgroup of %s in ", task_at(b->kube->cluster, shortage->member)->name);
     text_add(text, "%s must fit in ", job);
+    LIST(char) levels = levels_of_job(a->job);
     if (tier == ROOT_TIER)
         text_add(text, "the cluster as a whole");
+    else if (levels)
+        text_add(text, "one domain of the level %s", levels[list_count(levels) - (size_t)tier]);
     else
         text_add(text, "one HyperNode of tier %d or lower", (int)(tier - 1));
     return true;

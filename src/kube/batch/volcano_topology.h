@@ -19,6 +19,8 @@ const struct domain_scoring *volcano_scoring(struct batch_state *b,
 
 /* Returns the tree of the job's topology, or NULL if it has none. */
 const struct domain_tree *domains_of_job(const struct job *job);
+/* Returns the node labels that make the job's domains, or NULL if HyperNodes or nothing do. */
+LIST(char) levels_of_job(const struct job *job);
 /* Returns why the HyperNodes that a job depends on may not be what we take them for, or NULL. */
 const char *volcano_network_doubt(struct batch_state *b, const struct job *job);
 /* Returns a doubt if the attempt has met a hard topology with a node that a question added as a

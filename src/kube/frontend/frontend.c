@@ -9,6 +9,7 @@
 #include "kube/informer/fetch.h"
 #include "kube/informer/metrics_poller.h"
 #include "kube/informer/version_poller.h"
+#include "kube/kai/kai.h"
 #include "kube/objects/deploy_items.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/load.h"
@@ -22,8 +23,8 @@
 static struct config_request config_request_of(const struct frontend_request *request,
                                                struct doc_input *config)
 {
-    return (struct config_request){request->config, request->profile, request->reserve_after,
-                                   .input = config, .is_offline = true};
+    return (struct config_request){request->config, request->profile,   request->reserve_after,
+                                   .input = config, .is_offline = true, .kai = &kai_dialect};
 }
 
 static stow_status open_frontend(struct frontend **out, const struct frontend_request *request,

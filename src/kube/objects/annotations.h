@@ -27,6 +27,11 @@
 #define YUNIKORN_GUARANTEED "yunikorn.apache.org/namespace.guaranteed"
 #define YUNIKORN_MAX_APPS "yunikorn.apache.org/namespace.maxApps"
 #define YUNIKORN_PARENT "yunikorn.apache.org/parentqueue"
+#define KAI_GROUP_NAME "pod-group-name"
+#define KAI_TOPOLOGY "kai.scheduler/topology"
+#define KAI_REQUIRED_LEVEL KAI_TOPOLOGY "-required-placement"
+#define KAI_PREFERRED_LEVEL KAI_TOPOLOGY "-preferred-placement"
+#define KAI_SEGMENT_LEVEL "kai.scheduler/segment-topology-required-placement"
 
 #define EACH_BATCH_ANNOTATION(item)                                                                \
     item(GROUP_NAME), item(VOLCANO_GROUP_NAME), item(VOLCANO_QUEUE), item(VOLCANO_MIN_MEMBER),     \
@@ -35,7 +40,8 @@
         item(YUNIKORN_APP), item(YUNIKORN_QUEUE), item(YUNIKORN_USER), item(YUNIKORN_TASK_GROUPS), \
         item(YUNIKORN_TASK_GROUP), item(YUNIKORN_POLICY), item(YUNIKORN_PREEMPTION),               \
         item(YUNIKORN_QUOTA), item(YUNIKORN_GUARANTEED), item(YUNIKORN_MAX_APPS),                  \
-        item(YUNIKORN_PARENT), item(JOB_SET_EXCLUSIVE)
+        item(YUNIKORN_PARENT), item(KAI_GROUP_NAME), item(KAI_TOPOLOGY), item(KAI_REQUIRED_LEVEL), \
+        item(KAI_PREFERRED_LEVEL), item(KAI_SEGMENT_LEVEL), item(JOB_SET_EXCLUSIVE)
 
 #define HELM_RELEASE_NAME "meta.helm.sh/release-name"
 #define HELM_RELEASE_NAMESPACE "meta.helm.sh/release-namespace"
@@ -68,7 +74,6 @@
 #define VGPU_NO_USE_UUID "volcano.sh/vgpu-nouse-gpuuuid"
 #define VGPU_MODE "volcano.sh/vgpu-mode"
 #define VGPU_GROUP_POLICY "volcano.sh/vgpu-podgroup-policy"
-#define KAI_TOPOLOGY "kai.scheduler/topology"
 #define KAI_FRACTION "gpu-fraction"
 #define KAI_MEMORY "gpu-memory"
 #define KAI_DEVICE_COUNT "gpu-fraction-num-devices"
@@ -78,7 +83,7 @@
     item(USE_GPU_TYPE), item(NO_USE_GPU_TYPE), item(HAMI_USE_UUID), item(HAMI_NO_USE_UUID),        \
         item(HAMI_MODE), item(HAMI_NUMA_BIND), item(HAMI_NODE_POLICY), item(HAMI_GPU_POLICY),      \
         item(VGPU_USE_UUID), item(VGPU_NO_USE_UUID), item(VGPU_MODE), item(VGPU_GROUP_POLICY),     \
-        item(KAI_TOPOLOGY), item(KAI_FRACTION), item(KAI_MEMORY), item(KAI_DEVICE_COUNT)
+        item(KAI_FRACTION), item(KAI_MEMORY), item(KAI_DEVICE_COUNT)
 
 #define HAMI_ASSIGNED "hami.io/vgpu-devices-allocated"
 #define HAMI_NODE "hami.io/vgpu-node"

@@ -179,7 +179,8 @@ static const struct doc_filter spec[] = {
     KEEP("networkTopology"), KEEP("subGroupPolicy"), KEEP("weight"), KEEP("capability"),
     KEEP("deserved"), KEEP("guarantee"), KEEP("reclaimable"), KEEP("parent"),
     KEEP("schedulingPolicy"), KEEP("schedulingConstraints"), KEEP("disruptionMode"),
-    KEEP("parentCompositePodGroupName"),
+    KEEP("parentCompositePodGroupName"), KEEP("parentQueue"), KEEP("preemptMinRuntime"),
+    KEEP("reclaimMinRuntime"), KEEP("preemptibility"), KEEP("topologyConstraint"), KEEP("subGroups"),
     /* HyperNodes */
     KEEP("tier"), KEEP("tierName"), KEEP("members"),
     {0},
@@ -220,7 +221,7 @@ FIELDS(status,
 /* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
  * ConfigMap or Secret is dropped. */
 FIELDS(data, KEEP("resultType"), KEEP("result"), KEEP(VOLCANO_CONFIG_KEY),
-    KEEP(YUNIKORN_CONFIG_KEY));
+    KEEP(YUNIKORN_CONFIG_KEY), KEEP(KAI_CONFIG_KEY));
 FIELDS(client, ONLY("service", reference));
 FIELDS(webhook, KEEP("name"), KEEP("rules"), KEEP("namespaceSelector"), KEEP("objectSelector"),
     KEEP("matchConditions"), KEEP("failurePolicy"), ONLY("clientConfig", client));

@@ -21,6 +21,9 @@ extern const char pod_spec_fields[], container_fields[];
  * ConfigMaps. */
 #define VOLCANO_CONFIG_KEY "volcano-scheduler.conf"
 #define YUNIKORN_CONFIG_KEY "queues.yaml"
-#define SCHEDULER_CONFIG_MAPS "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults"
+#define KAI_CONFIG_KEY "config.yaml"
+#define KAI_CONFIG_MAP "kai-scheduler-default"
+#define SCHEDULER_CONFIG_MAPS                                                                      \
+    "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults " KAI_CONFIG_MAP
 
 #endif

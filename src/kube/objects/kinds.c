@@ -3,6 +3,7 @@
 
 #include "base/util/suggestion.h"
 #include "kube/objects/device_objects.h"
+#include "kube/objects/kai_objects.h"
 #include "kube/objects/kueue_objects.h"
 #include "kube/objects/network_topology.h"
 
@@ -91,8 +92,12 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD | KIND_IS_OF_KUEUE, NULL, older_kueue_versions},
     [KIND_KUEUE_WORKLOAD] = {"Workload", "kueue.x-k8s.io/v1beta2", "workloads", true, STRUCT(kueue_workload),
         KIND_IS_CRD | KIND_IS_OF_KUEUE, "Workload.kueue.x-k8s.io", older_kueue_versions},
-    [KIND_KAI_QUEUE] = {"Queue", "scheduling.run.ai/v2", "queues", false, STRUCT(object),
+    [KIND_KAI_QUEUE] = {"Queue", "scheduling.run.ai/v2", "queues", false, STRUCT(kai_queue),
         KIND_IS_CRD, "Queue.scheduling.run.ai"},
+    [KIND_KAI_GROUP] = {"PodGroup", "scheduling.run.ai/v2alpha2", "podgroups", true, STRUCT(kai_pod_group),
+        KIND_IS_CRD, "PodGroup.scheduling.run.ai"},
+    [KIND_KAI_TOPOLOGY] = {"Topology", "kai.scheduler/v1alpha1", "topologies", false, STRUCT(kai_topology),
+        KIND_IS_CRD, "Topology.kai.scheduler"},
     [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, STRUCT(multi_template_job),
         KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY, "Job.batch.volcano.sh"},
     [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, STRUCT(multi_template_job),

@@ -48,8 +48,8 @@ struct card_evidence {
     int64_t largest_mebibytes; /* of any registered card */
     int64_t smallest_hami_mebibytes;
     bool has_hami_nodes, has_hami_pods;
-    bool has_kai_fractions, has_preemptible_kai_pods, has_bounded_kai_queues;
-    bool is_live; /* the objects are those of the live scheduler's cache */
+    bool has_kai_pods, has_kai_fractions; /* pods or templates */
+    bool is_live;                         /* the objects are those of the live scheduler's cache */
 };
 
 /* What is known about the input, apart from the objects in the store. */

@@ -53,6 +53,8 @@ enum kind {
     KIND_KUEUE_PRIORITY_CLASS,
     KIND_KUEUE_WORKLOAD,
     KIND_KAI_QUEUE,
+    KIND_KAI_GROUP,
+    KIND_KAI_TOPOLOGY,
     KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
     KIND_COUNT,
@@ -225,6 +227,7 @@ struct workload {
     /* The template's labels, with the private label for the namespace. */
     label_list labels;
     label_list pod_annotations;
+    label_list kai_settings; /* see kai_objects.h */
     selector pods;
     LIST(struct claim_template) claim_templates;
     const char *pinned_node;                    /* the template's `nodeName` */
@@ -246,8 +249,8 @@ struct workload {
     int32_t tolerated_failures; /* how many more pods a Job can lose without failing */
 };
 ATOM_HOLDER(struct workload,
-            LINKS(spec, labels, pod_annotations, pods, claim_templates, pinned_node, service_name,
-                  update_revision, create_failure, restarted_at),
+            LINKS(spec, labels, pod_annotations, kai_settings, pods, claim_templates, pinned_node,
+                  service_name, update_revision, create_failure, restarted_at),
             POINTERS(set),
             VALUES(object, fingerprint, deadline, replicas, first_ordinal, partition, completions,
                    succeeded, max_surge, max_unavailable, strategy, is_ordered, is_indexed,
@@ -497,12 +500,14 @@ struct multi_template_job {
     const char *exclusive_topology, *subgroup_topology;
     int64_t subgroup_size; /* 0 if a LeaderWorkerSet has no subgroups */
     bool subgroups_omit_leader;
+    label_list kai_settings; /* see kai_objects.h */
     /* Each replica has the pods of all the parts, and `min_members` is the size of its gang. A
      * Volcano Job has one replica. */
     int64_t replicas, min_members;
 };
 ATOM_HOLDER(struct multi_template_job,
-            LINKS(parts, queue, priority_class, topology, exclusive_topology, subgroup_topology),
+            LINKS(parts, queue, priority_class, topology, exclusive_topology, subgroup_topology,
+                  kai_settings),
             VALUES(object, subgroup_size, subgroups_omit_leader, replicas, min_members));
 
 #endif

@@ -40,13 +40,13 @@ label_list read_labels(struct reader *r, const struct doc *metadata);
 label_list read_annotations(struct reader *r, const struct doc *metadata);
 label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
                                    const struct doc_filter *kept, size_t count, bool keeps_empty);
-/* These four are in read_cards.c, and fill in `kube->input.cards`. The first returns the node's
+/* These three are in read_cards.c, and fill in `kube->input.cards`. The first returns the node's
  * label KEY_CARDS, or NULL. */
 const struct label *read_node_cards(struct reader *r, const struct doc *doc, quantities allocatable,
                                     quantities capacity);
 void read_card_annotations(struct reader *r, const struct doc *holder, struct pod_spec *spec);
 void read_bound_pod_evidence(struct reader *r, const struct pod *pod);
-object_reader read_kai_queue;
+object_reader read_kai_queue, read_kai_pod_group, read_kai_topology;
 /* Reads the labels of a pod or a template, and adds the private labels for the object `of`. */
 label_list read_pod_labels(struct reader *r, const struct doc *metadata, const struct object *of);
 

@@ -188,29 +188,12 @@ void read_card_annotations(struct reader *r, const struct doc *holder, struct po
     static const struct doc_filter kept[] = {EACH_CARD_REQUEST_ANNOTATION(KEEP)};
     spec->card_annotations =
         read_listed_annotations(r, field_map(r, holder, "metadata"), kept, COUNT_OF(kept), true);
+    kube_of(r)->input.cards.has_kai_pods |= text_is(spec->scheduler, KAI_SCHEDULER);
     kube_of(r)->input.cards.has_kai_fractions |= pod_spec_has_kai_fraction(spec);
 }
 
 void read_bound_pod_evidence(struct reader *r, const struct pod *pod)
 {
-    enum {
-        KAI_NEVER_EVICTS_FROM = 100 /* a priority */
-    };
     struct card_evidence *seen = &kube_of(r)->input.cards;
-    if (text_is(pod->spec->scheduler, KAI_SCHEDULER) && !pod->finished)
-        seen->has_preemptible_kai_pods |= pod->spec->priority < KAI_NEVER_EVICTS_FROM;
     seen->has_hami_pods |= text_is(pod->spec->scheduler, HAMI_SCHEDULER) && !pod->finished;
-}
-
-void read_kai_queue(struct reader *r, const struct doc *doc, void *into)
-{
-    (void)into;
-    static const char *const resources[] = {"cpu", "memory", "gpu"}, *const bounds[] = {"quota",
-                                                                                        "limit"};
-    for (size_t i = 0; i < COUNT_OF(resources) * COUNT_OF(bounds); i++) {
-        const struct doc *bound = doc_get(
-            doc_get(doc_get(doc_get(doc, "spec"), "resources"), resources[i / 2]), bounds[i % 2]);
-        if (!bound || bound->type != DOC_NUMBER || !text_is(bound->text, "-1"))
-            kube_of(r)->input.cards.has_bounded_kai_queues = true;
-    }
 }

@@ -1,5 +1,6 @@
 /* Reads proposed Volcano Jobs and LeaderWorkerSets. */
 #include "kube/objects/annotations.h"
+#include "kube/objects/kai_objects.h"
 #include "kube/objects/network_topology.h"
 #include "kube/objects/read.h"
 
@@ -48,6 +49,7 @@ void read_volcano_job(struct reader *r, const struct doc *doc, void *into)
     job->queue = field_text(r, spec, "queue");
     job->priority_class = field_text(r, spec, "priorityClassName");
     job->replicas = 1;
+    job->kai_settings = read_kai_settings(r, doc);
     struct pod_spec job_defaults = {.scheduler =
                                         scheduler ? scheduler : atom_text(r->atoms, "volcano"),
                                     .priority_class = job->priority_class};
@@ -121,6 +123,7 @@ void read_leader_worker_set(struct reader *r, const struct doc *doc, void *into)
     set->exclusive_topology = field_text(r, annotations, LWS_LABEL("exclusive-topology"));
     if (field_first(r, group, "volumeClaimTemplates", DOC_LIST))
         job_defaults.unmodelled = not_modelled(r, "claim templates");
+    set->kai_settings = read_kai_settings(r, doc);
     set->replicas = field_count(r, spec, "replicas", 1);
     int64_t size = value_integer(r, doc_get(group, "size"), 1, 1, INT32_MAX);
     read_subgroups(r, group, annotations, size, set);

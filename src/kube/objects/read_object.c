@@ -51,6 +51,8 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_KUEUE_PRIORITY_CLASS] = read_kueue_object,
     [KIND_KUEUE_WORKLOAD] = read_kueue_object,
     [KIND_KAI_QUEUE] = read_kai_queue,
+    [KIND_KAI_GROUP] = read_kai_pod_group,
+    [KIND_KAI_TOPOLOGY] = read_kai_topology,
     [KIND_VOLCANO_JOB] = read_volcano_job,
     [KIND_LEADER_WORKER_SET] = read_leader_worker_set,
 };

@@ -214,16 +214,14 @@ struct pod_spec read_pod_spec(struct reader *r, const struct doc *holder, const 
     return spec;
 }
 
-/* Returns a description if the object is in a queue of KAI, or NULL. KAI's queues are
- * doubted later for a pod with a fraction, so only its topologies count here. */
+/* Returns a description if the object is in a queue of KAI, but names another scheduler. */
 static const char *find_add_on_queue(struct reader *r, const struct doc *holder,
                                      const struct pod_spec *spec)
 {
-    bool is_fraction = pod_spec_has_kai_fraction(spec);
-    if (is_fraction && doc_get(doc_get(doc_get(holder, "metadata"), "annotations"), KAI_TOPOLOGY))
-        return atom_text(r->atoms, "asks KAI for a topology");
+    if (text_is(spec->scheduler, KAI_SCHEDULER))
+        return NULL;
     EACH_ENTRY (label, r, field_map(r, holder, "metadata"), "labels") {
-        if (!is_fraction && text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
+        if (text_is_one_of(label->key, "kai.scheduler/queue runai/queue"))
             return atom_format(r->atoms, "waits in KAI's queue %s", value_text(r, label));
     }
     return NULL;

@@ -1,5 +1,6 @@
 /* Reads the workloads that create pods from one template, and HorizontalPodAutoscalers. */
 #include "base/core/bits.h"
+#include "kube/objects/kai_objects.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 
@@ -28,6 +29,7 @@ static void read_template(struct reader *r, const struct doc *doc, const struct 
                                                            : field_map(r, spec, "template");
     workload->replicas = (int32_t)field_count(r, spec, "replicas", -1);
     workload->labels = read_pod_labels(r, field_map(r, template, "metadata"), &workload->object);
+    workload->kai_settings = read_kai_settings(r, doc);
     if (!template)
         return;
     workload->pod_annotations = read_annotations(r, field_map(r, template, "metadata"));

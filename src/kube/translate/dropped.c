@@ -177,7 +177,8 @@ static bool acts_on_proposal(struct kube *kube, const struct object *object)
     default:
         return object->kind == KIND_LIMIT_RANGE || object->kind == KIND_STORAGE_CLASS ||
                object->kind == KIND_WEBHOOK_CONFIG || object->kind == KIND_QUEUE ||
-               object->kind == KIND_HYPER_NODE || kind_has(object->kind, KIND_IS_FOR_DEVICES);
+               object->kind == KIND_HYPER_NODE || object->kind == KIND_KAI_QUEUE ||
+               object->kind == KIND_KAI_TOPOLOGY || kind_has(object->kind, KIND_IS_FOR_DEVICES);
     }
 }
 
@@ -253,6 +254,7 @@ void dropped_apply(struct kube *kube)
         } else if (dropped.kind == KIND_AUTOSCALER || dropped.kind == KIND_VERTICAL_AUTOSCALER ||
                    dropped.kind == KIND_STORAGE_CLASS || dropped.kind == KIND_SERVICE ||
                    dropped.kind == KIND_QUEUE || dropped.kind == KIND_HYPER_NODE ||
+                   dropped.kind == KIND_KAI_QUEUE || dropped.kind == KIND_KAI_TOPOLOGY ||
                    kind_has(dropped.kind, KIND_IS_FOR_DEVICES)) {
             device_pools_note(kube, object, false);
             store_remove(&kube->store, dropped.kind, dropped.key);

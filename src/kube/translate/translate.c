@@ -256,7 +256,7 @@ struct translation_key {
 };
 ATOM_LAYOUT(struct translation_key,
             LINKS(spec, namespace, default_selector, name, claims, claims_refusal,
-                  overrides.doubt_reason, overrides.assumed, overrides.charges),
+                  overrides.doubt_reason, overrides.assumed, overrides.charges, overrides.nodes),
             NUMBERS(overrides.doubt, overrides.priority, overrides.has_priority, lacks_controller));
 
 static stow_status translate(struct kube *kube, const struct translation_key *key,
@@ -294,6 +294,8 @@ static stow_status translate(struct kube *kube, const struct translation_key *ke
     t.result.cards = card_needs_of(kube, t.pod);
     const struct amount *served = translate_requests(&t);
     translate_nodes(&t);
+    if (overrides->nodes)
+        translator_add(&t, CLAUSE_NODE_MATCH, overrides->nodes);
     translate_ports(&t);
     translate_volumes(&t, key->name);
     translate_spreads(&t, key->default_selector);

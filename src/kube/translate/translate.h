@@ -41,6 +41,7 @@ ATOM_LAYOUT(struct translation, LINKS(spec, doubt_reason, assumed, dependencies,
 struct translation_overrides {
     const char *doubt_reason, *assumed;
     const struct amount *charges;
+    const struct node_constraint *nodes;
     int64_t doubt, priority, has_priority;
 };
 

@@ -234,8 +234,7 @@ static void check_kai(struct translator *t, const struct card_needs *needs)
         doubt(t, ALL_IS_UNSURE,
               "asks KAI for part of a GPU, but HAMi or a DeviceClass hands out GPUs too");
     else
-        translator_assume(t, atom_text(t->atoms, "KAI is assumed to have GPU sharing turned on, "
-                                                 "and its queues to hold back no pod"));
+        translator_assume(t, atom_text(t->atoms, "KAI is assumed to have GPU sharing turned on"));
 }
 
 static bool packs(const struct kube_profile *profile)

@@ -9,8 +9,10 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 
-static struct device_doubt unless(struct kube *kube, enum assumption assumption, const char *reason)
+struct device_doubt doubt_unless(struct kube *kube, enum assumption assumption, const char *reason)
 {
+    if (!reason)
+        return (struct device_doubt){0};
     if (!notes_is_accepted(&kube->notes, assumption))
         return (struct device_doubt){atom_text(kube->atoms, reason), assumption};
     kube_assume(kube, notes_accepted_text(kube->atoms, assumption, "A pod", reason));
@@ -78,21 +80,6 @@ static bool has_room_for_reservations(struct kube *kube, node_id node)
            resource->capacity[node] - resource->used[node];
 }
 
-/* Returns what may hold the pod back in KAI's queues, or NULL. */
-static const char *kai_queue_doubt(struct kube *kube, const struct pod *pod)
-{
-    const char *queue = kube_label(pod->labels, "kai.scheduler/queue");
-    if (store_was_refused(&kube->store, KIND_KAI_QUEUE))
-        return "waits in KAI's queues, which the API server refused to list";
-    if (queue && store_was_listed(&kube->store, KIND_KAI_QUEUE) &&
-        !store_get(&kube->store, KIND_KAI_QUEUE, queue))
-        return atom_format(kube->atoms, "waits for KAI's queue %s, which is not in the dump",
-                           queue);
-    return kube->input.cards.has_bounded_kai_queues
-               ? "waits in KAI's queues, whose quotas and limits stowplan does not model"
-               : NULL;
-}
-
 static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
 {
     const struct card_needs *needs = pod->engine.translation->cards;
@@ -102,9 +89,6 @@ static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
         return (struct device_doubt){atom_format(
             kube->atoms, "goes to %s, which may have too many pods for KAI's reservation pods",
             kube_node_name(kube, node))};
-    const char *of_queues = is_fraction ? kai_queue_doubt(kube, pod) : NULL;
-    if (of_queues)
-        return unless(kube, ASSUME_ADD_ONS, of_queues);
     const char *quota = card_quota_exceeded(kube, pod);
     if (quota)
         return (struct device_doubt){atom_format(
@@ -112,9 +96,10 @@ static struct device_doubt doubt_yes(struct kube *kube, const struct pod *pod)
             quota)};
     if (list_count(needs->requests) > 1 && node != NO_NODE && is_predicted(kube, pod) &&
         !fits_one_by_one(kube, pod, node))
-        return unless(kube, ASSUME_STOWPLAN,
-                      "fits only if the cards of its containers are chosen together, which its "
-                      "scheduler does not do; stowplan run does");
+        return doubt_unless(
+            kube, ASSUME_STOWPLAN,
+            "fits only if the cards of its containers are chosen together, which its "
+            "scheduler does not do; stowplan run does");
     return (struct device_doubt){0};
 }
 
@@ -148,10 +133,6 @@ static struct device_doubt doubt_no(struct kube *kube, const struct pod *pod)
     for (node_id node = 0; !doubt.reason && node < cluster_slot_count(kube->cluster); node++)
         if (kube->cluster->nodes[node].def)
             doubt = doubt_node(kube, pod, node);
-    if (!doubt.reason && pod_spec_has_kai_fraction(pod->spec) &&
-        kube->input.cards.has_preemptible_kai_pods)
-        return unless(kube, ASSUME_ADD_ONS,
-                      "may fit if KAI evicts or moves other pods, which stowplan does not model");
     return doubt;
 }
 

@@ -5,5 +5,7 @@
 #include "kube/whatif/device_doubts.h"
 
 struct device_doubt card_doubt_of(struct kube *kube, const struct pod *pod, bool fits);
+/* Returns the doubt, unless `reason` is NULL or --assume accepts it, which is then noted. */
+struct device_doubt doubt_unless(struct kube *kube, enum assumption assumption, const char *reason);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "kube/batch/batch_state.h"
 #include "kube/controllers/missing_pods.h"
+#include "kube/kai/kai.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/build.h"
 #include "kube/translate/message.h"
@@ -37,6 +38,10 @@ static enum doubt doubt_of_result(struct kube *kube, const struct pod *pod, bool
         doubt < of_result ? device_doubt_of(kube, pod, fits) : (struct device_doubt){0};
     if (!of_devices.reason && doubt < of_result)
         of_devices = card_doubt_of(kube, pod, fits);
+    if (!of_devices.reason && doubt < of_result) {
+        struct kai_doubt of_kai = kai_doubt_of(kube, pod, fits);
+        of_devices = doubt_unless(kube, of_kai.assumption, of_kai.reason);
+    }
     if (!of_devices.reason)
         return doubt;
     *reason = of_devices.reason;
@@ -93,6 +98,10 @@ static void note_scheduler(struct kube *kube, const struct pod *pod)
 {
     const char *name = pod->spec->scheduler;
     enum scheduler_type simulated = kube->batch->config.scheduler;
+    if (kube->batch->config.kai.is_default && text_is(name, KAI_SCHEDULER) &&
+        !doubts_note_list_refused(kube, KIND_CONFIG_MAP))
+        ASSUME(kube,
+               "KAI runs with its default configuration; to check, pass its own with --config");
     if (!name || name == pod->engine.translation->profile->name ||
         text_is_one_of(name, "default-scheduler stowplan") ||
         pod_spec_has_kai_fraction(pod->spec) ||

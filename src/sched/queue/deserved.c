@@ -133,6 +133,12 @@ static void update_children(struct queue_tree *tree, const struct queue *parent,
 
 void deserved_update_all(struct queue_tree *tree)
 {
+    const struct emulation *emulation = queue_tree_emulation(tree);
+    if (emulation && emulation->divide) {
+        emulation->divide(emulation->context, tree);
+        tree->are_queues_stale = true;
+        return;
+    }
     EACH_IN (i, &tree->root.entity.usages) {
         int64_t resource = tree->root.entity.usages.at[i].resource;
         wide available = queue_tree_capacity(tree, resource);

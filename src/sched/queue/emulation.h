@@ -7,7 +7,7 @@
 #ifndef SCHED_QUEUE_EMULATION_H
 #define SCHED_QUEUE_EMULATION_H
 
-#include "sched/queue/tree.h"
+#include "sched/queue/preemptor.h"
 
 /* The Volcano plugins that vote on whether a task may be a victim, and when each of them agrees. */
 enum voter {
@@ -30,6 +30,19 @@ struct tiers {
     bool are_enabled;          /* if false, any enum evict_reason is enough */
 };
 
+/* A scheduler's own rules on who may be evicted, in place of the tree's. They compare jobs, so a
+ * job's priority also stands for that of its tasks. `more` is what the task that needs room
+ * requests, and victims that have been chosen count as terminating. */
+struct eviction_rules {
+    /* Returns false if a search for victims is sure to find nothing. */
+    bool (*may_evict)(void *context, const struct job *job, const struct amount *more);
+    /* `is_chosen` is false for a task that only goes along with its gang. */
+    enum evict_reason (*reason_for)(void *context, const struct job *job, const struct amount *more,
+                                    const struct job *victim, bool is_chosen);
+    /* Checks a reclaim once all the members are bound, and all the victims unbound. */
+    bool (*may_have_reclaimed)(void *context, const struct job *job, task_id victim);
+};
+
 struct emulation {
     struct tiers preempt, reclaim;
     enum {
@@ -50,7 +63,10 @@ struct emulation {
     bool checks_domain_totals;
     bool topology_stops_preemption; /* a job with a topology evicts only to reclaim */
 
-    /* Both hooks are optional. */
+    /* The rest is optional. */
+    const struct eviction_rules *eviction_rules;
+    /* Sets every queue's limits, guarantees and deserved amounts, in place of deserved.c. */
+    void (*divide)(void *context, struct queue_tree *tree);
     /* Called before a plan for each pending task or gang, to make the holds that the emulated
      * scheduler would have. It must leave the members pending. */
     stow_status (*rebuild_holds)(void *context, struct attempt *attempt);
@@ -64,6 +80,12 @@ struct emulation {
 static inline const struct emulation *job_emulation(const struct job *job)
 {
     return job->def.emulation && !job->tree->ignores_emulation ? job->def.emulation : NULL;
+}
+
+/* Returns NULL if the tree's rules decide whom the job may evict. */
+static inline const struct eviction_rules *job_eviction_rules(const struct job *job)
+{
+    return job_emulation(job) ? job_emulation(job)->eviction_rules : NULL;
 }
 
 /* Returns the emulation that divides the cluster among the queues, or NULL. */

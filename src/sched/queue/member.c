@@ -127,10 +127,10 @@ static stow_status find_failed_search_slot(struct attempt *a, task_id task,
          tree->cluster->holders.count))
         return STOW_OK;
     TRY(task_class_of(tree->cluster, task, &class));
-    const struct sched_entity *entity =
-        a->job->def.caps || (a->job->def.minimum && !a->job->def.emulation)
-            ? &a->job->entity
-            : &a->job->entity.parent->entity;
+    const struct sched_entity *entity = a->job->def.caps || job_eviction_rules(a->job) ||
+                                                (a->job->def.minimum && !a->job->def.emulation)
+                                            ? &a->job->entity
+                                            : &a->job->entity.parent->entity;
     /* The two low bits of `version` say whether the job is emulated, and whether the attempt only
      * waits. */
     *key = (struct failed_search){class, entity, tree->cluster->cache.generation,

@@ -12,6 +12,7 @@
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "sched/queue/deserved.h"
+#include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/usage.h"
 
@@ -140,7 +141,7 @@ static bool refresh_job(struct job *job)
 {
     struct sched_entity *entity = &job->entity;
     const struct pending_task *first = pending_first(job);
-    entity->priority = first ? first->priority : job->def.priority;
+    entity->priority = first && !job_eviction_rules(job) ? first->priority : job->def.priority;
     entity->precedence = job->tree->policy.shortest_job_first ? pending_precedence(job) : 0;
     entity->age = job->def.created;
     if (first && job == &job->tree->default_job)

@@ -80,6 +80,21 @@ bool node_has_other_nomination(const struct job *job, task_id preempting, node_i
     return false;
 }
 
+static enum evict_reason reason_by_own_rules(const struct preemptor *p, const struct job *victim,
+                                             bool is_chosen_victim)
+{
+    const struct emulation *emulation = job_emulation(p->job);
+    enum evict_reason reason = emulation->eviction_rules->reason_for(
+        emulation->context, p->job, p->spec->requests, victim, is_chosen_victim);
+    return reason == EVICT_TO_RECLAIM && !p->reclaim_depths ? EVICT_NOT_ALLOWED : reason;
+}
+
+static int64_t victim_priority(const struct preemptor *p, const struct task *victim)
+{
+    return job_eviction_rules(p->job) && victim->owner ? task_role(victim)->job->def.priority
+                                                       : victim->group->spec->priority;
+}
+
 static enum evict_reason reason_for(const struct preemptor *p, task_id victim,
                                     bool is_chosen_victim)
 {
@@ -106,6 +121,8 @@ static enum evict_reason reason_for(const struct preemptor *p, task_id victim,
                    : EVICT_NOT_ALLOWED;
     if (is_same_job || task->traits & TRAIT_PROTECTED)
         return EVICT_NOT_ALLOWED;
+    if (job_eviction_rules(p->job))
+        return reason_by_own_rules(p, job, is_chosen_victim);
     if (p->reclaim_depths && may_reclaim(p, victim, is_chosen_victim))
         return EVICT_TO_RECLAIM;
     if (has_lower_priority)
@@ -178,6 +195,7 @@ bool preemptor_may_evict(const struct preemptor *p, struct victim *victim)
              : overuses_dominant_resource(p, victim->task) ? PROTECTION_RECLAIM + distance
                                                            : PROTECTION_RECLAIM_OTHER + distance) +
             (task->traits & TRAIT_EVICT_LAST ? PROTECTION_EVICT_LAST : 0);
+        victim->priority = victim_priority(p, task);
         victim->breaks_gang = is_needed_for_minimum(task);
     }
     return reason != EVICT_NOT_ALLOWED;
@@ -246,7 +264,7 @@ static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_c
 {
     const struct queue_tree *tree = p->job->tree;
     const struct task *task = task_at(tree->cluster, id);
-    int64_t priority = task->group->spec->priority;
+    int64_t priority = victim_priority(p, task);
     enum evict_reason reason = reason_for(p, id, is_chosen_victim);
     if (reason == EVICT_NOT_ALLOWED)
         return false;
@@ -261,7 +279,8 @@ static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_c
     if (reason == EVICT_BY_SHARE && entity_dominant_share(tree, &task_role(task)->job->entity) <
                                         job_share_with(p->job, p->spec->requests))
         return false;
-    return !(breaks && tree->policy.budgets_are_hard) && !breaks_guarantee(p, id);
+    return !(breaks && tree->policy.budgets_are_hard) &&
+           (job_eviction_rules(p->job) || !breaks_guarantee(p, id));
 }
 
 static bool was_counted(const struct preemptor *p, size_t before, task_id id)
@@ -421,6 +440,13 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
         return STOW_OK;
     bool is_default_job = job == &tree->default_job,
          may_use_fairness = !is_default_job && !pending_was_evicted(tree, task);
+    if (job_eviction_rules(job)) {
+        p->reclaim_depths = may_use_fairness ? UINT64_MAX : 0;
+        p->dominant = dominant_resource(cluster, spec->requests);
+        *may_succeed =
+            job_eviction_rules(job)->may_evict(job_emulation(job)->context, job, spec->requests);
+        return STOW_OK;
+    }
     bool stays_in_queue = policy->preemption == PREEMPT_IN_QUEUE && !is_default_job;
     p->by_priority =
         policy->preemption != PREEMPT_NOWHERE &&
@@ -455,6 +481,9 @@ void preemptor_free(struct preemptor *p)
 bool evict_reason_still_holds(struct job *job, const struct spec *placed, task_id victim,
                               enum evict_reason reason)
 {
+    if (job_eviction_rules(job))
+        return reason != EVICT_TO_RECLAIM || job_eviction_rules(job)->may_have_reclaimed(
+                                                 job_emulation(job)->context, job, victim);
     if (reason == EVICT_TO_RECLAIM)
         return limits_within_deserved(job, placed->requests, 0) &
                BIT(common_queue(job, victim)->depth);

@@ -87,7 +87,7 @@ class RayClusterTest(OperatorCase):
             for count, placed in [(3, 4), (4, 0)]:
                 wanted = [cluster(workers(count), labels=labels)]
                 self.assertEqual(self.outcome([node("a")], wanted)[1], placed)
-        other = cluster(labels={"kai.scheduler/queue": "q"})
+        other = cluster(labels={"yunikorn.apache.org/app-id": "q"})
         self.assertIn("RayCluster default/ray", doubts(self.place([node("a")], [other])))
 
     def test_a_new_template_reaches_old_pods_only_with_recreate(self):

@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from support import DrainCase, answer, doubts, first_seeds, placed, unplaced
+from support import DrainCase, answer, doubts, first_seeds, kai, placed, unplaced
 from support.batch import volcano
 from support.cards import (
     GPU,
@@ -376,8 +376,8 @@ class KaiTest(CardCase):
         kind = "Queue.scheduling.run.ai"
         for queues, header, expected in [
             ([kai_queue("q", -1)], {"kinds": [kind]}, "yes"),
-            ([kai_queue("q", 0)], {"kinds": [kind]}, "unknown"),
-            ([kai_queue("other", -1)], {"kinds": [kind]}, "unknown"),
+            ([kai_queue("q", 0)], {"kinds": [kind]}, "no"),
+            ([kai_queue("other", -1)], {"kinds": [kind]}, "no"),
             ([], {"refused": [kind]}, "unknown"),
         ]:
             saved = {"kind": "List", "stowplan": header, "items": [self.NODE, *queues]}
@@ -387,13 +387,14 @@ class KaiTest(CardCase):
 
     def test_verdicts(self):
         half = self.kai("p", {"gpu-fraction": "0.5"})
-        queue = kai_queue("q", 0)
         self.assertEqual(self.verdict([self.NODE], half), "yes")
         self.assertEqual(self.verdict([self.NODE], replicas(7, half)), "no")
         for fraction in "1.5", "":
             invalid = self.kai("p", {"gpu-fraction": fraction})
             self.assertEqual(self.verdict([self.NODE], invalid), "no")
-        self.assertEqual(self.verdict([self.NODE, queue], half), "unknown")
+        for count, verdict in (2, "yes"), (3, "unknown"):
+            cluster = [self.NODE, kai.queue("default-queue", 1, 1)]
+            self.assertEqual(self.verdict(cluster, replicas(count, half)), verdict)
         self.assertEqual(self.verdict(self.in_use(), replicas(4, half)), "unknown")
         self.assertEqual(self.verdict([node("n", extra={GPU: "1", "pods": "1"})], half), "unknown")
         self.assertEqual(self.verdict([node("n", extra={GPU: "1", "pods": "2"})], half), "yes")

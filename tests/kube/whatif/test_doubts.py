@@ -38,8 +38,8 @@ class DoubtTest(DrainCase):
                 "scheduler",
                 ["why", "p"],
                 TWO_NODES,
-                [pod("p", schedulerName="kai-scheduler")],
-                "kai",
+                [pod("p", schedulerName="koord-scheduler")],
+                "koord",
             ),
             (
                 "scheduler",
