@@ -124,11 +124,11 @@ static void group_ray_cluster(struct grouping *g, const struct doc *source)
         if (least > replicas)
             g->group.unmodelled = text_of(g, "a group of Ray with fewer replicas than minReplicas");
         if (replicas && doc_text(each, "groupName"))
-            add_ray_group(
-                g, doc_text(each, "groupName"),
-                (int64_t)wide_min((wide)(least ? least : replicas) * count_in(each, "numOfHosts", 1),
-                                  INT32_MAX),
-                each);
+            add_ray_group(g, doc_text(each, "groupName"),
+                          (int64_t)wide_min((wide)(least ? least : replicas) *
+                                                count_in(each, "numOfHosts", 1),
+                                            INT32_MAX),
+                          each);
     }
     g->group.subgroup_label = text_of(g, RAY_GROUP);
     const char *class =

@@ -112,7 +112,8 @@ static struct queue *assume_queue(struct kai_state *kai, struct batch_job *job, 
 static const char *refusal_of(const struct kai_state *kai, const struct queue *leaf)
 {
     const char *refusal = NULL;
-    for (const struct queue *queue = leaf; queue->entity.parent && !refusal; queue = queue->entity.parent)
+    for (const struct queue *queue = leaf; queue->entity.parent && !refusal;
+         queue = queue->entity.parent)
         refusal = map_get(&kai->batch->queue_refusals, queue->entity.name);
     return refusal || !leaf->queue_count
                ? refusal
