@@ -153,7 +153,8 @@ shared:
         if old.groupName == group.groupName and old.template != group.template]))
     standIn: true
     ownerPrefixes: $([name + "-", name + "-raycluster-"] if kind != "RayCluster")
-    autoscaled: $((isScaled or isKept) and not isHead)
+    autoscaled: $(isScaled and not isHead)
+    keepsExtraPods: $(isKept and not isHead)
     # The default maximum, 2147483647, means that there is none.
     maxReplicas: >-
       $(min(group.maxReplicas * group.numOfHosts ?? 1, 2147483647)
