@@ -83,9 +83,9 @@ class LimitsTest(Case):
             "profiles": [{"pluginConfig": [fit]}],
         }
         self.assert_refused("more than 16 resources", config, *place, "--config")
-        types = {"types": [{"name": f"t{i}", "like": "n1"} for i in range(33)]}
+        types = {"types": [{"name": f"t{i}", "like": "n1"} for i in range(20001)]}
         self.assert_refused(
-            "more than 32 types", types, "size", "-c", "cluster.yaml", "--node-types"
+            "more than 20000 types", types, "size", "-c", "cluster.yaml", "--node-types"
         )
 
     def test_limits_on_scheduling_rules(self):

@@ -4,6 +4,7 @@
 
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/instance_types.h"
 #include "sched/engine/choose.h"
 
 /* Parses "key=value:Effect" or "key:Effect". Returns NULL if the text is neither. */
@@ -116,7 +117,8 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
         const void *value = others[i]->value;
         bool is_stated = i < list_count(type->labels);
         if (labels_value(generated, key) || key == kube->names.taints ||
-            key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)))
+            key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)) ||
+            (!is_stated && type->instance && kube_label_is_of_hardware(key)))
             continue;
         const void *own = is_stated                                            ? value
                           : value == old_name || text_ends(key, "/gpu.clique") ? node->name
@@ -277,5 +279,6 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
 const struct new_node_ops kube_new_node_ops = {
     .check_type = check_type,
     .read_devices = read_stated_devices,
+    .type_of_instance = kube_type_of_instance,
     .add_node = add_node,
 };

@@ -93,6 +93,7 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
                                   kube->proposal.is_given,
                                   kube_pool_keys(kube->atoms),
                                   kube_instance_type_keys(kube->atoms),
+                                  atom_text(kube->atoms, "kubernetes.io/arch"),
                                   .err = err};
     ks->kube = kube;
     ks->attempt.tree = &kube->queue_tree;

@@ -6,7 +6,8 @@
 #include "whatif/questions/trial.h"
 
 enum {
-    MAX_NODE_TYPES = 32,
+    MAX_LISTED_TYPES = 20000, /* the most that a file may have */
+    MAX_NODE_TYPES = 32,      /* the most that one search tries */
     MAX_STUCK_SPECS = 64,
 };
 
@@ -17,7 +18,7 @@ struct node_type_list {
 
 /* Returns a type that copies an existing node. */
 struct node_type node_type_like(struct simulation *sim, node_id node);
-/* Reads a file of node types, and appends them to `out`. */
+/* Reads a file or a folder of node types, or a catalogue, and appends the types to `out`. */
 stow_status node_types_read(struct simulation *sim, const char *path, struct node_type_list *out,
                             stow_error *err);
 

@@ -1,5 +1,6 @@
-/* Reads a file of node types, which is a map with a list under "types", or the list alone. */
-#include "base/parse/field.h"
+/* Reads a file of node types, which is a map with a list under "types", or the list alone. It may
+ * be a catalogue instead. */
+#include "whatif/questions/catalogue.h"
 #include "whatif/questions/node_types.h"
 #include "whatif/questions/nodes.h"
 
@@ -12,6 +13,8 @@ struct loader {
     struct simulation *sim;
     struct node_type_list *types;
     stow_error *err;
+    struct map names; /* the set of those of `types` */
+    struct catalogue catalogue;
 };
 
 static const char *scalar_text(struct reader *r, const struct doc *value)
@@ -74,17 +77,16 @@ static struct node_type read_type(struct reader *r, const struct doc *doc)
     return type;
 }
 
-static void add_type(struct reader *r, const struct doc *doc, struct node_type_list *types)
+static void add_type(struct reader *r, const struct doc *doc, struct loader *loader)
 {
+    struct node_type_list *types = loader->types;
     struct node_type type = read_type(r, doc);
-    EACH_IN (i, types) {
-        if (types->at[i].name == type.name)
-            field_fail(r, doc, "there are two types named %.80s", type.name);
-        if ((types->at[i].price < 0) != (type.price < 0))
-            field_fail(r, doc, "give every type a price, or none");
-    }
-    if (types->count == MAX_NODE_TYPES)
-        field_fail(r, doc, "there are more than %d types", MAX_NODE_TYPES);
+    if (!r->failed && must_slot(&loader->names, type.name)->number++)
+        field_fail(r, doc, "there are two types named %.80s", type.name);
+    if (types->count && (types->at[0].price < 0) != (type.price < 0))
+        field_fail(r, doc, "give every type a price, or none");
+    if (types->count == MAX_LISTED_TYPES)
+        field_fail(r, doc, "there are more than %d types", MAX_LISTED_TYPES);
     if (!r->failed)
         must_push(types, type);
 }
@@ -97,24 +99,72 @@ static stow_status on_object(void *context, const char *file, const struct doc *
     struct reader r = {loader->sim, loader->sim->atoms, file, loader->err};
     if (doc->type != DOC_MAP) {
         field_wrong_type(&r, doc, DOC_MAP);
+    } else if (doc_get(doc, "InstanceType")) {
+        catalogue_read_item(&loader->catalogue, &r, doc);
+    } else if (doc->first && text_is_one_of(doc->first->key, CATALOGUE_LISTS)) {
+        return STOW_OK; /* its items have been streamed */
     } else if (field_count(&r, doc, "format", FORMAT) != FORMAT) {
         field_fail(&r, doc_get(doc, "format"), "this stowplan reads node types of format %d",
                    FORMAT);
     } else if (!doc_get(doc, "types") && !doc_get(doc, "format")) {
-        add_type(&r, doc, loader->types);
+        add_type(&r, doc, loader);
     } else {
         field_allow_only(&r, doc, "format types");
         EACH_ITEM (item, &r, doc, "types")
-            add_type(&r, item, loader->types);
+            add_type(&r, item, loader);
     }
     return r.failed ? STOW_EINVAL : STOW_OK;
+}
+
+static stow_status on_table(const struct doc_sink *sink, const char *file, const char *text,
+                            size_t length)
+{
+    struct loader *loader = sink->context;
+    struct reader r = {loader->sim, loader->sim->atoms, file, loader->err};
+    return catalogue_read_csv(&loader->catalogue, &r, text, length);
+}
+
+/* Makes a node type of each instance type that has a size. If any has a price, those without one
+ * are left out, since the region does not sell them. */
+static stow_status add_catalogue(struct loader *loader, const char *name)
+{
+    struct simulation *sim = loader->sim;
+    const struct catalogue *catalogue = &loader->catalogue;
+    const char *fault =
+        loader->types->count ? "give either a catalogue or types of format 1, not both"
+        : !sim->ops->new_nodes->type_of_instance ? "a catalogue can be used only with Kubernetes"
+        : catalogue->types.count > MAX_LISTED_TYPES
+            ? atom_format(sim->atoms, "there are more than %d types", MAX_LISTED_TYPES)
+            : NULL;
+    if (fault)
+        return error_set(loader->err, STOW_EINVAL, "%s: %s", name, fault);
+    bool has_prices = false;
+    EACH_OF (const struct instance_type, type, catalogue->types.at, catalogue->types.count)
+        has_prices |= type->vcpus > 0 && type->price >= 0;
+    EACH_OF (const struct instance_type, type, catalogue->types.at, catalogue->types.count)
+        if (type->vcpus > 0 && (type->price >= 0 || !has_prices))
+            must_push(loader->types, sim->ops->new_nodes->type_of_instance(
+                                         sim, atom_bytes(sim->atoms, type, sizeof *type), NO_NODE));
+    return loader->types->count
+               ? STOW_OK
+               : error_set(loader->err, STOW_EINVAL,
+                           "%s: no type has a size; a table needs the columns vcpu and memory_mib",
+                           name);
 }
 
 stow_status node_types_read(struct simulation *sim, const char *path, struct node_type_list *out,
                             stow_error *err)
 {
+    static const struct doc_converter tables = {catalogue_is_csv, on_table, ".csv .csv.gz"};
     struct loader loader = {sim, out, err};
-    TRY(doc_read_path(path, &(struct doc_sink){on_object, .context = &loader, .err = err}));
-    return out->count ? STOW_OK
-                      : error_set(err, STOW_EINVAL, "%s: the file has no node types", path);
+    stow_status status = doc_read_path(
+        path, &(struct doc_sink){on_object, .streamed = CATALOGUE_LISTS, .converter = &tables,
+                                 .context = &loader, .err = err});
+    if (status == STOW_OK && loader.catalogue.types.count)
+        status = add_catalogue(&loader, path);
+    catalogue_free(&loader.catalogue);
+    map_free(&loader.names);
+    return status != STOW_OK || out->count
+               ? status
+               : error_set(err, STOW_EINVAL, "%s: the file has no node types", path);
 }

@@ -31,6 +31,7 @@
  *   size.h           how many nodes to add; sizer.h is private to that search
  *   size_bound.h     a lower bound on that number; size_devices.h counts devices for it
  *   node_types.h     the types of node that could be added
+ *   catalogue.h      a cloud's instance types; shortlist.h picks the few that are worth trying
  *   headroom.h       how many more replicas fit
  *   fixes.h          which changes would let a task fit; fix_candidate.h tests one
  *   relocation.h     the fewest moves of other tasks that make room; relocation_*.h are private
@@ -142,6 +143,7 @@ struct node_type {
      * `has_devices`, they replace those of `like`. */
     const void *devices;
     bool has_devices;
+    const struct instance_type *instance; /* what it was made from (catalogue.h), or NULL */
 };
 
 /* A node to add. */
@@ -324,6 +326,10 @@ struct new_node_ops {
     const char *(*check_type)(struct simulation *sim, const struct node_type *type);
     /* Optional: reads the key "devices" of a node type. */
     const void *(*read_devices)(struct reader *r, const struct doc *type);
+    /* Optional: returns the type of the nodes of an instance type, which must outlive it. Unless
+     * `like` is NO_NODE, they copy that node in all but its hardware. */
+    struct node_type (*type_of_instance)(struct simulation *sim,
+                                         const struct instance_type *instance, node_id like);
     /* Adds a node before a run. The tasks that every node runs, such as DaemonSet pods, are on the
      * node by the end of that run. */
     node_id (*add_node)(struct simulation *sim, const struct new_node *node);
@@ -417,6 +423,7 @@ struct simulation {
     /* The keys of the labels that may name a node's pool and instance type, the best first. */
     LIST(char) pool_keys;
     LIST(char) instance_type_keys;
+    const char *architecture_key; /* of the label that names a node's processor, or NULL */
 
     stow_status status; /* the status of the first run that failed */
     stow_error *err;

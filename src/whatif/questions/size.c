@@ -373,6 +373,7 @@ struct size_result size_search(struct simulation *sim, struct size_goal *goal)
     struct sizer *s = must_new(struct sizer);
     struct stuck_specs all = {0}, *stuck = goal->types.count ? NULL : &all;
     *s = (struct sizer){sim, goal, .stuck = stuck, .last_failed_rerun = HARDEST_RERUN};
+    sizer_choose_types(s);
     size_t failures = sizer_count_failures(s, SIZE_MAX);
     infer_types(s);
     bool gives_up = s->loses_tasks && goal->is_all_or_nothing;

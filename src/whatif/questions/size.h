@@ -23,6 +23,9 @@ struct size_goal {
     struct node_grouping grouping;
     enum removal_mode how;
     bool is_all_or_nothing; /* give up if the new nodes cannot remove every failure */
+    /* Of a long list, the search moves the types that it tries to the front, and sets this to their
+     * number. Otherwise it is 0. */
+    size_t types_to_try;
 };
 
 struct new_node_list {

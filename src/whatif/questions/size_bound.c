@@ -66,12 +66,13 @@ static void raise_by(struct size_bound *b, wide need, const int64_t *supply)
 
 static void raise_by_amounts(struct size_bound *b, const wide *needs)
 {
+    int64_t *supply = must_array(b->goal->types.count, int64_t);
     for (size_t r = 0; r < b->column_count; r++) {
-        int64_t supply[MAX_NODE_TYPES];
         EACH_IN (t, &b->goal->types)
             supply[t] = b->free_capacity[t * b->column_count + r];
         raise_by(b, needs[r], supply);
     }
+    free(supply);
 }
 
 static void count_task(const struct size_bound *b, task_id task, wide *needs)
@@ -143,10 +144,11 @@ static void raise_by_slots(struct size_bound *b, task_id task, wide count, const
             count -= copies;
         }
     }
-    int64_t supply[MAX_NODE_TYPES];
+    int64_t *supply = must_array(b->goal->types.count, int64_t);
     EACH_IN (t, &b->goal->types)
         supply[t] = slots(b, class->spec, NO_NODE, t);
     raise_by(b, count, supply);
+    free(supply);
 }
 
 /* Returns a bit set of the nodes that were not added. The caller frees it. */

@@ -77,9 +77,8 @@ static LIST(void) locations_of(struct sizer *s, const struct node_type *type,
     return list_end(atoms, begin);
 }
 
-/* Returns a type's cost, which is never 0. Without prices every node costs 1. A tiny term makes the
- * smaller of two types win a tie. */
-static double type_cost(const struct cluster *cluster, const struct node_type *type)
+/* A tiny term makes the smaller of two types win a tie. */
+double sizer_type_cost(const struct cluster *cluster, const struct node_type *type)
 {
     double size = 0;
     EACH_IN (r, &cluster->resources) {
@@ -91,16 +90,26 @@ static double type_cost(const struct cluster *cluster, const struct node_type *t
     return (type->price < 0 ? 1 : type->price) + (1 + size) * 1e-12;
 }
 
-void sizer_prepare_types(struct sizer *s)
+struct type_locations sizer_locate_types(struct sizer *s, size_t count)
 {
     const char *key;
     struct node_group_list groups = groups_to_fill(s, &key);
-    s->type_count = s->goal->types.count;
-    for (size_t t = 0; t < s->type_count; t++) {
-        s->locations[t] = locations_of(s, &s->goal->types.at[t], &groups, key);
-        s->costs[t] = type_cost(s->sim->cluster, &s->goal->types.at[t]);
-    }
+    struct type_locations locations = {0};
+    for (size_t t = 0; t < count; t++)
+        must_push(&locations, locations_of(s, &s->goal->types.at[t], &groups, key));
     node_group_list_free(&groups);
+    return locations;
+}
+
+void sizer_prepare_types(struct sizer *s)
+{
+    s->type_count = s->goal->types_to_try ? s->goal->types_to_try : s->goal->types.count;
+    struct type_locations locations = sizer_locate_types(s, s->type_count);
+    EACH_IN (t, &locations) {
+        s->locations[t] = locations.at[t];
+        s->costs[t] = sizer_type_cost(s->sim->cluster, &s->goal->types.at[t]);
+    }
+    vec_free(&locations);
 }
 
 void sizer_distribute(struct sizer *s, const struct node_mix *mix)

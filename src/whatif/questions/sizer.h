@@ -1,6 +1,7 @@
-/* The state of the search in size.h, which is shared by its three files:
+/* The state of the search in size.h, which is shared by its four files:
  *
  *   size.c           chooses the numbers of nodes to try
+ *   size_types.c     chooses the types to try, if there are many
  *   size_nodes.c     turns those numbers into nodes
  *   size_failures.c  counts what still fails with those nodes
  *
@@ -47,6 +48,18 @@ static inline size_t sizer_location_count(const struct sizer *s, size_t type)
     return !count ? 1 : count < MAX_LOCATIONS ? count : MAX_LOCATIONS;
 }
 
+/* For each type, the label lists of its locations. */
+struct type_locations {
+    LIST(void) *at;
+    size_t count, capacity;
+};
+
+/* Returns the locations of the goal's first `count` types. */
+struct type_locations sizer_locate_types(struct sizer *s, size_t count);
+/* Returns a type's cost, which is never 0. Without prices every node costs 1. */
+double sizer_type_cost(const struct cluster *cluster, const struct node_type *type);
+/* Sets the goal's `types_to_try`. */
+void sizer_choose_types(struct sizer *s);
 /* Works out the locations and the cost of each of the goal's types. Call it when they change. */
 void sizer_prepare_types(struct sizer *s);
 /* Fills `counts` by spreading each type's nodes evenly over its locations. Each type starts at the
