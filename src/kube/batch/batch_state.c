@@ -8,10 +8,8 @@
 #include "kube/objects/annotations.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/node_load.h"
+#include "sched/engine/hold.h"
 #include "sched/queue/pending.h"
-
-/* The highest value that a user's PriorityClass may have. */
-#define HIGHEST_USER_PRIORITY 1000000000
 
 static int by_name(const void *a, const void *b)
 {

@@ -154,7 +154,7 @@ static bool has_original_members(const struct scheduler *s, const struct job *jo
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(s->kube->cluster, id);
         count +=
-            !task->terminating && task_created(s->kube->cluster, task) <= counts->first_bound_at;
+            !task->terminating && kube_pod_of_task(s->kube, id) && task_created(s->kube->cluster, task) <= counts->first_bound_at;
     }
     return count + job->finished >= job->def.min_members;
 }

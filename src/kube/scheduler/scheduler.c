@@ -72,6 +72,7 @@ void scheduler_pod_changes(struct scheduler *s, struct pod *old, struct pod *fre
     if (old && old->engine.task != NO_TASK && !old->live.is_being_evicted &&
         (!fresh || fresh->finished))
         must_succeed(sjf_note_end(&s->kube->queue_tree, old->engine.task));
+    lost_members_note_change(s, old, fresh);
     struct queued_pod *queued = scheduling_queue_pod_changes(s->queue, old, fresh);
     if (queued && (queued->condition || queued->group))
         pod_status_check(s, queued);

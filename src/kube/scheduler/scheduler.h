@@ -17,6 +17,7 @@
  *   pod_status.c    writes the PodScheduled condition and the nominated node
  *   pod_write.c     routes the reply to a write back to its queued pod
  *   pod_groups.c    writes the status of PodGroups, and releases partly bound gangs
+ *   lost_members.c  keeps the room of the pods that a running gang loses
  *   queue_status.c  writes the status of Volcano's Queues
  *
  * These files share `struct scheduler`. It owns its writer, its event recorder, the evictions and
@@ -143,6 +144,9 @@ void pod_groups_note_pod(struct scheduler *s, const struct pod *pod);
  * flight. */
 void pod_groups_step(struct scheduler *s, size_t max_in_flight);
 void queue_status_step(struct scheduler *s, size_t max_in_flight);
+
+/* Call this just before a pod changes. Either version may be NULL. */
+void lost_members_note_change(struct scheduler *s, const struct pod *old, const struct pod *fresh);
 
 /* Sends the Binding of an assumed pod, unless it must wait for a node agent. */
 void bind_send(struct scheduler *s, struct queued_pod *queued);

@@ -13,6 +13,7 @@
  *
  * The changes to claims for devices are in fix_claims.h. */
 #include "kube/whatif/simulation.h"
+#include "sched/engine/hold.h"
 
 #include "base/util/list_map.h"
 #include "kube/admission/admission.h"
@@ -25,7 +26,6 @@ enum {
     MAX_TAINTS = 16,
     MAX_CONTAINERS = 63, /* a fix can change only this many of a pod's containers */
     MAX_PRIORITIES = 4,  /* this many existing classes are tried, and as many new values */
-    HIGHEST_USER_PRIORITY = 1000000000,
     MEBIBYTE = 1 << 20,
 };
 

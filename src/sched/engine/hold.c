@@ -10,7 +10,8 @@ bool hold_outranks(const struct cluster *cluster, task_id holder, int64_t priori
     const struct task *task = task_at(cluster, holder);
     return task->group->spec->priority >= priority ||
            (task->owner && task_is_nominated(cluster, task) &&
-            cluster->min_nomination_priority >= priority);
+            cluster->min_nomination_priority >= priority) ||
+           (task->owner && priority <= HIGHEST_USER_PRIORITY && task_hold_is_firm(cluster, task));
 }
 
 bool hold_blocks(const struct cluster *cluster, task_id holder, task_id incoming)

@@ -7,6 +7,8 @@
  * A nomination is a hold that never expires. A task has one while it waits for its victims to
  * terminate. Placeholders (sched/queue/placeholder.h) have such holds too.
  *
+ * A firm hold blocks tasks of every priority up to HIGHEST_USER_PRIORITY.
+ *
  * A booking is a hold that begins at a future time, for backfilling. It does not block a task that
  * will have ended by then. For any other task, the bound tasks that will have ended by then are
  * treated as gone.
@@ -17,8 +19,21 @@
 
 #include "sched/engine/task_class.h"
 
+/* Only the tasks that keep the cluster itself working have a higher priority. */
+#define HIGHEST_USER_PRIORITY 1000000000
+
 /* A booking is stored as a hold with this expiry, which encodes when the booking begins. */
 #define BOOKED_FROM(time) ((INT64_C(1) << 62) + (time))
+
+/* A firm hold is stored with one of a few expiries, which are never reached. */
+#define FIRM_UNTIL(number) (NEVER - 1 - (int64_t)(number))
+#define FIRM_EXPIRIES 8
+
+static inline bool task_hold_is_firm(const struct cluster *cluster, const struct task *task)
+{
+    int64_t expiry = task_hold_expiry(cluster, task);
+    return expiry != NEVER && expiry > FIRM_UNTIL(FIRM_EXPIRIES);
+}
 
 /* Returns whether the task's hold is a nomination. */
 static inline bool task_is_nominated(const struct cluster *cluster, const struct task *task)

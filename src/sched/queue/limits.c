@@ -88,7 +88,7 @@ static void discount_weaker_holds(const struct limit_check *check, struct obstac
     }
 }
 
-/* Returns whether another job under the queue runs, or is nominated to a node. */
+/* Returns whether another job under the queue runs, or has a nomination or a firm hold. */
 static bool has_other_job(const struct limit_check *check, const struct queue *queue,
                           const struct resource_usage *usage)
 {
@@ -98,7 +98,8 @@ static bool has_other_job(const struct limit_check *check, const struct queue *q
     for (size_t i = 0; !found && usage->sum[USAGE_HELD_ON_NODES] && i < cluster->holders.count;
          i++) {
         const struct job *other = queue_tree_job_of(job->tree, cluster->holders.at[i]);
-        found = task_is_nominated(cluster, task_at(cluster, cluster->holders.at[i])) &&
+        const struct task *holder = task_at(cluster, cluster->holders.at[i]);
+        found = (task_is_nominated(cluster, holder) || task_hold_is_firm(cluster, holder)) &&
                 (other != job || !job_is_gang(job)) && cluster->holders.at[i] != check->task &&
                 job_is_under(other, queue);
     }

@@ -147,8 +147,7 @@ static bool refresh_job(struct job *job)
     if (first && job == &job->tree->default_job)
         entity->age = task_queueing(job->tree->cluster, first->task).created;
     entity->share = entity_dominant_share(job->tree, entity);
-    /* A partly bound gang wastes what it has until it gets the rest. */
-    entity->is_urgent = job->staying && job_is_forming(job);
+    entity->is_urgent = job_is_partly_running(job);
     return !job->is_parked && job_has_work(job);
 }
 

@@ -20,6 +20,20 @@ int64_t member_last_tier(const struct subgroup *whole, label_list labels)
     return own;
 }
 
+bool members_share_part(const struct subgroup *whole, label_list a, label_list b)
+{
+    EACH (i, whole->subgroups) {
+        const struct subgroup *subgroup = whole->subgroups[i];
+        if (!belongs_to(subgroup, a) && !belongs_to(subgroup, b))
+            continue;
+        bool is_same = belongs_to(subgroup, a) && belongs_to(subgroup, b);
+        EACH (k, subgroup->keys)
+            is_same &= labels_value(a, subgroup->keys[k]) == labels_value(b, subgroup->keys[k]);
+        return is_same && members_share_part(subgroup, a, b);
+    }
+    return true;
+}
+
 static bool add_part(struct parts *parts, const struct subgroup *subgroup, const void *key,
                      uint32_t parent)
 {

@@ -60,6 +60,8 @@ struct parts_mark {
 /* Returns the highest tier that a member with these labels may share with the rest of its
  * innermost part. */
 int64_t member_last_tier(const struct subgroup *whole, label_list labels);
+/* Returns whether members with these labels have the same innermost part. */
+bool members_share_part(const struct subgroup *whole, label_list a, label_list b);
 
 /* Splits the job of an attempt that has a topology. Call parts_free() even after a failure. */
 stow_status parts_init(struct parts *parts, struct attempt *a);

@@ -383,10 +383,9 @@ static stow_status select_victims(struct victim_search *search, node_id node,
     }
 }
 
-/* Returns whether a child queue of `parent` other than `own` has something to reclaim. */
-static bool is_any_sibling_overused(const struct queue *parent, const struct queue *own)
+bool queue_has_overused_sibling(const struct queue *own)
 {
-    EACH_CHILD (child, parent) {
+    EACH_CHILD (child, own->entity.parent) {
         const struct queue *queue = (const struct queue *)child;
         if (child->is_job || queue == own || !queue->running || queue->def.is_unreclaimable)
             continue;
@@ -406,7 +405,7 @@ static uint64_t find_reclaim_depths(const struct job *job, const struct spec *sp
 {
     uint64_t depths = limits_within_deserved(job, spec->requests, 1);
     for (const struct queue *own = job->entity.parent; own->entity.parent; own = own->entity.parent)
-        if (depths & BIT(own->depth - 1) && !is_any_sibling_overused(own->entity.parent, own))
+        if (depths & BIT(own->depth - 1) && !queue_has_overused_sibling(own))
             depths &= ~BIT(own->depth - 1);
     return depths;
 }

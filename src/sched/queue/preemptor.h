@@ -54,6 +54,8 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
 /* Returns whether a task other than `task` is nominated to the node. While `job` is a forming gang,
  * its members do not count. */
 bool node_has_other_nomination(const struct job *job, task_id task, node_id node);
+/* Returns whether a sibling of the queue has something to reclaim. */
+bool queue_has_overused_sibling(const struct queue *own);
 /* Returns whether evicting a bound task means evicting its whole gang. */
 bool victim_takes_whole_gang(const struct task *victim);
 /* Returns whether the reason for an eviction still holds now that all of the job's members are

@@ -5,14 +5,20 @@
 #include "base/core/bits.h"
 #include "base/core/error.h"
 #include "sched/engine/transaction.h"
+#include "sched/queue/entitlement.h"
 #include "sched/queue/pending.h"
 
 /* Returns the slot of the task's reservation, or MAX_RESERVATIONS if it has none. */
 static size_t slot_of(const struct cluster *cluster, const struct task *task)
 {
     return task_is_reserving(cluster, task) && task_booked_from(cluster, task) == NEVER
-               ? (size_t)(RESERVED_UNTIL(0) - task_hold_expiry(cluster, task))
+               ? (size_t)(FIRM_UNTIL(0) - task_hold_expiry(cluster, task)) % MAX_RESERVATIONS
                : MAX_RESERVATIONS;
+}
+
+static int64_t expiry_of(const struct reservation *reservation, size_t slot)
+{
+    return reservation->is_entitled ? FIRM_UNTIL(slot) : RESERVED_UNTIL(slot);
 }
 
 static size_t own_slot(const struct attempt *a)
@@ -42,11 +48,21 @@ stow_status reservation_cancel(struct attempt *a, bool *changed)
     return slot == MAX_RESERVATIONS ? STOW_OK : drop_slots(a->tree->cluster, BIT(slot), changed);
 }
 
+static bool is_older(const struct reservation *a, const struct reservation *b)
+{
+    return a->created != b->created ? a->created < b->created : a->serial < b->serial;
+}
+
+static bool is_senior_in_queue(const struct reservation *a, const struct reservation *b)
+{
+    return a->priority != b->priority ? a->priority > b->priority : is_older(a, b);
+}
+
 static bool is_senior(const struct reservation *a, const struct reservation *b)
 {
-    if (a->priority != b->priority)
-        return a->priority > b->priority;
-    return a->created != b->created ? a->created < b->created : a->serial < b->serial;
+    if (a->is_entitled != b->is_entitled)
+        return a->is_entitled;
+    return a->is_entitled ? is_older(a, b) : is_senior_in_queue(a, b);
 }
 
 /* Returns a reservation with the attempt's seniority. A gang has been waiting only since it had
@@ -87,7 +103,7 @@ bool reservation_exists(const struct attempt *a)
 }
 
 /* Holds the nodes where the members would fit after waiting for the fewest tasks. */
-static stow_status hold_closest_nodes(struct attempt *a, size_t slot)
+static stow_status hold_closest_nodes(struct attempt *a, int64_t expiry)
 {
     struct cluster *cluster = a->tree->cluster;
     struct transaction transaction = transaction_begin(cluster);
@@ -95,7 +111,7 @@ static stow_status hold_closest_nodes(struct attempt *a, size_t slot)
     transaction_rollback(cluster, transaction);
     TRY(status);
     EACH_IN (i, &a->placed)
-        TRY(move_hold_node(cluster, &a->placed.at[i], RESERVED_UNTIL(slot)));
+        TRY(move_hold_node(cluster, &a->placed.at[i], expiry));
     return STOW_OK;
 }
 
@@ -110,7 +126,7 @@ static stow_status make_reservation(struct attempt *a, struct reservation own, s
     struct transaction all = transaction_begin(cluster);
     stow_status status = drop_slots(cluster, juniors, &displaced);
     if (status == STOW_OK)
-        status = hold_closest_nodes(a, slot);
+        status = hold_closest_nodes(a, expiry_of(&own, slot));
     own.holds = a->placed.count;
     a->obstacle = obstacle;
     a->placed.count = a->evicted.count = 0;
@@ -144,11 +160,12 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
     EACH_IN (i, &cluster->holders)
         holds[slot_of(cluster, task_at(cluster, cluster->holders.at[i]))]++;
     int64_t wait = tree->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
+    own.is_entitled = attempt_is_entitled(a, slot < MAX_RESERVATIONS && tree->reservations[slot].is_entitled);
     if (slot < MAX_RESERVATIONS) {
         struct reservation *old = &tree->reservations[slot];
         *changed |= own.blocked_by && !old->blocked_by;
         old->blocked_by = own.blocked_by;
-        if (holds[slot] == old->holds && old->made_at + period > cluster->now) {
+        if (holds[slot] == old->holds && old->is_entitled == own.is_entitled && old->made_at + period > cluster->now) {
             wake_to_renew(tree, old->made_at + period);
             return STOW_OK;
         }
@@ -176,18 +193,26 @@ static bool is_borrower(const struct job *job, const struct task *holder)
 }
 
 /* Returns whether the holder's reservation must not block the attempt. If `own` is NULL, it checks
- * only whether the holder waits for a limit that the attempt is not under. */
+ * only the reasons that hold even for an attempt that borrows. */
 static bool must_yield(const struct attempt *a, const struct reservation *own, task_id holder)
 {
     const struct task *task = task_at(a->tree->cluster, holder);
     const struct job *job = queue_tree_job_of(a->tree, holder);
-    if (slot_of(a->tree->cluster, task) == MAX_RESERVATIONS || !task->owner)
+    if (slot_of(a->tree->cluster, task) == MAX_RESERVATIONS)
+        return false;
+    if (job_is_partly_running(a->job))
+        return job != a->job;
+    if (!task->owner)
         return false;
     const struct reservation *other = &a->tree->reservations[slot_of(a->tree->cluster, task)];
-    bool yields = !own ? other->blocked_by && !job_is_under(a->job, other->blocked_by)
-                  : job->entity.parent == a->job->entity.parent
-                      ? is_senior(own, other) && slot_of(a->tree->cluster, task) != own_slot(a)
-                      : is_borrower(job, task);
+    bool is_same_queue = job->entity.parent == a->job->entity.parent;
+    if (other->is_entitled && is_same_queue && a->members.at[0].priority > other->priority)
+        return slot_of(a->tree->cluster, task) != own_slot(a);
+    bool yields =
+        !own ? !other->is_entitled && other->blocked_by && !job_is_under(a->job, other->blocked_by)
+        : is_same_queue
+            ? is_senior_in_queue(own, other) && slot_of(a->tree->cluster, task) != own_slot(a)
+            : !other->is_entitled && is_borrower(job, task);
     /* A task that is nominated to the node may have evicted extra victims to leave room for this
      * hold. */
     return yields && !node_has_other_nomination(a->job, a->members.at[0].task, task->held_node);
@@ -237,9 +262,10 @@ stow_status reservations_restore(const struct attempt *a, const struct move_list
         bool is_taken = false;
         for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
             is_taken |= a->placed.at[p].node == suspended->at[i].node;
+        size_t slot = suspended->at[i].preemptor;
         if (!is_taken)
             TRY(move_hold_node(a->tree->cluster, &suspended->at[i],
-                               RESERVED_UNTIL(suspended->at[i].preemptor)));
+                               expiry_of(&a->tree->reservations[slot], slot)));
     }
     return STOW_OK;
 }

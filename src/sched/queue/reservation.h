@@ -2,8 +2,9 @@
  * nodes that are closest to having room for it, so that other tasks cannot take the room that
  * becomes free there.
  *
- * There are at most MAX_RESERVATIONS at a time. They go by seniority (higher priority, then greater
- * age), so the most senior task always gets its choice of nodes. A reservation chooses its nodes
+ * There are at most MAX_RESERVATIONS at a time. They go by seniority, so the most senior task always gets
+ * its choice of nodes. Entitled jobs (entitlement.h) come first, by age, and then the others by
+ * priority and age. A reservation chooses its nodes
  * again every `reserve_after` seconds. */
 #ifndef SCHED_QUEUE_RESERVATION_H
 #define SCHED_QUEUE_RESERVATION_H
@@ -12,8 +13,10 @@
 #include "sched/queue/attempt.h"
 
 /* The expiry time of a reservation's holds. It is never reached, and encodes the reservation's
- * slot, which is its index in the tree's `reservations`. */
-#define RESERVED_UNTIL(slot) (NEVER - 1 - (int64_t)(slot))
+ * slot, which is its index in the tree's `reservations`. An entitled job's holds are firm, and have
+ * the expiry FIRM_UNTIL(slot) instead. */
+#define RESERVED_UNTIL(slot) FIRM_UNTIL(FIRM_EXPIRIES + (slot))
+_Static_assert(MAX_RESERVATIONS == FIRM_EXPIRIES, "Each slot has a firm expiry.");
 
 /* Returns whether the task holds a node by a reservation or a backfill booking, as opposed to a
  * nomination. */
@@ -39,7 +42,8 @@ stow_status reservation_cancel(struct attempt *a, bool *changed);
  *
  * An attempt that is within its queue's deserved amount is not blocked by reservations that would
  * borrow, nor by junior reservations in its own queue. No attempt is blocked by a reservation that
- * waits for the limit of a queue that the attempt is not under. */
+ * waits for the limit of a queue that the attempt is not under, or that has a lower priority in its
+ * own queue. A partly running gang is blocked by none, since they may be waiting for it to end. */
 stow_status reservations_suspend(struct attempt *a, struct move_list *suspended);
 /* Restores the suspended holds, except on the nodes where an attempt that has evicted is placed. */
 stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended);

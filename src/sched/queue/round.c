@@ -6,10 +6,12 @@
 #include "sched/queue/order.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
+#include "sched/queue/vacancy.h"
 
 stow_status round_begin(struct queue_tree *tree)
 {
     tree->version++;
+    tree->rounds++;
     tree->wake_at = NEVER;
     tree->is_stopped = false;
     TRY(backfill_begin_round(tree));
@@ -18,6 +20,7 @@ stow_status round_begin(struct queue_tree *tree)
             CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
     if (!tree->job_count)
         return STOW_OK;
+    TRY(vacancies_begin_round(tree));
     tree->are_amounts_stale = true; /* tasks outside all queues may have come or gone */
     queue_tree_refresh(tree);
     for (struct heap_entry *first;

@@ -6,11 +6,13 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/backfill.h"
+#include "sched/queue/entitlement.h"
 #include "sched/queue/member.h"
 #include "sched/queue/order.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reservation.h"
+#include "sched/queue/vacancy.h"
 
 static bool is_rejected(const struct job *job)
 {
@@ -282,7 +284,9 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
         admit(job);
     if (!job_has_work(job))
         return STOW_OK;
+    TRY(vacancies_suspend(job));
     TRY(attempt_prepare(a, job, pending_first(job) ? pending_first(job)->task : NO_TASK));
+    entitlement_check_junior(a);
     if (!a->obstacle.kind) {
         TRY(reservations_suspend(a, &cycle->suspended));
         TRY(attempt_run(a, cycle->never_evicts || placeholders_need_restoring(job)
@@ -291,7 +295,8 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
         TRY(reservations_restore(a, &cycle->suspended));
         report_attempt(a);
     }
-    return a->obstacle.kind ? handle_failure(cycle) : handle_success(cycle);
+    TRY(a->obstacle.kind ? handle_failure(cycle) : handle_success(cycle));
+    return vacancies_restore(a);
 }
 
 void scheduling_cycle_free(struct scheduling_cycle *cycle)
@@ -333,7 +338,9 @@ stow_status scheduling_cycle_dry_run(struct attempt *a, task_id task, bool evict
     a->obstacle.kind = NO_OBSTACLE;
     if (task == NO_TASK)
         return STOW_OK;
+    TRY(vacancies_suspend(job));
     TRY(attempt_prepare(a, job, task));
+    entitlement_check_junior(a);
     if (a->obstacle.kind)
         return STOW_OK;
     struct move_list suspended = {0};

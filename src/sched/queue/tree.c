@@ -97,6 +97,7 @@ static void free_entity(struct queue_tree *tree, struct sched_entity *entity)
         vec_free(&job->roles);
         vec_free(&job->pending);
         vec_free(&job->parked);
+        vec_free(&job->vacancies);
     } else {
         struct queue *queue = (struct queue *)entity;
         for (struct sched_entity *child; (child = queue->first_child);) {
@@ -144,6 +145,7 @@ void queue_tree_free(struct queue_tree *tree)
     vec_free(&tree->pending_arrivals);
     vec_free(&tree->parked);
     vec_free(&tree->holding);
+    vec_free(&tree->vacant);
     map_free(&tree->run_time_ratios);
     tree->first_stale = NULL;
 }
@@ -172,6 +174,8 @@ void queue_mark_atoms(const struct queue *queue)
         atom_mark(job->def.minimum);
         atom_mark(job->def.topology);
         atom_mark(job->def.scoring);
+        EACH_OF (const struct vacancy, v, job->vacancies.at, job->vacancies.count)
+            atom_mark_all((const void *[]){v->name, v->node, v->labels, v->spec}, 4);
         EACH_IN (i, &job->roles) {
             atom_mark(job->roles.at[i]->name);
             atom_mark(job->roles.at[i]->placeholder);
@@ -342,6 +346,7 @@ void job_free(struct job *job)
     remove_entity(tree, &job->entity);
     heap_remove(&job->in_parked);
     heap_remove(&job->in_holding);
+    heap_remove(&job->in_vacant);
     count_job(job, -1);
     tree->job_count--;
     free_entity(tree, &job->entity);

@@ -41,7 +41,9 @@
  *   tiers             which of those tasks Volcano's plugins would evict
  *   reprieve          sparing the victims that were not needed
  *   placeholder       holding room for gang members that do not exist yet
+ *   vacancy           holding room for the replacements of a gang's lost members
  *   reservation       holding nodes for tasks that have waited too long
+ *   entitlement       whether such a task waits for no more than its queue's share
  *   backfill          letting short tasks pass a blocked one without delaying it
  *   rebuild           inferring, from a dump, the holds that a live scheduler would have
  *
@@ -178,6 +180,7 @@ struct queue {
     uint32_t depth;                  /* 0 for the root */
     uint32_t running;        /* the jobs below it with a task that is bound or holds a node */
     int64_t lowest_priority; /* a lower bound on the priorities of its own jobs' bound tasks */
+    uint64_t checked_in_round, entitlement_checks; /* see entitlement.h */
     void *context;           /* the caller's */
 };
 
@@ -260,6 +263,15 @@ struct job_progress {
     int64_t partly_fit_at;    /* when part of its gang first found room; 0 if never */
 };
 
+/* What is remembered of a gang's lost member; see vacancy.h. */
+struct vacancy {
+    const char *name, *node;
+    label_list labels;
+    const struct spec *spec;
+    struct role *role;
+    int64_t until;
+};
+
 /* A group of tasks that is queued and admitted as one: a Volcano PodGroup, a YuniKorn application,
  * or a Mesos framework in one role. */
 struct job {
@@ -278,7 +290,8 @@ struct job {
 
     struct pending_queue pending;
     struct pending_list parked;              /* its pending tasks that have failed in this round */
-    struct heap_entry in_parked, in_holding; /* its entries in the tree's heaps */
+    VEC(struct vacancy) vacancies;
+    struct heap_entry in_parked, in_holding, in_vacant; /* its entries in the tree's heaps */
     bool is_parked;                          /* the whole job has failed in this round */
     bool is_evicted_whole;                   /* a scratch flag for preemptor_find_veto() */
     /* The caller's; call job_wake() after a change. It keeps the job in its queue's order even when
@@ -331,6 +344,7 @@ struct reservation {
     size_t holds; /* how many tasks held a node when it was made; 0 in an unused slot */
     /* The queue whose limit it waits for, or NULL. The pointer is only compared. */
     const void *blocked_by;
+    bool is_entitled; /* see entitlement.h */
 };
 
 struct queue_tree {
@@ -362,6 +376,7 @@ struct queue_tree {
     VEC(uint64_t) pending_arrivals; /* by task id; see pending.c */
     struct heap parked;  /* the jobs that are parked, or have parked tasks, in this round */
     struct heap holding; /* the jobs that room is held for, by when that ends */
+    struct heap vacant; /* the jobs that have vacancies */
     int64_t wake_at;     /* before this time, waiting alone changes nothing */
     struct reservation reservations[MAX_RESERVATIONS];
     bool is_stopped;            /* STOPS_AT_BLOCKED has ended this round */
@@ -375,6 +390,7 @@ struct queue_tree {
     uint64_t domain_tree_misses, domain_trees_collection;
     size_t last_domain_tree;
 
+    uint64_t rounds;  /* how many have begun */
     uint64_t version; /* grows with each round, and with each cycle that changes something */
     /* A cache of searches that found no victims, so that the next such task skips the search. */
     struct failed_search {
@@ -494,6 +510,13 @@ bool job_is_below_minimum(const struct job *job);
 static inline bool job_is_forming(const struct job *job)
 {
     return job_is_gang(job) && !job->progress.is_formed && job_is_below_minimum(job);
+}
+
+/* Returns whether the job is a gang that is below its minimum, but has members that run. It wastes
+ * what it has until it gets the rest. */
+static inline bool job_is_partly_running(const struct job *job)
+{
+    return job->staying && job_is_forming(job);
 }
 
 /* Returns how much of a resource the queues can share: the cluster's capacity, less what the tasks

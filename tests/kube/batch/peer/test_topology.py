@@ -1,15 +1,16 @@
 """Tests that the daemon keeps gangs within their HyperNodes, on a real API server."""
 
 import os
-import random
-import threading
+from collections import Counter
 
 from kube.batch.peer.batch_case import BatchCase, FakeController
+from kube.batch.peer.topology_faults import FaultRound
 from support import answer, placed, run
 from support.batch import (
     ASSUME_STOWPLAN,
     EVICTING_ACTIONS,
     gang,
+    group,
     member,
     network,
     queue,
@@ -19,8 +20,6 @@ from support.batch import (
 )
 from support.daemon_case import QUICK_LEASE
 from support.kube import pod
-from support.proxies import Proxy
-from control_plane import wait_for
 
 
 class TopologyTest(BatchCase):
@@ -58,34 +57,43 @@ class TopologyTest(BatchCase):
             self.assert_settles_on({"g": 3, "h": 2}, 0)
         self.assertEqual((self.racks("h"), controller.evicted), ({"a1"}, ["low-0"]))
 
-    def test_no_gang_crosses_its_limit_when_the_leader_dies_between_binds(self):
-        """The smaller racks would be a tighter fit for the members that are left. Set
-        STOWPLAN_SEEDS for more rounds.
-        """
-        for seed in range(int(os.environ.get("STOWPLAN_SEEDS", 1))):
-            proxy, lock = self.using(Proxy(self.plane)), threading.Lock()
-            allowed, binds, is_dead = random.Random(seed).randint(1, 7), [], threading.Event()
+    def test_a_lost_member_keeps_its_room_through_a_change_of_leader(self):
+        owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "g"}
 
-            def stall(request):
-                if request.route.endswith("/binding"):
-                    with lock:
-                        binds.append(request.route)
-                        is_late = len(binds) > allowed
-                    if is_late:
-                        is_dead.wait(30)
-                        return True
-                return False
+        def owned(number):
+            made = member("g", number, "4")
+            made["metadata"]["ownerReferences"] = [{**owner, "uid": "1", "controller": True}]
+            return made
 
-            proxy.intercept = stall
-            self.create(*network(a1=4, a2=4, b1=3, b2=2, c1=1))
-            self.create(*gang("g", 4, "4", group_spec=within(1)))
-            self.create(*gang("h", 4, "4", group_spec=within(1)))
-            leader = self.start_leader(*QUICK_LEASE, through=proxy)
-            standby = self.start(*QUICK_LEASE)
-            wait_for("some binds", lambda: len(self.bound()) >= allowed, 30)
-            leader.kill()
-            is_dead.set()
-            self.assert_settles_on({"g": 4, "h": 4}, 0)
-            self.assertEqual((len(self.racks("g")), len(self.racks("h"))), (1, 1), seed)
-            standby.stop()
+        self.create(*network(a1=3), group("g", 3, **within(1)), *map(owned, range(3)))
+        leader = self.start_leader(*QUICK_LEASE)
+        standby = self.start(*QUICK_LEASE, "--gang-timeout=3s")
+        self.assert_settles_on({"g": 3}, 0)
+        standby.wait_for("in step with the cluster")
+        self.create(pod("rival-0", "4"))
+        self.plane.set_status(owned(0), {"phase": "Failed"})
+        self.create(pod("rival-1", "4"))
+        self.unscheduled_condition(pod("rival-1"), "Insufficient cpu")
+        self.plane.delete(pod("rival-1"))
+        self.plane.delete(owned(0))
+        self.create(owned(3))
+        self.assert_settles_on({"g": 3}, 0)
+
+        self.plane.delete(owned(1))
+        leader.stop()
+        standby.wait_for("leading")
+        self.create(pod("rival-1", "4"))
+        self.unscheduled_condition(pod("rival-1"), "Insufficient cpu")
+        self.assert_settles_on({"g": 2, "rival": 1}, 0)
+
+    def test_no_gang_crosses_its_limit_under_faults(self):
+        """Set STOWPLAN_ROUNDS for more rounds."""
+        rounds = int(os.environ.get("STOWPLAN_ROUNDS", 1))
+        counts = Counter()
+        for seed in range(rounds):
+            with self.subTest(seed=seed):
+                counts += FaultRound(self, seed).run()
+            self.doCleanups()
             self.clear()
+        if rounds > 1:
+            print(dict(counts))
