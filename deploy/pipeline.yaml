@@ -25,10 +25,10 @@ rules:
       - serviceaccounts
       - services
     verbs: [list]
-  # These ConfigMaps hold the configuration of Volcano, YuniKorn and KAI.
+  # These ConfigMaps hold the configuration of Volcano, YuniKorn and KAI, and the queues' recent use.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults, kai-scheduler-default]
+    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults, kai-scheduler-default, stowplan-fair-share]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

@@ -109,6 +109,11 @@ rules:
     resources: [leases]
     resourceNames: [stowplan]
     verbs: [get, update]
+  # Only --fair-share-half-life needs this. It creates the ConfigMap by a patch, which has the name.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [stowplan-fair-share]
+    verbs: [create, get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -91,6 +91,7 @@ static stow_status load(struct session *s, stow_error *err)
                                           options->fill != 0, options->rack, options->block,
                                           !options->history && !options->fill},
                    err));
+    trace->kube->queue_tree.history.half_life = options_half_life(options);
     s->replay.load_seconds = clock_seconds() - began;
     s->replay.has_gpus = devices_find(trace->kube->cluster, pack_devices(trace->kube)).device;
     if (!trace->has_times && !options->fill)
@@ -166,7 +167,7 @@ const struct command replay_command = {
     .name = "replay",
     .summary = "What would each policy have done with this trace?",
     .flags = "trace nodes rack block policy config/kube profile reserve-after fill seed order "
-             "history skip-bad-rows "
+             "history fair-share-half-life skip-bad-rows "
              "out output/replay stats",
     .about =
         "Runs a trace through the scheduler in simulated time, once for each policy. With --fill "

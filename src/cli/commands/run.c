@@ -58,6 +58,8 @@ static stow_status serve(struct kube *kube, const struct options *options, stow_
     TRY(version_set_by_user(&kube->version, options->kubernetes_version, options->feature_gates,
                             err));
     settings.gang_timeout_seconds = options->gang_seconds;
+    settings.namespace = options->lease_namespace;
+    kube->queue_tree.history.half_life = options_half_life(options);
     settings.config = options_config(options);
     settings.config.must_serve = options->shadow ? NULL : settings.scheduler_names;
     batch_state_create(kube)->scheduler_names = settings.scheduler_names;
@@ -89,7 +91,7 @@ const struct command run_command = {
     .name = "run",
     .summary = "Schedule the pods of a live cluster",
     .flags = "kubeconfig context config/kube profile/kube reserve-after gang-timeout "
-             "kubernetes-version feature-gates scheduler-name shadow "
+             "fair-share-half-life kubernetes-version feature-gates scheduler-name shadow "
              "listen verbose leader-elect "
              "leader-elect-lease-duration leader-elect-renew-deadline leader-elect-retry-period "
              "leader-elect-resource-name leader-elect-resource-namespace",

@@ -1,6 +1,8 @@
 /* Implements top_queues.h. The table has a row for each queue and resource. */
 #include "cli/offline/top_queues.h"
 
+#include "cli/offline/top_history.h"
+
 enum column {
     COLUMN_USED,
     COLUMN_PENDING,
@@ -113,6 +115,7 @@ static void write_queues(const struct queues_view *view, json_writer *json)
                                  (int64_t)wide_min(value_in(queue, usage, column), INT64_MAX));
             json_close_map(json);
         }
+        top_write_history(view, queue, json);
         json_close_map(json);
     }
     json_close_list(json);
@@ -169,6 +172,7 @@ static void print_queues(const struct offline *offline, const struct queues_view
         terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, queues.count);
+    top_print_history(offline, view, queues.at, queues.count);
     vec_free(&queues);
 }
 

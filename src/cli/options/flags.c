@@ -43,6 +43,8 @@ static const struct flag flags[] = {
      "gates that differ from its defaults: A=true,B=false"},
     {0, "reserve-after", "DURATION", INTO(reserve_after, AS_DURATION_OR_OFF),
      "the wait before a stuck job reserves nodes, or off"},
+    {0, "fair-share-half-life", "DURATION", INTO(half_life, AS_DURATION_OR_OFF),
+     "count queues' past use too (default: off)"},
     {0, "gang-timeout", "DURATION", INTO(gang_seconds, AS_SECONDS),
      "how long a gang may be partly bound (default: 60s)"},
     {0, "ignore-kind", "KIND", INTO(ignored_kinds, AS_TEXTS),

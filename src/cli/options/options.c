@@ -202,6 +202,11 @@ stow_status options_parse(struct options *out, const struct command *command, ch
     return choose_kernels(out, err);
 }
 
+int64_t options_half_life(const struct options *options)
+{
+    return options->half_life == NEVER ? 0 : options->half_life;
+}
+
 struct config_request options_config(const struct options *options)
 {
     return (struct config_request){options->config, options->profile, options->reserve_after};

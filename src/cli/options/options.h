@@ -38,6 +38,7 @@ struct options {
     double lease_seconds, renew_seconds, retry_seconds, gang_seconds;
     int64_t now;                         /* or NO_TIME */
     int64_t reserve_after;               /* as in struct config_request */
+    int64_t half_life;                   /* see options_half_life() */
     long repeats, synthetic_nodes, fill; /* 0 if not given */
     long max_nodes, at_least;            /* negative if not given */
     enum output output;
@@ -69,6 +70,8 @@ stow_status options_parse(struct options *out, const struct command *command, ch
 /* Returns the instruction set that STOWPLAN_VECTOR forces, or NULL. */
 const char *options_vector_path(void);
 struct config_request options_config(const struct options *options);
+/* Returns the half-life of fair share over time in seconds, or 0 if that is off. */
+int64_t options_half_life(const struct options *options);
 void options_free(struct options *options);
 
 #endif

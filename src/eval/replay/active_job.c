@@ -36,8 +36,9 @@ static void add_queue_and_gang(struct trace *trace, const struct trace_job *job,
 {
     struct kube *kube = trace->kube;
     enum scheduler_type scheduler = kube->batch->config.scheduler;
-    bool has_queues =
-        scheduler != SCHEDULER_KUBERNETES || kube->store.kinds[KIND_QUEUE].by_key.count;
+    bool has_queues = scheduler != SCHEDULER_KUBERNETES ||
+                      kube->store.kinds[KIND_QUEUE].by_key.count ||
+                      kube->queue_tree.history.half_life;
     if (!has_queues && !has_pod_group(trace, job))
         return;
     const char *name = atom_format(kube->atoms, "%td", job - trace->jobs.at),

@@ -7,6 +7,7 @@
 #include "kube/batch/explain.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/plan.h"
+#include "sched/queue/share_history.h"
 
 enum {
     /* How long timers keep firing after the last arrival or end. */
@@ -180,6 +181,7 @@ static stow_status simulate(struct timeline *t)
     for (int64_t now; (now = next_moment(t)) != NEVER;) {
         if (now == t->last_event)
             run_stats_advance(&t->stats, now);
+        must_succeed(share_history_advance(t->plan.tree, (double)(now - t->cluster->now)));
         t->cluster->now = now;
         for (struct heap_entry *first; (first = heap_first(&t->endings)) && first->rank <= now;)
             remove_job(t, (size_t)first->order, true);
@@ -239,6 +241,7 @@ stow_status replay_timeline(struct replay_run *run)
     }
     t.cluster->now = 0;
     t.plan.tree->wake_at = NEVER;
+    share_history_clear(t.plan.tree);
     t.active_jobs = must_array(trace->jobs.count, struct active_job *);
     list_arrivals(&t);
     size_t count = t.arrivals.count;

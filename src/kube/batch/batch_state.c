@@ -10,6 +10,7 @@
 #include "kube/objects/node_load.h"
 #include "sched/engine/hold.h"
 #include "sched/queue/pending.h"
+#include "sched/queue/share_history.h"
 
 static int by_name(const void *a, const void *b)
 {
@@ -211,6 +212,7 @@ static void collect(struct batch_state *b)
         atom_mark(slot->constant);
     }
     mark_batch_config(&b->config);
+    share_history_mark(&b->kube->queue_tree);
     atom_mark_all(b->stale_jobs.at, b->stale_jobs.count);
     atom_mark_all(b->jobs_awaiting_owner.at, b->jobs_awaiting_owner.count);
     atom_mark(b->scheduler_names);

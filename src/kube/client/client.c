@@ -75,8 +75,10 @@ struct curl_slist *client_configure(const struct client *client, CURL *easy)
 struct curl_slist *client_headers(const struct client *client, enum body_type type)
 {
     static const char *const types[BODY_TYPE_COUNT] = {
-        "Content-Type: application/json", "Content-Type: application/merge-patch+json",
+        "Content-Type: application/json",
+        "Content-Type: application/merge-patch+json",
         "Content-Type: application/strategic-merge-patch+json",
+        "Content-Type: application/apply-patch+yaml",
         "Content-Type: application/vnd.kubernetes.protobuf",
         "Accept: application/vnd.kubernetes.protobuf"};
     struct curl_slist *headers = must(curl_slist_append(NULL, types[type]));

@@ -19,6 +19,7 @@ enum body_type {
     BODY_JSON,
     BODY_MERGE_PATCH,
     BODY_STRATEGIC_PATCH,
+    BODY_APPLY_PATCH,
     BODY_PROTOBUF,
     BODY_WANTS_PROTOBUF, /* the request has no body, and the reply is to be in protobuf */
     BODY_TYPE_COUNT

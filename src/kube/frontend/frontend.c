@@ -3,6 +3,7 @@
 
 #include "base/util/timestamp.h"
 #include "kube/batch/batch_state.h"
+#include "kube/batch/share_record.h"
 #include "kube/frontend/report.h"
 #include "kube/frontend/top.h"
 #include "kube/frontend/top_quotas.h"
@@ -183,7 +184,9 @@ static stow_status build(struct frontend *frontend, const char *empty_list, stow
     kube->controllers.explained_name = request->explained;
     kube->input.has_now = request->now != NO_TIME || request->is_live;
     kube->cluster->now = request->now != NO_TIME ? request->now : time_micros() / 1000000;
-    return kube_build(kube, err);
+    TRY(kube_build(kube, err));
+    share_record_adopt(kube);
+    return STOW_OK;
 }
 
 static void close_frontend(struct frontend *frontend)

@@ -221,7 +221,7 @@ FIELDS(status,
 /* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
  * ConfigMap or Secret is dropped. */
 FIELDS(data, KEEP("resultType"), KEEP("result"), KEEP(VOLCANO_CONFIG_KEY),
-    KEEP(YUNIKORN_CONFIG_KEY), KEEP(KAI_CONFIG_KEY));
+    KEEP(YUNIKORN_CONFIG_KEY), KEEP(KAI_CONFIG_KEY), KEEP(SHARE_RECORD_KEY));
 FIELDS(client, ONLY("service", reference));
 FIELDS(webhook, KEEP("name"), KEEP("rules"), KEEP("namespaceSelector"), KEEP("objectSelector"),
     KEEP("matchConditions"), KEEP("failurePolicy"), ONLY("clientConfig", client));

@@ -23,7 +23,10 @@ extern const char pod_spec_fields[], container_fields[];
 #define YUNIKORN_CONFIG_KEY "queues.yaml"
 #define KAI_CONFIG_KEY "config.yaml"
 #define KAI_CONFIG_MAP "kai-scheduler-default"
+#define SHARE_RECORD_NAME "stowplan-fair-share"
+#define SHARE_RECORD_KEY "recent-use.json"
 #define SCHEDULER_CONFIG_MAPS                                                                      \
-    "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults " KAI_CONFIG_MAP
+    "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults " KAI_CONFIG_MAP               \
+    " " SHARE_RECORD_NAME
 
 #endif

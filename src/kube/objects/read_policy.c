@@ -41,7 +41,8 @@ void read_config_map(struct reader *r, const struct doc *doc, void *into)
 {
     size_t begin = list_begin(r->atoms);
     EACH_ENTRY (entry, r, doc, "data")
-        if (text_is_one_of(entry->key, VOLCANO_CONFIG_KEY " " YUNIKORN_CONFIG_KEY) ||
+        if (text_is_one_of(entry->key,
+                           VOLCANO_CONFIG_KEY " " YUNIKORN_CONFIG_KEY " " SHARE_RECORD_KEY) ||
             (text_is(entry->key, KAI_CONFIG_KEY) && text_is(object_name(into), KAI_CONFIG_MAP)))
             list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
     ((struct config_map *)into)->data = list_end(r->atoms, begin);

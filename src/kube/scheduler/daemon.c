@@ -162,6 +162,8 @@ static void open_parts(struct daemon *d, struct kube *kube)
     } else {
         leader_election_open(&d->election, d->client, &d->informers, d->settings.lease);
         scheduler_open(&d->scheduler, d->client, &d->informers, &d->queue);
+        d->scheduler.share_keeper =
+            (struct share_keeper){kube, &d->scheduler.writer, d->settings.namespace};
         pod_groups_open(&d->scheduler, d->settings.gang_timeout_seconds);
     }
 }

@@ -31,6 +31,7 @@ struct daemon_settings {
     struct config_request config;       /* how the configuration was loaded, for reloads */
     /* How long a gang may stay partly bound before its bound pods are evicted. */
     double gang_timeout_seconds;
+    const char *namespace; /* of the ConfigMap that has the queues' recent use */
     bool is_shadow;
 };
 

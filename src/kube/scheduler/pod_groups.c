@@ -153,8 +153,8 @@ static bool has_original_members(const struct scheduler *s, const struct job *jo
     uint32_t count = 0;
     EACH_MEMBER (id, job) {
         const struct task *task = task_at(s->kube->cluster, id);
-        count +=
-            !task->terminating && kube_pod_of_task(s->kube, id) && task_created(s->kube->cluster, task) <= counts->first_bound_at;
+        count += !task->terminating && kube_pod_of_task(s->kube, id) &&
+                 task_created(s->kube->cluster, task) <= counts->first_bound_at;
     }
     return count + job->finished >= job->def.min_members;
 }

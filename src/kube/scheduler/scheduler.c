@@ -232,6 +232,7 @@ static void begin_leading(struct scheduler *s)
     if (kinds[KIND_RESOURCE_SLICE].by_key.count || kinds[KIND_RESOURCE_CLAIM].by_key.count)
         s->claims_state = CLAIMS_MUST_BE_LISTED;
     evict_cancel_all(s);
+    share_keeper_begin_leading(&s->share_keeper);
     EACH_QUEUED_POD (queued, s->queue) {
         queued->condition = NULL;
         queued->event_condition = queued->pod->unscheduled_condition;
@@ -264,7 +265,10 @@ void scheduler_step(struct scheduler *s, const struct leader_election *election)
     s->is_leading = election->state == LEADER_LEADING;
     if (s->is_leading && !was_leading)
         begin_leading(s);
-    if (!s->is_leading || !has_read_claims(s) || !s->informers->is_synced)
+    if (s->informers->is_synced)
+        share_keeper_sample(&s->share_keeper);
+    if (!s->is_leading || !has_read_claims(s) || !s->informers->is_synced ||
+        !share_keeper_step(&s->share_keeper, s->is_stopping))
         return;
     claim_writes_step(s);
     scheduling_queue_step(s->queue);

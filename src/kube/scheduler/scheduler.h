@@ -18,6 +18,7 @@
  *   pod_write.c     routes the reply to a write back to its queued pod
  *   pod_groups.c    writes the status of PodGroups, and releases partly bound gangs
  *   lost_members.c  keeps the room of the pods that a running gang loses
+ *   share_keeper.h  samples and stores the queues' recent use
  *   queue_status.c  writes the status of Volcano's Queues
  *
  * These files share `struct scheduler`. It owns its writer, its event recorder, the evictions and
@@ -31,6 +32,7 @@
 #include "kube/scheduler/event_recorder.h"
 #include "kube/scheduler/histogram.h"
 #include "kube/scheduler/scheduling_queue.h"
+#include "kube/scheduler/share_keeper.h"
 #include "sched/queue/scheduling_cycle.h"
 
 /* The values of the "result" label of scheduler_schedule_attempts_total. */
@@ -47,6 +49,7 @@ struct scheduler {
     struct scheduling_queue *queue;
     struct writer writer;
     struct event_recorder recorder;
+    struct share_keeper share_keeper;
     /* The engine's latest answer for a single pod. */
     struct decision decision;
     bool is_leading, is_stopping;

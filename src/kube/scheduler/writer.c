@@ -56,7 +56,8 @@ void writer_send_bytes(struct writer *writer, const struct text *body, struct wr
     /* The server must abandon the request before another replica can begin to lead. */
     double seconds =
         fmin(0.8 * (writer->takeover_at - write.channel->client->loop->now), MAX_WRITE_SECONDS);
-    text_add(&writer->path, "?timeout=%ldms", lround(fmax(seconds * 1e3, 1)));
+    text_add(&writer->path, "%ctimeout=%ldms", strchr(text_view(&writer->path), '?') ? '&' : '?',
+             lround(fmax(seconds * 1e3, 1)));
     channel_send(write.channel, &(struct request){.method = write.method,
                                                   .path = writer->path.at,
                                                   .body = body,

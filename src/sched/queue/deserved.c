@@ -1,12 +1,15 @@
 /* Divides the cluster among the queues from the root down, one resource at a time.
  *
  * Deserved amounts are derived by water-filling: each queue gets its weight times a common level,
- * within its guarantee and its demand. A binary search finds the highest level that the parent's
- * amount can pay for. */
+ * less its recent use, within its guarantee and its demand. A binary search finds the highest level
+ * that the parent's amount can pay for. */
 #include "sched/queue/deserved.h"
 
 #include "sched/queue/emulation.h"
 #include "sched/queue/order.h"
+#include "sched/queue/share_history.h"
+
+#include <math.h>
 
 /* A level is a fixed-point number with this many fractional bits, so that the smallest step gives
  * no queue more than one more unit. */
@@ -33,7 +36,8 @@ static wide amount_at_level(const struct queue *queue, const struct resource_usa
                             wide level)
 {
     wide most = wide_min(usage->ceiling, usage->sum[USAGE_DEMAND]);
-    wide fair = wide_min((level * (int64_t)queue->def.weight) >> LEVEL_BITS, most);
+    wide fair =
+        wide_min(((level * (int64_t)queue->def.weight) >> LEVEL_BITS) - usage->recent, most);
     return usage->sum[USAGE_DEMAND] ? wide_max(fair, usage->guarantee) : 0;
 }
 
@@ -49,7 +53,10 @@ static wide total_at_level(const struct queue *parent, int64_t resource, wide le
  * leaves over goes to the newest queues, one unit each. */
 static void divide(const struct queue *parent, int64_t resource, wide available)
 {
-    wide low = 0, high = available << LEVEL_BITS;
+    wide low = 0, high = available;
+    EACH_CHILD_USAGE (queue, usage, parent, resource)
+        high = wide_max(high, available + usage->recent);
+    high <<= LEVEL_BITS;
     if (total_at_level(parent, resource, high) <= available)
         low = high;
     while (high - low > 1) {
@@ -105,6 +112,9 @@ static void update_children(struct queue_tree *tree, const struct queue *parent,
     EACH_CHILD_USAGE (queue, usage, parent, resource) {
         wide limit = configured_amount(queue->def.limit, resource),
              own = configured_amount(queue->def.deserved, resource);
+        usage->recent = share_history_applies(tree)
+                            ? (int64_t)fmin(share_history_use(tree, queue, resource) + 0.5, 0x1p62)
+                            : 0;
         usage->ceiling = limit == UNSET ? ceiling : wide_min(limit, ceiling);
         if (policy->keeps_guarantees_free)
             usage->ceiling =

@@ -14,6 +14,7 @@
 #include "sched/queue/deserved.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
+#include "sched/queue/share_history.h"
 #include "sched/queue/usage.h"
 
 /* The indexes into `from_children` and `to_parent`: the sums of the blocked and of the open
@@ -212,13 +213,33 @@ static bool overwrite(int64_t *word, int64_t value)
     return differs;
 }
 
+/* Returns the place among the criteria that the history takes for a queue: that of the share, or
+ * else the first that is unused. */
+static size_t place_of_history(const enum order_by *order)
+{
+    size_t place = 0;
+    while (place + 1 < MAX_CRITERIA && order[place] != BY_SHARE && order[place] != BY_AGE)
+        place++;
+    return place;
+}
+
+static int64_t key_for_history(const struct queue_tree *tree, const struct sched_entity *queue)
+{
+    double rank = share_history_rank(tree, (const struct queue *)queue);
+    return rank < 0 ? -bits_of(-rank) : bits_of(rank);
+}
+
 /* Recomputes the entity's sort key, and returns whether it has changed. */
 static bool write_key(const struct queue_tree *tree, struct sched_entity *entity)
 {
     const enum order_by *order = entity->parent->def.order;
     bool changed = overwrite(&entity->key[0], !entity->is_urgent);
+    size_t of_history =
+        share_history_applies(tree) && !entity->is_job ? place_of_history(order) : MAX_CRITERIA;
     for (size_t i = 0; i < MAX_CRITERIA; i++)
-        changed |= overwrite(&entity->key[i + 1], key_for(tree, entity, order[i]));
+        changed |=
+            overwrite(&entity->key[i + 1], i == of_history ? key_for_history(tree, entity)
+                                                           : key_for(tree, entity, order[i]));
     changed |= overwrite(&entity->key[MAX_CRITERIA + 1], entity->age ? entity->age : NEVER);
     return changed;
 }

@@ -165,7 +165,8 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
         struct reservation *old = &tree->reservations[slot];
         *changed |= own.blocked_by && !old->blocked_by;
         old->blocked_by = own.blocked_by;
-        if (holds[slot] == old->holds && old->is_entitled == own.is_entitled && old->made_at + period > cluster->now) {
+        if (holds[slot] == old->holds && old->is_entitled == own.is_entitled &&
+            old->made_at + period > cluster->now) {
             wake_to_renew(tree, old->made_at + period);
             return STOW_OK;
         }

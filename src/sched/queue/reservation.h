@@ -2,10 +2,10 @@
  * nodes that are closest to having room for it, so that other tasks cannot take the room that
  * becomes free there.
  *
- * There are at most MAX_RESERVATIONS at a time. They go by seniority, so the most senior task always gets
- * its choice of nodes. Entitled jobs (entitlement.h) come first, by age, and then the others by
- * priority and age. A reservation chooses its nodes
- * again every `reserve_after` seconds. */
+ * There are at most MAX_RESERVATIONS at a time. They go by seniority, so the most senior task
+ * always gets its choice of nodes. Entitled jobs (entitlement.h) come first, by age, and then the
+ * others by priority and age. A reservation chooses its nodes again every `reserve_after` seconds.
+ */
 #ifndef SCHED_QUEUE_RESERVATION_H
 #define SCHED_QUEUE_RESERVATION_H
 

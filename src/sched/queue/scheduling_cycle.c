@@ -12,6 +12,7 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
 #include "sched/queue/reservation.h"
+#include "sched/queue/share_history.h"
 #include "sched/queue/vacancy.h"
 
 static bool is_rejected(const struct job *job)
@@ -171,6 +172,7 @@ static stow_status prevent_starvation(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
     bool booked = false;
+    share_history_wake(a->tree);
     a->tree->is_stopped =
         a->tree->policy.blocking == STOPS_AT_BLOCKED && a->obstacle.kind == OBSTACLE_NODES;
     if (!reservation_exists(a))

@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "sched/queue/order.h"
+#include "sched/queue/share_history.h"
 #include "sched/queue/usage.h"
 
 /* Reserves the memory that `parent` needs to take the entity as a child. */
@@ -146,6 +147,7 @@ void queue_tree_free(struct queue_tree *tree)
     vec_free(&tree->parked);
     vec_free(&tree->holding);
     vec_free(&tree->vacant);
+    share_history_clear(tree);
     map_free(&tree->run_time_ratios);
     tree->first_stale = NULL;
 }

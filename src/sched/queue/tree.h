@@ -20,6 +20,7 @@
  *   tree              creating, moving and freeing queues and jobs
  *   usage             the sums of what each queue and job uses
  *   deserved          each queue's limit and fair amount
+ *   share_history     what each queue has used lately, for fair share over time
  *   order             the order of each queue's children
  *   pending           each job's queue of pending tasks
  *   sjf               the shortest-job-first order of pending tasks
@@ -89,6 +90,7 @@ enum usage_kind {
 struct resource_usage {
     int64_t resource;
     int64_t guarantee; /* for a queue: the amount that no other queue can take from it */
+    int64_t recent;    /* for a queue: the recent use that its deserved amount takes into account */
     wide sum[USAGE_KIND_COUNT];
     /* For a queue; each may be UNSET. `ceiling` is the most that its own and its ancestors'
      * configuration allows, and `deserved` is its fair amount. `limit` is what is enforced: the
@@ -181,7 +183,7 @@ struct queue {
     uint32_t running;        /* the jobs below it with a task that is bound or holds a node */
     int64_t lowest_priority; /* a lower bound on the priorities of its own jobs' bound tasks */
     uint64_t checked_in_round, entitlement_checks; /* see entitlement.h */
-    void *context;           /* the caller's */
+    void *context;                                 /* the caller's */
 };
 
 /* The tasks of a job that do the same work, such as its workers. Volcano calls this a task, and
@@ -289,11 +291,11 @@ struct job {
     void *context;              /* the caller's */
 
     struct pending_queue pending;
-    struct pending_list parked;              /* its pending tasks that have failed in this round */
+    struct pending_list parked; /* its pending tasks that have failed in this round */
     VEC(struct vacancy) vacancies;
     struct heap_entry in_parked, in_holding, in_vacant; /* its entries in the tree's heaps */
-    bool is_parked;                          /* the whole job has failed in this round */
-    bool is_evicted_whole;                   /* a scratch flag for preemptor_find_veto() */
+    bool is_parked;                                     /* the whole job has failed in this round */
+    bool is_evicted_whole; /* a scratch flag for preemptor_find_veto() */
     /* The caller's; call job_wake() after a change. It keeps the job in its queue's order even when
      * the job has no pending task. */
     bool always_has_work;
@@ -376,13 +378,19 @@ struct queue_tree {
     VEC(uint64_t) pending_arrivals; /* by task id; see pending.c */
     struct heap parked;  /* the jobs that are parked, or have parked tasks, in this round */
     struct heap holding; /* the jobs that room is held for, by when that ends */
-    struct heap vacant; /* the jobs that have vacancies */
+    struct heap vacant;  /* the jobs that have vacancies */
     int64_t wake_at;     /* before this time, waiting alone changes nothing */
     struct reservation reservations[MAX_RESERVATIONS];
     bool is_stopped;            /* STOPS_AT_BLOCKED has ended this round */
     uint32_t bookings_left;     /* how many more times backfill may try to book in this round */
     int64_t longest_time_limit; /* among the tasks that have been pending; see sjf.h */
     struct map run_time_ratios; /* submitter -> the bits of a double; see sjf.c */
+
+    /* See share_history.h. */
+    struct {
+        int64_t half_life;   /* the caller's; in seconds, or 0 for no history */
+        struct map by_queue; /* name -> struct recent_uses */
+    } history;
 
     /* A cache of the jobs' domain trees, and the number of the atoms' collections when it was
      * filled. */

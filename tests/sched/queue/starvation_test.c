@@ -169,7 +169,8 @@ TEST(a_large_job_within_its_share_starts_in_bounded_time)
 TEST(small_jobs_leave_their_queue_room_to_reclaim_for_a_large_one)
 {
     struct fixture f;
-    fixture_open(&f, (struct queue_tree_policy){.preemption = PREEMPT_NOWHERE, .reclaims = true,
+    fixture_open(&f, (struct queue_tree_policy){.preemption = PREEMPT_NOWHERE,
+                                                .reclaims = true,
                                                 .reserve_after = RESERVE_AFTER});
     struct queue_def def = {.deserved = fixture_amounts(&f, NODE_CPUS, -1)};
     struct queue *own = fixture_queue(&f, def);
@@ -178,11 +179,14 @@ TEST(small_jobs_leave_their_queue_room_to_reclaim_for_a_large_one)
                *small = fixture_job(&f, (struct job_def){own});
     for (node_id node = 0; node < 3; node++) {
         fixture_node(&f, NODE_CPUS, 0);
-        must_succeed(task_bind(f.cluster, fixture_task(&f, job_role(borrower, NULL), NODE_CPUS - 2, 0, 0), node, NULL));
+        must_succeed(task_bind(f.cluster,
+                               fixture_task(&f, job_role(borrower, NULL), NODE_CPUS - 2, 0, 0),
+                               node, NULL));
     }
     task_id tasks[2];
     for (node_id i = 0; i < COUNT_OF(tasks); i++)
-        must_succeed(task_bind(f.cluster, tasks[i] = fixture_task(&f, job_role(small, NULL), 1, 0, 0), i, NULL));
+        must_succeed(task_bind(
+            f.cluster, tasks[i] = fixture_task(&f, job_role(small, NULL), 1, 0, 0), i, NULL));
     fixture_task(&f, job_role(large, NULL), NODE_CPUS, 0, 0);
     for (; !large->staying; f.cluster->now++) {
         struct plan plan = {&f.tree};
@@ -199,7 +203,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_job_within_its_share_starts_in_bounded_time),
-cmocka_unit_test(small_jobs_leave_their_queue_room_to_reclaim_for_a_large_one),
-};
+        cmocka_unit_test(small_jobs_leave_their_queue_room_to_reclaim_for_a_large_one),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

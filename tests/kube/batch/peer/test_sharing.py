@@ -4,9 +4,11 @@ Each test links its report, and runs on a real control plane with reclaim and re
 """
 
 import itertools
+import json
 import time
 
 from kube.batch.peer.batch_case import BatchCase, FakeController
+from support import answer, run
 from support.batch import (
     EVICTING_ACTIONS,
     GPU,
@@ -18,7 +20,9 @@ from support.batch import (
     volcano,
     yunikorn,
 )
-from support.kube import node, pod
+from support.daemon_case import QUICK_LEASE
+from support.kube import make, node, pod
+from control_plane import wait_for
 
 CAPACITY = volcano(EVICTING_ACTIONS, "overcommit", "drf", "capacity", "nodeorder")
 PROPORTION = volcano(EVICTING_ACTIONS, "overcommit", "drf", "proportion", "nodeorder")
@@ -113,3 +117,41 @@ class SharingTest(BatchCase):
         self.assertEqual(self.running_by_group(), {"x": 4})
         self.assert_settles_on({"x": 2, "y": 2}, 4)
         self.assertEqual(len(self.controller.evicted), 2)
+
+    def test_fair_share_over_time_outlasts_a_leader_and_a_corrupt_record(self):
+        stored = make("ConfigMap", "stowplan-fair-share", "kube-system")
+        flags = "--profile=volcano", "--fair-share-half-life=1h", *QUICK_LEASE
+
+        def record():
+            return self.plane.get(stored)["data"]["recent-use.json"]
+
+        def store(text):
+            self.plane.patch(stored, data={"recent-use.json": text})
+
+        self.create(node("n", "10"), queue("a"), queue("b"), *job_in("a", "old", 1, nodeName="n"))
+        self.start_leader(*flags).stop()
+        first = json.loads(record())
+        self.assertEqual(list(first["queues"]), ["a"])
+        self.plane.delete(pod("old-0"))
+
+        past = {"a": {"cpu": 7000}, "b": {"cpu": 3000}}
+        store(json.dumps({**first, "time": "2999-01-01T00:00:00Z", "queues": past}))
+        self.start_leader(*flags).stop()
+        saved = self.save("s.json", run("snapshot", "--kubeconfig", self.plane.kubeconfig).stdout)
+        queues = answer("top", "-c", saved, "--profile=volcano")["queues"]
+        self.assertEqual([q["queue"] for q in queues if q["over_share"]], ["a"])
+
+        store(json.dumps({**first, "time": "2001-01-01T00:00:00Z", "queues": past}))
+        self.create(*job_in("a", "x", 10, "990m"), *job_in("b", "y", 10, "990m"))
+        leader = self.start_leader(*flags)
+        self.assert_settles_on({"x": 4, "y": 6}, 0)  # the record's age counts as one half-life
+        standby = self.start(*flags)
+        leader.stop()
+        standby.wait_for("read the stored use of the queues")
+        standby.stop()
+        self.assertAlmostEqual(json.loads(record())["queues"]["a"]["cpu"], 3500, delta=50)
+
+        store("{")
+        daemon = self.start_leader(*flags)
+        daemon.wait_for("the stored use of the queues is corrupt, and will be replaced")
+        wait_for("a new record", lambda: record() != "{", 30)

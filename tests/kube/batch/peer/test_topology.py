@@ -93,7 +93,6 @@ class TopologyTest(BatchCase):
         for seed in range(rounds):
             with self.subTest(seed=seed):
                 counts += FaultRound(self, seed).run()
-            self.doCleanups()
             self.clear()
         if rounds > 1:
             print(dict(counts))

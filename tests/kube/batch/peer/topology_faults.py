@@ -130,11 +130,12 @@ class FaultRound:
         proxy.intercept = stall
         case.create(*network(**RACKS), *(gang.group() for gang in self.gangs.values()), *members)
         leader = case.start_leader(*QUICK_LEASE, through=proxy)
-        case.start(*QUICK_LEASE)
+        standby = case.start(*QUICK_LEASE)
         self.kill_between_binds(leader, len(allowed), is_dead)
         self.move_an_empty_rack()
         self.replace_members()
         self.wait_until_all_are_bound()
         self.replace_members()
         self.wait_until_all_are_bound()
+        standby.stop()
         return self.counts
