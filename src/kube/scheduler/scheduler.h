@@ -52,7 +52,6 @@ struct scheduler {
     struct share_keeper share_keeper;
     /* The engine's latest answer for a single pod. */
     struct decision decision;
-    bool is_leading, is_stopping;
 
     struct heap status_checks; /* timers: queued pods whose status may be out of date */
     double next_check_all_at;
@@ -94,6 +93,7 @@ struct scheduler {
     /* The index of the Queue whose status is checked next. */
     size_t next_queue;
     bool are_queue_statuses_stale;
+    bool is_leading, is_stopping;
 
     uint64_t (*attempts)[RESULT_COUNT]; /* counts for each scheduler name */
     /* How many fencing writes have been sent; see bind.c. */

@@ -1,5 +1,5 @@
-/* Compares what the senior jobs of a queue ask for with what the queue deserves. Entitlement must not
- * depend on holds, or two reservations could displace each other for ever. */
+/* Compares what the senior jobs of a queue ask for with what the queue deserves. Entitlement must
+ * not depend on holds, or two reservations could displace each other for ever. */
 #include "sched/queue/entitlement.h"
 
 #include "sched/engine/hold.h"

@@ -160,7 +160,8 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
     EACH_IN (i, &cluster->holders)
         holds[slot_of(cluster, task_at(cluster, cluster->holders.at[i]))]++;
     int64_t wait = tree->policy.reserve_after, period = wait != NEVER && wait > 1 ? wait : 60;
-    own.is_entitled = attempt_is_entitled(a, slot < MAX_RESERVATIONS && tree->reservations[slot].is_entitled);
+    own.is_entitled =
+        attempt_is_entitled(a, slot < MAX_RESERVATIONS && tree->reservations[slot].is_entitled);
     if (slot < MAX_RESERVATIONS) {
         struct reservation *old = &tree->reservations[slot];
         *changed |= own.blocked_by && !old->blocked_by;

@@ -47,14 +47,20 @@ stow_status vacancy_open(struct queue_tree *tree, task_id lost, int64_t until)
 {
     struct cluster *cluster = tree->cluster;
     const struct task *task = task_at(cluster, lost);
-    struct job *job = queue_tree_job_of(tree, lost);
+    struct role *role = task_role(task);
+    if (!role)
+        return STOW_OK;
+    struct job *job = role->job;
     const struct job_topology *topology = job->def.topology;
     if (job->def.has_placeholders || job->def.is_rejected || job->staying < 2 ||
         !(victim_takes_whole_gang(task) || (topology && topology->whole->subgroups)))
         return STOW_OK;
-    struct vacancy vacancy = {task->name,          cluster->nodes[task->node].def->name,
-                              task->group->labels, placeholder_spec(tree, task->group->spec),
-                              task_role(task),     until};
+    struct vacancy vacancy = {task->name,
+                              cluster->nodes[task->node].def->name,
+                              task->group->labels,
+                              placeholder_spec(tree, task->group->spec),
+                              role,
+                              until};
     TRY(atoms_check(&cluster->atoms));
     if (!(job->in_vacant.heap || heap_add(&tree->vacant, &job->in_vacant, 0, 0)) ||
         !vec_push(&job->vacancies, vacancy))

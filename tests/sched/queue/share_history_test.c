@@ -67,7 +67,7 @@ TEST(recent_use_is_the_weighted_sum_of_the_past_for_steps_of_any_length)
     double by_second = 0;
     begin(&w, false, (struct queue_def){0});
     for (int step = 0; step < 50; step++) {
-        int cpus = (int)draw(&random, CPUS), seconds = (int)draw(&random, 3 * HALF_LIFE);
+        int cpus = (int)draw(&random, CPUS), seconds = (int)draw(&random, (size_t)3 * HALF_LIFE);
         end_running_tasks(&w);
         submit(&w, 0, cpus, 1);
         schedule(&w);
@@ -86,7 +86,7 @@ TEST(a_queue_that_has_used_more_gets_less_but_keeps_what_it_is_owed)
 {
     static const struct {
         const char *name;
-        bool derives;
+        int64_t derives;
         double weight, recent[2];
         int64_t guarantee, deserved; /* of the first queue; -1 for none */
         uint32_t gets;

@@ -32,7 +32,7 @@ struct world {
     uint64_t random;
     struct queue *queues[MOST_QUEUES];
     size_t queue_count;
-    int64_t node_count;
+    int64_t nodes_each; /* that each queue deserves */
     VEC(struct small_job) small;
     struct job *large;
     size_t evictions;
@@ -55,14 +55,13 @@ static void begin(struct world *w, uint64_t seed)
     fixture_open(&w->f, policy);
     w->f.cycle.defers_evictions = true;
     w->queue_count = 2 + (size_t)roll(w, MOST_QUEUES - 1);
-    int64_t nodes_each = 2 + roll(w, 2);
-    w->node_count = nodes_each * (int64_t)w->queue_count;
-    for (int64_t i = 0; i < w->node_count; i++)
+    w->nodes_each = 2 + roll(w, 2);
+    for (int64_t i = 0; i < w->nodes_each * (int64_t)w->queue_count; i++)
         fixture_node(&w->f, NODE_CPUS, 0);
     for (size_t i = 0; i < w->queue_count; i++)
         w->queues[i] = fixture_queue(
             &w->f,
-            (struct queue_def){.deserved = fixture_amounts(&w->f, nodes_each * NODE_CPUS, -1)});
+            (struct queue_def){.deserved = fixture_amounts(&w->f, w->nodes_each * NODE_CPUS, -1)});
 }
 
 /* The other queues' jobs come in bursts, so that they have something to reclaim. */
@@ -84,7 +83,7 @@ static void submit_small_jobs(struct world *w)
 
 static void submit_large_job(struct world *w)
 {
-    int64_t size = 2 + roll(w, w->node_count / (int64_t)w->queue_count - 1);
+    int64_t size = 2 + roll(w, w->nodes_each - 1);
     w->large = fixture_job(
         &w->f, (struct job_def){w->queues[0], .min_members = (uint32_t)size, .priority = 1});
     while (size--)

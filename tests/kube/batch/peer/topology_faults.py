@@ -131,11 +131,12 @@ class FaultRound:
         case.create(*network(**RACKS), *(gang.group() for gang in self.gangs.values()), *members)
         leader = case.start_leader(*QUICK_LEASE, through=proxy)
         standby = case.start(*QUICK_LEASE)
-        self.kill_between_binds(leader, len(allowed), is_dead)
-        self.move_an_empty_rack()
-        self.replace_members()
-        self.wait_until_all_are_bound()
-        self.replace_members()
-        self.wait_until_all_are_bound()
-        standby.stop()
+        try:
+            self.kill_between_binds(leader, len(allowed), is_dead)
+            self.move_an_empty_rack()
+            for _ in range(2):
+                self.replace_members()
+                self.wait_until_all_are_bound()
+        finally:
+            standby.stop()
         return self.counts
