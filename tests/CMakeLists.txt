@@ -32,6 +32,7 @@ unit_test(program sched/engine/memory_test.c sched/engine/random_cluster.c suppo
 unit_test(program sched/plugins/devices_test.c)
 unit_test(program sched/plugins/device_claims_test.c sched/plugins/naive_devices.c sched/plugins/random_devices.c support/failing_alloc.c)
 unit_test(program sched/plugins/device_search_test.c sched/plugins/random_devices.c)
+unit_test(program sched/binpack/binpack_test.c support/failing_alloc.c)
 unit_test(program sched/preempt/preempt_test.c sched/engine/random_cluster.c)
 unit_test(program sched/queue/order_test.c sched/queue/fixture.c)
 unit_test(program sched/queue/sharing_test.c sched/queue/fixture.c)

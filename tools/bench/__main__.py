@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 from bench import devices, kubernetes, live, load, memory_growth, mesos_aurora, nomad, realistic
-from bench import racks, replay, suites, whatif
+from bench import packing, racks, replay, suites, whatif
 from bench.markdown_tables import Tables, markdown, with_tables
 from bench.report import BUILD, ROOT, Report, bench
 from control_plane import Json
@@ -34,9 +34,12 @@ PARTS: dict[str, Callable[[Report], None]] = {
     "aurora": mesos_aurora.measure_aurora,
     "replay": replay.measure,
     "racks": racks.measure,
+    "packing": packing.measure,
     "scale": suites.measure_scale,
 }
 QUICK_PARTS = ["decisions", "questions", "sizes", "live", "nomad", "aurora"]
+# The page of each table that is not in performance.md, by the first word of the table's name.
+PAGES = {"pack": "pack.md", "batches": "batches.md"}
 
 
 def gather(reports: list[Report]) -> Tables:
@@ -64,12 +67,12 @@ def machine_of(results: Json) -> list[str]:
 
 def publish(tables: Tables, folder: Path) -> None:
     """Writes the tables and the chart into docs/."""
-    for name in ("performance.md", "pack.md"):
+    for name in ("performance.md", *PAGES.values()):
         page = ROOT / "docs" / name
         own = {
             key: table
             for key, table in tables.items()
-            if key.startswith("pack-") == (name == "pack.md")
+            if PAGES.get(key.partition("-")[0], "performance.md") == name
         }
         page.write_text(with_tables(page.read_text(encoding="utf-8"), own), encoding="utf-8")
         print(f"Wrote {page}")

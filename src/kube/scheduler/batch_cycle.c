@@ -29,6 +29,7 @@ void batch_cycle_enqueue(struct scheduler *s, struct queued_pod *queued)
 {
     scheduling_queue_take(s->queue, queued);
     s->round.has_changed |= queued->pod->live.is_in_pending_queue; /* retry it if it is parked */
+    s->ahead.is_stale = true;
     live_cache_enqueue(&s->informers->cache, queued->pod);
 }
 
@@ -167,6 +168,7 @@ static bool begin_round_if_due(struct scheduler *s)
     double began = loop_clock();
     size_t holders = s->kube->cluster->holders.count;
     live_cache_refresh_pdbs(&s->informers->cache);
+    s->ahead.is_stale |= tree->parked.count > 0;
     must_succeed(round_begin(tree));
     s->informers->cache.generation += holders != s->kube->cluster->holders.count;
     *round = (struct round){s->informers->cache.generation, began, loop_clock() - began};
@@ -226,12 +228,16 @@ bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active)
     double began = loop_clock();
     struct job *job = round_next_job(tree);
     s->round.is_over |= !job;
+    if (!job)
+        map_free(&s->ahead.planned_nodes);
     if (!job && is_timer_due(s))
         loop_wake_by(s->queue->loop, s->queue->loop->now + max_round_wait_seconds);
     if (!job || !goes_before(s, job, next_active))
         return false;
     if (wait_for_deallocation(s, job))
         return true;
+    if (s->kube->batch->config.packs)
+        batch_ahead_plan(s);
     struct transaction all = transaction_begin(s->kube->cluster);
     stow_status status = transaction_end(s->kube->cluster, all, scheduling_cycle_run(&s->cycle));
     must_have_memory(status != STOW_ENOMEM);

@@ -22,7 +22,8 @@ void scheduler_open(struct scheduler *s, struct client *client, struct informers
         .informers = informers,
         .queue = queue,
         .attempts = must(calloc(list_count(queue->scheduler_names) + 1, sizeof *s->attempts)),
-        .cycle = {{&informers->cache.kube->queue_tree}, .defers_evictions = true},
+        .cycle = {{&informers->cache.kube->queue_tree, .planned_nodes = &s->ahead.planned_nodes},
+                  .defers_evictions = true},
         .algorithm_seconds.first_bound = 1e-6,
         .pod_seconds.first_bound = 1e-3,
         .victim_counts.first_bound = 1};
@@ -43,6 +44,7 @@ void scheduler_close(struct scheduler *s)
     map_free(&s->all_evictions);
     decision_free(&s->decision);
     scheduling_cycle_free(&s->cycle);
+    map_free(&s->ahead.planned_nodes);
     map_free(&s->explained.result.fitting);
     pod_groups_close(s);
     free((void *)s->attempts);

@@ -80,6 +80,11 @@ struct scheduler {
         bool is_over, has_changed;
     } round;
     struct {
+        struct map planned_nodes; /* see sched/queue/planned_node.h */
+        bool is_stale;            /* pods have joined the backlog since the last plan */
+        double due_at;            /* the next plan may not begin earlier */
+    } ahead;
+    struct {
         struct explanation result;
         const void *translation, *labels, *job; /* compared, but never dereferenced */
         uint64_t cache_generation, tree_version, engine_generation;
@@ -135,6 +140,8 @@ void batch_cycle_enqueue(struct scheduler *s, struct queued_pod *queued);
 /* Runs one scheduling cycle for the tree's next job, unless `next_active` (which may be NULL)
  * should go first. Returns whether a cycle ran. */
 bool batch_cycle_run(struct scheduler *s, const struct queued_pod *next_active);
+/* Plans the waiting pods as one batch, if they have changed and a plan is due. */
+void batch_ahead_plan(struct scheduler *s);
 
 void pod_groups_open(struct scheduler *s, double gang_timeout_seconds);
 void pod_groups_close(struct scheduler *s);

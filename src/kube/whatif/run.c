@@ -10,9 +10,16 @@
 #include "kube/whatif/barriers.h"
 #include "kube/whatif/deallocation.h"
 #include "kube/whatif/hook_phases.h"
+#include "sched/backlog/batch_plan.h"
+#include "sched/binpack/binpack.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/rebuild.h"
+
+enum {
+    BATCH_WORK = 500 * BINPACK_WORK_PER_MS,
+    RERUN_BATCH_WORK = 10 * BINPACK_WORK_PER_MS,
+};
 
 stow_status kube_run_submit_pending(struct kube_run *run)
 {
@@ -34,6 +41,21 @@ stow_status kube_run_schedule(struct kube_run *run)
     return STOW_OK;
 }
 
+/* Under `pack`, the pods that wait together are one batch. A rerun stands for new pods that arrive
+ * one by one, so its batch has only the pods that were pending already. */
+static stow_status schedule_as_batch(struct kube_run *run)
+{
+    struct run_state *state = &run->state;
+    if (!state->kube->batch->config.packs || run->skips_batches)
+        return kube_run_schedule(run);
+    const struct perturbation *rerun = &state->kube->cluster->perturbation;
+    TRY(kube_check_sums(rerun->tie_seed
+                            ? batch_plan_run(&state->plan, RERUN_BATCH_WORK, rerun->first_arrival)
+                            : batch_plan_run(&state->plan, BATCH_WORK, UINT64_MAX),
+                        state->err));
+    return deallocate_for_pending_pods(state->kube) ? kube_run_schedule(run) : STOW_OK;
+}
+
 static void forget_rollouts(struct kube_run *run)
 {
     while (run->rollouts.count)
@@ -52,7 +74,7 @@ static stow_status roll_out(struct kube_run *run)
         if (!moved && !first && !run_state_finish_terminating(state) &&
             !barriers_pass(state, run->rollouts.at, run->rollouts.count))
             return STOW_OK;
-        TRY(kube_run_schedule(run));
+        TRY(schedule_as_batch(run));
     }
 }
 

@@ -12,6 +12,7 @@ struct kube_run {
     VEC(struct rollout) rollouts;
     struct unplaceable_pods unplaceable;
     struct kueue *kueue;    /* NULL if the input shows nothing of Kueue */
+    bool skips_batches;     /* see struct simulation */
     bool omits_unplaceable; /* while this is set, a run cannot be described or resumed */
 };
 

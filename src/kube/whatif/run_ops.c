@@ -59,7 +59,10 @@ static void place_all(struct simulation *sim, struct outcome *out)
     outcome_clear(out);
     ks->stuck.count = 0;
     ks->is_resumed = false;
-    if (!kube_sim_check(ks, kube_run_place_all(&ks->run)))
+    ks->run.skips_batches = sim->skips_batches;
+    stow_status status = kube_run_place_all(&ks->run);
+    ks->run.skips_batches = false;
+    if (!kube_sim_check(ks, status))
         return;
     out->departures = ks->run.state.stopped.count;
     EACH_IN (i, &kube->build->pending) {

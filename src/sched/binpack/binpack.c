@@ -24,16 +24,25 @@ static bool dominates(const struct packer *p, const struct bin_type *a, const st
     return true;
 }
 
+static bool takes_any_class(const struct packer *p, uint32_t type)
+{
+    for (uint32_t c = 0; c < p->class_count; c++)
+        if (type_takes(p, type, c))
+            return true;
+    return false;
+}
+
 static void list_useful_types(struct packer *p)
 {
     for (uint32_t t = 0; t < p->type_count; t++) {
         const struct bin_type *type = &p->types[t];
-        bool is_useful = (p->bins_left[t] = type->limit) > 0;
+        bool is_useful = (p->bins_left[t] = type->limit) > 0 && takes_any_class(p, t);
         /* Of two equal types, the first stays. */
         for (size_t other = 0;
              is_useful && type->limit == ANY_NUMBER_OF_BINS && other < p->type_count; other++)
             is_useful = !dominates(p, &p->types[other], type) ||
                         (other >= t && dominates(p, type, &p->types[other]));
+        p->priced_type_count += is_useful && type->price > 0;
         if (is_useful && !vec_push(&p->useful_types, t))
             p->has_failed = true;
     }

@@ -48,7 +48,8 @@ struct packer {
     uint64_t draws;
 
     VEC(uint32_t) useful_types;
-    uint32_t *bins_left; /* by type */
+    size_t priced_type_count; /* how many of those cost anything */
+    uint32_t *bins_left;      /* by type */
     /* By class. An item's value estimates its share of the price. Its weight starts as its value,
      * and grows while the item proves hard to place. */
     double *values, *weights;

@@ -130,7 +130,7 @@ static uint32_t wasteful_bin(struct packer *p)
 {
     uint32_t worst = 0;
     double least = INFINITY;
-    for (size_t n = 1 + packer_draw(p, p->useful_types.count > 1 ? 16 : 4 * p->bins.count); n;) {
+    for (size_t n = 1 + packer_draw(p, p->priced_type_count > 1 ? 16 : 4 * p->bins.count); n;) {
         uint32_t slot = (uint32_t)packer_draw(p, p->bins.count);
         const struct packed_bin *bin = &p->bins.at[slot].packed;
         p->work -= (int64_t)(4 + bin->items.count);
@@ -155,8 +155,8 @@ static bool has_priced_bin(const struct packer *p)
 void search_lower_price(struct packer *p, struct greedy *g, double bound)
 {
     struct search s = search_begin(p, g);
-    /* With one type there is only one goal to try, so an attempt has no reason to give up. */
-    double work = p->useful_types.count > 1 ? FIRST_ATTEMPT_WORK : (double)p->work;
+    /* With one price there is only one goal to try, so an attempt has no reason to give up. */
+    double work = p->priced_type_count > 1 ? FIRST_ATTEMPT_WORK : (double)p->work;
     while (packer_has_work(p) && p->price * (1 - 1e-7) > bound && has_priced_bin(p)) {
         double max_price = p->price * (1 - 1e-7);
         bins_keep(p, UNDO_ATTEMPT);

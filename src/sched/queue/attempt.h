@@ -30,6 +30,7 @@ struct attempt {
     bool was_reordered; /* the members did not fit in the emulated scheduler's order */
     bool was_gathered;  /* they did not fit in the domain that the first of them chose */
     unsigned voters;    /* the set of enum voter that decided on the victims */
+    const struct map *planned_nodes; /* the caller may set it; see planned_node.h */
 
     /* Working state: */
     enum attempt_mode mode;

@@ -8,6 +8,7 @@
 #include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
+#include "sched/queue/planned_node.h"
 #include "sched/queue/reprieve.h"
 
 static stow_status unbind_victim(struct attempt *a, struct move move)
@@ -157,8 +158,14 @@ static stow_status choose(struct attempt *a, task_id task, const uint64_t *among
 {
     if (a->job->def.scoring)
         return domain_score_choose(a, task, among, &a->decision.node);
-    return among ? choose_node_among(a->tree->cluster, task, among, &a->decision.node)
-                 : choose_node(a->tree->cluster, task, &a->decision.node);
+    if (among)
+        return choose_node_among(a->tree->cluster, task, among, &a->decision.node);
+    if (a->planned_nodes) {
+        TRY(planned_node_find(a->tree->cluster, a->planned_nodes, task, &a->decision.node));
+        if (a->decision.node != NO_NODE)
+            return STOW_OK;
+    }
+    return choose_node(a->tree->cluster, task, &a->decision.node);
 }
 
 /* Evicts tasks to make room for this one, first within the queues' limits and then on a node.

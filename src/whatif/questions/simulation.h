@@ -429,8 +429,9 @@ struct simulation {
     stow_error *err;
     /* The time spent on reruns so far. */
     double rerun_seconds;
-    bool skips_reruns; /* the plan needs no reruns, or a search has already made them */
-    bool is_forced;    /* a drain may evict a task that nothing would replace */
+    bool skips_reruns;  /* the plan needs no reruns, or a search has already made them */
+    bool skips_batches; /* even with `pack`, a run places one task at a time, which is quicker */
+    bool is_forced;     /* a drain may evict a task that nothing would replace */
 
     /* What a yes needs. The frontend's release() frees the selection and the census. */
     struct selection selection;

@@ -374,6 +374,7 @@ struct size_result size_search(struct simulation *sim, struct size_goal *goal)
     struct stuck_specs all = {0}, *stuck = goal->types.count ? NULL : &all;
     *s = (struct sizer){sim, goal, .stuck = stuck, .last_failed_rerun = HARDEST_RERUN};
     sizer_choose_types(s);
+    sim->skips_batches = simulation_uses_pack(sim) && !goal->must_survive_loss;
     size_t failures = sizer_count_failures(s, SIZE_MAX);
     infer_types(s);
     bool gives_up = s->loses_tasks && goal->is_all_or_nothing;
@@ -381,6 +382,8 @@ struct size_result size_search(struct simulation *sim, struct size_goal *goal)
                     best = failures && !gives_up ? find_mix(s, failures, &ample) : ample;
     improve_by_swaps(s, &best, &ample);
     trim_locations(s, &best);
+    if (sim->skips_batches)
+        sizer_improve_by_batch(s);
     sizer_list_nodes(s);
     struct size_result out = {.failures_left = s->min_failures,
                               .default_order_nodes = s->nodes.count};

@@ -4,6 +4,7 @@
  *   size_types.c     chooses the types to try, if there are many
  *   size_nodes.c     turns those numbers into nodes
  *   size_failures.c  counts what still fails with those nodes
+ *   size_batch.c     with `pack`, finds cheaper nodes by packing the tasks as one batch
  *
  * A location is a zone, or another failure domain, in which new nodes can be added. */
 #ifndef WHATIF_QUESTIONS_SIZER_H
@@ -72,5 +73,9 @@ void sizer_list_nodes(struct sizer *s);
  * when it has passed `enough`. If `checks_reruns` is set and a rerun does worse than the default
  * order, it returns `enough` + 1. */
 size_t sizer_count_failures(struct sizer *s, size_t enough);
+
+/* Replaces `counts`, which were found with the simulation's `skips_batches` set, by cheaper ones if
+ * it finds any. It clears `skips_batches`. */
+void sizer_improve_by_batch(struct sizer *s);
 
 #endif

@@ -39,3 +39,12 @@ class PackTest(BatchCase):
         self.node_of(wide)
         self.plane.delete(wide)
         self.node_of(slow)
+
+    def test_a_backlog_is_packed_as_one_batch(self):
+        backlog = [pod(f"p{i}", cpu) for i, cpu in enumerate("4466")]
+        self.create(node("a", "10"), node("b", "10"))
+        for each in backlog:  # in this order, one at a time leaves out the last
+            self.create(each)
+        self.start_leader("--profile=pack")
+        nodes = [self.node_of(each) for each in backlog]
+        self.assertEqual((set(nodes[:2]), set(nodes[2:])), ({"a", "b"}, {"a", "b"}))

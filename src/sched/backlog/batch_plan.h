@@ -1,0 +1,21 @@
+/* Packs the tasks that wait in a queue tree as one batch.
+ *
+ * The tasks are first placed one at a time, as always. Only if that leaves some without room are
+ * the others repacked (repack.h). Scheduling cycles still place every task, so priorities, queues,
+ * limits and gangs decide as before, and the batch only tells them where the room is. */
+#ifndef SCHED_BACKLOG_BATCH_PLAN_H
+#define SCHED_BACKLOG_BATCH_PLAN_H
+
+#include "sched/queue/plan.h"
+
+/* Works like plan_run(), and then repacks the tasks that this call has placed. Only tasks whose
+ * arrival is below `arrived_before` take part. */
+stow_status batch_plan_run(struct plan *plan, int64_t most_work, uint64_t arrived_before);
+
+/* Looks ahead, for a scheduler that cannot take a placement back. If the pending `tasks` fit better
+ * as a batch, it puts all their nodes in `planned` (see planned_node.h). It sorts `tasks`, and
+ * leaves the cluster as it was. */
+void batch_plan_ahead(struct queue_tree *tree, struct pending_list *tasks, int64_t most_work,
+                      struct map *planned);
+
+#endif
