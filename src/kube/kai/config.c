@@ -5,6 +5,7 @@
 #include "kube/kai/evictions.h"
 #include "kube/kai/fair_share.h"
 #include "kube/kai/node_score.h"
+#include "kube/kai/queue_order.h"
 #include "kube/objects/cards.h"
 
 #define ACTIONS "allocate consolidation reclaim preempt stalegangeviction"
@@ -121,11 +122,12 @@ void kai_config_read(struct reader *r, const struct doc *doc, struct batch_confi
         .admits_all = true,
         .reserve_after = NEVER,
     };
-    out->queue_order[1] = BY_SHARE;
     out->job_order[1] = BY_BELOW_MINIMUM;
     out->emulation = (struct emulation){.evicts_whole_gangs = true,
                                         .tries_members_once = true,
+                                        .allocates_first = true,
                                         .divide = kai_divide,
+                                        .write_queue_key = kai_write_queue_key,
                                         .eviction_rules = &kai_eviction_rules};
     out->kai = (struct kai_switches){.is_default = !doc,
                                      .consolidates = has_action(r, doc, "consolidation"),

@@ -31,9 +31,14 @@ bool kai_can_reclaim(const struct kai_state *kai, const struct job *job, const s
     return job->tree->policy.reclaims;
 }
 
+static bool is_evictable(const struct job *job)
+{
+    return kai_queue_of(job) && batch_job_of(job)->is_preemptible;
+}
+
 bool kai_is_movable_for(const struct job *job, const struct job *other)
 {
-    return other != job && kai_queue_of(other) && batch_job_of(other)->is_preemptible;
+    return other != job && is_evictable(other);
 }
 
 static bool is_over_quota(const struct kai_state *kai, const struct queue *queue,
@@ -74,6 +79,14 @@ static const struct queue *branch_beside(const struct queue *queue, const struct
     return queue;
 }
 
+/* Returns whether one of KAI's two strategies lets a queue reclaim from its sibling. */
+static bool must_give_back(const struct kai_state *kai, const struct queue *other,
+                           const struct queue *own, const struct amount *more)
+{
+    return is_over_share(kai, other, NULL) ||
+           (!is_over_quota(kai, own, more) && is_over_quota(kai, other, NULL));
+}
+
 static enum evict_reason reason_for(void *context, const struct job *job, const struct amount *more,
                                     const struct job *victim, bool is_chosen)
 {
@@ -87,21 +100,20 @@ static enum evict_reason reason_for(void *context, const struct job *job, const 
                    : EVICT_NOT_ALLOWED;
     const struct queue *own = branch_beside(job->entity.parent, victim->entity.parent),
                        *other = branch_beside(victim->entity.parent, job->entity.parent);
-    return kai_can_reclaim(kai, job, more) &&
-                   (!is_chosen || is_over_share(kai, other, NULL) ||
-                    (!is_over_quota(kai, own, more) && is_over_quota(kai, other, NULL)))
+    return kai_can_reclaim(kai, job, more) && (!is_chosen || must_give_back(kai, other, own, more))
                ? EVICT_TO_RECLAIM
                : EVICT_NOT_ALLOWED;
 }
 
-bool kai_is_any_queue_over(const struct kai_state *kai, const struct job *job)
+static bool must_any_queue_give_back(const struct kai_state *kai, const struct job *job,
+                                     const struct amount *more)
 {
     EACH_QUEUE_ABOVE(own, job)
     {
         EACH_CHILD (child, own->entity.parent) {
             const struct queue *other = (const struct queue *)child;
             if (!child->is_job && other != own && other->context &&
-                (is_over_quota(kai, other, NULL) || is_over_share(kai, other, NULL)))
+                must_give_back(kai, other, own, more))
                 return true;
         }
     }
@@ -113,7 +125,7 @@ static bool may_evict(void *context, const struct job *job, const struct amount 
     const struct kai_state *kai = kai_of(context);
     return (job->tree->policy.preemption == PREEMPT_IN_QUEUE &&
             kai_queue_of(job)->lowest_priority < job->def.priority) ||
-           (kai_can_reclaim(kai, job, more) && kai_is_any_queue_over(kai, job));
+           (kai_can_reclaim(kai, job, more) && must_any_queue_give_back(kai, job, more));
 }
 
 /* Returns whether a queue of the reclaimer's would be over its fair share, and at least as far over
@@ -161,4 +173,5 @@ static bool may_have_reclaimed(void *context, const struct job *job, task_id vic
             (!is_over_quota(kai, own, NULL) && is_over_quota(kai, other, back)));
 }
 
-const struct eviction_rules kai_eviction_rules = {may_evict, reason_for, may_have_reclaimed};
+const struct eviction_rules kai_eviction_rules = {may_evict, is_evictable, reason_for,
+                                                  may_have_reclaimed};

@@ -10,8 +10,6 @@ extern const struct eviction_rules kai_eviction_rules;
 
 /* Returns whether the job's queue stays within its fair share with `more` added. */
 bool kai_can_reclaim(const struct kai_state *kai, const struct job *job, const struct amount *more);
-/* Returns whether a queue beside one of the job's has more than its quota or its share. */
-bool kai_is_any_queue_over(const struct kai_state *kai, const struct job *job);
 /* Returns whether `other` is a preemptible job of KAI's, and not `job` itself. */
 bool kai_is_movable_for(const struct job *job, const struct job *other);
 

@@ -62,6 +62,7 @@ static struct queue *define_queue(struct kai_state *kai, const struct kai_queue 
     memcpy(state->bounds, object->bounds, sizeof state->bounds);
     state->quota_cap = define_quota_cap(kai, object);
     state->lowest_priority = INT64_MAX;
+    state->created = object->object.created;
     state->has_min_runtime = object->has_min_runtime;
     struct queue_def def = {&tree->root, bounded_amounts(kai, object->bounds, false), .weight = 1,
                             .priority = object->priority, .fences_priority = true};

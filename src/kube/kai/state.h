@@ -11,6 +11,7 @@ struct kai_queue_state {
     /* The cap that non-preemptible jobs below the queue are charged to. NULL with no quota. */
     struct queue *quota_cap;
     int64_t lowest_priority; /* a lower bound on the priorities of its preemptible jobs */
+    int64_t created;
     bool has_min_runtime;
 };
 

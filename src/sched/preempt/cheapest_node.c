@@ -4,8 +4,8 @@
  *     the check that the node is large enough.
  *  2. The costs that are cached (cost_cache.h) give a first best node.
  *  3. A block is skipped if its floor, a lower bound on its other costs, cannot beat the best.
- *  4. A node is skipped if its own bound (priority_cost.h) cannot. Only the default strategy has
- *     bounds.
+ *  4. A node is skipped if its own bound cannot. The default strategy's bounds are in
+ *     priority_cost.h, and another strategy may have its own.
  *  5. The remaining nodes get a dry run. */
 #include "sched/preempt/cheapest_node.h"
 
@@ -146,7 +146,7 @@ static stow_status catch_up(struct node_search *s, node_id index)
         keep_cheapest(s->cache, index, block->has_cost, &block->cheapest);
     }
     block->unbounded = (block->unbounded & ~stale) | open;
-    block->has_floor &= bits_count(block->unbounded) <= MAX_CHANGES_TO_BOUND;
+    block->has_floor &= bits_count(block->unbounded) <= (s->demand ? MAX_CHANGES_TO_BOUND : 0);
     return STOW_OK;
 }
 
@@ -244,12 +244,33 @@ __attribute__((always_inline)) static inline void prefetch_tasks(const struct cl
     }
 }
 
-static stow_status try_all_nodes(struct node_search *s, node_id index)
+/* Tries the block's untried nodes for a strategy, unless its bound rules them out. */
+static stow_status try_with_strategy(struct node_search *s, node_id index)
 {
-    uint64_t lanes = s->cache->blocks[index].state->untried & offered_lanes(s, index);
+    const struct victim_strategy *strategy = s->victims->strategy;
+    struct cost_block *block = s->cache->blocks[index].state;
+    uint64_t lanes = block->untried & offered_lanes(s, index);
+    if (!lanes)
+        return STOW_OK;
+    bool covers_all = lanes == block->untried;
     prefetch_tasks(s->cluster, index, lanes);
-    EACH_BIT (lane, lanes)
-        TRY(try_node(s, index * BLOCK_NODES + (node_id)lane, false, true));
+    block->has_floor = false;
+    block->floor.node = NO_NODE;
+    EACH_BIT (lane, lanes) {
+        node_id node = index * BLOCK_NODES + (node_id)lane;
+        struct eviction_cost bound;
+        bool is_possible = true;
+        if (strategy->bound)
+            TRY(strategy->bound(s->victims, node, &bound, &is_possible));
+        if (!is_possible)
+            block->untried &= ~BIT(lane);
+        else if (strategy->bound && !comes_before(&bound, node, &s->best))
+            keep_first(&block->floor, &bound, node);
+        else
+            TRY(try_node(s, node, false, true));
+    }
+    block->unbounded = 0;
+    block->has_floor = covers_all;
     return STOW_OK;
 }
 
@@ -294,7 +315,7 @@ static stow_status search_blocks(struct node_search *s, node_id *out)
         if (block->has_floor && block->unbounded)
             TRY(lower_floor(s, index));
         if (block->untried && (!block->has_floor || beats_best(s, &block->floor)))
-            TRY(s->demand ? try_promising_nodes(s, index) : try_all_nodes(s, index));
+            TRY(s->demand ? try_promising_nodes(s, index) : try_with_strategy(s, index));
     }
     const struct victim_strategy *strategy = s->victims->strategy;
     *out = strategy && strategy->ranks_nodes_by_score ? best_scored_node(s) : s->best.node;

@@ -34,6 +34,10 @@ struct victim_strategy {
     /* If set, each cost holds a score (see cost_as_score()), and the node with the highest total
      * score wins. Otherwise the node with the lowest cost wins. */
     bool ranks_nodes_by_score;
+    /* Optional. Writes a cost that no victims on the node are cheaper than, or clears
+     * `*is_possible` if none are enough. */
+    stow_status (*bound)(struct victim_search *search, node_id node, struct eviction_cost *out,
+                         bool *is_possible);
 };
 
 /* The search for one pending task's victims. Set the inputs and zero the rest. Release it with

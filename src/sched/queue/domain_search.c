@@ -6,6 +6,7 @@
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
 #include "sched/queue/mixed_gang.h"
+#include "sched/queue/victim_bound.h"
 
 /* What evicting in a domain costs. The entries are compared in order. */
 struct domain_cost {
@@ -19,8 +20,8 @@ struct known_costs {
     const struct spec *spec;
     uint32_t count;
     struct known_cost {
-        struct domain_cost cost;
-        bool is_known, works;
+        struct domain_cost cost; /* a lower bound, if it is only bounded */
+        bool is_known, is_bounded, works;
     } * of; /* by domain; NULL until a part evicts */
 };
 
@@ -112,7 +113,7 @@ static void forget_costs_around(const struct domain_search *s, node_id node)
     const struct domain_tree *tree = s->parts.domains;
     for (uint32_t domain = tree->domain_of.at[node]; s->known.of && domain;
          domain = tree->domains.at[domain].parent)
-        s->known.of[domain].is_known = false;
+        s->known.of[domain] = (struct known_cost){0};
 }
 
 static stow_status place_own_members(struct domain_search *s, struct filling *f)
@@ -243,7 +244,7 @@ static struct domain_cost cost_of_victims(const struct attempt *a, size_t first)
             (int64_t)wide_max(cost.top_protection, 1 + (victim->reason != EVICT_TO_RECLAIM) +
                                                        (task->traits & TRAIT_EVICT_LAST ? 2 : 0));
         cost.top_priority = (int64_t)wide_max(cost.top_priority, task->group->spec->priority);
-        cost.priority_sum += task->group->spec->priority + (INT64_C(1) << 31) + 1;
+        cost.priority_sum += task->group->spec->priority + PRIORITY_OFFSET + 1;
         cost.start = (int64_t)wide_max(cost.start, ~task->started);
     }
     return cost;
@@ -406,23 +407,61 @@ static stow_status open_known_costs(struct domain_search *s, const struct domain
     return known->of ? STOW_OK : STOW_ENOMEM;
 }
 
-/* Writes the candidate where evicting costs least, or UNPINNED if it works in none. */
+/* Gives a lower bound to each candidate whose cost is not known, if the members are all alike. */
+static stow_status bound_costs(struct domain_search *s, const struct domain_room *room,
+                               struct known_cost *of)
+{
+    struct attempt *a = s->attempt;
+    const struct domain_tree *tree = s->parts.domains;
+    if (a->mode != ATTEMPT_BY_EVICTING || a->job->def.uses_kube_scheduler ||
+        room->sizes.count != 1 || !room->sizes.at[0].has_one_spec)
+        return STOW_OK;
+    bool may_succeed;
+    struct task_class *class;
+    int64_t need = (int64_t)wide_max(part_need(&s->parts, room->part), 1);
+    TRY(preemptor_begin(&a->preemptor, a->tree, room->sizes.at[0].task, false, a->serial,
+                        &may_succeed));
+    TRY(task_class_of(a->tree->cluster, room->sizes.at[0].task, &class));
+    for (size_t i = 0; may_succeed && i < room->candidates.count; i++) {
+        const struct tree_domain *domain = &tree->domains.at[room->candidates.at[i].domain];
+        struct known_cost *known = &of[room->candidates.at[i].domain];
+        struct victim_bound b;
+        if (known->is_known || known->is_bounded)
+            continue;
+        TRY(victim_bound_find(&a->preemptor, class, tree->nodes.at + domain->first_node,
+                              domain->node_end - domain->first_node, need, &b));
+        known->is_bounded = true;
+        known->cost = (struct domain_cost){b.is_possible ? -1 : INT64_MAX};
+        if (b.count)
+            known->cost = (struct domain_cost){
+                0, 1 + !b.may_reclaim, b.lowest_spec_priority,
+                b.count * (b.lowest_spec_priority + PRIORITY_OFFSET + 1), ~b.earliest_start};
+    }
+    return STOW_OK;
+}
+
+/* Writes the candidate where evicting costs least, or UNPINNED if it works in none. `of` has what
+ * is known of each domain. */
 static stow_status find_cheapest(struct domain_search *s, const struct domain_room *room,
-                                 bool is_shared, uint32_t *best)
+                                 struct known_cost *of, uint32_t *best)
 {
     struct domain_cost least = {0};
     *best = UNPINNED;
     for (size_t i = 0; i < room->candidates.count && (*best == UNPINNED || least.priority_sum);
          i++) {
         uint32_t domain = room->candidates.at[i].domain;
-        struct known_cost own = {0}, *known = is_shared ? &s->known.of[domain] : &own;
-        if (!known->is_known)
-            TRY(try_domain(s, room, domain, &known->cost, &known->works));
-        known->is_known = true;
-        if (known->works && (*best == UNPINNED || is_cheaper(&known->cost, &least))) {
-            *best = domain;
-            least = known->cost;
-        }
+        if (*best != UNPINNED && of[domain].is_bounded && !is_cheaper(&of[domain].cost, &least))
+            continue;
+        struct known_cost found = of[domain];
+        if (!found.is_known)
+            TRY(try_domain(s, room, domain, &found.cost, &found.works));
+        of[domain] = (struct known_cost){found.cost, .is_known = true, .works = found.works};
+        if (!found.works || (*best != UNPINNED && !is_cheaper(&found.cost, &least)))
+            continue;
+        if (*best == UNPINNED && found.cost.priority_sum) /* only now can a bound save a trial */
+            TRY(bound_costs(s, room, of));
+        *best = domain;
+        least = found.cost;
     }
     return STOW_OK;
 }
@@ -438,7 +477,13 @@ static stow_status take_cheapest(struct domain_search *s, struct domain_room *ro
     TRY(open_known_costs(s, room, &is_shared));
     for (;;) {
         uint32_t best;
-        TRY(find_cheapest(s, room, is_shared, &best));
+        struct known_cost *own =
+            is_shared ? NULL : calloc(s->parts.domains->domains.count, sizeof *own);
+        stow_status status = is_shared || own
+                                 ? find_cheapest(s, room, is_shared ? s->known.of : own, &best)
+                                 : STOW_ENOMEM;
+        free(own);
+        TRY(status);
         if (best != UNPINNED)
             TRY(try_domain(s, room, best, NULL, placed));
         if (best == UNPINNED || *placed || !is_shared)

@@ -36,11 +36,19 @@ struct tiers {
 struct eviction_rules {
     /* Returns false if a search for victims is sure to find nothing. */
     bool (*may_evict)(void *context, const struct job *job, const struct amount *more);
-    /* `is_chosen` is false for a task that only goes along with its gang. */
+    /* Returns false for a job that is never a victim. */
+    bool (*is_evictable)(const struct job *victim);
+    /* Of another job that is evictable, it reads only the queue and the priority. `is_chosen` is
+     * false for a task that only goes along with its gang. */
     enum evict_reason (*reason_for)(void *context, const struct job *job, const struct amount *more,
                                     const struct job *victim, bool is_chosen);
     /* Checks a reclaim once all the members are bound, and all the victims unbound. */
     bool (*may_have_reclaimed)(void *context, const struct job *job, task_id victim);
+};
+
+/* A queue's place among its siblings. The lowest goes first. */
+struct queue_key {
+    int64_t words[MAX_CRITERIA + 1];
 };
 
 struct emulation {
@@ -52,6 +60,7 @@ struct emulation {
     } evicts_for;
     /* A gang that would fall below its minimum is evicted whole. */
     bool evicts_whole_gangs;
+    bool allocates_first;         /* every job is offered the idle room before any evicts */
     bool tries_members_once;      /* a gang's members are tried once in order, ignoring roles */
     bool counts_inqueue_minimums; /* admitted jobs' minimums count against later admissions */
     /* The queues divide the whole cluster, including what other schedulers' tasks use. */
@@ -67,6 +76,8 @@ struct emulation {
     const struct eviction_rules *eviction_rules;
     /* Sets every queue's limits, guarantees and deserved amounts, in place of deserved.c. */
     void (*divide)(void *context, struct queue_tree *tree);
+    /* Orders a queue that has work, in place of its parent's criteria, or returns false. */
+    bool (*write_queue_key)(void *context, const struct queue *queue, struct queue_key *out);
     /* Called before a plan for each pending task or gang, to make the holds that the emulated
      * scheduler would have. It must leave the members pending. */
     stow_status (*rebuild_holds)(void *context, struct attempt *attempt);

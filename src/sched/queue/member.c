@@ -10,6 +10,7 @@
 #include "sched/queue/placeholder.h"
 #include "sched/queue/planned_node.h"
 #include "sched/queue/reprieve.h"
+#include "sched/queue/victim_bound.h"
 
 static stow_status unbind_victim(struct attempt *a, struct move move)
 {
@@ -219,6 +220,7 @@ static stow_status find_node(struct attempt *a, task_id task, const uint64_t *am
     struct failed_search key, *slot = NULL;
     TRY(preemptor_begin(&a->preemptor, tree, task, a->mode == ATTEMPT_BY_WAITING, a->serial,
                         &may_succeed));
+    victim_bound_attach(&a->preemptor);
     if (may_succeed && !among && !a->topology)
         TRY(find_failed_search_slot(a, task, &key, &slot));
     if (!may_succeed || (slot && memcmp(slot, &key, sizeof key) == 0))

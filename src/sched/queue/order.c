@@ -38,14 +38,6 @@ bool order_precedes(const struct heap_entry *a, const struct heap_entry *b)
     return x->serial < y->serial;
 }
 
-/* Returns a double's bits. For numbers that are not negative, these sort as the numbers do. */
-static int64_t bits_of(double number)
-{
-    int64_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    return bits;
-}
-
 static double fraction(wide part, wide whole)
 {
     return whole > 0 ? (double)part / (double)whole : part > 0;
@@ -189,13 +181,13 @@ static int64_t key_for(const struct queue_tree *tree, const struct sched_entity 
     case BY_PRIORITY:
         return -entity->priority;
     case BY_SHARE:
-        return bits_of(entity->share);
+        return order_key_of(entity->share);
     case BY_BELOW_MINIMUM:
         return job && !job_is_below_minimum(job);
     case BY_DEADLINE:
         return job && job->def.deadline ? job->def.deadline : NEVER;
     case BY_DEMAND:
-        return -bits_of(unmet_share(tree, entity));
+        return -order_key_of(unmet_share(tree, entity));
     case BY_ALLOCATION_COUNT:
         return entity->allocation_count;
     case BY_PRECEDENCE:
@@ -226,13 +218,22 @@ static size_t place_of_history(const enum order_by *order)
 static int64_t key_for_history(const struct queue_tree *tree, const struct sched_entity *queue)
 {
     double rank = share_history_rank(tree, (const struct queue *)queue);
-    return rank < 0 ? -bits_of(-rank) : bits_of(rank);
+    return rank < 0 ? -order_key_of(-rank) : order_key_of(rank);
 }
 
 /* Recomputes the entity's sort key, and returns whether it has changed. */
 static bool write_key(const struct queue_tree *tree, struct sched_entity *entity)
 {
     const enum order_by *order = entity->parent->def.order;
+    const struct emulation *emulation = queue_tree_emulation(tree);
+    struct queue_key key;
+    if (!entity->is_job && emulation && emulation->write_queue_key &&
+        emulation->write_queue_key(emulation->context, (const struct queue *)entity, &key)) {
+        bool differs = overwrite(&entity->key[0], true); /* no gang is urgent */
+        for (size_t i = 0; i < COUNT_OF(key.words); i++)
+            differs |= overwrite(&entity->key[i + 1], key.words[i]);
+        return differs;
+    }
     bool changed = overwrite(&entity->key[0], !entity->is_urgent);
     size_t of_history =
         share_history_applies(tree) && !entity->is_job ? place_of_history(order) : MAX_CRITERIA;
@@ -264,7 +265,7 @@ static void reorder(struct queue_tree *tree, struct sched_entity *entity)
     else if (has_moved)
         heap_update(&entity->in_ready);
     if (tree->policy.share_basis == SHARE_HIERARCHICAL)
-        heap_add(&parent->ready_by_share, &entity->in_ready_by_share, bits_of(entity->share),
+        heap_add(&parent->ready_by_share, &entity->in_ready_by_share, order_key_of(entity->share),
                  entity->serial);
 }
 

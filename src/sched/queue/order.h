@@ -14,6 +14,14 @@ static inline void order_mark_stale(struct queue_tree *tree, struct sched_entity
     tree->first_stale = entity;
 }
 
+/* Returns a double's bits. For numbers that are not negative, these sort as the numbers do. */
+static inline int64_t order_key_of(double number)
+{
+    int64_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
 /* Takes an entity out of its parent's order. */
 void order_remove(struct queue_tree *tree, struct sched_entity *entity);
 /* Compares two `in_ready` entries. Returns whether the entity of `a` goes first. */

@@ -2,6 +2,7 @@
 #include "sched/queue/plan.h"
 
 #include "base/core/error.h"
+#include "sched/queue/emulation.h"
 #include "sched/queue/pending.h"
 
 stow_status plan_add(struct plan *plan, task_id pending)
@@ -43,8 +44,12 @@ static stow_status record_cycle(struct plan *plan)
 stow_status plan_run(struct plan *plan)
 {
     plan->cycle.attempt.tree = plan->tree;
+    const struct emulation *emulation = queue_tree_emulation(plan->tree);
+    bool alternates = emulation && emulation->allocates_first && !plan->cycle.never_evicts;
+    plan->cycle.only_allocates = false;
     for (bool again = true; again;) {
-        again = false;
+        plan->cycle.only_allocates = alternates && !plan->cycle.only_allocates;
+        again = plan->cycle.only_allocates;
         TRY(round_begin(plan->tree));
         do {
             TRY(scheduling_cycle_run(&plan->cycle));

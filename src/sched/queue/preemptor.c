@@ -248,16 +248,6 @@ static bool breaks_budget(const struct preemptor *p)
     return false;
 }
 
-/* The entries of an eviction cost, in the order in which they are compared. */
-enum cost_entry {
-    BROKEN_BUDGETS,
-    TOP_PROTECTION,
-    TOP_PRIORITY,
-    PRIORITY_SUM,
-    VICTIM_COUNT,
-    START_TIME,
-};
-
 /* Counts a task as terminating, and adds it to the cost. Returns whether it may be evicted. */
 static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_chosen_victim,
                                       struct eviction_cost *cost)
@@ -271,11 +261,11 @@ static bool count_task_as_terminating(struct preemptor *p, task_id id, bool is_c
     usage_count_as_terminating(task, 1);
     vec_put(&p->counted_as_terminating, id);
     bool breaks = breaks_budget(p);
-    cost->entries[BROKEN_BUDGETS] += breaks;
-    if (cost->entries[TOP_PRIORITY] < priority)
-        cost->entries[TOP_PRIORITY] = priority;
-    cost->entries[PRIORITY_SUM] += priority + (INT64_C(1) << 31);
-    cost->entries[VICTIM_COUNT]++;
+    cost->entries[ENTRY_BROKEN_BUDGETS] += breaks;
+    if (cost->entries[ENTRY_TOP_PRIORITY] < priority)
+        cost->entries[ENTRY_TOP_PRIORITY] = priority;
+    cost->entries[ENTRY_PRIORITY_SUM] += priority + PRIORITY_OFFSET;
+    cost->entries[ENTRY_VICTIM_COUNT]++;
     if (reason == EVICT_BY_SHARE && entity_dominant_share(tree, &task_role(task)->job->entity) <
                                         job_share_with(p->job, p->spec->requests))
         return false;
@@ -320,10 +310,11 @@ static bool count_victim_as_terminating(struct preemptor *p, task_id victim,
  * tasks, so that a node remains the choice while it empties. */
 static struct eviction_cost cost_of_waiting(const struct victim *victims, size_t count)
 {
-    struct eviction_cost cost = {{[VICTIM_COUNT] = (int64_t)count, [START_TIME] = INT64_MIN}};
+    struct eviction_cost cost = {
+        {[ENTRY_VICTIM_COUNT] = (int64_t)count, [ENTRY_START_TIME] = INT64_MIN}};
     for (size_t i = 0; i < count; i++)
-        if (cost.entries[START_TIME] < victims[i].started)
-            cost.entries[START_TIME] = victims[i].started;
+        if (cost.entries[ENTRY_START_TIME] < victims[i].started)
+            cost.entries[ENTRY_START_TIME] = victims[i].started;
     return cost;
 }
 
@@ -335,9 +326,9 @@ size_t preemptor_find_veto(struct preemptor *p, const struct victim *victims, si
         *cost = cost_of_waiting(victims, count);
         return count;
     }
-    *cost = (struct eviction_cost){{[TOP_PROTECTION] = victims[0].protection,
-                                    [TOP_PRIORITY] = INT64_MIN,
-                                    [START_TIME] = ~victims[0].started}};
+    *cost = (struct eviction_cost){{[ENTRY_TOP_PROTECTION] = victims[0].protection,
+                                    [ENTRY_TOP_PRIORITY] = INT64_MIN,
+                                    [ENTRY_START_TIME] = ~victims[0].started}};
     size_t left = count;
     while (left && count_victim_as_terminating(p, victims[left - 1].task, cost))
         left--;
@@ -432,6 +423,8 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
                             job,
                             spec,
                             .only_waits = only_waits,
+                            .search = p->search + 1,
+                            .bound_scratch = p->bound_scratch,
                             .counted_as_terminating = p->counted_as_terminating,
                             .vetoed = p->vetoed};
     *may_succeed = only_waits;

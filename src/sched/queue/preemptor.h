@@ -19,6 +19,19 @@ enum evict_reason {
     EVICT_ONLY_WAITING, /* nothing is evicted: a reservation would wait for this task to finish */
 };
 
+/* The entries of an eviction cost, in the order in which they are compared. */
+enum cost_entry {
+    ENTRY_BROKEN_BUDGETS,
+    ENTRY_TOP_PROTECTION,
+    ENTRY_TOP_PRIORITY,
+    ENTRY_PRIORITY_SUM,
+    ENTRY_VICTIM_COUNT,
+    ENTRY_START_TIME,
+};
+
+/* What is added to each victim's priority in ENTRY_PRIORITY_SUM, so that more victims cost more. */
+#define PRIORITY_OFFSET (INT64_C(1) << 31)
+
 /* A pending task that looks for victims. It starts as all zeros and can be reused. Release it with
  * preemptor_free(). */
 struct preemptor {
@@ -29,8 +42,10 @@ struct preemptor {
     int64_t dominant;        /* the resource of which it requests the largest share */
     bool only_waits, by_priority, by_share; /* which of the reasons it may use */
     unsigned voters; /* the set of enum voter that decided on the last victims */
-    VEC(task_id) counted_as_terminating; /* scratch space for preemptor_find_veto() */
-    VEC(task_id) vetoed;                 /* the candidates ruled out on the node being searched */
+    uint64_t search; /* grows with each preemptor_begin() */
+    struct victim_bound_scratch *bound_scratch; /* see victim_bound.h */
+    VEC(task_id) counted_as_terminating;        /* scratch space for preemptor_find_veto() */
+    VEC(task_id) vetoed; /* the candidates ruled out on the node being searched */
 };
 
 /* Sets up the preemptor for a pending task. Sets `*may_succeed` unless a search for victims is sure

@@ -6,6 +6,7 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/backfill.h"
+#include "sched/queue/emulation.h"
 #include "sched/queue/entitlement.h"
 #include "sched/queue/member.h"
 #include "sched/queue/order.h"
@@ -263,6 +264,12 @@ static stow_status handle_success(struct scheduling_cycle *cycle)
     return STOW_OK;
 }
 
+static bool may_evict(const struct scheduling_cycle *cycle, struct job *job)
+{
+    return !cycle->never_evicts && !placeholders_need_restoring(job) &&
+           !(cycle->only_allocates && job_emulation(job) && job_emulation(job)->allocates_first);
+}
+
 stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
 {
     struct attempt *a = &cycle->attempt;
@@ -291,9 +298,7 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
     entitlement_check_junior(a);
     if (!a->obstacle.kind) {
         TRY(reservations_suspend(a, &cycle->suspended));
-        TRY(attempt_run(a, cycle->never_evicts || placeholders_need_restoring(job)
-                               ? ATTEMPT_WITHOUT_EVICTING
-                               : ATTEMPT_BY_EVICTING));
+        TRY(attempt_run(a, may_evict(cycle, job) ? ATTEMPT_BY_EVICTING : ATTEMPT_WITHOUT_EVICTING));
         TRY(reservations_restore(a, &cycle->suspended));
         report_attempt(a);
     }

@@ -14,6 +14,7 @@ struct scheduling_cycle {
     /* Set this if victims take time to terminate. The victims of an attempt then stay bound, and
      * its `placed` members stay pending and only hold their nodes. */
     bool defers_evictions;
+    bool only_allocates;  /* the jobs whose emulation `allocates_first` do not evict */
     bool never_evicts;    /* set this to save the search for victims */
     bool changed;         /* the cycle changed something that may help a parked task */
     VEC(task_id) refused; /* the tasks that the cycle has parked */

@@ -1,6 +1,7 @@
 """Tests KAI's limits, quotas, fair shares and evictions. The expected answers follow its source."""
 
 from support import answer, placed, unplaced
+from support.batch import at
 from support.kai import GPU, KaiCase, gang, hosts, lone, queue, queued
 from support.kube import make, pod
 
@@ -47,6 +48,34 @@ class LimitTest(KaiCase):
         self.assertEqual(shares(queue("a", 4), queue("b", 0, priority=101)), [4, 12])
         self.assertEqual(shares(queue("a", 0, 2), queue("b", 0)), [2, 14])
         self.assertEqual(shares(queue("a", 0, weight=1), queue("b", 0, weight=2)), [5, 11])
+
+
+class OrderTest(KaiCase):
+    def winners(self, cluster):
+        return sorted(name.split("/")[1] for name in placed(self.place(cluster)))
+
+    def test_a_queue_within_its_quota_goes_before_one_of_higher_priority(self):
+        cluster = hosts(a=1) + [queue("a", 0, priority=200), queue("b", 4)]
+        cluster += gang("x", "a", 4, [None], priorityClassName="train")
+        cluster += gang("y", "b", 4, [None])
+        no_reclaim = [queue("a", 0, priority=200, reclaimMinRuntime="1h")]
+        for objects in cluster, cluster[:1] + no_reclaim + cluster[2:]:
+            result = self.place(objects)
+            self.assertEqual((list(placed(result)), result["unknown"]), (["default/y-0"], []))
+
+    def test_the_share_counts_the_next_job(self):
+        """Neither has anything yet, and the older job would use all of its quota."""
+        cluster = hosts(a=1) + [queue("a", 4), queue("b", 8)]
+        older = [at(1, each) for each in gang("x", "a", 2, [None] * 2)]
+        younger = [at(2, each) for each in gang("y", "b", 4, [None])]
+        self.assertEqual(self.winners(cluster + older + younger), ["y-0"])
+
+    def test_idle_room_is_given_out_before_any_job_evicts(self):
+        """The first in order could have the idle GPUs only together with a victim's."""
+        cluster = hosts(a=1) + [queue("a", 8, priority=200), queue("b", 2)]
+        cluster += gang("r", "a", 2, ["a-0"]) + gang("x", "a", 4, [None], priorityClassName="build")
+        cluster += gang("y", "b", 2, [None], priorityClassName="build")
+        self.assertEqual(self.winners(cluster), ["y-0"])
 
 
 class EvictionTest(KaiCase):

@@ -6,6 +6,7 @@
 #include "fixture.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/reservation.h"
+#include "sched/queue/victim_bound.h"
 #include "support.h"
 
 enum {
@@ -240,11 +241,33 @@ static void check_evictions(struct history *h, const struct attempt *a)
     transaction_rollback(cluster, future);
 }
 
+/* The search must find the same node and victims with bounds as when it tries every node. */
+static void check_bounds(struct history *h, struct job *next)
+{
+    struct queue_tree *tree = &h->f.tree;
+    struct preemptor p = {0};
+    struct decision found[2] = {0};
+    for (int has_bounds = 0; next && pending_first(next) && has_bounds < 2; has_bounds++) {
+        task_id task = pending_first(next)->task;
+        bool may_succeed;
+        must_succeed(preemptor_begin(&p, tree, task, false, ++tree->serial, &may_succeed));
+        if (has_bounds)
+            victim_bound_attach(&p);
+        must_succeed(preempt_find_with(tree->cluster, task, &p.strategy, &found[has_bounds]));
+    }
+    EXPECT(h, found[0].node == found[1].node && found[0].victims.count == found[1].victims.count);
+    decision_free(&found[0]);
+    decision_free(&found[1]);
+    victim_bound_release(&p);
+    preemptor_free(&p);
+}
+
 static bool run_cycle(struct history *h, bool *changed)
 {
     struct fixture *f = &h->f;
     const struct attempt *a = &f->cycle.attempt;
     check_choice(h, round_next_job(&f->tree));
+    check_bounds(h, round_next_job(&f->tree));
     must_succeed(scheduling_cycle_run(&f->cycle));
     *changed |= f->cycle.changed;
     seen.gangs += a->placed.count > 1;
