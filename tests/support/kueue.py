@@ -1,7 +1,7 @@
 """Builds Kueue's objects, and jobs for its queues. Quotas are of CPU unless a test says more."""
 
 from support import Case, placed
-from support.kube import READY, node, owned_by, pod, pod_spec, with_metadata, workload
+from support.kube import HOST, READY, node, owned_by, pod, pod_spec, with_metadata, workload
 
 PREFIX = "kueue.x-k8s.io/"
 ROOMY = [node("roomy", "1000")]
@@ -65,6 +65,29 @@ def admitted(name, to, cpu, priority=0, second=0, on="roomy", of="any", labels=N
     entry["status"] = {"admission": {"clusterQueue": to, "podSetAssignments": [assigned]}}
     member = pod(f"{name}-x", str(cpu), owner=("Job", name), nodeName=on, nodeSelector=labels or {})
     return [made, entry, {**member, "status": READY}]
+
+
+def in_domains(name, to, nodes, asks, level=HOST, second=0, **spec):
+    """Returns an admitted Job of the flavor "net", its Workload, and a pod on each of the nodes."""
+    made, entry = waiting(name, to, len(nodes), priority=-1, second=second, **spec)
+    made["spec"]["suspend"] = False
+    entry["spec"]["podSets"][0]["topologyRequest"] = asks
+    usage = {"flavors": {"cpu": "net"}, "resourceUsage": {"cpu": len(nodes)}}
+    assigned = {"name": "main", **usage, "topologyAssignment": {"levels": [level]}}
+    entry["status"] = {"admission": {"clusterQueue": to, "podSetAssignments": [assigned]}}
+    pods = [
+        pod(f"{name}-{i}", owner=("Job", name), nodeName=on, **spec) for i, on in enumerate(nodes)
+    ]
+    for member, on in zip(pods, nodes):
+        member["spec"]["nodeSelector"] = {level: on if level == HOST else on[1]}
+    return [made, entry, *({**member, "status": READY} for member in pods)]
+
+
+def with_condition(objects, kind, status, reason, at="2026-02-01T00:00:00Z"):
+    """Gives the last of the objects a condition, and returns them all."""
+    condition = {"type": kind, "status": status, "reason": reason, "lastTransitionTime": at}
+    objects[-1].setdefault("status", {}).setdefault("conditions", []).append(condition)
+    return objects
 
 
 def started(result):

@@ -93,6 +93,14 @@ const struct pod_spec *exclusive_add_to_member(struct atoms *atoms, const struct
     return pod_spec_make(atoms, &draft);
 }
 
+bool exclusive_is_by_node_selector(const struct pod_spec *spec)
+{
+    EACH (i, spec->node_selector)
+        if (text_is(spec->node_selector[i]->key, "alpha.jobset.sigs.k8s.io/namespaced-job"))
+            return true;
+    return false;
+}
+
 /* A leader repels only the Jobs of its own priority, so that it can preempt the others. A pod with
  * no label for its priority shows an older operator, whose leaders repel all Jobs. */
 const struct pod_spec *exclusive_add_to_job_pod(struct atoms *atoms, const struct pod_spec *spec,

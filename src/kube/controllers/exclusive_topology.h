@@ -33,6 +33,10 @@ const struct pod_spec *exclusive_add_to_member(struct atoms *atoms, const struct
 const struct pod_spec *exclusive_add_to_job_pod(struct atoms *atoms, const struct pod_spec *spec,
                                                 const char *topology, bool is_leader);
 
+/* Returns whether a JobSet's Job has the strategy `node-selector`, which the webhook leaves alone.
+ */
+bool exclusive_is_by_node_selector(const struct pod_spec *spec);
+
 /* Returns what the webhook did to a LeaderWorkerSet's pod, whose group has this leader. */
 struct exclusive_member exclusive_member_of(const struct pod *pod, const struct pod *leader);
 /* Returns the spec of a LeaderWorkerSet's pod, dumped or new, without what the operator added. */

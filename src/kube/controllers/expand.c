@@ -51,11 +51,8 @@ static const char *revision(struct kube *kube, const struct workload *workload,
 static void join_job_set(struct kube *kube, struct pod_template *template,
                          const struct pod *sibling)
 {
-    /* With the strategy `node-selector`, the template selects the Job's nodes instead. */
-    selector nodes = template->admitted.spec->node_selector;
-    EACH (i, nodes)
-        if (text_is(nodes[i]->key, "alpha.jobset.sigs.k8s.io/namespaced-job"))
-            return;
+    if (exclusive_is_by_node_selector(template->admitted.spec))
+        return;
     const char *key = sibling ? kube_label(sibling->labels, JOB_SET_JOB_KEY) : NULL;
     if (key)
         template->labels = labels_with_value(kube, template->labels, JOB_SET_JOB_KEY, key);

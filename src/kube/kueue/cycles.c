@@ -2,6 +2,7 @@
 #include "kube/kueue/cycles.h"
 
 #include "kube/kueue/domains.h"
+#include "kube/kueue/fair_sharing.h"
 #include "kube/kueue/flavors.h"
 #include "kube/kueue/preemption.h"
 #include "kube/kueue/queues.h"
@@ -23,9 +24,9 @@ struct entry {
 
 static int compare_jobs(const struct kueue_job *a, const struct kueue_job *b)
 {
-    return a->priority != b->priority ? ORDER(b->priority, a->priority)
-           : a->created != b->created ? ORDER(a->created, b->created)
-                                      : ORDER(a->number, b->number);
+    return a->priority != b->priority     ? ORDER(b->priority, a->priority)
+           : a->queued_at != b->queued_at ? ORDER(a->queued_at, b->queued_at)
+                                          : ORDER(a->number, b->number);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -41,21 +42,14 @@ static void restart_flavors(struct kueue_job *job)
         memset(set->first_flavor, 0, sizeof set->first_flavor);
 }
 
+static int next_job_last(const void *a, const void *b)
+{
+    return compare_jobs(*(struct kueue_job *const *)b, *(struct kueue_job *const *)a);
+}
+
 void cycles_enqueue(struct kueue_job *job)
 {
-    struct kueue_job_list *active = &job->queue->active;
-    size_t low = 0, high = active->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (compare_jobs(active->at[middle], job) > 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    must_push(active, job);
-    memmove((void *)(active->at + low + 1), (void *)(active->at + low),
-            (active->count - 1 - low) * sizeof(struct kueue_job *));
-    active->at[low] = job;
+    kueue_insert_job(&job->queue->active, job, next_job_last);
     job->attempts = 0;
     restart_flavors(job);
 }
@@ -74,7 +68,8 @@ static void remove_job(struct kueue_job_list *list, const struct kueue_job *job)
 static const void *domain_request(struct kueue *kueue, const struct kueue_job *job)
 {
     struct text key = {0};
-    bool needs_domains = false;
+    if (!domains_are_needed_by(job))
+        return NULL;
     EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count) {
         const void *const asks[] = {job->queue,
                                     set->name,
@@ -86,9 +81,8 @@ static const void *domain_request(struct kueue *kueue, const struct kueue_job *j
         text_append(&key, (const char *)asks, sizeof asks);
         text_append(&key, (const char *)set->flavors, sizeof set->flavors);
         text_append(&key, (const char *)&set->count, sizeof set->count);
-        needs_domains |= domains_are_needed(job->queue, set);
     }
-    const void *request = needs_domains ? atom_bytes(kueue->kube->atoms, key.at, key.count) : NULL;
+    const void *request = atom_bytes(kueue->kube->atoms, key.at, key.count);
     vec_free(&key);
     return request;
 }
@@ -137,9 +131,7 @@ static bool try_counts(struct kueue *kueue, struct entry *entry)
     }
     if (entry->rank.fit == FLAVOR_FITS || entry->rank.fit == FLAVOR_NEVER_FITS)
         return entry->rank.fit == FLAVOR_FITS;
-    bool has_domains = false;
-    EACH_IN (i, &job->sets)
-        has_domains |= domains_are_needed(job->queue, &job->sets.at[i]);
+    bool has_domains = domains_are_needed_by(job);
     EACH_IN (i, &job->uses)
         job->uses.at[i].needs_preemption |= has_domains;
     preemption_choose_jobs(kueue, job, &job->uses, has_domains, &entry->victims);
@@ -213,7 +205,7 @@ static void evict(struct kueue *kueue, struct kueue_job *victim, struct kueue_jo
 {
     struct kueue_node *root = victim->queue->root;
     remove_job(&victim->queue->admitted, victim);
-    victim->is_admitted = false;
+    victim->is_admitted = victim->is_leaving = false;
     map_free(&kueue->full_domains);
     victim->preemptor = preemptor;
     if (++victim->evictions == MAX_EVICTIONS)
@@ -248,9 +240,9 @@ static bool admit(struct kueue *kueue, const struct entry *entry)
         return false;
     usage_add_job(kueue, job, 1);
     remove_job(&job->queue->active, job);
-    must_push(&job->queue->admitted, job);
     job->is_admitted = true;
     job->reserved_at = INT64_MAX / 2 + kueue->admissions++;
+    kueue_insert_job(&job->queue->admitted, job, preemption_compare_victims);
     return true;
 }
 
@@ -269,12 +261,16 @@ static bool process(struct kueue *kueue, struct entry *entry)
                       "the quota that it needs is kept for the first job of another queue");
     }
     job->queue->root->is_contended |= job->is_contended;
+    fair_sharing_note_attempt(job, entry->victims.count);
     return is_changed;
 }
 
 void cycles_run(struct kueue *kueue)
 {
     VEC(struct entry) entries = {0};
+    usage_note_engine_change(kueue);
+    EACH_OF (struct kueue_node, node, kueue->nodes, kueue->node_count)
+        fair_sharing_begin_cycles(node);
     for (bool is_changed = true; is_changed;) {
         is_changed = false;
         entries.count = 0;

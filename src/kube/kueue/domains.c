@@ -4,31 +4,11 @@
  * filter, and Kueue only divides counts. */
 #include "kube/kueue/domains.h"
 
+#include "kube/kueue/domain_counts.h"
 #include "kube/kueue/usage.h"
+#include "kube/translate/nodes.h"
 
 #include <inttypes.h>
-
-struct kueue_domain {
-    /* Its children in the next level, or for the narrowest level its nodes in `members`. */
-    size_t first, count;
-    /* How many pods and slices of the current request it could take. */
-    int64_t pods, slices;
-    int64_t pods_beside_leader; /* -1 if the leader does not fit */
-};
-
-struct member {
-    node_id node;
-    const char *path[KUEUE_MAX_LEVELS + 1]; /* its value at each level, and then NULL */
-};
-
-/* The domains of one flavor. Those of each level are in the order of their paths. */
-struct kueue_domains {
-    const struct kueue_topology *topology;
-    size_t depth;
-    bool ends_in_hosts;
-    VEC(struct member) members;
-    VEC(struct kueue_domain) levels[KUEUE_MAX_LEVELS];
-};
 
 /* A domain with the pods that it gets, or with the keys that it is sorted by. */
 struct pick {
@@ -42,95 +22,17 @@ struct pick_list {
     size_t count, capacity;
 };
 
-struct demand {
-    VEC(struct amount) amounts;
-    bool is_unmet; /* it requests something that no node has */
-};
-
 /* The search for one set, or for one set of workers with its leader. */
 struct search {
     struct kueue *kueue;
-    struct kueue_domains *tree;
+    const struct kueue_domains *tree;
+    const struct domain_counts *counts;
     const struct kueue_flavor *flavor;
     struct kueue_set *workers, *leader;
-    struct demand of_worker, of_leader;
     enum kueue_topology_mode mode;
     size_t level, slice_level;
     int64_t slice_size;
 };
-
-static int by_path(const void *left, const void *right)
-{
-    const struct member *a = left, *b = right;
-    for (size_t i = 0; a->path[i]; i++)
-        if (a->path[i] != b->path[i])
-            return strcmp(a->path[i], b->path[i]);
-    return ORDER(a->node, b->node);
-}
-
-static bool is_in_service(const struct kube *kube, node_id node)
-{
-    const struct node_def *def = kube->cluster->nodes[node].def;
-    LIST(struct taint) taints = def ? labels_value(def->labels, kube->names.taints) : NULL;
-    EACH (i, taints)
-        if (text_is_one_of(taints[i]->key, TAINT_UNREACHABLE " node.kubernetes.io/not-ready"))
-            return false;
-    return def && !labels_value(def->labels, kube->names.cordon);
-}
-
-static void list_members(const struct kube *kube, const struct kueue_flavor *flavor,
-                         struct kueue_domains *tree)
-{
-    for (node_id node = 0; node < cluster_slot_count(kube->cluster); node++) {
-        if (!is_in_service(kube, node))
-            continue;
-        label_list labels = kube->cluster->nodes[node].def->labels;
-        struct member member = {node};
-        bool belongs = selector_matches(flavor->nodes, labels);
-        for (size_t i = 0; belongs && i < tree->depth; i++)
-            belongs = (member.path[i] = labels_value(labels, tree->topology->levels[i]));
-        if (belongs)
-            must_push(&tree->members, member);
-    }
-    vec_sort(&tree->members, by_path);
-}
-
-static struct kueue_domains *domains_of(struct kueue *kueue, const struct kueue_flavor *flavor)
-{
-    struct map_slot *slot = must_slot(&kueue->domain_trees, flavor);
-    if (slot->pointer)
-        return slot->pointer;
-    struct kueue_domains *tree = slot->pointer = must_new(struct kueue_domains);
-    tree->topology = store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, flavor->topology);
-    tree->depth = list_count(tree->topology->levels);
-    tree->ends_in_hosts = tree->topology->levels[tree->depth - 1] == kueue->kube->names.hostname;
-    list_members(kueue->kube, flavor, tree);
-    EACH_IN (m, &tree->members) {
-        size_t shared = 0;
-        while (m && shared < tree->depth &&
-               tree->members.at[m].path[shared] == tree->members.at[m - 1].path[shared])
-            shared++;
-        if (shared)
-            tree->levels[shared - 1].at[tree->levels[shared - 1].count - 1].count++;
-        for (size_t level = shared; level < tree->depth; level++)
-            must_push(&tree->levels[level],
-                      (struct kueue_domain){
-                          level + 1 < tree->depth ? tree->levels[level + 1].count : m, 1});
-    }
-    return tree;
-}
-
-void domains_forget(struct kueue *kueue)
-{
-    struct kueue_domains *tree;
-    for (size_t cursor = 0; (tree = map_next_pointer(&kueue->domain_trees, &cursor));) {
-        for (size_t level = 0; level < tree->depth; level++)
-            vec_free(&tree->levels[level]);
-        vec_free(&tree->members);
-        free(tree);
-    }
-    map_free(&kueue->domain_trees);
-}
 
 /* Returns the narrowest level for NULL, and the number of levels for a label that is none. */
 static size_t level_of(const struct kueue_topology *topology, const char *label)
@@ -141,6 +43,20 @@ static size_t level_of(const struct kueue_topology *topology, const char *label)
     return label ? level : depth - 1;
 }
 
+const struct kueue_topology *domains_topology_of(const struct kueue *kueue,
+                                                 const struct kueue_set *set)
+{
+    for (size_t g = 0; g < KUEUE_MAX_GROUPS; g++)
+        if (set->flavors[g] && set->flavors[g]->topology)
+            return store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, set->flavors[g]->topology);
+    return NULL;
+}
+
+int64_t domains_tier_of(const struct kueue_topology *topology, const char *level)
+{
+    return (int64_t)(list_count(topology->levels) - level_of(topology, level));
+}
+
 bool domains_have_levels(const struct kueue *kueue, const struct kueue_flavor *flavor,
                          const struct kueue_topology_request *request)
 {
@@ -148,97 +64,6 @@ bool domains_have_levels(const struct kueue *kueue, const struct kueue_flavor *f
         store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, flavor->topology);
     return level_of(topology, request->level) < list_count(topology->levels) &&
            level_of(topology, request->slice_level) < list_count(topology->levels);
-}
-
-static void add_demand(const struct cluster *cluster, const char *name, millis value,
-                       struct demand *demand)
-{
-    millis amount = quantity_in_engine_units(name, value);
-    size_t resource = 0;
-    while (resource < cluster->resources.count && cluster->resources.at[resource]->name != name)
-        resource++;
-    if (amount && (resource == cluster->resources.count || amount > INT64_MAX))
-        demand->is_unmet = true;
-    else if (amount)
-        must_push(&demand->amounts, (struct amount){(int64_t)resource, (int64_t)amount});
-}
-
-static struct demand demand_of(const struct kube *kube, const struct kueue_set *set)
-{
-    struct demand demand = {0};
-    if (!set)
-        return demand;
-    add_demand(kube->cluster, kube->names.pods, 1000, &demand);
-    EACH (i, set->requests)
-        add_demand(kube->cluster, set->requests[i]->name, quantity_millis(set->requests[i]),
-                   &demand);
-    return demand;
-}
-
-/* Returns how many pods fit in one of the narrowest domains, beside one pod of `other` unless that
- * is NULL. Kueue adds up the room of the domain's nodes. */
-static int64_t count_in(const struct search *s, const struct kueue_domain *leaf,
-                        const struct demand *demand, const struct demand *other)
-{
-    wide count = demand->is_unmet ? 0 : INT32_MAX;
-    EACH_OF (const struct amount, amount, demand->amounts.at, demand->amounts.count) {
-        wide room = 0;
-        for (size_t m = leaf->first; m < leaf->first + leaf->count; m++)
-            room += usage_free_on_node(s->kueue, s->tree->members.at[m].node, amount->resource);
-        for (size_t i = 0; other && i < other->amounts.count; i++)
-            if (other->amounts.at[i].resource == amount->resource)
-                room -= other->amounts.at[i].value;
-        count = wide_min(count, wide_max(room, 0) / amount->value);
-    }
-    return (int64_t)count;
-}
-
-/* Kueue looks at a node's taints and labels only if the narrowest domains are hosts. It judges the
- * leader by the workers' spec. */
-static void count_leaves(const struct search *s)
-{
-    const struct kube *kube = s->kueue->kube;
-    struct node_matchers wanted = pod_spec_nodes(kube->atoms, s->workers->spec);
-    LIST(struct toleration) tolerations =
-        list_join(kube->atoms, s->workers->spec->tolerations, s->flavor->tolerations);
-    size_t last = s->tree->depth - 1;
-    EACH_OF (struct kueue_domain, leaf, s->tree->levels[last].at, s->tree->levels[last].count) {
-        label_list labels = kube->cluster->nodes[s->tree->members.at[leaf->first].node].def->labels;
-        LIST(struct taint) taints = labels_value(labels, kube->names.taints);
-        bool matches =
-            matcher_matches(wanted.first, labels) && matcher_matches(wanted.second, labels);
-        EACH (i, taints)
-            matches &= taints[i]->soft || taint_is_tolerated(taints[i], tolerations);
-        matches |= !s->tree->ends_in_hosts;
-        leaf->pods = matches ? count_in(s, leaf, &s->of_worker, NULL) : 0;
-        leaf->slices = last == s->slice_level ? leaf->pods / s->slice_size : 0;
-        leaf->pods_beside_leader = s->leader && matches && count_in(s, leaf, &s->of_leader, NULL)
-                                       ? count_in(s, leaf, &s->of_worker, &s->of_leader)
-                                       : -1;
-    }
-}
-
-static void count_domains(const struct search *s)
-{
-    count_leaves(s);
-    for (size_t level = s->tree->depth - 1; level--;) {
-        EACH_OF (struct kueue_domain, domain, s->tree->levels[level].at,
-                 s->tree->levels[level].count) {
-            int64_t least_loss = INT64_MAX;
-            domain->pods = domain->slices = 0;
-            EACH_OF (const struct kueue_domain, child,
-                     s->tree->levels[level + 1].at + domain->first, domain->count) {
-                domain->pods += child->pods;
-                domain->slices += child->slices;
-                if (child->pods_beside_leader >= 0 &&
-                    child->pods - child->pods_beside_leader < least_loss)
-                    least_loss = child->pods - child->pods_beside_leader;
-            }
-            domain->pods_beside_leader = least_loss == INT64_MAX ? -1 : domain->pods - least_loss;
-            if (level == s->slice_level)
-                domain->slices = domain->pods / s->slice_size;
-        }
-    }
 }
 
 static int by_keys(const void *left, const void *right)
@@ -343,7 +168,7 @@ static const char *choose_top(struct search *s, struct pick want, struct pick_li
     const struct pick *single;
     for (;; s->level--) {
         picks.count = 0;
-        add_domains(&picks, s->tree->levels[s->level].at, s->tree->levels[s->level].count);
+        add_domains(&picks, s->counts->levels[s->level].at, s->counts->levels[s->level].count);
         sort_picks(s, picks.at, picks.count, want.has_leader);
         single = tightest(s, picks.at, picks.count, want, true);
         if (single || !s->level || s->mode != KUEUE_PREFERRED)
@@ -384,7 +209,7 @@ static bool descend(const struct search *s, struct pick want, struct pick_list *
         bool in_slices = level < s->slice_level;
         EACH_IN (i, chosen) {
             const struct kueue_domain *domain = chosen->at[i].domain;
-            add_domains(&children, s->tree->levels[level + 1].at + domain->first, domain->count);
+            add_domains(&children, s->counts->levels[level + 1].at + domain->first, domain->count);
             if (in_slices && i + 1 < chosen->count)
                 continue;
             sort_picks(s, children.at, children.count, false);
@@ -398,16 +223,39 @@ static bool descend(const struct search *s, struct pick want, struct pick_list *
     return fits;
 }
 
+/* A node that a question adds has the labels of the one that it copies, but a real rack may be
+ * full.
+ */
+static const char *doubt_of_growth(const struct search *s, const struct kueue_member *member)
+{
+    struct kube *kube = s->kueue->kube;
+    const struct kueue_topology_request *asked = s->workers->topology;
+    const char *level = !asked ? NULL
+                        : asked->slice_level && asked->slice_level != kube->names.hostname
+                            ? asked->slice_level
+                        : asked->mode == KUEUE_REQUIRED ? asked->level
+                                                        : NULL;
+    if (!level || level == kube->names.hostname ||
+        store_get(&kube->store, KIND_NODE, kube_node_name(kube, member->node)))
+        return NULL;
+    return atom_format(kube->atoms,
+                       "fits only if new nodes join the domain %s=%s, and the input does not say "
+                       "that they can",
+                       level, member->path[level_of(s->tree->topology, level)]);
+}
+
 static void add_share(const struct search *s, struct kueue_job *job, struct kueue_set *set,
                       const struct kueue_domain *leaf, int64_t count)
 {
     struct atoms *atoms = s->kueue->kube->atoms;
-    const struct member *member = &s->tree->members.at[leaf->first];
-    const struct demand *demand = set == s->leader ? &s->of_leader : &s->of_worker;
+    const struct kueue_member *member = &s->tree->members.at[leaf->first];
+    const struct pod_demand *demand =
+        set == s->leader ? &s->counts->of_leader : &s->counts->of_worker;
     size_t begin = list_begin(atoms);
     for (size_t i = s->tree->ends_in_hosts ? s->tree->depth - 1 : 0; i < s->tree->depth; i++)
         list_add(atoms, require_value(atoms, s->tree->topology->levels[i], member->path[i]));
-    must_push(&set->shares, (struct kueue_share){list_end(atoms, begin), count});
+    selector nodes = list_end(atoms, begin);
+    must_push(&set->shares, (struct kueue_share){nodes, count, doubt_of_growth(s, member)});
     EACH_OF (const struct amount, amount, demand->amounts.at, demand->amounts.count)
         must_push(
             &job->node_uses,
@@ -416,25 +264,63 @@ static void add_share(const struct search *s, struct kueue_job *job, struct kueu
                 {amount->resource, (int64_t)wide_min((wide)amount->value * count, INT64_MAX / 4)}});
 }
 
-static const char *search_domains(struct search *s, struct kueue_job *job)
+/* Finds the set's partner in its group, and their flavor. Returns why they have none, or NULL. */
+static const char *find_sets(struct search *s, struct kueue_job *job, struct kueue_set *set)
 {
     struct atoms *atoms = s->kueue->kube->atoms;
+    const char *group = set->topology ? set->topology->group : NULL;
+    s->workers = set;
+    for (struct kueue_set *other = set + 1; group && other < job->sets.at + job->sets.count;
+         other++) {
+        if (!other->topology || other->topology->group != group)
+            continue;
+        if (s->leader)
+            job->doubt = atom_text(atoms, "has a group of more than two pod sets");
+        s->workers = other->count > set->count ? other : set;
+        s->leader = other->count > set->count ? set : other;
+    }
+    for (size_t g = 0; g < KUEUE_MAX_GROUPS; g++) {
+        const struct kueue_flavor *flavor = s->workers->flavors[g];
+        if (flavor && flavor->topology && s->flavor && s->flavor != flavor)
+            return atom_text(atoms, "it would get several flavors that have a topology");
+        s->flavor = flavor && flavor->topology ? flavor : s->flavor;
+    }
+    return s->flavor ? NULL : atom_text(atoms, "it would get no flavor that has a topology");
+}
+
+/* Reads what the set asks for, and counts the room. Returns why it cannot get domains, or NULL. */
+static const char *begin_search(struct search *s, struct kueue_job *job, struct kueue_set *set)
+{
     static const struct kueue_topology_request anywhere;
+    const char *refusal = find_sets(s, job, set);
+    if (refusal)
+        return refusal;
     const struct kueue_topology_request *request =
         s->workers->topology ? s->workers->topology : &anywhere;
-    s->tree = domains_of(s->kueue, s->flavor);
+    const struct kueue_topology *topology = domains_topology_of(s->kueue, s->workers);
+    const struct pod_spec *spec = s->workers->spec;
     s->mode = (enum kueue_topology_mode)request->mode;
-    s->level =
-        request->slice_level && !request->level ? 0 : level_of(s->tree->topology, request->level);
-    s->slice_level = level_of(s->tree->topology, request->slice_level);
+    s->level = request->slice_level && !request->level ? 0 : level_of(topology, request->level);
+    s->slice_level = level_of(topology, request->slice_level);
     s->slice_size = request->slice_level ? request->slice_size : 1;
     if (s->level > s->slice_level || s->slice_size < 1 || s->workers->count % s->slice_size ||
         (s->leader && (request->slice_level || !request->level || s->leader->count != 1))) {
-        job->doubt =
-            atom_text(atoms, "asks Kueue for slices or a group that do not match its pods");
+        job->doubt = atom_text(s->kueue->kube->atoms,
+                               "asks Kueue for slices or a group that do not match its pods");
         return job->doubt;
     }
-    count_domains(s);
+    s->counts = domain_counts_of(
+        s->kueue, s->flavor,
+        &(struct counted_shape){s->workers->requests, s->leader ? s->leader->requests : NULL,
+                                spec->tolerations, spec->node_selector, spec->required_nodes,
+                                s->leader != NULL, (int64_t)s->slice_level, s->slice_size});
+    s->tree = s->counts->tree;
+    return NULL;
+}
+
+static const char *search_domains(struct search *s, struct kueue_job *job)
+{
+    struct atoms *atoms = s->kueue->kube->atoms;
     struct pick want = {.pods = s->workers->count, .has_leader = s->leader != NULL};
     struct pick_list chosen = {0};
     const char *refusal = choose_top(s, want, &chosen);
@@ -454,32 +340,9 @@ static const char *search_domains(struct search *s, struct kueue_job *job)
 
 static const char *assign_set(struct kueue *kueue, struct kueue_job *job, struct kueue_set *set)
 {
-    struct search s = {kueue, .workers = set};
-    const char *group = set->topology ? set->topology->group : NULL;
-    for (struct kueue_set *other = set + 1; group && other < job->sets.at + job->sets.count;
-         other++) {
-        if (!other->topology || other->topology->group != group)
-            continue;
-        if (s.leader)
-            job->doubt = atom_text(kueue->kube->atoms, "has a group of more than two pod sets");
-        s.workers = other->count > set->count ? other : set;
-        s.leader = other->count > set->count ? set : other;
-    }
-    for (size_t g = 0; g < KUEUE_MAX_GROUPS; g++) {
-        const struct kueue_flavor *flavor = s.workers->flavors[g];
-        if (flavor && flavor->topology && s.flavor && s.flavor != flavor)
-            return atom_text(kueue->kube->atoms,
-                             "it would get several flavors that have a topology");
-        s.flavor = flavor && flavor->topology ? flavor : s.flavor;
-    }
-    if (!s.flavor)
-        return atom_text(kueue->kube->atoms, "it would get no flavor that has a topology");
-    s.of_worker = demand_of(kueue->kube, s.workers);
-    s.of_leader = demand_of(kueue->kube, s.leader);
-    const char *refusal = search_domains(&s, job);
-    vec_free(&s.of_worker.amounts);
-    vec_free(&s.of_leader.amounts);
-    return refusal;
+    struct search s = {kueue};
+    const char *refusal = begin_search(&s, job, set);
+    return refusal ? refusal : search_domains(&s, job);
 }
 
 const char *domains_assign(struct kueue *kueue, struct kueue_job *job)
@@ -496,4 +359,31 @@ const char *domains_assign(struct kueue *kueue, struct kueue_job *job)
     }
     usage_add_on_nodes(kueue, job, 0, -1);
     return refusal;
+}
+
+/* Returns whether the counts allow the workers. Without a leader, they then get domains. */
+static bool has_room_for_workers(const struct search *s)
+{
+    const struct kueue_domain_list *domains =
+        &s->counts->levels[s->mode == KUEUE_REQUIRED ? s->level : 0];
+    int64_t room = 0, needed = s->workers->count / s->slice_size;
+    for (size_t i = 0; room < needed && i < domains->count; i++)
+        room = domains->at[i].slices + (s->mode == KUEUE_REQUIRED ? 0 : room);
+    return room >= needed;
+}
+
+bool domains_have_room(struct kueue *kueue, struct kueue_job *job)
+{
+    EACH_OF (struct kueue_set, set, job->sets.at, job->sets.count) {
+        struct search s = {kueue};
+        if (!domains_are_needed(job->queue, set))
+            continue;
+        if (begin_search(&s, job, set))
+            return false;
+        bool follows_in_group =
+            job->sets.count > 1 && set->topology && set->topology->group && !s.leader;
+        if (!follows_in_group && !has_room_for_workers(&s))
+            return false;
+    }
+    return job->sets.count == 1 || !domains_assign(kueue, job);
 }

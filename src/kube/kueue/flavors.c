@@ -221,6 +221,20 @@ static void add_requests(struct choice *c, const struct kueue_set *set)
                              ADD_UP);
 }
 
+/* Kueue can be told to ignore resources by prefix, or all that a queue does not cover. An admitted
+ * job shows that one of these is so, but not which. They agree on what that job left out, in a
+ * queue that does not cover it. */
+static bool is_uncounted(const struct choice *c, const char *resource, size_t group)
+{
+    bool was_left_out = list_has(c->kueue->uncounted, resource),
+         is_covered = group < KUEUE_MAX_GROUPS;
+    if (c->kueue->uncounted && was_left_out == is_covered)
+        c->job->doubt = queues_not_modelled(
+            c->kueue->kube,
+            atom_format(c->kueue->kube->atoms, "a configuration that may exclude %s", resource));
+    return was_left_out && !is_covered;
+}
+
 static void choose_for_sets(struct choice *c, struct flavor_rank *worst)
 {
     c->requests = NULL;
@@ -229,6 +243,8 @@ static void choose_for_sets(struct choice *c, struct flavor_rank *worst)
     bool is_done[KUEUE_MAX_GROUPS] = {0};
     for (size_t i = 0; worst->fit != FLAVOR_NEVER_FITS && i < list_count(c->requests); i++) {
         size_t group = group_of(c->def, c->requests[i]->name);
+        if (quantity_millis(c->requests[i]) && is_uncounted(c, c->requests[i]->name, group))
+            continue;
         if (group == KUEUE_MAX_GROUPS && quantity_millis(c->requests[i])) {
             text_separate(&c->reasons, "; ");
             text_add(&c->reasons, "the ClusterQueue %s has no quota for %s", c->job->queue->name,

@@ -23,26 +23,6 @@ void kueue_list_job_pods(const struct kueue *kueue, const struct pod *pod, struc
                 must_push(out, *member);
 }
 
-static LIST(char) levels_of(const struct kueue *kueue, const struct kueue_set *set)
-{
-    for (size_t g = 0; g < KUEUE_MAX_GROUPS; g++) {
-        const char *name = set->flavors[g] ? set->flavors[g]->topology : NULL;
-        const struct kueue_topology *topology =
-            name ? store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, name) : NULL;
-        if (topology)
-            return topology->levels;
-    }
-    return NULL;
-}
-
-static int64_t tier_of(LIST(char) levels, const char *level)
-{
-    EACH (i, levels)
-        if (levels[i] == level)
-            return (int64_t)(list_count(levels) - i);
-    return ROOT_TIER;
-}
-
 static void add_pods(struct map *pods, const struct kueue_set *set)
 {
     EACH_IN (i, &set->pods)
@@ -60,7 +40,7 @@ static const struct kueue_set *largest_set(const struct kueue *kueue, const stru
 {
     const struct kueue_set *largest = NULL;
     EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count)
-        if (domains_are_needed(job->queue, set) && levels_of(kueue, set) &&
+        if (domains_are_needed(job->queue, set) && domains_topology_of(kueue, set) &&
             (!largest || confined_size(set) > confined_size(largest) ||
              (!confined_size(largest) && set->size > largest->size)))
             largest = set;
@@ -76,17 +56,18 @@ struct kueue_domain_request kueue_domain_request_of(const struct kueue *kueue,
         job && job->lacks_nodes && !job->is_admitted ? largest_set(kueue, job) : NULL;
     if (!largest)
         return (struct kueue_domain_request){0};
-    LIST(char) levels = levels_of(kueue, largest);
+    const struct kueue_topology *topology = domains_topology_of(kueue, largest);
+    LIST(char) levels = topology->levels;
     const struct kueue_topology_request *asked =
         largest->topology ? largest->topology : &unconstrained;
     /* Kueue uses only the nodes that are in its tree, so each pod is at least a slice of its own.
      */
     struct kueue_domain_request request = {
         ATOM(kueue->kube->atoms, struct domain_layout, levels),
-        asked->mode == KUEUE_REQUIRED ? tier_of(levels, asked->level) : ROOT_TIER,
+        asked->mode == KUEUE_REQUIRED ? domains_tier_of(topology, asked->level) : ROOT_TIER,
         (int64_t)list_count(levels), 1};
     if (asked->slice_size > 0 && list_has(levels, asked->slice_level)) {
-        request.slice_tier = tier_of(levels, asked->slice_level);
+        request.slice_tier = domains_tier_of(topology, asked->slice_level);
         request.slice_size = (size_t)asked->slice_size;
     }
     add_pods(&request.sliced, largest);

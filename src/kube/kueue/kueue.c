@@ -4,16 +4,17 @@
 
 #include "kube/admission/quota.h"
 #include "kube/kueue/cycles.h"
-#include "kube/kueue/domains.h"
+#include "kube/kueue/domain_counts.h"
 #include "kube/kueue/dumped_jobs.h"
+#include "kube/kueue/fair_sharing.h"
 #include "kube/kueue/new_jobs.h"
+#include "kube/kueue/preemption.h"
 #include "kube/kueue/queues.h"
+#include "kube/kueue/usage.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/tasks.h"
 
 #include <inttypes.h>
-
-#define ADMISSION_GATE KUEUE_PREFIX "admission"
 
 /* Kueue reads a job's template, which has the defaults of LimitRanges but no injected sidecars. */
 static quantities requests_of(struct atoms *atoms, const struct kueue_set *set)
@@ -35,6 +36,7 @@ static void reset_job(struct kueue *kueue, struct kueue_job *job)
     job->preemptor = NULL;
     job->is_contended = job->lacks_nodes = false;
     job->is_admitted = kueue_job_was_admitted(job) && job->queue;
+    job->is_leaving = job->is_admitted && job->workload->is_evicted;
     EACH_OF (struct kueue_set, set, job->sets.at, job->sets.count) {
         set->spec = set->pods.count ? set->pods.at[0]->spec : set->template;
         set->requests = requests_of(kueue->kube->atoms, set);
@@ -55,17 +57,21 @@ static void reset_job(struct kueue *kueue, struct kueue_job *job)
 
 void kueue_reset(struct kueue *kueue)
 {
-    domains_forget(kueue);
-    map_free(&kueue->node_changes);
+    vec_free(&kueue->decided_for);
+    domain_counts_forget(kueue);
+    usage_forget_nodes(kueue);
     EACH_OF (struct kueue_node, node, kueue->nodes, kueue->node_count) {
         node->admitted.count = node->active.count = node->parked.count = 0;
         node->is_contended = false;
         node->run_doubt = NULL;
+        fair_sharing_reset(kueue, node);
         for (size_t column = 0; column < kueue->column_count; column++)
             node->quota->accounts[column].used = 0;
     }
     EACH_IN (i, &kueue->jobs)
         reset_job(kueue, kueue->jobs.at[i]);
+    EACH_OF (struct kueue_node, queue, kueue->nodes, kueue->queue_count)
+        vec_sort(&queue->admitted, preemption_compare_victims);
 }
 
 struct kueue *kueue_create(struct kube *kube, const struct workload_change_list *changes)
@@ -104,19 +110,16 @@ void kueue_free(struct kueue *kueue)
         vec_free(&node->active);
         vec_free(&node->parked);
     }
-    domains_forget(kueue);
-    map_free(&kueue->node_changes);
+    domain_counts_forget(kueue);
+    usage_forget_nodes(kueue);
     map_free(&kueue->queue_by_name);
     map_free(&kueue->columns);
+    map_free(&kueue->job_by_pod);
+    vec_free(&kueue->decided_for);
     vec_free(&kueue->jobs);
     free(kueue->nodes);
     arena_free(&kueue->arena);
     free(kueue);
-}
-
-static bool is_to_be_tried(const struct kueue_job *job)
-{
-    return !kueue_job_was_admitted(job) && !job->fixed_refusal;
 }
 
 /* The dump's jobs wait already. The proposed ones arrive one by one, as `kubectl apply` sends them.
@@ -124,11 +127,11 @@ static bool is_to_be_tried(const struct kueue_job *job)
 static void run_jobs(struct kueue *kueue)
 {
     EACH_IN (i, &kueue->jobs)
-        if (kueue->jobs.at[i]->workload && is_to_be_tried(kueue->jobs.at[i]))
+        if (kueue->jobs.at[i]->workload && kueue_job_waits(kueue->jobs.at[i]))
             cycles_enqueue(kueue->jobs.at[i]);
     cycles_run(kueue);
     EACH_IN (i, &kueue->jobs) {
-        if (kueue->jobs.at[i]->workload || !is_to_be_tried(kueue->jobs.at[i]))
+        if (kueue->jobs.at[i]->workload || !kueue_job_waits(kueue->jobs.at[i]))
             continue;
         cycles_enqueue(kueue->jobs.at[i]);
         cycles_run(kueue);
@@ -185,16 +188,24 @@ static const char *doubt_of(struct kueue *kueue, const struct kueue_job *job)
         return kueue->domain_doubt;
     if (!root->is_contended || !(job->is_admitted || job->is_contended))
         return NULL;
-    return root->order_doubt ? root->order_doubt : root->run_doubt;
+    return root->fair_sharing.is_on && root->fair_sharing.could_differ
+               ? queues_not_modelled(kube, "fair sharing")
+               : root->run_doubt;
 }
 
 /* Returns the spec with the labels and tolerations of the set's flavors, and in its domain. */
 static const struct pod_spec *spec_as_admitted(struct kube *kube, const struct kueue_job *job,
                                                const struct kueue_set *set,
-                                               const struct pod_spec *stated, selector domain)
+                                               const struct pod_spec *stated,
+                                               const struct kueue_share *share)
 {
     struct atoms *atoms = kube->atoms;
     struct pod_spec spec = *stated;
+    selector domain = share ? share->nodes : NULL;
+    if (share && share->doubt && !spec.unmodelled) {
+        spec.unmodelled = share->doubt;
+        spec.assumption = ASSUME_RACKS;
+    }
     size_t begin = list_begin(atoms);
     list_add_all(atoms, spec.node_selector);
     for (size_t g = 0; (job->is_admitted || job->lacks_nodes) && g < KUEUE_MAX_GROUPS; g++) {
@@ -205,11 +216,7 @@ static const struct pod_spec *spec_as_admitted(struct kube *kube, const struct k
     }
     list_add_all(atoms, domain);
     spec.node_selector = list_end_distinct(atoms, begin);
-    begin = list_begin(atoms);
-    EACH (i, spec.gates)
-        if (!text_is_one_of(spec.gates[i], ADMISSION_GATE " " KUEUE_PREFIX "topology"))
-            list_add(atoms, spec.gates[i]);
-    spec.gates = list_end(atoms, begin);
+    spec.gates = dumped_jobs_other_gates(atoms, spec.gates);
     return dumped_jobs_doubt_spec(kube, pod_spec_make(atoms, &spec),
                                   stated->kueue && stated->kueue->queue ? NULL
                                                                         : stated->unmodelled_add_on,
@@ -250,12 +257,12 @@ static void decide_pods(struct kube *kube, const struct kueue_job *job, const st
                                               : KUEUE_WAITS_FOR_QUEUE;
     size_t share = 0;
     const struct pod_spec *last = NULL, *spec = NULL;
-    selector last_domain = NULL;
+    const struct kueue_share *last_domain = NULL;
     EACH_IN (i, &set->pods) {
         struct pod *pod = set->pods.at[i];
-        selector domain = NULL;
+        const struct kueue_share *domain = NULL;
         if ((int64_t)i < admitted && share < set->shares.count) {
-            domain = set->shares.at[share].nodes;
+            domain = &set->shares.at[share];
             in_share = (in_share + 1) % set->shares.at[share].count;
             share += !in_share;
         }
@@ -315,14 +322,50 @@ static void stop_preempted_pods(struct kueue *kueue, const struct kueue_job *job
     }
 }
 
+static void append_word(struct text *out, int64_t word)
+{
+    text_append(out, (const char *)&word, sizeof word);
+}
+
+/* Returns all that Kueue reads and a question may change: the waiting pods' specs, and with
+ * topologies the nodes and what runs on them. Reruns change none of it, and keep the decisions. */
+static struct text list_inputs(const struct kueue *kueue)
+{
+    const struct cluster *cluster = kueue->kube->cluster;
+    bool reads_nodes = kueue->kube->store.kinds[KIND_KUEUE_TOPOLOGY].by_key.count;
+    struct text inputs = {0};
+    append_word(&inputs, reads_nodes);
+    EACH_IN (i, &kueue->jobs) {
+        const struct kueue_job *job = kueue->jobs.at[i];
+        EACH_OF (const struct kueue_set, set, job->sets.at, job->sets.count)
+            if (set->pods.count)
+                append_word(&inputs, (intptr_t)set->pods.at[0]->spec);
+        EACH_OF (struct pod *, pod, job->running.at, reads_nodes ? job->running.count : 0)
+            append_word(&inputs, pod_node_id(kueue->kube, *pod));
+    }
+    for (node_id node = 0; reads_nodes && node < cluster_slot_count(cluster); node++) {
+        append_word(&inputs, (intptr_t)cluster->nodes[node].def);
+        EACH_IN (r, &cluster->resources)
+            append_word(&inputs, cluster->resources.at[r]->used[node]);
+    }
+    return inputs;
+}
+
 void kueue_admit(struct kueue *kueue)
 {
     if (!kueue)
         return;
-    kueue_reset(kueue);
-    run_jobs(kueue);
-    EACH_IN (i, &kueue->jobs)
-        spread_doubts(kueue, kueue->jobs.at[i]);
+    struct text inputs = list_inputs(kueue);
+    if (inputs.count == kueue->decided_for.count &&
+        memcmp(inputs.at, kueue->decided_for.at, inputs.count) == 0) {
+        vec_free(&inputs);
+    } else {
+        kueue_reset(kueue);
+        run_jobs(kueue);
+        EACH_IN (i, &kueue->jobs)
+            spread_doubts(kueue, kueue->jobs.at[i]);
+        kueue->decided_for = inputs;
+    }
     EACH_IN (i, &kueue->jobs) {
         const struct kueue_job *job = kueue->jobs.at[i];
         decide_job(kueue, job);

@@ -5,13 +5,15 @@
  *   state.h        the queues and jobs, which all the files below share
  *   quota_tree.h   borrowing and lending in a tree of cohorts
  *   queues.h       builds that tree from the objects
- *   dumped_jobs.h  the jobs of the dump's Workloads, and pods for those that are suspended
+ *   dumped_jobs.h  the jobs of the dump's Workloads; suspended_pods.c makes those that lack pods
  *   new_jobs.h     the jobs that a proposal adds
  *   cycles.h       the order in which jobs are tried
  *   flavors.h      the flavors that a job gets
  *   preemption.h   the jobs that it preempts
- *   domains.h      the topology domains that its pods get
+ *   domains.h      the topology domains that its pods get, from domain_counts.h
+ *   fair_sharing.h whether fair sharing could have changed a decision
  *   job_domains.h  what a waiting job needs of the nodes, for fixes
+ *   lost_pods.c    what becomes of a running job that loses a node
  *   usage.h        what an admitted job takes */
 #ifndef KUBE_KUEUE_KUEUE_H
 #define KUBE_KUEUE_KUEUE_H
@@ -39,6 +41,12 @@ void kueue_add_evictions(const struct kueue *kueue, struct plan *plan);
 
 /* Returns the name of a job that the last kueue_admit() preempted for this pod's job, or NULL. */
 const char *kueue_victim_of(const struct kueue *kueue, const struct pod *pod);
+
+/* Returns the spec that Kueue gives to the replacement of a pod whose node is drained or lost.
+ * `next` is the spec that the controller and the API server give it, with any doubt about Kueue.
+ * The undo log undoes the note that the pod's job has lost that node. `kueue` may be NULL. */
+const struct pod_spec *kueue_replace_pod(struct kueue *kueue, const struct pod *old,
+                                         const struct pod_spec *next);
 
 /* Returns whether a further replica of the pod would need quota from Kueue. */
 bool kueue_governs(struct kube *kube, const struct pod *pod);

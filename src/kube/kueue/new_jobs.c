@@ -114,7 +114,7 @@ static struct kueue_job *begin_job(struct kueue *kueue, const struct workload_ch
                                   object->namespace, NULL, new_jobs_queue_of(kueue->kube, pod),
                                   request ? request->priority_class : NULL,
                                   .priority = pod->spec->priority,
-                                  .created = INT64_MAX / 2 + (int64_t)kueue->jobs.count,
+                                  .queued_at = INT64_MAX / 2 + (int64_t)kueue->jobs.count,
                                   .replaces_each_pod = grouping == EACH_POD});
     queues_route(kueue, job);
     return job;
@@ -147,16 +147,16 @@ static void add_pod(struct kube *kube, struct kueue_job *job, const struct objec
     set->size++;
 }
 
-/* A job has the priority of its class, or else of its first set that names a PriorityClass. */
+/* A job has the priority of its class, or of the class named "default", or else of its first set
+ * that names a PriorityClass. */
 static void set_priority(struct kube *kube, struct kueue_job *job)
 {
     for (size_t i = job->sets.count; i--;)
         if (job->sets.at[i].pods.at[0]->spec->priority_class)
             job->priority = job->sets.at[i].pods.at[0]->spec->priority;
     const struct priority_class *class =
-        job->priority_class
-            ? store_get(&kube->store, KIND_KUEUE_PRIORITY_CLASS, job->priority_class)
-            : NULL;
+        store_get(&kube->store, KIND_KUEUE_PRIORITY_CLASS,
+                  job->priority_class ? job->priority_class : atom_text(kube->atoms, "default"));
     job->priority = class ? class->value : job->priority;
 }
 

@@ -4,6 +4,8 @@
 
 #include "kube/kueue/state.h"
 
+/* Orders pointers to the admitted jobs of one queue, with the first to be preempted first. */
+int preemption_compare_victims(const void *left, const void *right);
 /* Sets `out` to the jobs without which `uses` fit, and with `with_domains` the job's pods too. It
  * is left empty if there are none. The usage ends as it began. */
 void preemption_choose_jobs(struct kueue *kueue, struct kueue_job *job,

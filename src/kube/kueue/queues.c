@@ -158,6 +158,8 @@ static void check_queue(struct kube *kube, struct kueue_node *queue)
                              &queue->doubt);
         }
     }
+    if (def->inactive_reason)
+        queue->refusal = atom_format(kube->atoms, "Kueue reports %s", def->inactive_reason);
     if (def->stop_policy)
         queue->refusal = atom_format(kube->atoms, "its stopPolicy is %s", def->stop_policy);
     if (def->object.terminating)
@@ -179,6 +181,7 @@ static bool check_input(struct kueue *kueue)
                                        kind_info(kind)->plural);
         EACH_OBJECT (struct object, object, &kube->store, kind) {
             is_whole &= !object->is_unreadable;
+            kueue->changes_queues |= object->proposed;
             if (object->unknown_value)
                 kueue->doubt = atom_format(kube->atoms, "waits for Kueue, whose %s %s",
                                            kube_describe(kube, object), object->unknown_value);
@@ -201,9 +204,9 @@ void queues_build(struct kueue *kueue)
     EACH_OF (struct kueue_node, queue, kueue->nodes, kueue->queue_count)
         check_queue(kueue->kube, queue);
     EACH_OF (struct kueue_node, node, kueue->nodes, kueue->node_count)
-        if (node->def && (node->def->has_fair_sharing || node->doubt))
-            node->root->order_doubt =
-                node->doubt ? node->doubt : queues_not_modelled(kueue->kube, "fair sharing");
+        if (node->def && (node->def->orders_by_usage ||
+                          (node->def->has_fair_sharing && node->root->quota->height)))
+            node->root->fair_sharing.is_on = true;
 }
 
 static void check_namespace(struct kube *kube, struct kueue_job *job)

@@ -66,6 +66,11 @@ millis quota_available(const struct quota_node *node, size_t column)
     return above_zero(balance(node, column));
 }
 
+bool quota_is_overdrawn(const struct quota_node *node, size_t column)
+{
+    return balance(node, column) < 0;
+}
+
 millis quota_potential(const struct quota_node *node, size_t column)
 {
     const struct quota_account *account = &node->accounts[column];

@@ -31,6 +31,8 @@ void quota_add_use(struct quota_node *node, size_t column, millis amount);
 
 /* Returns how much more the node may use, with borrowing. */
 millis quota_available(const struct quota_node *node, size_t column);
+/* Returns whether it uses more than it may, as after its quota is lowered. */
+bool quota_is_overdrawn(const struct quota_node *node, size_t column);
 /* Returns how much it could use if nothing else did. */
 millis quota_potential(const struct quota_node *node, size_t column);
 /* Returns the unused part of what the node does not lend. */

@@ -5,25 +5,22 @@
 #include "kube/kueue/domains.h"
 #include "kube/kueue/flavors.h"
 #include "kube/kueue/queues.h"
+#include "kube/kueue/usage.h"
 #include "kube/translate/amounts.h"
-
-static bool waits(const struct kueue_job *job)
-{
-    return !kueue_job_was_admitted(job) && !job->fixed_refusal;
-}
 
 void timeline_begin(struct kueue *kueue)
 {
     kueue_reset(kueue);
     EACH_IN (i, &kueue->jobs)
-        if (waits(kueue->jobs.at[i]))
+        if (kueue_job_waits(kueue->jobs.at[i]))
             cycles_enqueue(kueue->jobs.at[i]);
 }
 
 bool timeline_includes(struct kueue *kueue, struct kueue_job *job)
 {
-    if (!waits(job) || !job->sets.count)
+    if (!kueue_job_waits(job) || !job->sets.count)
         return job->is_admitted;
+    vec_free(&kueue->decided_for); /* its flavors change */
     return job->queue->def->is_strict_fifo || job->sets.at[0].min_size ||
            flavors_assign(kueue, job).fit != FLAVOR_NEVER_FITS;
 }
@@ -31,12 +28,14 @@ bool timeline_includes(struct kueue *kueue, struct kueue_job *job)
 const char *timeline_doubt(struct kueue *kueue, const struct kueue_job *job)
 {
     const struct kueue_node *root = job->queue->root;
-    const char *doubt = kueue->doubt ? kueue->doubt : root->order_doubt;
+    const char *doubt = kueue->doubt ? kueue->doubt : root->doubt;
+    if (!doubt && root->fair_sharing.is_on)
+        doubt = queues_not_modelled(kueue->kube, "fair sharing");
     if (!doubt && timeline_needs_domains(job))
         doubt = kueue->domain_doubt;
     for (size_t i = 0; !doubt && i < kueue->jobs.count; i++) {
         const struct kueue_job *other = kueue->jobs.at[i];
-        if (!waits(other) || other->queue->root != root)
+        if (!kueue_job_waits(other) || other->queue->root != root)
             continue;
         doubt = other->queue->def->admission_check
                     ? queues_not_modelled(kueue->kube, "admission checks")
@@ -60,10 +59,7 @@ const void *timeline_asks(struct kueue *kueue, const struct kueue_job *job)
 
 bool timeline_needs_domains(const struct kueue_job *job)
 {
-    EACH_IN (i, &job->sets)
-        if (domains_are_needed(job->queue, &job->sets.at[i]))
-            return true;
-    return false;
+    return domains_are_needed_by(job);
 }
 
 bool timeline_may_get_full_flavor(const struct kueue_job *job)
@@ -95,7 +91,7 @@ void timeline_run(struct kueue *kueue)
             queue->active.at[queue->active.count - 1]->attempts = 0;
     }
     cycles_run(kueue);
-    map_free(&kueue->node_changes);
+    usage_forget_nodes(kueue);
 }
 
 void timeline_end(struct kueue *kueue, struct kueue_job *job)
@@ -117,18 +113,13 @@ const struct job_topology *timeline_topology(struct kueue *kueue, const struct k
     struct atoms *atoms = kueue->kube->atoms;
     const struct kueue_set *set = job->sets.at;
     const struct kueue_topology_request *request = job->sets.count == 1 ? set->topology : NULL;
-    const struct kueue_topology *topology = NULL;
-    for (size_t g = 0; job->sets.count == 1 && g < KUEUE_MAX_GROUPS; g++)
-        if (set->flavors[g] && set->flavors[g]->topology)
-            topology =
-                store_get(&kueue->kube->store, KIND_KUEUE_TOPOLOGY, set->flavors[g]->topology);
+    const struct kueue_topology *topology =
+        job->sets.count == 1 ? domains_topology_of(kueue, set) : NULL;
     if (!topology || !timeline_needs_domains(job) || (request && request->slice_level))
         return NULL;
-    int64_t tier = (int64_t)list_count(topology->levels);
-    for (size_t i = 0; request && request->mode == KUEUE_REQUIRED && tier > 1 &&
-                       topology->levels[i] != request->level;
-         i++)
-        tier--;
+    int64_t tier =
+        domains_tier_of(topology, request && request->mode == KUEUE_REQUIRED ? request->level
+                                                                             : topology->levels[0]);
     return ATOM(atoms, struct job_topology, ATOM(atoms, struct domain_layout, topology->levels),
                 ATOM(atoms, struct subgroup, .last_tier = tier));
 }
@@ -139,6 +130,7 @@ bool timeline_admit_alone(struct kueue *kueue, struct kueue_job *job)
         set->count = set->size;
         memset(set->first_flavor, 0, sizeof set->first_flavor);
     }
+    usage_note_engine_change(kueue);
     while (flavors_assign(kueue, job).fit != FLAVOR_FITS || domains_assign(kueue, job)) {
         bool has_more_flavors = false;
         EACH_OF (struct kueue_set, set, job->sets.at, job->sets.count) {

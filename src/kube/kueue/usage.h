@@ -13,5 +13,9 @@ void usage_add_on_nodes(struct kueue *kueue, const struct kueue_job *job, size_t
 /* Returns how much of a resource is free on a node, once the admitted jobs' pods are bound and the
  * preempted jobs' pods are gone. */
 wide usage_free_on_node(const struct kueue *kueue, node_id node, int64_t resource);
+/* Marks all counts of room as stale. Call it before counting if tasks may have come or gone. */
+void usage_note_engine_change(struct kueue *kueue);
+/* Takes the room on the nodes to be the engine's again. */
+void usage_forget_nodes(struct kueue *kueue);
 
 #endif

@@ -58,20 +58,22 @@ struct kueue_queue {
     const char *admission_check; /* the first of them, or NULL */
     LIST(char) checked_flavors;  /* those that the checks apply to; NULL for all */
     const char *unmodelled;
+    const char *inactive_reason; /* from its status, if the objects that we read do not show it */
     enum kueue_policy within_queue, within_cohort;
     int64_t borrowing_threshold; /* the highest priority that it may preempt while borrowing */
     bool may_preempt_to_borrow, is_strict_fifo;
     /* `flavorFungibility` */
     bool passes_borrowing, passes_preemption, prefers_preemption;
-    bool has_fair_sharing;
-    bool has_workloads; /* its status counts some */
+    bool has_fair_sharing; /* among the queues of its cohort */
+    bool orders_by_usage;  /* admission fair sharing, among its LocalQueues */
+    bool has_workloads;    /* its status counts some */
 };
 ATOM_HOLDER(struct kueue_queue,
             LINKS(cohort, groups, namespaces, stop_policy, admission_check, checked_flavors,
-                  unmodelled),
+                  unmodelled, inactive_reason),
             VALUES(object, within_queue, within_cohort, borrowing_threshold, may_preempt_to_borrow,
                    is_strict_fifo, passes_borrowing, passes_preemption, prefers_preemption,
-                   has_fair_sharing, has_workloads));
+                   has_fair_sharing, orders_by_usage, has_workloads));
 
 struct kueue_local_queue {
     struct object object;
@@ -102,11 +104,13 @@ struct kueue_workload {
     LIST(char) pods; /* the keys of the pods that own it */
     const char *unmodelled;
     int64_t priority, reserved_at;
+    int64_t queued_at;            /* the time that orders it in its queue */
     struct job_deadline deadline; /* what is left of its maximum execution time, from admission */
     bool is_active, is_finished, is_evicted, awaits_checks;
+    bool was_refused; /* Kueue has tried it, and found no quota or room */
 };
 ATOM_HOLDER(struct kueue_workload, LINKS(queue, cluster_queue, pod_sets, pods, unmodelled),
-            VALUES(object, priority, reserved_at, deadline, is_active, is_finished, is_evicted,
-                   awaits_checks));
+            VALUES(object, priority, reserved_at, queued_at, deadline, is_active, is_finished,
+                   is_evicted, awaits_checks, was_refused));
 
 #endif

@@ -8,6 +8,20 @@ static const struct doc *status_of(struct reader *r, const struct doc *doc, cons
     return ((const struct object *)object)->proposed ? NULL : field_map(r, doc, "status");
 }
 
+/* Returns the condition if its status is `wanted`. */
+static const struct doc *condition_with(struct reader *r, const struct doc *status,
+                                        const char *type, const char *wanted)
+{
+    const struct doc *condition = field_find_item(r, status, "conditions", "type", type);
+    return text_is(field_view(r, condition, "status"), wanted) ? condition : NULL;
+}
+
+static const struct doc *true_condition(struct reader *r, const struct doc *status,
+                                        const char *type)
+{
+    return condition_with(r, status, type, "True");
+}
+
 static void read_flavor(struct reader *r, const struct doc *spec, struct kueue_flavor *flavor)
 {
     flavor->nodes = read_label_map(r, spec, "nodeLabels");
@@ -60,6 +74,8 @@ static const struct kueue_resource_group *read_group(struct reader *r, const str
                       read_quotas(r, flavor, "lendingLimit")));
     }
     LIST(struct kueue_flavor_quota) flavors = list_end(r->atoms, begin);
+    if (!flavors)
+        field_fail(r, group, "this resource group has no flavors");
     return ATOM(r->atoms, struct kueue_resource_group, covered, flavors);
 }
 
@@ -128,8 +144,13 @@ static void read_cluster_queue(struct reader *r, const struct doc *doc, struct k
     queue->stop_policy = read_stop_policy(r, spec);
     read_checks(r, spec, queue);
     read_policies(r, spec, queue);
+    const char *inactive = field_text(r, condition_with(r, status, "Active", "False"), "reason");
+    if (inactive &&
+        !text_is_one_of(inactive, "Stopped Terminating FlavorNotFound TopologyNotFound"))
+        queue->inactive_reason = inactive;
     queue->has_fair_sharing =
-        field_map(r, spec, "fairSharing") || field_map(r, status, "fairSharing") ||
+        field_map(r, spec, "fairSharing") || field_map(r, status, "fairSharing");
+    queue->orders_by_usage =
         text_is(field_view(r, field_map(r, spec, "admissionScope"), "admissionMode"),
                 "UsageBasedAdmissionFairSharing");
     if (field_map(r, spec, "concurrentAdmissionPolicy"))
@@ -198,14 +219,6 @@ static const struct kueue_pod_set *read_set(struct reader *r, const struct doc *
     return ATOM_OF(r->atoms, struct kueue_pod_set, &set);
 }
 
-/* Returns the condition if its status is True. */
-static const struct doc *true_condition(struct reader *r, const struct doc *status,
-                                        const char *type)
-{
-    const struct doc *condition = field_find_item(r, status, "conditions", "type", type);
-    return text_is(field_view(r, condition, "status"), "True") ? condition : NULL;
-}
-
 static struct job_deadline read_execution_time(struct reader *r, const struct doc *spec,
                                                const struct doc *status)
 {
@@ -217,6 +230,23 @@ static struct job_deadline read_execution_time(struct reader *r, const struct do
         : most > spent ? most - spent
                        : 1,
         field_time(r, true_condition(r, status, "Admitted"), "lastTransitionTime", 0)};
+}
+
+/* As in GetQueueOrderTimestamp, two kinds of eviction send a job to the back of its queue. */
+static void read_queueing(struct reader *r, const struct doc *status,
+                          struct kueue_workload *workload)
+{
+    const struct doc *evicted = true_condition(r, status, "Evicted");
+    const char *cause = field_view(r, evicted, "reason"),
+               *refusal =
+                   field_view(r, condition_with(r, status, "QuotaReserved", "False"), "reason");
+    workload->is_evicted = evicted;
+    workload->queued_at = workload->object.created;
+    if (cause && text_is_one_of(cause, "PodsReadyTimeout AdmissionCheck"))
+        workload->queued_at = field_time(r, evicted, "lastTransitionTime", workload->queued_at);
+    workload->was_refused =
+        refusal && text_is_one_of(refusal, "Pending WaitingForQuota ExceedsMaxQuota "
+                                           "NoMatchingFlavor TopologyPlacementFailed");
 }
 
 static void read_workload(struct reader *r, const struct doc *doc, struct kueue_workload *workload)
@@ -231,7 +261,7 @@ static void read_workload(struct reader *r, const struct doc *doc, struct kueue_
                                        "lastTransitionTime", workload->object.created);
     workload->deadline = read_execution_time(r, spec, status);
     workload->is_finished = true_condition(r, status, "Finished");
-    workload->is_evicted = true_condition(r, status, "Evicted");
+    read_queueing(r, status, workload);
     EACH_ITEM (check, r, status, "admissionChecks")
         workload->awaits_checks |= !text_is(field_view(r, check, "state"), "Ready");
     workload->awaits_checks &= !true_condition(r, status, "Admitted");

@@ -287,8 +287,10 @@ static void read_pod_metadata(struct reader *r, const struct doc *metadata, stru
     LIST(char) finalizers = field_texts(r, metadata, "finalizers");
     EACH (i, finalizers)
         if (!pod->finalizer &&
-            !text_is_one_of(finalizers[i],
-                            "batch.kubernetes.io/job-tracking foregroundDeletion orphan"))
+            !text_is_one_of(
+                finalizers[i],
+                "batch.kubernetes.io/job-tracking foregroundDeletion orphan " KUEUE_PREFIX
+                "managed"))
             pod->finalizer = finalizers[i];
     pod->generation = value_integer(r, doc_get(metadata, "generation"), 0, 0, INT64_MAX);
     pod->deleted_at = field_time(r, metadata, "deletionTimestamp", 0);

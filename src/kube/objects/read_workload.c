@@ -204,6 +204,18 @@ static int32_t tolerated_failures(struct reader *r, const struct doc *spec,
     return !per_index || left < 0 ? 0 : (int32_t)left;
 }
 
+/* The Job controller ignores a Job that names another manager, such as MultiKueue. */
+static void note_other_manager(struct reader *r, const struct doc *spec, struct workload *job)
+{
+    const char *manager = field_view(r, spec, "managedBy");
+    if (!manager || !job->spec || text_is(manager, "kubernetes.io/job-controller"))
+        return;
+    struct pod_spec draft = *job->spec;
+    draft.unmodelled =
+        atom_format(r->atoms, "is managed by %.80s, which decides where its pods run", manager);
+    job->spec = pod_spec_make(r->atoms, &draft);
+}
+
 void read_job(struct reader *r, const struct doc *doc, void *into)
 {
     struct workload *workload = into;
@@ -213,6 +225,7 @@ void read_job(struct reader *r, const struct doc *doc, void *into)
         "backoffLimit backoffLimitPerIndex maxFailedIndexes selector manualSelector "
         "ttlSecondsAfterFinished completionMode suspend podReplacementPolicy managedBy");
     const struct doc *status = workload->object.proposed ? NULL : field_map(r, doc, "status");
+    note_other_manager(r, spec, workload);
     int64_t at_once = field_count(r, spec, "parallelism", 1);
     workload->is_indexed = field_choice(r, spec, "completionMode", "NonIndexed Indexed", 0);
     bool runs_once = workload->is_indexed && field_count(r, spec, "parallelism", -1) < 0;

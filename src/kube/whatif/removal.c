@@ -4,6 +4,7 @@
 
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
+#include "kube/kueue/kueue.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/translate/allocations.h"
@@ -343,6 +344,7 @@ static void add_replacement(struct kube_sim *ks, const struct pod *old, node_id 
                                             : kube_sim_next_pod(ks, old, &replacement.refusal);
     pod->whatif.previous_node = kube_node_name(kube, node);
     if (!replacement.refusal) {
+        pod->spec = kueue_replace_pod(ks->run.kueue, old, pod->spec);
         grants = renew_ephemeral(kube, pod, grants);
         if (!kube_sim_check(ks, replacement_translate(&ks->run.state, old, pod, ks->sim.err)))
             return;

@@ -102,7 +102,7 @@ static void add_kueue_job(struct lister *l, struct kueue *kueue, struct kueue_jo
     timed->frontend_data = job;
     if (timed->needs_admission) {
         timed->asks = timeline_asks(kueue, job);
-        timed->place = (struct queue_place){job->queue, job->priority, job->created,
+        timed->place = (struct queue_place){job->queue, job->priority, job->queued_at,
                                             job->queue->def->is_strict_fifo};
         timed->admission_cost =
             ADMISSION_COST +

@@ -3,9 +3,11 @@
 from support import doubts, placed, unplaced
 from support.kube import deployment, make, node, pod, pod_spec, with_metadata, workload
 from support.kueue import PREFIX, ROOMY, KueueCase, admitted, flavor, job, kueue, queue, quotas
-from support.kueue import started, waiting
+from support.kueue import started, waiting, with_condition
 from support.operators import custom
 
+FAIR = {"cohortName": "c", "fairSharing": {"weight": 2}}
+RECLAIMS = {"reclaimWithinCohort": "Any"}
 IN_Q = {PREFIX + "queue-name": "q"}
 
 
@@ -69,10 +71,13 @@ class QuotaTest(KueueCase):
         held, closed = queue("q", 9), queue("q", 9)
         held[1]["spec"]["stopPolicy"] = "Hold"
         del closed[0]["spec"]["namespaceSelector"]
+        broken = queue("q", 9)
+        with_condition(broken[:1], "Active", "False", "AdmissionCheckNotFound")
         classes = [kueue("WorkloadPriorityClass", "high", value=9)]
         for objects, wanted, says in [
             (queue("other", 9), job("j", "q"), "LocalQueue default/q does not exist"),
             (queue("q", 9, stopPolicy="HoldAndDrain"), job("j", "q"), "stopPolicy"),
+            (broken, job("j", "q"), "Kueue reports AdmissionCheckNotFound"),
             (held, job("j", "q"), "stopPolicy"),
             (closed, job("j", "q"), "namespaceSelector"),
             (queue("q", {"any": 9, "lost": 1}), job("j", "q"), "ResourceFlavor lost"),
@@ -184,6 +189,18 @@ class OrderTest(KueueCase):
             started(self.admit(objects, [job("j", "q", priority_class="high")])), {"j"}
         )
 
+    def test_a_job_that_names_no_class_gets_the_one_named_default(self):
+        objects = queue("q", 3, queueingStrategy="StrictFIFO") + waiting("big", "q", 4, priority=-1)
+        self.assertEqual(self.admit(objects, [job("j", "q")])["verdict"], "yes")
+        objects.append(kueue("WorkloadPriorityClass", "default", value=-5))
+        self.assertEqual(self.admit(objects, [job("j", "q")])["verdict"], "no")
+
+    def test_some_evictions_send_a_job_to_the_back(self):
+        for reason, first in (("Preempted", "old"), ("PodsReadyTimeout", "new")):
+            old = with_condition(waiting("old", "q", 2), "Evicted", "True", reason)
+            objects = queue("q", 3) + old + waiting("new", "q", 2, second=5)
+            self.assertEqual(started(self.admit(objects)), {first})
+
     def test_a_job_within_its_quota_goes_before_one_that_borrows(self):
         """As in "cannot borrow if cohort was assigned and would result in overadmission"."""
         queues = queue("a", 5, cohortName="c") + queue("b", 5, cohortName="c")
@@ -286,13 +303,21 @@ class PreemptionTest(KueueCase):
         )
 
 
+def without_quota_for(resource):
+    """Returns an admitted job that requests the resource, but uses no quota for it."""
+    objects = admitted("x", "q", 1)
+    objects[1]["spec"]["podSets"][0]["template"]["spec"] = pod_spec(requests={resource: "1"})
+    return objects
+
+
 class DoubtTest(KueueCase):
     def test_what_is_not_modelled_gives_cannot_tell(self):
         checks = {"admissionChecks": [{"name": "provision"}]}
-        busy, fair = queue("q", 9), queue("q", 2, fairSharing={"weight": 2})
+        busy, fair = queue("q", 9), queue("q", 2, **FAIR, preemption=RECLAIMS)
         busy[0]["status"] = {"reservingWorkloads": 1}
-        excluded = admitted("x", "q", 1)
-        excluded[1]["spec"]["podSets"][0]["template"]["spec"] = pod_spec(requests={"memory": "1Gi"})
+        derived = without_quota_for("memory")
+        derived[1]["status"]["admission"]["podSetAssignments"][0]["resourceUsage"]["cpu"] = "2"
+        stores = job("j", "q", requests={"ephemeral-storage": "1Gi"})
         elastic = with_metadata(job("j", "q"), annotations={PREFIX + "elastic-job": "true"})
         cycle = [kueue("Cohort", a, spec={"parentName": b}) for a, b in ("cd", "dc")]
         spare = queue(
@@ -308,7 +333,8 @@ class DoubtTest(KueueCase):
             (busy, None, "lacks the Workloads"),
             (queue("q", 9)[:1], None, "lacks the LocalQueue"),
             (queue("q", 9, queueingStrategy="Lottery"), None, "Lottery"),
-            (queue("q", 9) + excluded, None, "excludes or transforms memory"),
+            (queue("q", 9) + derived, None, "derives cpu"),
+            (queue("q", 9) + without_quota_for("memory"), stores, "may exclude ephemeral-storage"),
             (queue("q", 9), elastic, "elastic-job"),
             (queue("q", 9, cohortName="c") + cycle, None, "cycle"),
             (spare + [flavor("spare")] + admitted("x", "q", 1, -1), None, "restarts"),
@@ -328,6 +354,42 @@ class DoubtTest(KueueCase):
         self.assertEqual(self.admit(checked, [job("j", "q", 3)])["verdict"], "no")
         odd = queue("q", 9, queueingStrategy="Lottery")
         self.assertEqual(self.admit(odd, [pod("plain")])["verdict"], "yes")
+
+    def test_fair_sharing_matters_only_where_jobs_compete(self):
+        def refused(name, to):
+            return with_condition(waiting(name, to, 5), "QuotaReserved", "False", "Pending")
+
+        plain = queue("a", 4, **FAIR) + queue("b", 4, **FAIR) + admitted("x", "b", 4)
+        reclaims = queue("a", 4, **FAIR, preemption=RECLAIMS) + plain[2:]
+        for name, objects, pods, verdict in [
+            ("it fits beside a backlog", plain + waiting("w", "b", 5), 4, "yes"),
+            ("it lacks quota, and may not reclaim", plain, 5, "no"),
+            ("it may reclaim", reclaims, 5, "unknown"),
+            ("so may a job that is new to Kueue", reclaims + waiting("w", "a", 5), 4, "unknown"),
+            ("Kueue has tried that job", reclaims + refused("w", "a"), 4, "yes"),
+            (
+                "two want the same",
+                plain + waiting("v", "a", 3) + waiting("w", "b", 4),
+                1,
+                "unknown",
+            ),
+        ]:
+            with self.subTest(name):
+                self.assertEqual(self.admit(objects, [job("j", "a", pods)])["verdict"], verdict)
+
+    def test_a_resource_that_kueue_is_seen_to_ignore_needs_no_quota(self):
+        objects = queue("q", 2) + without_quota_for("memory")
+        for pods, verdict in ((1, "yes"), (2, "no")):
+            wanted = job("j", "q", pods, requests={"memory": "1Gi"})
+            self.assertEqual(self.admit(objects, [wanted])["verdict"], verdict)
+
+    def test_a_proposal_that_evicts_or_leaves_the_cluster_is_no_yes(self):
+        objects = queue("q", 4) + admitted("x", "q", 2)
+        result = self.admit(objects, queue("q", 4, stopPolicy="HoldAndDrain"))
+        self.assertEqual(doubts(result), {"ClusterQueue q": "add-ons"})
+        remote = job("j", "q")
+        remote["spec"]["managedBy"] = PREFIX + "multikueue"
+        self.assertIn("is managed by", self.admit(objects, [remote])["unknown"][0]["reason"])
 
     def test_a_suspended_job_is_pending_even_without_kueues_objects(self):
         cluster = [*ROOMY, make("Namespace", "default"), waiting("w", "q")[0]]

@@ -3,9 +3,19 @@
 import random
 from collections import Counter
 
-from support import answer, first_seeds, placed, unplaced
+from support import first_seeds, placed, unplaced
 from support.kube import HOST, node, pod, pod_spec
-from support.kueue import PREFIX, KueueCase, admitted, flavor, job, kueue, queue, started
+from support.kueue import (
+    PREFIX,
+    KueueCase,
+    admitted,
+    flavor,
+    in_domains,
+    job,
+    kueue,
+    queue,
+    started,
+)
 from support.operators import custom
 
 RACK, BLOCK = {"required-topology": "rack"}, {"required-topology": "block"}
@@ -88,7 +98,7 @@ class DomainTest(KueueCase):
         )
         self.assertEqual(Counter(placed(result).values()), {"bx1": 2, "bx2": 1})
 
-    def test_preemption_frees_a_domain_and_a_lost_domain_cannot_be_told(self):
+    def test_preemption_frees_a_domain(self):
         low = admitted("low", "q", 2, -1, on="ax1", of="net")
         low[1]["status"]["admission"]["podSetAssignments"][0]["topologyAssignment"] = {
             "levels": [HOST]
@@ -99,9 +109,28 @@ class DomainTest(KueueCase):
         nodes = hosts(ax1=3, ay1=1)
         result = self.admit(objects, [job("j", "q", 3, asks=RACK)], nodes)
         self.assertEqual((started(result), len(result["evicted"])), ({"j"}, 1))
-        self.assertEqual(
-            answer("drain", "ax1", *self.inputs(nodes + objects))["verdict"], "unknown"
-        )
+
+    def test_preemption_takes_the_victims_that_a_plain_search_finds(self):
+        preempts = queue("q", {"net": 99}, preemption={"withinClusterQueue": "LowerPriority"})
+        for seed in first_seeds(10):
+            dice = random.Random(seed)
+            names = [f"{b}{r}{n}" for b in "ab" for r in "xy" for n in "12"]
+            homes, size = dice.sample(names * 2, 15), dice.randint(2, 4)
+            objects = NET + preempts
+            for i, on in enumerate(homes):
+                objects += in_domains(f"r{i}", "q", [on], {"required": "rack"}, second=59 - i)
+
+            def fits(gone):
+                used = Counter(on[:2] for i, on in enumerate(homes) if i not in gone)
+                return any(4 - used[name[:2]] >= size for name in names)
+
+            want = next(set(range(n)) for n in range(16) if fits(range(n)))
+            for i in sorted(want, reverse=True):
+                want -= {i} if fits(want - {i}) else set()
+            nodes = hosts(**dict.fromkeys(names, 2))
+            result = self.admit(objects, [job("j", "q", size, asks=RACK)], nodes)
+            got = {entry["task"] for entry in result["evicted"]}
+            self.assertEqual(got, {f"default/r{i}-0" for i in want}, f"seed {seed}")
 
     def test_jobs_get_the_tightest_rack_that_a_plain_search_finds(self):
         for seed in first_seeds(15):

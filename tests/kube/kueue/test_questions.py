@@ -1,9 +1,9 @@
 """Tests `why`, `top`, `size`, `headroom`, `drain` and `lose` on a cluster that runs Kueue."""
 
-from kube.kueue.test_domains import NET, RACK, hosts
-from support import answer, placed, run
-from support.kube import deployment, node, pod, pod_spec, running, with_metadata
-from support.kueue import PREFIX, KueueCase, admitted, flavor, job, queue, waiting
+from kube.kueue.test_domains import NET, RACK, hosts, topology
+from support import answer, doubts, placed, run
+from support.kube import anti_affinity, deployment, node, pod, pod_spec, running, with_metadata
+from support.kueue import PREFIX, KueueCase, admitted, flavor, in_domains, job, queue, waiting
 
 POOL = {"pool": "gpu"}
 
@@ -34,7 +34,10 @@ class QuestionTest(KueueCase):
 
     def test_size_adds_the_nodes_that_a_domain_lacks(self):
         cluster = hosts(ax1=2) + NET + queue("q", {"net": 99})
-        result = self.ask("size", cluster=cluster, proposal=[job("j", "q", 7, asks=RACK)])
+        wanted = [job("j", "q", 7, asks=RACK)]
+        result = self.ask("size", cluster=cluster, proposal=wanted)
+        self.assertEqual(set(doubts(result).values()), {"racks"})
+        result = self.ask("size", "--assume=racks", cluster=cluster, proposal=wanted)
         self.assertEqual((result["verdict"], result["added_count"]), ("yes", 3))
 
     def test_top_shows_use_against_quota(self):
@@ -62,6 +65,63 @@ class QuestionTest(KueueCase):
             self.assertEqual(
                 self.ask(question, "a", cluster=cluster + [node("b", "2", POOL)])["verdict"], "yes"
             )
+
+    def test_kueue_replaces_one_host_inside_the_required_domain(self):
+        rack, near = {"required": "rack"}, {"preferred": "rack"}
+        slices = {**near, "podSetSliceRequiredTopology": "rack", "podSetSliceSize": 2}
+        apart = {"affinity": anti_affinity("db")}
+        for name, lost, spare, asks, spec, verdict in [
+            ("room in the rack", ["ax1"], 1, rack, {}, "yes"),
+            ("room only in another", ["ax1"], 0, rack, {}, "no"),
+            ("which a preference allows", ["ax1"], 0, near, {}, "yes"),
+            ("but not a slice", ["ax1"], 0, slices, {}, "no"),
+            ("a second host evicts the job", ["ax1", "ax2"], 2, rack, {}, "unknown"),
+            ("Kueue does not see pod affinity", ["ax1"], 1, rack, apart, "unknown"),
+        ]:
+            cluster = hosts(ax1=1, ax2=1, ax3=spare, bx1=4) + NET + queue("q", {"net": 2})
+            cluster += in_domains("t", "q", ["ax1", "ax2"], asks, **spec)
+            for question in ("drain", "lose"):
+                with self.subTest(name, question=question):
+                    self.assertEqual(self.ask(question, *lost, cluster=cluster)["verdict"], verdict)
+
+    def test_without_hosts_in_the_topology_a_replacement_keeps_its_domain(self):
+        objects = topology("rack") + queue("q", {"net": 1})
+        objects += in_domains("t", "q", ["ax1"], {"required": "rack"}, "rack")
+        for spare, verdict in ((1, "yes"), (0, "no")):
+            cluster = hosts(ax1=1, ax2=spare, ay1=4) + objects
+            self.assertEqual(self.ask("drain", "ax1", cluster=cluster)["verdict"], verdict)
+
+    def test_a_pod_that_is_its_own_job_gets_its_quota_back_if_no_other_waits(self):
+        member = with_metadata(running("web", "a")[0], finalizers=[PREFIX + "managed"])
+        entry = admitted("x", "q", 1)[1]
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": member["metadata"]["name"]}
+        entry["metadata"]["ownerReferences"][0].update(owner)
+        cluster = [node("a", "4", POOL), node("b", "4", POOL), member, entry]
+        for objects, verdict in [
+            (queue("q", 1), "yes"),
+            (queue("q", 1) + waiting("w", "q"), "unknown"),
+            (queue("q", 0), "unknown"),
+        ]:
+            self.assertEqual(self.ask("drain", "a", cluster=cluster + objects)["verdict"], verdict)
+
+    def test_a_suspended_job_set_keeps_its_exclusive_topology(self):
+        owner = {"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "name": "s"}
+        entry, jobs = waiting("s", "q", 4)[1], [waiting(f"s-{i}", "q", 2)[0] for i in range(2)]
+        for each in [entry, *jobs]:
+            each["metadata"].update(labels={}, ownerReferences=[{**owner, "controller": True}])
+        for i, each in enumerate(jobs):
+            template = each["spec"]["template"]["metadata"]
+            template["annotations"] = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
+            template["labels"]["jobset.sigs.k8s.io/job-key"] = f"key-{i}"
+            template["labels"]["jobset.sigs.k8s.io/replicatedjob-name"] = "main"
+        for racks, objects, verdict in (
+            ("x", jobs, "no"),
+            ("xy", jobs, "yes"),
+            ("x", [], "unknown"),
+        ):
+            cluster = [node(rack, "8", {**POOL, "rack": rack}) for rack in racks]
+            result = self.ask("place", cluster=[*cluster, *queue("q", 4), entry, *objects])
+            self.assertEqual(result["verdict"], verdict)
 
     def test_what_kueue_added_is_no_change_to_a_job(self):
         cluster = [
