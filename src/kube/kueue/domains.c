@@ -144,8 +144,9 @@ static bool fill(const struct search *s, struct pick_list *picks, struct pick wa
         int64_t room = room_in(s, pick.domain, want.has_leader, in_slices);
         if (room < 0)
             return false;
-        if (room >= want.pods && s->mode != KUEUE_UNCONSTRAINED)
-            pick = *tightest(s, picks->at + i, picks->count - i, want, in_slices);
+        const struct pick *last = room >= want.pods && s->mode != KUEUE_UNCONSTRAINED
+            ? tightest(s, picks->at + i, picks->count - i, want, in_slices) : NULL;
+        pick = last ? *last : pick;
         pick.pods = room < want.pods ? room : want.pods;
         pick.has_leader = want.has_leader;
         must_push(out, pick);
@@ -329,7 +330,7 @@ static const char *search_domains(struct search *s, struct kueue_job *job)
             atom_text(atoms, "the leader and its workers do not fit in their domain together");
     vec_sort(&chosen, by_position);
     EACH_OF (const struct pick, pick, chosen.at, refusal ? 0 : chosen.count) {
-        if (pick->has_leader)
+        if (s->leader && pick->has_leader)
             add_share(s, job, s->leader, pick->domain, 1);
         if (pick->pods)
             add_share(s, job, s->workers, pick->domain, pick->pods);
