@@ -144,8 +144,10 @@ static bool fill(const struct search *s, struct pick_list *picks, struct pick wa
         int64_t room = room_in(s, pick.domain, want.has_leader, in_slices);
         if (room < 0)
             return false;
-        const struct pick *last = room >= want.pods && s->mode != KUEUE_UNCONSTRAINED
-            ? tightest(s, picks->at + i, picks->count - i, want, in_slices) : NULL;
+        const struct pick *last =
+            room >= want.pods && s->mode != KUEUE_UNCONSTRAINED
+                ? tightest(s, picks->at + i, picks->count - i, want, in_slices)
+                : NULL;
         pick = last ? *last : pick;
         pick.pods = room < want.pods ? room : want.pods;
         pick.has_leader = want.has_leader;
@@ -343,7 +345,7 @@ static const char *assign_set(struct kueue *kueue, struct kueue_job *job, struct
 {
     struct search s = {kueue};
     const char *refusal = begin_search(&s, job, set);
-    return refusal ? refusal : search_domains(&s, job);
+    return s.counts ? search_domains(&s, job) : refusal;
 }
 
 const char *domains_assign(struct kueue *kueue, struct kueue_job *job)
@@ -379,7 +381,7 @@ bool domains_have_room(struct kueue *kueue, struct kueue_job *job)
         struct search s = {kueue};
         if (!domains_are_needed(job->queue, set))
             continue;
-        if (begin_search(&s, job, set))
+        if (begin_search(&s, job, set) || !s.counts)
             return false;
         bool follows_in_group =
             job->sets.count > 1 && set->topology && set->topology->group && !s.leader;
