@@ -27,12 +27,7 @@ static void define_queues_and_jobs(struct batch_state *b)
     map_free(&b->queue_refusals);
     volcano_define_network(b);
     batch_flatten_queues(b);
-    if (b->config.dialect)
-        b->config.dialect->define_queues(b);
-    else if (b->config.scheduler == SCHEDULER_YUNIKORN)
-        yunikorn_define_queues(b);
-    else
-        volcano_define_queues(b);
+    b->config.dialect->define_queues(b);
     EACH_BATCH_JOB (job, b)
         must_push(&jobs, job);
     vec_sort(&jobs, by_name);
@@ -66,30 +61,6 @@ static void on_dump_loaded(struct batch_state *b)
     define_queues_and_jobs(b);
 }
 
-static bool is_critical(const struct pod *pod)
-{
-    return text_is(pod->object.namespace, "kube-system") ||
-           text_is_one_of(pod->spec->priority_class,
-                          "system-cluster-critical system-node-critical");
-}
-
-static uint8_t traits_of(const struct batch_state *b, const struct pod *pod)
-{
-    const char *preemptable = kube_label(pod->object.annotations, VOLCANO_PREEMPTABLE);
-    preemptable = preemptable ? preemptable : kube_label(pod->labels, VOLCANO_PREEMPTABLE);
-    bool is_yunikorn = b->config.scheduler == SCHEDULER_YUNIKORN;
-    if (text_is_one_of(preemptable, "false False FALSE f F 0") ||
-        (b->config.protects_critical && is_critical(pod)) ||
-        (is_yunikorn && (pod->is_mirror || pod->object.owner_kind == KIND_DAEMON_SET)))
-        return TRAIT_PROTECTED;
-    const struct object *class =
-        is_yunikorn ? store_get(&b->kube->store, KIND_PRIORITY_CLASS, pod->spec->priority_class)
-                    : NULL;
-    return class && text_is(kube_label(class->annotations, YUNIKORN_PREEMPTION), "false")
-               ? TRAIT_EVICT_LAST
-               : 0;
-}
-
 static const char *find_unmodelled(struct batch_state *b, const struct pod *pod)
 {
     label_list annotations = pod->object.annotations;
@@ -111,7 +82,7 @@ static struct translation_overrides assign_job(struct batch_state *b, struct pod
     struct translation_overrides overrides = {0};
     struct role *role = jobs_role_of(b, pod);
     pod->batch.role = role;
-    pod->batch.traits = (role || b->config.scheduler) && !b->config.dialect ? traits_of(b, pod) : 0;
+    pod->batch.traits = b->config.dialect->traits_of ? b->config.dialect->traits_of(b, pod) : 0;
     pod->batch.is_unmeasured = b->config.load && usage_omits_pod(b, pod);
     if (pod->batch.is_unmeasured)
         overrides.charges = usage_estimate(b, pod);
@@ -137,16 +108,15 @@ static struct translation_overrides assign_job(struct batch_state *b, struct pod
     }
     overrides.assumed = job ? job->assumed : NULL;
     if (job && job->origin == JOB_FROM_DIALECT)
-        b->config.dialect->override(b, pod, &overrides);
+        b->config.dialect->jobs->override(b, pod, &overrides);
     return overrides;
 }
 
 static void count_finished(struct batch_state *b, struct pod *pod, int sign)
 {
-    if (sign > 0) /* YuniKorn enforces a gang only when it starts, and KAI counts live pods */
-        pod->batch.finished_role = b->config.scheduler == SCHEDULER_YUNIKORN || b->config.dialect
-                                       ? NULL
-                                       : jobs_role_of(b, pod);
+    if (sign > 0)
+        pod->batch.finished_role =
+            b->config.dialect->counts_finished_pods ? jobs_role_of(b, pod) : NULL;
     struct role *role = pod->batch.finished_role;
     if (!role)
         return;
@@ -271,7 +241,7 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
      * room. */
     kube->cluster->min_nomination_priority =
         config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
-    if (config.dialect)
+    if (config.scheduler == SCHEDULER_KAI)
         b->config_doubts[SCHEDULER_VOLCANO] = b->config_doubts[SCHEDULER_YUNIKORN] = atom_text(
             kube->atoms, "the cluster also runs KAI, and stowplan can predict only one batch "
                          "scheduler at a time; give the configuration with --config");

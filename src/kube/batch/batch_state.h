@@ -10,7 +10,7 @@
  *   volcano_queues.c    puts Volcano's Queues into the tree
  *   volcano_topology.h  HyperNodes, network topologies and subgroups
  *   yunikorn.h          YuniKorn's queues, placement rules and gangs
- *   dialect.h           the hooks through which kube/kai adds KAI
+ *   dialect.h           what differs between the schedulers
  *   usage.c             measured load, for Volcano's usage plugin
  *   pack.h              the profile "pack"
  *   explain.h           says why a pod or a job waits

@@ -6,14 +6,11 @@
 #include "kube/batch/pack.h"
 #include "kube/translate/translate.h"
 
-static const char *const scheduler_type_names[] = {"kubernetes", "volcano", "yunikorn",
-                                                   KAI_SCHEDULER};
-
 struct config_search {
     struct kube *kube;
     struct batch_config *config;
     stow_error *err;
-    const struct batch_dialect *kai;
+    const struct batch_dialect *dialects[SCHEDULER_KAI + 1]; /* KAI's may be NULL */
     size_t found;
 };
 
@@ -22,7 +19,7 @@ static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type
 {
     struct batch_config *config = search->config;
     *config = (struct batch_config){
-        .dialect = scheduler_type == SCHEDULER_KAI ? search->kai : NULL,
+        .dialect = search->dialects[scheduler_type],
         .scheduler = scheduler_type,
         .policy = {.overcommit = 1, .keeps_guarantees_free = true, .reserve_after = NEVER},
         .queue_order = {BY_PRIORITY},
@@ -31,14 +28,7 @@ static void read_as(struct reader *r, const struct doc *doc, enum scheduler_type
         .has_gangs = true,
         .has_limits = true,
     };
-    if (scheduler_type == SCHEDULER_VOLCANO)
-        volcano_config_read(r, doc, config);
-    else if (scheduler_type == SCHEDULER_YUNIKORN)
-        yunikorn_config_read(r, doc, config);
-    else if (config->dialect)
-        config->dialect->read_config(r, doc, config);
-    else
-        scheduler_config_read(r, doc);
+    config->dialect->read_config(r, doc, config);
 }
 
 static void read_found_config(struct config_search *search, struct reader *r, const struct doc *doc,
@@ -48,6 +38,13 @@ static void read_found_config(struct config_search *search, struct reader *r, co
         field_fail(r, doc, "this is a second %s",
                    scheduler_type ? "scheduler configuration" : "KubeSchedulerConfiguration");
     read_as(r, doc, scheduler_type, search);
+}
+
+static bool is_kai_config(const struct config_search *search, struct reader *r,
+                          const struct doc *doc)
+{
+    const struct batch_dialect *kai = search->dialects[SCHEDULER_KAI];
+    return kai && kai->owns_config(r, doc);
 }
 
 static stow_status on_object(void *context, const char *file, const struct doc *doc,
@@ -95,8 +92,7 @@ static stow_status on_object(void *context, const char *file, const struct doc *
         TRY(search_config_map(search, &r, doc));
     else if (!kind && (doc_get(doc, "actions") || doc_get(doc, "tiers")))
         read_found_config(search, &r, doc,
-                          search->kai && search->kai->owns_config(&r, doc) ? SCHEDULER_KAI
-                                                                           : SCHEDULER_VOLCANO);
+                          is_kai_config(search, &r, doc) ? SCHEDULER_KAI : SCHEDULER_VOLCANO);
     else if (!kind && doc_get(doc, "partitions"))
         read_found_config(search, &r, doc, SCHEDULER_YUNIKORN);
     return r.failed ? STOW_EINVAL : STOW_OK;
@@ -105,14 +101,16 @@ static stow_status on_object(void *context, const char *file, const struct doc *
 static stow_status read_requested(struct kube *kube, struct config_request request,
                                   struct batch_config *out, stow_error *err)
 {
-    enum scheduler_type asked = SCHEDULER_KUBERNETES;
-    while (request.profile && asked < SCHEDULER_KAI &&
-           !text_is(request.profile, scheduler_type_names[asked]))
+    struct config_search search = {
+        kube, out, err, {&kubernetes_dialect, &volcano_dialect, &yunikorn_dialect, request.kai}};
+    enum scheduler_type asked = SCHEDULER_KUBERNETES,
+                        last = request.kai ? SCHEDULER_KAI : SCHEDULER_YUNIKORN;
+    while (request.profile && asked < last &&
+           !text_is(request.profile, search.dialects[asked]->name))
         asked++;
-    if (request.profile && !text_is(request.profile, scheduler_type_names[asked]))
+    if (request.profile && !text_is(request.profile, search.dialects[asked]->name))
         return error_set(err, STOW_EINVAL, "the profile %s does not apply to Kubernetes",
                          request.profile);
-    struct config_search search = {kube, out, err, request.kai};
     struct doc_sink sink = {.object = on_object, .context = &search, .err = err};
     if (request.text)
         TRY(doc_read_text(request.path, request.text, strlen(request.text), &sink));
@@ -133,7 +131,7 @@ static stow_status read_requested(struct kube *kube, struct config_request reque
             request.path);
     if (request.profile && asked != out->scheduler)
         return error_set(err, STOW_EINVAL, "%s: this configuration is for the profile %s, not %s",
-                         request.path, scheduler_type_names[out->scheduler], request.profile);
+                         request.path, out->dialect->name, request.profile);
     return STOW_OK;
 }
 
@@ -159,7 +157,7 @@ stow_status batch_config_load(struct kube *kube, struct config_request request,
     stow_status status = read_requested(kube, request, out, err);
     if (status == STOW_OK && packs)
         pack_install(kube, out);
-    if (status == STOW_OK && out->dialect)
+    if (status == STOW_OK && out->scheduler == SCHEDULER_KAI)
         request.scheduler_name = atom_text(kube->atoms, KAI_SCHEDULER);
     if (status == STOW_OK && request.scheduler_name)
         add_kube_scheduler(kube, request.scheduler_name, out);

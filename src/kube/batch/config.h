@@ -16,7 +16,7 @@ enum scheduler_type {
     SCHEDULER_KUBERNETES,
     SCHEDULER_VOLCANO,
     SCHEDULER_YUNIKORN,
-    SCHEDULER_KAI, /* only through a dialect */
+    SCHEDULER_KAI, /* only offline */
 };
 
 #define SCHEDULER_TYPE_NAMES "kubernetes volcano yunikorn"
@@ -70,7 +70,7 @@ struct batch_config {
     /* The only schedulerName that this configuration applies to, or NULL if that is not known. */
     const char *scheduler_name;
 
-    const struct batch_dialect *dialect; /* set only for SCHEDULER_KAI; see dialect.h */
+    const struct batch_dialect *dialect; /* that of `scheduler` */
     struct kai_switches kai;
 
     enum scheduler_type scheduler;

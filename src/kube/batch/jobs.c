@@ -204,8 +204,8 @@ void jobs_note_member(struct batch_state *b, struct batch_job *job, const struct
 
 struct role *jobs_role_of(struct batch_state *b, const struct pod *pod)
 {
-    if (b->config.dialect && is_ours(b, pod) && !pod->spec->node_name)
-        return b->config.dialect->role_of(b, pod);
+    if (b->config.dialect->jobs && is_ours(b, pod) && !pod->spec->node_name)
+        return b->config.dialect->jobs->role_of(b, pod);
     struct batch_job *job = job_of(b, pod);
     if (!job)
         return NULL;
@@ -387,7 +387,7 @@ static void define_by_origin(struct batch_state *b, struct batch_job *job, struc
     else
         queue =
             (job->origin == JOB_FROM_POD_GROUP ? define_by_group : define_by_owner)(b, job, def);
-    if (b->config.dialect || (b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
+    if (b->config.dialect->jobs || (b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
         def->uses_kube_scheduler = true;
     else if (b->config.scheduler == SCHEDULER_YUNIKORN)
         yunikorn_define_job(b, job, def);
@@ -412,7 +412,7 @@ void jobs_define(struct batch_state *b, struct batch_job *job)
         tree_job->roles.at[i]->placeholder = NULL;
     }
     if (job->origin == JOB_FROM_DIALECT)
-        b->config.dialect->define_job(b, job, &def);
+        b->config.dialect->jobs->define(b, job, &def);
     else
         define_by_origin(b, job, &def);
     def.deadline = deadline_of(b, job, def.created);

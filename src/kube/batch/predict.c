@@ -2,6 +2,7 @@
  * rules. */
 #include "kube/batch/predict.h"
 
+#include "kube/batch/dialect.h"
 #include "kube/batch/yunikorn.h"
 #include "kube/objects/annotations.h"
 #include "sched/engine/transaction.h"
@@ -17,15 +18,17 @@ void predict_install(struct batch_state *b)
         config->emulation.rebuild_holds = yunikorn_rebuild_holds;
         config->emulation.prepare = yunikorn_apply_holds;
     }
-    /* `run` reads no dialect, so there are no rules of our own to assume in its place. */
-    if (config->dialect || (config->predicts && config->scheduler != SCHEDULER_KUBERNETES))
+    /* `run` cannot stand in for KAI, so there are no rules of our own to assume in its place. */
+    if (config->scheduler == SCHEDULER_KAI ||
+        (config->predicts && config->scheduler != SCHEDULER_KUBERNETES))
         config->policy.emulation = &config->emulation;
 }
 
 const struct emulation *predict_emulation_of(const struct batch_state *b,
                                              const struct batch_job *job)
 {
-    if (b->config.policy.emulation && (!b->config.dialect || job->origin == JOB_FROM_DIALECT) &&
+    if (b->config.policy.emulation &&
+        (!b->config.dialect->jobs || job->origin == JOB_FROM_DIALECT) &&
         !(b->config.scheduler_name && is_for_kube_scheduler(job->kind)))
         return b->config.policy.emulation;
     return b->config.predicts && job->kind == KIND_COSCHEDULING_GROUP ? &b->coscheduling : NULL;

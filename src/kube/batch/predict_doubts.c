@@ -396,7 +396,7 @@ void predict_add_doubts(void *context, const struct attempt *a)
     } else if (a->placed.count) {
         doubt_placed(a, b->kube, ASSUME_UNLISTED, check_unlisted(b, a));
         if (batch_job_of(a->job) && batch_job_of(a->job)->origin == JOB_FROM_DIALECT)
-            doubt_placed(a, b->kube, ASSUME_ADD_ONS, b->config.dialect->check_success(b, a));
+            doubt_placed(a, b->kube, ASSUME_ADD_ONS, b->config.dialect->jobs->check_success(b, a));
         else
             doubt_placed(a, b->kube, ASSUME_STOWPLAN, check_emulation(b, a));
         doubt_placed(a, b->kube, ASSUME_RACKS, volcano_growth_doubt(b, a));

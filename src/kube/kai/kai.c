@@ -68,8 +68,14 @@ static void release(struct batch_state *b)
     free(kai);
 }
 
-const struct batch_dialect kai_dialect = {kai_owns_config, kai_config_read, define_queues, role_of,
-                                          define_job,      override,        check_success, release};
+static const struct dialect_jobs jobs = {role_of, define_job, override, check_success};
+
+const struct batch_dialect kai_dialect = {.name = KAI_SCHEDULER,
+                                          .owns_config = kai_owns_config,
+                                          .read_config = kai_config_read,
+                                          .define_queues = define_queues,
+                                          .jobs = &jobs,
+                                          .release = release};
 
 /* Doubts a pod of KAI's while the queue tree follows another scheduler. */
 static struct kai_doubt doubt_unpredicted(struct kube *kube, const struct pod *pod)
@@ -91,7 +97,7 @@ struct kai_doubt kai_doubt_of(struct kube *kube, const struct pod *pod, bool fit
     const struct batch_state *b = kube->batch;
     if (!pod->spec->scheduler || !text_is(pod->spec->scheduler, KAI_SCHEDULER))
         return (struct kai_doubt){0};
-    if (!b->config.dialect)
+    if (b->config.scheduler != SCHEDULER_KAI)
         return doubt_unpredicted(kube, pod);
     if (!fits && pod->engine.task != NO_TASK)
         return (struct kai_doubt){kai_doubt_failure(kai_of(b), pod->engine.task), ASSUME_ADD_ONS};
