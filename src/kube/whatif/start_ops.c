@@ -37,6 +37,14 @@ static void note_doubt(struct timed_jobs *jobs, const struct pod *pod)
         jobs->doubt = reason;
 }
 
+/* Returns whether a waiting pod might start where we find no room for it. */
+static bool is_in_doubt(struct kube *kube, const struct pod *pod)
+{
+    const char *reason;
+    return (pod->spec->unmodelled_add_on && !notes_is_accepted(&kube->notes, ASSUME_ADD_ONS)) ||
+           pod_doubt(kube, pod, &reason) == ALL_IS_UNSURE;
+}
+
 /* The pods of a job end together, but a replica of a service stands alone. */
 static const char *name_of(struct kube *kube, const struct pod *pod)
 {
@@ -70,6 +78,9 @@ static void add_pod(struct lister *l, const struct pod *pod, struct job_deadline
     job->admitted_seconds =
         later(job->admitted_seconds, job->needs_admission ? life.job_seconds : NEVER);
     job->run_seconds = later(job->run_seconds, life.run_seconds);
+    job->grace_seconds =
+        later(job->grace_seconds, DEFAULT_GRACE_SECONDS + pod->spec->extra_grace_seconds);
+    job->is_in_doubt = job->is_in_doubt || (!pod->node && is_in_doubt(l->kube, pod));
     job->count++;
     must_push(&l->jobs->tasks, pod->engine.task);
     if (pod != l->explained)
@@ -104,6 +115,8 @@ static void add_kueue_job(struct lister *l, struct kueue *kueue, struct kueue_jo
         timed->asks = timeline_asks(kueue, job);
         timed->place = (struct queue_place){job->queue, job->priority, job->queued_at,
                                             job->queue->def->is_strict_fifo};
+        timed->may_preempt_for_quota = job->queue->def->within_queue != KUEUE_NEVER ||
+                                       job->queue->def->within_cohort != KUEUE_NEVER;
         timed->admission_cost =
             ADMISSION_COST +
             (timeline_needs_domains(job) ? l->kube->cluster->node_count / NODES_PER_COST : 0);
@@ -324,4 +337,12 @@ static void end(struct timed_jobs *jobs, struct timed_job *job)
         timeline_end(ks->run.kueue, job->frontend_data);
 }
 
-const struct start_ops kube_start_ops = {list, admit, admit_alone, end};
+static void check_target(struct timed_jobs *jobs)
+{
+    struct kube *kube = kube_sim_of(jobs->sim)->kube;
+    EACH_TIMED_TASK (id, jobs, jobs->target)
+        if (task_at(kube->cluster, *id)->node != NO_NODE)
+            note_doubt(jobs, kube_pod_of_task(kube, *id));
+}
+
+const struct start_ops kube_start_ops = {list, admit, admit_alone, end, check_target};

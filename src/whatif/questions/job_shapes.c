@@ -65,7 +65,7 @@ static const void *key_of(struct job_shapes *shapes, const struct timed_job *job
     const struct cluster *cluster = jobs->sim->cluster;
     struct text key = {0};
     const struct job *last = NULL;
-    add_key(&key, timed_job_holds_room(jobs, job) ? job : NULL, 0);
+    add_key(&key, timed_job_holds_room(jobs, job) || job->is_in_doubt ? job : NULL, 0);
     add_key(&key, job->asks, 0);
     add_key(&key, job->place.queue, 0);
     EACH_TIMED_TASK (id, jobs, job) {
@@ -233,7 +233,8 @@ static struct job_shape make_shape(struct job_shapes *shapes, struct timed_job *
         last = own;
         shape.runs.at[shape.runs.count - 1].count++;
     }
-    shape.is_hopeless |= is_too_large(jobs, &shape);
+    shape.is_hopeless = !job->is_in_doubt && (shape.is_hopeless || is_too_large(jobs, &shape));
+    shape.reaches_far |= job->is_in_doubt;
     return shape;
 }
 
@@ -352,7 +353,7 @@ struct shape_room job_shape_measure(struct job_shapes *shapes, struct job_shape 
     struct timed_jobs *jobs = shapes->jobs;
     struct shape_room room = {0};
     struct admission_room admission = {0};
-    if (shape->needs_other_tasks)
+    if (shape->needs_other_tasks || (shape->job->is_in_doubt && shape->job != jobs->target))
         return room;
     struct trial trial = trial_begin(jobs->sim);
     if (!shape->job->needs_admission ||

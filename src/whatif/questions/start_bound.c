@@ -7,9 +7,13 @@
  *
  * The same argument gives each rival a latest start, and so a latest end, which shortens what it
  * can add. If the job may also wait for the turn of others, it waits only while one of those does
- * not fit, so a rival gets its largest weight for any of them. */
+ * not fit, so a rival gets its largest weight for any of them.
+ *
+ * A rival that preempts holds its room while its victims leave, which counts as part of its run. */
 #include "whatif/questions/start_bound.h"
 
+#include "base/core/bits.h"
+#include "sched/queue/emulation.h"
 #include "whatif/questions/job_shapes.h"
 #include "whatif/questions/trial.h"
 
@@ -25,6 +29,7 @@ struct rival {
     size_t shape;
     int64_t seconds; /* the longest that it runs */
     int64_t ends_by;
+    int64_t wait_for_victims;
     int64_t left;      /* the longest that it runs within the present window */
     bool can_go_first; /* of the target */
 };
@@ -69,6 +74,57 @@ static int64_t longest_run(const struct prover *p, const struct timed_job *job)
     return (int64_t)wide_min(seconds, job->admitted_seconds);
 }
 
+static int64_t priority_of(const struct prover *p, const struct timed_job *job, bool is_highest)
+{
+    int64_t found = is_highest ? INT64_MIN : INT64_MAX;
+    EACH_TIMED_TASK (id, p->jobs, job) {
+        const struct spec *spec = task_spec(p->jobs->sim->cluster, *id);
+        if (is_highest ? spec->may_preempt && spec->priority > found : spec->priority < found)
+            found = spec->priority;
+    }
+    return found;
+}
+
+/* Returns a priority that all the job's victims are below. Queues may evict at any priority. */
+static int64_t victims_are_below(const struct prover *p, const struct timed_job *job)
+{
+    const struct job *own = timed_job_in_tree(p->jobs, job);
+    bool goes_by_queues = own != &p->jobs->tree->default_job && !own->def.uses_kube_scheduler &&
+                          (p->jobs->tree->policy.reclaims ||
+                           p->jobs->tree->policy.preempts_by_share || job_eviction_rules(own));
+    int64_t priority = priority_of(p, job, true);
+    return job->may_preempt_for_quota || job->is_in_doubt ||
+                   (goes_by_queues && priority != INT64_MIN)
+               ? INT64_MAX
+               : priority;
+}
+
+static int64_t longest_grace_below(const struct prover *p, int64_t priority)
+{
+    int64_t longest = 0;
+    EACH_OF (const struct timed_job, job, p->jobs->list.at, p->jobs->list.count)
+        if (job != p->jobs->target && job->grace_seconds > longest &&
+            priority_of(p, job, false) < priority)
+            longest = job->grace_seconds;
+    return longest;
+}
+
+static void add_waits_for_victims(struct prover *p)
+{
+    struct map by_priority = {0};
+    EACH_OF (struct rival, rival, p->rivals.at, p->rivals.count) {
+        int64_t priority = victims_are_below(p, rival->job);
+        if (priority == INT64_MIN)
+            continue;
+        struct map_slot *slot = must(map_slot(&by_priority, (uint64_t)priority ^ BIT(63)));
+        if (!slot->number)
+            slot->number = longest_grace_below(p, priority) + 1;
+        rival->wait_for_victims = slot->number - 1;
+        rival->seconds = time_after(rival->seconds, rival->wait_for_victims);
+    }
+    map_free(&by_priority);
+}
+
 /* Returns whether the scheduler may keep free room from the target for another waiting job. */
 static bool holds_room_for_others(const struct prover *p)
 {
@@ -98,6 +154,8 @@ static struct queue_place place_of(const struct prover *p, const struct timed_jo
 {
     const struct queue_tree *tree = p->jobs->tree;
     const struct job *own = timed_job_in_tree(p->jobs, job);
+    if (job->is_in_doubt)
+        return (struct queue_place){0};
     if (job->needs_admission)
         return job->place;
     if (p->is_serial || tree->policy.shortest_job_first || !job->count)
@@ -128,6 +186,7 @@ static void list_rivals(struct prover *p)
             must_push(&p->rivals, (struct rival){job, shape, longest_run(p, job), job->ends_at});
     }
     vec_sort(&p->running, by_end);
+    add_waits_for_victims(p);
     p->is_serial = holds_room_for_others(p);
     struct queue_place own = place_of(p, target);
     bool *is_awaited = must_array(p->shapes.list.count, bool);
@@ -280,9 +339,10 @@ static void bound_rivals(struct prover *p)
                                      ? map_find(&strict_quotas, MAP_KEY(job->quota)) != NULL
                                      : timed_job_in_tree(p->jobs, job)->def.minimum != NULL;
         if (!may_wait_for_turn)
-            rival->ends_by = time_sooner(
-                rival->ends_by, time_after(latest[rival->shape],
-                                           time_sooner(job->admitted_seconds, job->run_seconds)));
+            rival->ends_by =
+                time_sooner(rival->ends_by,
+                            time_after(time_after(latest[rival->shape], rival->wait_for_victims),
+                                       time_sooner(job->admitted_seconds, job->run_seconds)));
     }
     map_free(&strict_quotas);
     free(latest);

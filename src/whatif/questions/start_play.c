@@ -235,6 +235,7 @@ void start_play(struct timed_jobs *jobs, struct start_answer *out)
         out->at_deadlines = p.cluster->now;
         out->is_approximate = p.batch > 1;
         list_awaited(&p, out);
+        jobs->sim->ops->start->check_target(jobs);
     }
     plan_free(&p.plan);
     map_free(&p.started);

@@ -56,7 +56,7 @@ void timed_jobs_drop_holds(struct timed_jobs *jobs)
             task_hold(cluster, cluster->holders.at[cluster->holders.count - 1], NO_NODE, 0));
 }
 
-static bool place_task(struct attempt *attempt, task_id task)
+static bool place_task(struct attempt *attempt, task_id task, bool reports)
 {
     struct job *job = queue_tree_job_of(attempt->tree, task);
     attempt->tree->are_amounts_stale |= !attempt->job;
@@ -67,7 +67,10 @@ static bool place_task(struct attempt *attempt, task_id task)
     if (status == STOW_OK && !attempt->obstacle.kind)
         status = attempt_run(attempt, ATTEMPT_WITHOUT_EVICTING);
     must_have_memory(status != STOW_ENOMEM);
-    return status == STOW_OK && !attempt->obstacle.kind && attempt->placed.count;
+    bool fits = status == STOW_OK && !attempt->obstacle.kind && attempt->placed.count;
+    if (fits && reports && attempt->tree->on_attempt)
+        attempt->tree->on_attempt(attempt->tree->context, attempt);
+    return fits;
 }
 
 bool timed_job_place(struct timed_jobs *jobs, const struct timed_job *job)
@@ -76,8 +79,10 @@ bool timed_job_place(struct timed_jobs *jobs, const struct timed_job *job)
     bool fits = true;
     EACH_TIMED_TASK (id, jobs, job)
         while (fits && task_at(jobs->sim->cluster, *id)->node == NO_NODE)
-            fits = place_task(&attempt, *id);
+            fits = place_task(&attempt, *id, job == jobs->target);
     attempt_free(&attempt);
+    if (fits && job == jobs->target)
+        jobs->sim->ops->start->check_target(jobs);
     return fits;
 }
 

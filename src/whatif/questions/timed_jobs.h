@@ -20,6 +20,8 @@ struct timed_job {
     /* It has ended by the first of these: a time, the seconds after its admission, and the seconds
      * after its last task got a node. Each may be NEVER. */
     int64_t ends_at, admitted_seconds, run_seconds;
+    int64_t grace_seconds; /* how long its tasks keep their room once they are evicted */
+    bool is_in_doubt;      /* it may fit, or take room, otherwise than the engine says */
     bool needs_admission;
     bool is_preempted; /* the admission step has stopped it */
     bool has_ended;
@@ -28,6 +30,7 @@ struct timed_job {
     const void *quota; /* jobs that draw on the same quotas have the same */
     const void *asks;  /* equal for jobs of one queue whose equal tasks are admitted alike */
     struct queue_place place;
+    bool may_preempt_for_quota;
     size_t admission_cost; /* of one try, in tries to place one task */
     void *frontend_data;
 };
@@ -62,6 +65,8 @@ struct start_ops {
     bool (*admit_alone)(struct timed_jobs *jobs, struct timed_job *job, struct admission_room *out);
     /* Removes the job's tasks, and returns its quota. */
     void (*end)(struct timed_jobs *jobs, struct timed_job *job);
+    /* Sets the doubt, if there is one about how the target's tasks have got their nodes. */
+    void (*check_target)(struct timed_jobs *jobs);
 };
 
 /* Loops over pointers to the ids of a job's tasks that exist. */

@@ -6,7 +6,7 @@ import random
 import sys
 from datetime import datetime
 
-from support import Case, answer, first_seeds, kueue, run
+from support import Case, answer, first_seeds, kai, kueue, run
 from support.batch import at, gang, network, queue, timestamp_at, within
 from support.kube import node, owned_by, pod, pod_spec, with_metadata, workload
 
@@ -71,6 +71,16 @@ class KnownAnswerTest(StartCase):
         start = self.start("large", cluster)
         self.assertEqual(times(start), (100, None))
         self.assertEqual(start["reason"], "default/small may start before it, and has no deadline")
+
+    def test_a_rival_that_preempts_holds_its_room_while_its_victims_leave(self):
+        victim = running("victim", 2, None)
+        victim["spec"]["terminationGracePeriodSeconds"] = 3600
+        cluster = [node("n"), victim, running("r", 2, 100, priority=100), waiting("p", 2)]
+        self.assertEqual(
+            times(self.start("p", cluster + [waiting("h", 4, 50, priority=9)]))[1], 3750
+        )
+        patient = waiting("h", 4, 50, priority=9, preemptionPolicy="Never")
+        self.assertEqual(times(self.start("p", cluster + [patient]))[1], 150)
 
     def test_a_large_gang_is_not_promised_the_sum_of_all_small_jobs(self):
         nodes = [node(f"n{i}") for i in range(8)]
@@ -143,6 +153,32 @@ class KnownAnswerTest(StartCase):
         self.assertEqual(times(self.start("head", cluster("BestEffortFIFO")))[0], 200)
         start = self.start("small", cluster("StrictFIFO", None))
         self.assertEqual((start["behind"], awaited(start)), ("default/head", ["first"]))
+
+
+class KaiTest(StartCase):
+    def cluster(self):
+        made = kai.hosts(a=1) + [kai.queue("q")] + kai.gang("r", "q", 4, ["a-0"])
+        runs(made[-1], "a-0", NOW - 100)["spec"].update(limited(200))
+        return made + kai.gang("g", "q", 4, [None])
+
+    def test_a_doubt_about_the_future_placement_leaves_no_promise(self):
+        cluster = self.cluster()
+        self.assertEqual(times(self.start("g-0", cluster)), (100, 100))
+        cluster[0]["spec"] = {"unschedulable": True}
+        cluster[-1]["spec"]["tolerations"] = [{"operator": "Exists"}]
+        start = self.start("g-0", cluster)
+        self.assertEqual((start["kind"], start["latest"]), ("unknown", None))
+        self.assertIn("cordoned", start["reason"])
+
+    def test_a_rival_that_is_in_doubt_may_go_first(self):
+        """The dump has no PodGroups, so the rival's minimum is not known."""
+        first = runs(kai.lone("r", "q", 4), "a-0", NOW - 100)
+        first["spec"].update(limited(200))
+        cluster = kai.hosts(a=1) + [kai.queue("q"), first, kai.lone("g-0", "q", 4)]
+        cluster.append(kai.member("z", 0, 4))
+        self.assertEqual(times(self.start("g-0", cluster)), (100, None))
+        cluster[-1]["spec"].update(limited(500))
+        self.assertGreaterEqual(times(self.start("g-0", cluster))[1], 600)
 
 
 def kueue_job(name, cpu, seconds, created=0, left=None, to="q", is_running=None):
