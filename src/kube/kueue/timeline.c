@@ -31,7 +31,7 @@ const char *timeline_doubt(struct kueue *kueue, const struct kueue_job *job)
     const char *doubt = kueue->doubt ? kueue->doubt : root->doubt;
     if (!doubt && root->fair_sharing.is_on)
         doubt = queues_not_modelled(kueue->kube, "fair sharing");
-    if (!doubt && timeline_needs_domains(job))
+    if (!doubt && domains_are_needed_by(job))
         doubt = kueue->domain_doubt;
     for (size_t i = 0; !doubt && i < kueue->jobs.count; i++) {
         const struct kueue_job *other = kueue->jobs.at[i];
@@ -57,16 +57,11 @@ const void *timeline_asks(struct kueue *kueue, const struct kueue_job *job)
     return atom;
 }
 
-bool timeline_needs_domains(const struct kueue_job *job)
-{
-    return domains_are_needed_by(job);
-}
-
 bool timeline_may_get_full_flavor(const struct kueue_job *job)
 {
     EACH (g, job->queue->def->groups)
         if (list_count(job->queue->def->groups[g]->flavors) > 1)
-            return !timeline_needs_domains(job);
+            return !domains_are_needed_by(job);
     return false;
 }
 
@@ -115,7 +110,7 @@ const struct job_topology *timeline_topology(struct kueue *kueue, const struct k
     const struct kueue_topology_request *request = job->sets.count == 1 ? set->topology : NULL;
     const struct kueue_topology *topology =
         job->sets.count == 1 ? domains_topology_of(kueue, set) : NULL;
-    if (!topology || !timeline_needs_domains(job) || (request && request->slice_level))
+    if (!topology || !domains_are_needed_by(job) || (request && request->slice_level))
         return NULL;
     int64_t tier =
         domains_tier_of(topology, request && request->mode == KUEUE_REQUIRED ? request->level

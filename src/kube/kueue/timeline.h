@@ -14,7 +14,6 @@ bool timeline_includes(struct kueue *kueue, struct kueue_job *job);
 const char *timeline_doubt(struct kueue *kueue, const struct kueue_job *job);
 /* Returns an atom that is equal for jobs that ask alike, apart from their pods' specs. */
 const void *timeline_asks(struct kueue *kueue, const struct kueue_job *job);
-bool timeline_needs_domains(const struct kueue_job *job);
 /* Returns whether the job may be given one of several flavors, whatever room their nodes have. */
 bool timeline_may_get_full_flavor(const struct kueue_job *job);
 

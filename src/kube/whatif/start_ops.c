@@ -1,6 +1,7 @@
 /* Implements struct start_ops for Kubernetes. Kueue is the admission step. */
 #include "kube/admission/quota.h"
 #include "kube/controllers/expand.h"
+#include "kube/kueue/domains.h"
 #include "kube/kueue/timeline.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_lifetime.h"
@@ -119,7 +120,7 @@ static void add_kueue_job(struct lister *l, struct kueue *kueue, struct kueue_jo
                                        job->queue->def->within_cohort != KUEUE_NEVER;
         timed->admission_cost =
             ADMISSION_COST +
-            (timeline_needs_domains(job) ? l->kube->cluster->node_count / NODES_PER_COST : 0);
+            (domains_are_needed_by(job) ? l->kube->cluster->node_count / NODES_PER_COST : 0);
     }
     add_pods_of_kueue(l, job, &job->running);
     EACH_IN (i, &job->sets)
@@ -321,7 +322,7 @@ static bool admit_alone(struct timed_jobs *jobs, struct timed_job *timed,
         return false;
     renew_tasks(jobs, timed);
     *out = (struct admission_room){timeline_spare_quota(kueue, job), timeline_topology(kueue, job)};
-    out->has_other_topology = !out->topology && timeline_needs_domains(job);
+    out->has_other_topology = !out->topology && domains_are_needed_by(job);
     return true;
 }
 
