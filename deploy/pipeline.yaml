@@ -25,10 +25,11 @@ rules:
       - serviceaccounts
       - services
     verbs: [list]
-  # These ConfigMaps hold the configuration of Volcano, YuniKorn and KAI, and the queues' recent use.
+  # These ConfigMaps hold the configuration of Volcano, YuniKorn and KAI, the queues' recent use,
+  # and cluster-autoscaler's status.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults, kai-scheduler-default, stowplan-fair-share]
+    resourceNames: [volcano-scheduler-configmap, yunikorn-configs, yunikorn-defaults, kai-scheduler-default, stowplan-fair-share, cluster-autoscaler-status]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -44,6 +45,18 @@ rules:
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinepools, machinesets]
+    verbs: [list]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [list]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims, nodepools]
+    verbs: [list]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
     verbs: [list]
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloadpriorityclasses, workloads]

@@ -1,5 +1,6 @@
 /* `stowplan drain` shows whether nodes can be emptied, and where each task goes. With --waves or
  * --consolidate, it searches for nodes to drain together. */
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_checks.h"
@@ -237,6 +238,7 @@ static int drain(struct offline *offline, const struct node_list *nodes, struct 
 {
     struct simulation *sim = offline->sim;
     struct node_group_list groups = {&(struct node_group){NULL, *nodes}, 1};
+    added_nodes_allow(offline);
     struct removal_result_list without_proposal =
         removal_simulate_without_proposal(sim, &groups, DRAINED);
     struct removal_order_check order_check = removal_check_orders(sim, &groups, DRAINED);
@@ -292,7 +294,8 @@ const struct command drain_command = {
     .name = "drain",
     .summary = "Can these nodes be emptied, and where does each task go?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS " only selector force waves consolidate survive deleted require",
+    .flags = OFFLINE_FLAGS
+    " only no-autoscaler selector force waves consolidate survive deleted require",
     .about =
         "Plans a drain as kubectl or Nomad would do it, and changes nothing. Pods that belong to\n"
         "their node, such as those of DaemonSets, stay. Disruption budgets can slow or block the\n"

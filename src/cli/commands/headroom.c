@@ -1,8 +1,10 @@
 /* `stowplan headroom` shows how many more replicas fit, and what runs out first. */
 #include "whatif/questions/headroom.h"
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/checks.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
+#include "whatif/groups/scale_up.h"
 
 #include <inttypes.h>
 
@@ -62,6 +64,9 @@ static void write_row(const struct offline *offline, json_writer *json, const st
     json_text(json, "cause", refusal_cause(row->refusal));
     json_text(json, "message", row->refusal.message ? row->refusal.message : "");
     offline_write_manifest(json, manifest_of(offline, row));
+    struct added_rows added = scale_up_describe(offline->sim, &row->added);
+    added_nodes_write(offline, json, &added);
+    vec_free(&added);
     if (offline->options->arguments.count) {
         json_open_list(json, "nodes");
         EACH_IN (i, &row->nodes)
@@ -71,18 +76,27 @@ static void write_row(const struct offline *offline, json_writer *json, const st
     json_close_map(json);
 }
 
+static const char *growth_of(const struct offline *offline, const struct headroom *row)
+{
+    struct added_rows added = scale_up_describe(offline->sim, &row->added);
+    const char *clause = added_nodes_clause(offline, &added);
+    vec_free(&added);
+    return clause;
+}
+
 static void print_one(const struct offline *offline, const struct headroom *row,
                       enum verdict verdict)
 {
     const struct scalable_workload *own = &row->scalable;
     offline_say_verdict(
-        offline, verdict, "%s%s has %" PRId64 " replica%s, and room for %s%" PRId64 " more%s",
+        offline, verdict, "%s%s has %" PRId64 " replica%s, and room for %s%" PRId64 " more%s%s",
         row->is_unsure ? "apart from the doubts below, " : plan_order_caveat(offline, verdict),
         own->name, own->replicas, plural((size_t)own->replicas),
         row->refusal.message ? "" : "at least ", row->more,
         row->more < offline->options->at_least
             ? atom_format(offline->atoms, ", not %ld", offline->options->at_least)
-            : "");
+            : "",
+        growth_of(offline, row));
     if (varies(row))
         terminal_say(&offline->terminal, UNSURE, 0,
                      "The count depends on order: in one rerun there is room for %" PRId64 ".",
@@ -102,6 +116,9 @@ static void print_one(const struct offline *offline, const struct headroom *row,
         offline_say_refusal(offline, 2, row->refusal);
     if (verdict_of(offline, row) == VERDICT_NO)
         offline_say_manifest(offline, 2, manifest_of(offline, row));
+    if (offline->sim->adds_nodes && row->more >= wanted(offline, own))
+        terminal_say(&offline->terminal, FAINT, 2,
+                     "An autoscaler may add nodes for more; ask with --at-least.");
     if (row->could_evict)
         terminal_say(&offline->terminal, FAINT, 2,
                      "More might run by evicting %ss of lower priority.",
@@ -118,7 +135,10 @@ static void add_row(const struct offline *offline, struct text_table *table,
                verdict == VERDICT_YES && !varies(row) ? PLAIN
                : verdict == VERDICT_NO                ? BAD
                                                       : UNSURE,
-               "%" PRId64 "%s%s", row->more, row->refusal.message ? "" : "+",
+               "%" PRId64 "%s%s%s", row->more, row->refusal.message ? "" : "+",
+               row->added.count ? atom_format(offline->atoms, " (with %zu new node%s)",
+                                              row->added.count, plural(row->added.count))
+                                : "",
                row->is_unsure ? " (cannot tell)"
                : varies(row)
                    ? atom_format(offline->atoms, " (%" PRId64 " in another order)", row->least)
@@ -268,6 +288,7 @@ static int answer_headroom(struct offline *offline, stow_error *err)
     struct plan_view proposal;
     struct headroom_list rows = {0};
     struct headroom_goal goal = goal_of(offline);
+    added_nodes_allow(offline);
     struct headroom_order_check order_check = headroom_check_orders(offline->sim, &goal);
     stow_status status = proposal_run_in_order(offline, order_check.rerun, &proposal, err);
     struct scalable_list all =
@@ -281,8 +302,10 @@ static int answer_headroom(struct offline *offline, stow_error *err)
                           ? show(offline, &proposal, &rows)
                       : status == STOW_ENOENT ? offline_answer_not_found(offline, "workloads", err)
                                               : EXIT_BAD_INPUT;
-    EACH_IN (i, &rows)
+    EACH_IN (i, &rows) {
         vec_free(&rows.at[i].nodes);
+        vec_free(&rows.at[i].added);
+    }
     vec_free(&rows);
     vec_free(&all);
     plan_view_free(&proposal);
@@ -298,7 +321,7 @@ const struct command headroom_command = {
     .name = "headroom",
     .summary = "How many more replicas fit, and what runs out first?",
     .argument = "[WORKLOAD]",
-    .flags = OFFLINE_FLAGS " only at-least",
+    .flags = OFFLINE_FLAGS " only no-autoscaler at-least",
     .about =
         "Adds replicas of a workload until one does not fit, evicting nothing. The verdict is\n"
         "yes if one more fits. With no WORKLOAD it checks each workload on its own, and the\n"

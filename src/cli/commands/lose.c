@@ -1,11 +1,13 @@
 /* `stowplan lose` shows whether everything comes back, or stays available, after nodes die. Each
  * set of nodes that is lost is one case. */
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/proposal.h"
 #include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
 #include "cli/offline/workload_output.h"
+#include "whatif/questions/outage.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_order.h"
 
@@ -24,8 +26,8 @@ static void print_cases(const struct offline *offline, const struct removal_resu
     EACH_IN (i, cases) {
         const struct removal_result *own = &cases->at[i];
         const struct plan_view *view = &own->view;
-        bool is_plain =
-            view->verdict == VERDICT_YES && !view->is_order_dependent && !view->evicted.count;
+        bool is_plain = view->verdict == VERDICT_YES && !view->is_order_dependent &&
+                        !view->evicted.count && !view->added.count;
         if ((is_plain && !lists_all) || !offline_may_print_row(offline, rows++))
             continue;
         const char *with_pool =
@@ -43,6 +45,16 @@ static void print_cases(const struct offline *offline, const struct removal_resu
         terminal_blank_line(&offline->terminal);
     table_finish(&table, &offline->terminal, !offline->is_wide);
     offline_say_more(offline, rows);
+}
+
+static const char *growth_caveat(const struct offline *offline,
+                                 const struct removal_result_list *cases)
+{
+    size_t count = 0;
+    EACH_IN (i, cases)
+        count += cases->at[i].view.added.count > 0;
+    return count ? atom_format(offline->atoms, ", once autoscalers add nodes in %zu of them", count)
+                 : "";
 }
 
 static void print_verdict(const struct offline *offline, const struct removal_result_list *cases,
@@ -68,12 +80,13 @@ static void print_verdict(const struct offline *offline, const struct removal_re
         offline_say_verdict(offline, verdict, "nothing counts against losing each %s in turn",
                             each);
     else
-        offline_say_verdict(
-            offline, verdict, "%s in all %zu case%s, losing each %s in turn%s",
-            verdict != VERDICT_UNKNOWN            ? removal_requirement(offline, true)
-            : offline->sim->requires_availability ? "what could be checked stays available"
-                                                  : "what could be checked comes back",
-            cases->count, plural(cases->count), each, workloads_caveat(offline, cases));
+        offline_say_verdict(offline, verdict, "%s in all %zu case%s, losing each %s in turn%s%s",
+                            verdict != VERDICT_UNKNOWN ? removal_requirement(offline, true)
+                            : offline->sim->requires_availability
+                                ? "what could be checked stays available"
+                                : "what could be checked comes back",
+                            cases->count, plural(cases->count), each, growth_caveat(offline, cases),
+                            workloads_caveat(offline, cases));
 }
 
 static void print_each(const struct offline *offline, const struct removal_result_list *cases)
@@ -129,6 +142,7 @@ static stow_status find_each(struct offline *offline, struct node_group_list *ou
     struct node_grouping grouping;
     TRY(nodes_parse_grouping(offline->sim, offline->options->each, &grouping, err));
     *out = nodes_group(offline->sim, grouping);
+    offline->sim->outage = (struct outage){grouping.key, grouping.is_by_pool};
     size_t left_out = offline->sim->cluster->node_count;
     EACH_IN (i, out)
         left_out -= out->at[i].nodes.count;
@@ -147,6 +161,8 @@ static stow_status find_named(struct offline *offline, struct node_group_list *o
     must_push(out, (struct node_group){0});
     TRY(nodes_select(sim, options->arguments.at, options->arguments.count, options->selector,
                      &out->at->nodes, err));
+    if (options->selector)
+        TRY(nodes_parse_selector(sim, options->selector, &sim->outage.matching, err));
     EACH_IN (i, &out->at->nodes)
         text_add(&name, "%s%s", i ? "," : "", sim->ops->node_name(sim, out->at->nodes.at[i]));
     out->at->name = text_finish(&name, offline->atoms);
@@ -162,7 +178,7 @@ static bool all_pass_if_deleted(struct simulation *sim, const struct node_group_
     struct trial trial = trial_begin(sim);
     struct node_group_list sorted = {0};
     for (size_t i = 0; i < 2 * groups->count; i++) {
-        size_t own = i % groups->count;
+        size_t own = i < groups->count ? i : i - groups->count;
         if ((cases->at[own].view.verdict == VERDICT_NO) == (i < groups->count))
             must_push(&sorted, groups->at[own]);
     }
@@ -213,19 +229,21 @@ static stow_status lose(struct offline *offline, const struct node_group_list *g
         deletion_may_help &=
             proposal_combine_verdict(offline, &out->proposal, false) == VERDICT_YES;
         sim->ops->removal->prepare(sim, how);
+        struct node_group_list all = outage_add_new_nodes(sim, groups, offline->options->each);
         struct trial trial = trial_begin(sim);
-        out->cases = try_cases(offline, groups, how);
+        out->cases = try_cases(offline, &all, how);
         if (deletion_may_help && removals_tally(&out->cases).failed) {
             trial_undo(sim, trial);
-            out->is_yes_if_deleted = all_pass_if_deleted(sim, groups, &out->cases);
+            out->is_yes_if_deleted = all_pass_if_deleted(sim, &all, &out->cases);
             if (!offline->options->each) {
                 removal_result_list_free(&out->cases);
-                out->cases = try_cases(offline, groups, how);
+                out->cases = try_cases(offline, &all, how);
             }
         } else {
             trial_keep(sim);
         }
-        removal_mark_order_dependent(sim, &order_check, out->cases.at, out->cases.count);
+        node_group_list_free(&all);
+        removal_mark_order_dependent(sim, &order_check, out->cases.at, groups->count);
         EACH_IN (i, &without_proposal)
             workload_view_mark_worse(&out->cases.at[i].workloads,
                                      &without_proposal.at[i].workloads);
@@ -239,6 +257,7 @@ static int answer_lose(struct offline *offline, stow_error *err)
 {
     struct answer a = {0};
     struct node_group_list groups = {0};
+    added_nodes_allow(offline);
     stow_status status = (offline->options->each ? find_each : find_named)(offline, &groups, err);
     if (status == STOW_OK)
         status = lose(offline, &groups, &a, err);
@@ -265,7 +284,7 @@ const struct command lose_command = {
     .name = "lose",
     .summary = "Does everything come back if these nodes, or any one zone, die?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS " only selector each deleted require",
+    .flags = OFFLINE_FLAGS " only no-autoscaler selector each deleted require",
     .about =
         "Removes nodes, lets controllers replace their tasks, and places the replacements, with\n"
         "preemption. Unless --deleted is given, the lost nodes remain as unreachable objects, so\n"

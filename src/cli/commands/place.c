@@ -1,4 +1,5 @@
 /* `stowplan place` shows where everything pending and everything proposed would go. */
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
@@ -43,13 +44,15 @@ static void print_verdict(const struct offline *offline, const struct plan_view 
                             view->unplaced.count);
     else
         offline_say_verdict(
-            offline, view->verdict, "%s%s", plan_order_caveat(offline, view->verdict),
-            is_idle ? "there is nothing to place" : plan_summary(offline, parts, COUNT_OF(parts)));
+            offline, view->verdict, "%s%s%s", plan_order_caveat(offline, view->verdict),
+            is_idle ? "there is nothing to place" : plan_summary(offline, parts, COUNT_OF(parts)),
+            added_nodes_clause(offline, &view->added));
 }
 
 static void print_tables(const struct offline *offline, const struct plan_view *view)
 {
     print_verdict(offline, view);
+    added_nodes_print(offline, &view->added);
     plan_print_placed(offline, view, "PLACED\tON");
     plan_print_evicted(offline, view);
     plan_print_unplaced(offline, view, true, "Not placed:");
@@ -63,6 +66,7 @@ static int answer_place(struct offline *offline, stow_error *err)
 {
     (void)err;
     struct plan_view view = {0};
+    added_nodes_allow(offline);
     run_and_describe(offline->sim, &view);
     bool is_ok = offline_stop_clock(offline);
     if (is_ok)
@@ -81,7 +85,7 @@ static int run(const struct options *options, stow_error *err)
 const struct command place_command = {
     .name = "place",
     .summary = "Where does everything pending, and everything I propose, go?",
-    .flags = OFFLINE_FLAGS " only",
+    .flags = OFFLINE_FLAGS " only no-autoscaler",
     .about =
         "Places the cluster's pending pods or allocations, and those of what -f proposes. With\n"
         "-f the verdict is about the proposal, its rollout, and whatever it makes worse.\n",

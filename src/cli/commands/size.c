@@ -1,4 +1,5 @@
 /* `stowplan size` shows how many more nodes make everything fit. */
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/fixes_output.h"
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_checks.h"

@@ -1,5 +1,6 @@
 /* `stowplan why` shows, node by node, why a task fits or does not, and which tested changes would
  * let it in. */
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/causes.h"
 #include "cli/offline/checks.h"
 #include "cli/offline/fixes_output.h"
@@ -86,6 +87,7 @@ static void write_json(const struct offline *offline, const struct why_view *vie
         json_texts(json, "victims", view->victims, list_count(view->victims));
         json_close_map(json);
     }
+    added_nodes_write(offline, json, &view->added);
     start_write(offline, json, start);
     fixes_write(offline, json, fixes);
     offline_write_notes(offline, json);
@@ -97,11 +99,12 @@ static void print_verdict(const struct offline *offline, const struct why_view *
     struct text text = {0};
     bool is_held_back = view->verdict == VERDICT_NO && view->feasible && !view->failure;
     text_add(&text,
-             is_held_back ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s."
-                          : "%s: %s%s fits on %zu of %zu node%s.",
+             is_held_back ? "%s: %s%s is held back, though it would fit on %zu of %zu node%s%s."
+                          : "%s: %s%s fits on %zu of %zu node%s%s.",
              verdict_word(view->verdict),
              view->verdict == VERDICT_UNKNOWN ? "apart from the doubts below, " : "", view->task,
-             view->feasible, view->nodes.count, plural(view->nodes.count));
+             view->feasible, view->nodes.count, plural(view->nodes.count),
+             added_nodes_clause(offline, &view->added));
     if (view->queue)
         text_add(&text, " It is in the queue %s.", view->queue);
     if (view->current_state)
@@ -324,10 +327,12 @@ static void print_tables(const struct offline *offline, const struct why_view *v
 static int answer_why(struct offline *offline, stow_error *err)
 {
     struct why_view view = {0};
+    added_nodes_allow(offline);
     struct trial trial = trial_begin(offline->sim);
     stow_status status = offline->frontend->ops->why(offline->frontend, offline->sim,
                                                      offline->options->arguments.at[0], &view, err);
     trial_undo(offline->sim, trial);
+    offline->sim->adds_nodes = false; /* a start time or a fix holds on the nodes as they are */
     bool waits = status == STOW_OK && view.verdict == VERDICT_NO && !view.preempts_on;
     struct start_answer start = waits ? start_find(offline->sim) : (struct start_answer){0};
     struct fixes fixes = status == STOW_OK && view.verdict == VERDICT_NO ? fixes_find(offline->sim)
@@ -357,7 +362,7 @@ const struct command why_command = {
     .name = "why",
     .summary = "Why is this pending, node by node, and which tested change fixes it?",
     .argument = "[TASK]",
-    .flags = OFFLINE_FLAGS,
+    .flags = OFFLINE_FLAGS " no-autoscaler",
     .about =
         "Checks one task on every node, beside the tasks that are running. It shows the scores\n"
         "where the task fits, and the reasons where it does not. Then it says when the task will\n"

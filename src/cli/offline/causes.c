@@ -1,6 +1,7 @@
 /* Implements causes.h. The most common cause comes first. */
 #include "cli/offline/causes.h"
 
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/plan_checks.h"
 #include "cli/offline/plan_output.h"
 #include "whatif/questions/rerun.h"
@@ -119,12 +120,13 @@ static void print_tables(const struct offline *offline, const struct plan_view *
         offline_say_verdict(offline, view->verdict, "nothing is pending");
     else
         offline_say_verdict(
-            offline, view->verdict, "%s%s stay%s pending, and %zu would be placed%s",
+            offline, view->verdict, "%s%s stay%s pending, and %zu would be placed%s%s",
             plan_order_caveat(offline, view->verdict), offline_tasks(offline, stuck),
-            stuck == 1 ? "s" : "", view->placed.count,
+            stuck == 1 ? "s" : "", view->placed.count, added_nodes_clause(offline, &view->added),
             stuck && view->verdict == VERDICT_YES
                 ? "; those that stay are gated, or would be stuck without the proposal too"
                 : "");
+    added_nodes_print(offline, &view->added);
     causes_print(offline, view);
     plan_print_evicted(offline, view);
     if (stuck) {
@@ -141,6 +143,7 @@ int causes_answer(struct offline *offline, stow_error *err)
 {
     (void)err;
     struct plan_view view = {0};
+    added_nodes_allow(offline);
     run_and_describe(offline->sim, &view);
     bool is_ok = offline->shows_pending = offline_stop_clock(offline);
     if (is_ok)

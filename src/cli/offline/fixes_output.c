@@ -1,42 +1,13 @@
 /* Implements fixes_output.h. */
 #include "cli/offline/fixes_output.h"
 
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 
 static const char *const kind_names[FIX_KIND_COUNT] = {
     "uncordon", "toleration", "selector", "spread",   "affinity", "limit",    "idle_claim",
     "claim",    "devices",    "request",  "replicas", "move",     "priority", "nodes"};
-
-void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
-                     const struct new_node_list *nodes)
-{
-    struct simulation *sim = offline->sim;
-    json_open_list(json, key);
-    EACH_OF (const struct new_node, node, nodes->at, nodes->count) {
-        const struct node_type *type = node->type;
-        json_open_map(json, NULL);
-        json_text(json, "node", node->name);
-        json_text(json, "type", type->name);
-        json_text(json, "like",
-                  type->like == NO_NODE ? NULL : sim->ops->node_name(sim, type->like));
-        struct node_identity identity = node_type_identify(sim, type);
-        json_text(json, "pool", identity.pool);
-        json_text(json, "instance_type", identity.instance_type);
-        json_text(json, "zone", labels_value(node->location, sim->zone_key));
-        json_open_map(json, "resources");
-        EACH_AMOUNT (i, type->resources)
-            json_integer(json, sim->cluster->resources.at[type->resources[i].resource]->name,
-                         type->resources[i].value);
-        json_close_map(json);
-        json_open_map(json, "labels");
-        EACH (i, node->location)
-            json_text(json, node->location[i]->key, node->location[i]->value);
-        json_close_map(json);
-        json_close_map(json);
-    }
-    json_close_list(json);
-}
 
 static void write_moves(const struct offline *offline, json_writer *json,
                         const struct change_row *change)

@@ -8,9 +8,4 @@
 void fixes_print(const struct offline *offline, const struct fixes *fixes);
 void fixes_write(const struct offline *offline, json_writer *json, const struct fixes *fixes);
 
-/* Writes nodes to add. Each has its name, its type, the resources that differ from the node that it
- * copies, and the labels of its location. */
-void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
-                     const struct new_node_list *nodes);
-
 #endif

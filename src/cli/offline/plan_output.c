@@ -1,6 +1,7 @@
 /* Implements plan_output.h. In tables, the replicas of a workload share a row. */
 #include "cli/offline/plan_output.h"
 
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/node_names.h"
 
 void plan_write_tasks(const struct offline *offline, json_writer *json, const char *key,
@@ -65,6 +66,7 @@ void plan_write(const struct offline *offline, json_writer *json, const struct p
 void plan_write_run(const struct offline *offline, json_writer *json, const struct plan_view *view)
 {
     plan_write(offline, json, view);
+    added_nodes_write(offline, json, &view->added);
     plan_write_tasks(offline, json, "stopped", &view->stopped);
     json_open_list(json, "stalled");
     EACH_IN (i, &view->stalled)

@@ -1,6 +1,7 @@
 /* Implements removal_output.h. */
 #include "cli/offline/removal_output.h"
 
+#include "cli/offline/added_nodes.h"
 #include "cli/offline/node_names.h"
 #include "cli/offline/plan_output.h"
 #include "cli/offline/workload_output.h"
@@ -35,6 +36,7 @@ void removal_write(const struct offline *offline, json_writer *json,
     json_integer(json, "displaced_count", (int64_t)removal->displaced);
     workloads_write(offline, json, &removal->workloads);
     plan_write(offline, json, &removal->view);
+    added_nodes_write(offline, json, &removal->view.added);
     write_task_notes(offline, json, "called_out", &removal->warnings, true);
     if (removal->how != DRAINED)
         return;
@@ -136,6 +138,7 @@ void removal_print(const struct offline *offline, const struct removal_result *r
                             "Not placed, and not needed for a yes:");
     removals_print_warnings(offline,
                             &(struct removal_result_list){(struct removal_result *)removal, 1});
+    added_nodes_print(offline, &removal->view.added);
     plan_print_placed(offline, &removal->view, "MOVES\tTO");
     if (removal->staying.count || removal->rounds > 1)
         terminal_blank_line(&offline->terminal);
@@ -166,7 +169,8 @@ void removals_print_failures(const struct offline *offline,
     offline_say_more(offline, rows);
 }
 
-const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
+static const char *summarize_tasks(const struct offline *offline,
+                                   const struct removal_result *removal)
 {
     const struct plan_view *view = &removal->view;
     if (availability_decides(offline->sim) &&
@@ -185,6 +189,12 @@ const char *removal_summary(const struct offline *offline, const struct removal_
     return *summary             ? summary
            : removal->displaced ? "nothing is known to move"
                                 : "nothing has to move";
+}
+
+const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
+{
+    return atom_format(offline->atoms, "%s%s", summarize_tasks(offline, removal),
+                       added_nodes_clause(offline, &removal->view.added));
 }
 
 const char *removal_node_names(const struct offline *offline, const struct removal_result *removal)

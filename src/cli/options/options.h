@@ -43,7 +43,7 @@ struct options {
     long max_nodes, at_least;            /* negative if not given */
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
-    bool force, dry_runs, waves, consolidate, deleted, history, skip_bad_rows;
+    bool no_autoscaler, force, dry_runs, waves, consolidate, deleted, history, skip_bad_rows;
     bool is_plugin; /* the program was started as kubectl-stowplan */
 };
 

@@ -20,6 +20,7 @@
 #include "kube/translate/variants.h"
 #include "kube/whatif/simulation.h"
 #include "kube/whatif/why.h"
+#include "whatif/groups/scale_up.h"
 
 static struct config_request config_request_of(const struct frontend_request *request,
                                                struct doc_input *config)
@@ -214,8 +215,10 @@ static stow_status why(struct frontend *frontend, struct simulation *sim, const 
     struct kube_sim *kube_sim = kube_sim_of(sim);
     struct why_report report;
     stow_status status = why_report_make(sim, task, frontend->namespace, &report, err);
-    if (status == STOW_OK)
+    if (status == STOW_OK) {
         why_report_view(kube_of_frontend(frontend), &report, out);
+        out->added = scale_up_describe(sim, &sim->added);
+    }
     kube_sim->explained_pod = report.pod;
     kube_sim->explained_change = report.change;
     why_report_free(&report);

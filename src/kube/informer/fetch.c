@@ -24,7 +24,9 @@ struct pager {
     bool probes_api_group;
     const char *const *other_versions; /* to try if this one is not served; the last is NULL */
     bool has_page, is_done;
-    bool lacks_kueue; /* ClusterQueues are not served, so the rest of its kinds need no request */
+    /* An API group whose first kind is not served, so that the rest need no request. It is a set of
+     * enum kind_flag. */
+    unsigned lacks;
     stow_status status;
     stow_error *err;
 };
@@ -68,7 +70,10 @@ static stow_status handle_not_served(struct pager *pager)
                  kind_info(pager->kind)->plural);
         return STOW_OK;
     }
-    pager->lacks_kueue |= pager->kind == KIND_KUEUE_CLUSTER_QUEUE;
+    pager->lacks |= pager->kind == KIND_KUEUE_CLUSTER_QUEUE  ? KIND_IS_OF_KUEUE
+                    : pager->kind == KIND_NODE_POOL          ? KIND_IS_OF_KARPENTER
+                    : pager->kind == KIND_MACHINE_DEPLOYMENT ? KIND_IS_MACHINE_GROUP
+                                                             : 0;
     struct text list = {0};
     const struct kind_info *info = kind_info(pager->kind);
     text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
@@ -159,7 +164,8 @@ stow_status fetch_cluster(struct client *client, struct fetch_callbacks callback
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
         pager.other_versions = kind_info(kind)->older_versions;
-        if (pager.lacks_kueue && kind_has(kind, KIND_IS_OF_KUEUE) && pager.status == STOW_OK) {
+        if (kind_has(kind, pager.lacks) && kind != KIND_OPENSHIFT_MACHINE_SET &&
+            pager.status == STOW_OK) {
             pager.other_versions = NULL;
             pager.status = handle_not_served(&pager);
             continue;

@@ -4,6 +4,7 @@
 #include "kube/objects/field_table.h"
 
 #include "kube/objects/annotations.h"
+#include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/machine_set.h"
 #include "kube/objects/read.h"
@@ -51,7 +52,7 @@ FIELDS(annotations,
     KEEP(KUEUE_PREFIX "admission-gated-by"), KEEP(KUEUE_PREFIX "workload-allowed-resource-flavors"),
     EACH_BATCH_ANNOTATION(KEEP), EACH_RELEASE_ANNOTATION(KEEP),
     EACH_CARD_REGISTER_ANNOTATION(KEEP), EACH_CARD_REQUEST_ANNOTATION(KEEP),
-    EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP));
+    EACH_MACHINE_GROUP_ANNOTATION(KEEP), EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP));
 FIELDS(owner, KEEP("apiVersion"), KEEP("kind"), KEEP("name"), KEEP("uid"), KEEP("controller"));
 FIELDS(metadata,
     KEEP("name"), KEEP("namespace"), KEEP("labels"), KEEP("resourceVersion"),
@@ -181,6 +182,8 @@ static const struct doc_filter spec[] = {
     KEEP("schedulingPolicy"), KEEP("schedulingConstraints"), KEEP("disruptionMode"),
     KEEP("parentCompositePodGroupName"), KEEP("parentQueue"), KEEP("preemptMinRuntime"),
     KEEP("reclaimMinRuntime"), KEEP("preemptibility"), KEEP("topologyConstraint"), KEEP("subGroups"),
+    /* Autoscalers */
+    KEEP("kubelet"), KEEP("clusterName"),
     /* HyperNodes */
     KEEP("tier"), KEEP("tierName"), KEEP("members"),
     {0},
@@ -201,6 +204,7 @@ FIELDS(assignment,
     ONLY("topologyAssignment", presence));
 FIELDS(admission, KEEP("clusterQueue"), ONLY("podSetAssignments", assignment));
 FIELDS(check, KEEP("state"));
+FIELDS(subnet, KEEP("zone"), KEEP("zoneID"));
 FIELDS(status,
     ONLY("admission", admission), ONLY("admissionChecks", check), KEEP("reclaimablePods"),
     KEEP("requeueState"), KEEP("pendingWorkloads"), KEEP("reservingWorkloads"),
@@ -216,12 +220,12 @@ FIELDS(status,
     ONLY("resources", requests), KEEP("allocatedResources"),
     KEEP("nodeAllocatableResourceClaimStatuses"), KEEP("resourceClaimStatuses"),
     KEEP("extendedResourceClaimStatus"), ONLY("allocation", allocation), KEEP("reservedFor"),
-    ONLY("devices", device_status));
+    ONLY("devices", device_status), KEEP("nodeName"), ONLY("subnets", subnet));
 
 /* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
  * ConfigMap or Secret is dropped. */
 FIELDS(data, KEEP("resultType"), KEEP("result"), KEEP(VOLCANO_CONFIG_KEY),
-    KEEP(YUNIKORN_CONFIG_KEY), KEEP(KAI_CONFIG_KEY), KEEP(SHARE_RECORD_KEY));
+    KEEP(YUNIKORN_CONFIG_KEY), KEEP(KAI_CONFIG_KEY), KEEP(AUTOSCALER_STATUS_KEY), KEEP(SHARE_RECORD_KEY));
 FIELDS(client, ONLY("service", reference));
 FIELDS(webhook, KEEP("name"), KEEP("rules"), KEEP("namespaceSelector"), KEEP("objectSelector"),
     KEEP("matchConditions"), KEEP("failurePolicy"), ONLY("clientConfig", client));
@@ -242,6 +246,10 @@ static const struct doc_filter object[] = {
     {0},
 };
 FIELDS(pod, ONLY("metadata", metadata), NAMING_OTHERS("spec", pod_spec), ONLY("status", status));
+FIELDS(labelled, KEEP("labels"));
+FIELDS(machine_spec, KEEP("requirements"), KEEP("taints"), KEEP("nodeClassRef"), KEEP("failureDomain"));
+FIELDS(machine, ONLY("metadata", labelled), ONLY("spec", machine_spec));
 /* clang-format on */
 
+const struct doc_filter kube_node_template_fields = ONLY("", machine);
 const struct doc_filter kube_fields = OBJECT(""), kube_pod_fields = ONLY("", pod);

@@ -13,6 +13,8 @@
 extern const struct doc_filter kube_fields;
 /* The filter for a pod, or for a template whose fingerprint has been computed. */
 extern const struct doc_filter kube_pod_fields;
+/* The filter for the template of a NodePool, or of a group of machines. */
+extern const struct doc_filter kube_node_template_fields;
 
 /* The names of all the fields of a PodSpec and of a Container, separated by spaces. */
 extern const char pod_spec_fields[], container_fields[];
@@ -25,8 +27,10 @@ extern const char pod_spec_fields[], container_fields[];
 #define KAI_CONFIG_MAP "kai-scheduler-default"
 #define SHARE_RECORD_NAME "stowplan-fair-share"
 #define SHARE_RECORD_KEY "recent-use.json"
+#define AUTOSCALER_STATUS_MAP "cluster-autoscaler-status"
+#define AUTOSCALER_STATUS_KEY "status"
 #define SCHEDULER_CONFIG_MAPS                                                                      \
     "volcano-scheduler-configmap yunikorn-configs yunikorn-defaults " KAI_CONFIG_MAP               \
-    " " SHARE_RECORD_NAME
+    " " SHARE_RECORD_NAME " " AUTOSCALER_STATUS_MAP
 
 #endif

@@ -2,6 +2,7 @@
 #include "kube/objects/kinds.h"
 
 #include "base/util/suggestion.h"
+#include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/device_objects.h"
 #include "kube/objects/kai_objects.h"
 #include "kube/objects/kueue_objects.h"
@@ -19,6 +20,9 @@ static const char *const older_device_versions[] = {
     "resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1", "resource.k8s.io/v1alpha3", NULL};
 static const char *const older_kueue_versions[] = {"kueue.x-k8s.io/v1beta1",
                                                    "kueue.x-k8s.io/v1alpha1", NULL};
+static const char *const older_karpenter_versions[] = {"karpenter.sh/v1beta1", NULL};
+static const char *const older_node_class_versions[] = {"karpenter.k8s.aws/v1beta1", NULL};
+static const char *const older_machine_versions[] = {"cluster.x-k8s.io/v1beta1", NULL};
 
 /* clang-format off */
 const struct kind_info kind_table[KIND_COUNT + 1] = {
@@ -98,6 +102,20 @@ const struct kind_info kind_table[KIND_COUNT + 1] = {
         KIND_IS_CRD, "PodGroup.scheduling.run.ai"},
     [KIND_KAI_TOPOLOGY] = {"Topology", "kai.scheduler/v1alpha1", "topologies", false, STRUCT(kai_topology),
         KIND_IS_CRD, "Topology.kai.scheduler"},
+    [KIND_NODE_POOL] = {"NodePool", "karpenter.sh/v1", "nodepools", false, STRUCT(node_pool),
+        KIND_IS_CRD | KIND_IS_OF_KARPENTER, "NodePool.karpenter.sh", older_karpenter_versions},
+    [KIND_NODE_CLAIM] = {"NodeClaim", "karpenter.sh/v1", "nodeclaims", false, STRUCT(node_claim),
+        KIND_IS_CRD | KIND_IS_OF_KARPENTER, NULL, older_karpenter_versions},
+    [KIND_NODE_CLASS] = {"EC2NodeClass", "karpenter.k8s.aws/v1", "ec2nodeclasses", false, STRUCT(node_class),
+        KIND_IS_CRD | KIND_IS_OF_KARPENTER, NULL, older_node_class_versions},
+    [KIND_MACHINE_DEPLOYMENT] = {"MachineDeployment", "cluster.x-k8s.io/v1beta2", "machinedeployments", true, STRUCT(machine_group),
+        KIND_IS_CRD | KIND_IS_MACHINE_GROUP, NULL, older_machine_versions},
+    [KIND_MACHINE_SET] = {"MachineSet", "cluster.x-k8s.io/v1beta2", "machinesets", true, STRUCT(machine_group),
+        KIND_IS_CRD | KIND_IS_MACHINE_GROUP, "MachineSet.cluster.x-k8s.io", older_machine_versions},
+    [KIND_MACHINE_POOL] = {"MachinePool", "cluster.x-k8s.io/v1beta2", "machinepools", true, STRUCT(machine_group),
+        KIND_IS_CRD | KIND_IS_MACHINE_GROUP, NULL, older_machine_versions},
+    [KIND_OPENSHIFT_MACHINE_SET] = {"MachineSet", "machine.openshift.io/v1beta1", "machinesets", true, STRUCT(machine_group),
+        KIND_IS_CRD | KIND_IS_MACHINE_GROUP, "MachineSet.machine.openshift.io"},
     [KIND_VOLCANO_JOB] = {"Job", "batch.volcano.sh/v1alpha1", "jobs", true, STRUCT(multi_template_job),
         KIND_IS_CRD | KIND_IS_MULTI_TEMPLATE | KIND_IS_PROPOSAL_ONLY, "Job.batch.volcano.sh"},
     [KIND_LEADER_WORKER_SET] = {"LeaderWorkerSet", "leaderworkerset.x-k8s.io/v1", "leaderworkersets", true, STRUCT(multi_template_job),
@@ -221,6 +239,9 @@ enum kind kind_guess(const char *name, const char *api_version)
     enum kind guess = KIND_OTHER;
     EACH_DUMPED_KIND (kind) {
         const char *own = kind_table[kind].api_version, *before = nearest.best;
+        /* Their API groups have many other kinds, such as Machine, with names much like theirs. */
+        if (kind_has(kind, KIND_IS_FOR_AUTOSCALERS))
+            continue;
         if (is_built_in_group ? kind_is_crd(kind)
                               : !is_in_group(api_version, own, group_length(own)))
             continue;

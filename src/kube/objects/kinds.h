@@ -68,6 +68,10 @@ enum kind_flag {
     KIND_IS_FOR_DEVICES = 1 << 6,
     /* It is one of Kueue's; see kueue_objects.h. */
     KIND_IS_OF_KUEUE = 1 << 7,
+    /* It is one of Karpenter's, or is a group of machines; see autoscaler_objects.h. */
+    KIND_IS_OF_KARPENTER = 1 << 8,
+    KIND_IS_MACHINE_GROUP = 1 << 9,
+    KIND_IS_FOR_AUTOSCALERS = KIND_IS_OF_KARPENTER | KIND_IS_MACHINE_GROUP,
 };
 
 struct kind_info {

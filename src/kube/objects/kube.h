@@ -7,6 +7,7 @@
  *   pod_spec.h        the parts of a PodSpec
  *   device_objects.h  the kinds of dynamic resource allocation
  *   kueue_objects.h   Kueue's kinds
+ *   autoscaler_objects.h  the kinds of Karpenter and Cluster API
  *   cards.h           GPUs that are shared card by card
  *   pod_set.h         what is known of a workload that an operator creates
  *   pod_state.h       the state that other layers keep in a pod

@@ -55,6 +55,13 @@ enum kind {
     KIND_KAI_QUEUE,
     KIND_KAI_GROUP,
     KIND_KAI_TOPOLOGY,
+    KIND_NODE_POOL,
+    KIND_NODE_CLAIM,
+    KIND_NODE_CLASS,
+    KIND_MACHINE_DEPLOYMENT,
+    KIND_MACHINE_SET,
+    KIND_MACHINE_POOL,
+    KIND_OPENSHIFT_MACHINE_SET,
     KIND_VOLCANO_JOB,
     KIND_LEADER_WORKER_SET,
     KIND_COUNT,
@@ -308,7 +315,7 @@ ATOM_HOLDER(struct webhook_config, LINKS(webhooks), VALUES(object));
 
 struct config_map {
     struct object object;
-    label_list data; /* only the entries that hold a scheduler's configuration */
+    label_list data; /* only a scheduler's configuration, or an autoscaler's status */
 };
 ATOM_HOLDER(struct config_map, LINKS(data), VALUES(object));
 

@@ -30,6 +30,7 @@ object_reader read_claim, read_volume, read_storage_class, read_csi_node, read_c
     read_storage_capacity, read_volume_attachment;
 object_reader read_device_object, read_hyper_node;
 object_reader read_kueue_object;
+object_reader read_node_pool, read_node_claim, read_node_class, read_machine_group;
 object_reader read_pod_group, read_native_pod_group, read_queue, read_volcano_job,
     read_leader_worker_set;
 
@@ -58,6 +59,9 @@ selector read_label_map(struct reader *r, const struct doc *parent, const char *
 /* Reads a LabelSelector. An absent one matches nothing. An empty one is NULL, and matches
  * everything. */
 selector read_selector(struct reader *r, const struct doc *parent, const char *key);
+/* Reads one of a term's `matchExpressions`, as a test of `key`. */
+const struct requirement *read_node_expression(struct reader *r, const struct doc *expression,
+                                               const char *key);
 /* Reads a NodeSelectorTerm. An empty or malformed one matches nothing. */
 selector read_node_term(struct reader *r, const struct doc *term);
 /* Reads a NodeSelector. An absent one is NULL, and matches everything. */

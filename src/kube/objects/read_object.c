@@ -53,6 +53,13 @@ static object_reader *const readers[KIND_COUNT] = {
     [KIND_KAI_QUEUE] = read_kai_queue,
     [KIND_KAI_GROUP] = read_kai_pod_group,
     [KIND_KAI_TOPOLOGY] = read_kai_topology,
+    [KIND_NODE_POOL] = read_node_pool,
+    [KIND_NODE_CLAIM] = read_node_claim,
+    [KIND_NODE_CLASS] = read_node_class,
+    [KIND_MACHINE_DEPLOYMENT] = read_machine_group,
+    [KIND_MACHINE_SET] = read_machine_group,
+    [KIND_MACHINE_POOL] = read_machine_group,
+    [KIND_OPENSHIFT_MACHINE_SET] = read_machine_group,
     [KIND_VOLCANO_JOB] = read_volcano_job,
     [KIND_LEADER_WORKER_SET] = read_leader_worker_set,
 };

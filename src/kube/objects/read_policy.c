@@ -43,7 +43,9 @@ void read_config_map(struct reader *r, const struct doc *doc, void *into)
     EACH_ENTRY (entry, r, doc, "data")
         if (text_is_one_of(entry->key,
                            VOLCANO_CONFIG_KEY " " YUNIKORN_CONFIG_KEY " " SHARE_RECORD_KEY) ||
-            (text_is(entry->key, KAI_CONFIG_KEY) && text_is(object_name(into), KAI_CONFIG_MAP)))
+            (text_is(entry->key, KAI_CONFIG_KEY) && text_is(object_name(into), KAI_CONFIG_MAP)) ||
+            (text_is(entry->key, AUTOSCALER_STATUS_KEY) &&
+             text_is(object_name(into), AUTOSCALER_STATUS_MAP)))
             list_add(r->atoms, label_make(r->atoms, entry_key(r, entry), value_text(r, entry)));
     ((struct config_map *)into)->data = list_end(r->atoms, begin);
 }

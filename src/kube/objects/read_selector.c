@@ -122,14 +122,20 @@ selector read_selector(struct reader *r, const struct doc *parent, const char *k
     return list_end(r->atoms, begin);
 }
 
+const struct requirement *read_node_expression(struct reader *r, const struct doc *expression,
+                                               const char *key)
+{
+    return read_expression(r, expression, key, "In NotIn Exists DoesNotExist Gt Lt",
+                           kube_of(r)->match_nothing[0]);
+}
+
 selector read_node_term(struct reader *r, const struct doc *term)
 {
     field_expect_only(r, term, "matchExpressions matchFields");
     const struct requirement *never = kube_of(r)->match_nothing[0];
     size_t begin = list_begin(r->atoms);
     EACH_ITEM (item, r, term, "matchExpressions")
-        list_add(r->atoms, read_expression(r, item, field_required_text(r, item, "key"),
-                                           "In NotIn Exists DoesNotExist Gt Lt", never));
+        list_add(r->atoms, read_node_expression(r, item, field_required_text(r, item, "key")));
     EACH_ITEM (item, r, term, "matchFields") {
         field_required(r, item, "key");
         if (field_known_choice(r, item, "key", "metadata.name", 0) < 0) {

@@ -169,6 +169,18 @@ static void save_references(struct arena *arena, const struct doc *workload, str
     vec_free(&digest);
 }
 
+/* This template is of a node, and trim() has taken it for a pod's. */
+static void save_node_template(struct arena *arena, const struct doc *object, struct doc *kept)
+{
+    const struct doc *whole = doc_get(doc_get(object, "spec"), "template");
+    struct doc *template = (struct doc *)doc_get(doc_get(kept, "spec"), "template");
+    if (!template)
+        return;
+    struct doc *trimmed = trim(arena, whole, &kube_node_template_fields, false);
+    trimmed->next = template->next;
+    *template = *trimmed;
+}
+
 const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struct doc *object)
 {
     struct doc *kept =
@@ -178,6 +190,8 @@ const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struc
         set_child(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
         if (kind_is_workload(kind))
             save_references(arena, object, kept);
+        if (kind_has(kind, KIND_IS_FOR_AUTOSCALERS))
+            save_node_template(arena, object, kept);
     }
     return kept;
 }

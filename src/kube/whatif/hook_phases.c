@@ -7,6 +7,7 @@
 #include "kube/translate/build.h"
 #include "kube/translate/dropped.h"
 #include "kube/translate/hooks.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/barriers.h"
 #include "kube/whatif/doubts.h"
 
@@ -34,7 +35,8 @@ static void hold_later_phases(struct kube_run *run, size_t phase, const char *ho
     struct kube *kube = run->state.kube;
     const char *reason;
     bool is_doubted = unready && (pod_is_gated(unready) ||
-                                  doubts_of_pod(kube, unready, &reason) == ALL_IS_UNSURE);
+                                  doubts_of_pod(kube, unready, &reason) == ALL_IS_UNSURE ||
+                                  autoscaling_may_help(&run->state, unready, NULL));
     struct rollout held = {.is_held = true};
     if (is_doubted)
         held.awaited = unready;

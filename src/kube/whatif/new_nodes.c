@@ -2,8 +2,10 @@
  * starts its DaemonSet pods and static pods. The model is the existing node that a type copies. */
 #include "kube/whatif/simulation.h"
 
+#include "kube/autoscalers/autoscalers.h"
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
+#include "kube/objects/node_taints.h"
 #include "kube/whatif/instance_types.h"
 #include "sched/engine/choose.h"
 
@@ -36,22 +38,13 @@ static const char *check_type(struct simulation *sim, const struct node_type *ty
                                                : NULL;
 }
 
-/* Returns whether a taint reflects a node's current state, which a new node would not share. */
-static bool is_transient(const struct taint *taint)
-{
-    return text_begins(taint->key, "node.kubernetes.io/") ||
-           text_is_one_of(taint->key,
-                          "ToBeDeletedByClusterAutoscaler DeletionCandidateOfClusterAutoscaler "
-                          "karpenter.sh/disrupted");
-}
-
 static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *type,
                                     label_list model)
 {
     LIST(struct taint) copied = type->has_taints ? NULL : labels_value(model, kube->names.taints);
     size_t begin = list_begin(kube->atoms);
     EACH (i, copied)
-        if (!is_transient(copied[i]))
+        if (!taint_is_transient(copied[i]))
             list_add(kube->atoms, copied[i]);
     EACH (i, type->taints)
         list_add(kube->atoms, parse_taint(kube->atoms, type->taints[i]));
@@ -90,7 +83,8 @@ static const void *without_attached_volumes(struct atoms *atoms, LIST(struct att
 /* Returns a new node's labels. If a copied label's value is the model's name or zone, it becomes
  * the new node's name or zone. A clique of GPUs has no room for more nodes, so each new node is in
  * one of its own. */
-static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
+static label_list labels_of(struct kube_sim *ks, const struct new_node *node,
+                            LIST(char) omitted_keys)
 {
     struct kube *kube = ks->kube;
     struct atoms *atoms = kube->atoms;
@@ -98,7 +92,7 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
     if (type->like == NO_NODE && !ks->usual_labels)
         ks->usual_labels = usual_labels(kube);
     label_list model =
-        type->like == NO_NODE ? ks->usual_labels : kube->cluster->nodes[type->like].def->labels;
+        type->like == NO_NODE ? ks->usual_labels : node_type_model(&ks->sim, type)->labels;
     LIST(struct taint) taints = taints_of(kube, type, model);
     size_t begin = list_begin(atoms);
     list_add(atoms, label_make(atoms, kube->names.name, node->name));
@@ -118,6 +112,7 @@ static label_list labels_of(struct kube_sim *ks, const struct new_node *node)
         bool is_stated = i < list_count(type->labels);
         if (labels_value(generated, key) || key == kube->names.taints ||
             key == kube->names.cordon || (!is_stated && labels_value(type->labels, key)) ||
+            (!is_stated && list_has(omitted_keys, key)) ||
             (!is_stated && type->instance && kube_label_is_of_hardware(key)))
             continue;
         const void *own = is_stated                                            ? value
@@ -192,20 +187,25 @@ static void find_daemons(struct kube_sim *ks)
     map_free(&seen);
 }
 
-/* Returns the mirror pods and DaemonSet pods of the node that a new node copies. Thousands of nodes
- * may copy one that has thousands of other pods, so the last result is kept. Nodes are added
- * before a run, so these pods are always those of the dump. */
-static const struct pod_list *pinned_pods_on(struct kube_sim *ks, node_id like)
+/* Returns the mirror pods and DaemonSet pods of the node that a type copies, or NULL. Thousands of
+ * nodes may copy one that has thousands of other pods, so the result is kept. The first call for a
+ * node comes before a run, so these pods are always those of the dump. */
+static const struct pod_list *pinned_pods_of(struct kube_sim *ks, const struct node_type *type)
 {
     struct cluster *cluster = ks->kube->cluster;
-    if (ks->pinned_pods_node == cluster->nodes[like].def)
-        return &ks->pinned_pods;
-    ks->pinned_pods_node = cluster->nodes[like].def;
-    ks->pinned_pods.count = 0;
-    EACH_TASK_ON (task, cluster, like)
+    if (type->like == NO_NODE)
+        return NULL;
+    struct map_slot *slot = must_slot(&ks->pinned_pods, node_type_model(&ks->sim, type));
+    if (slot->pointer)
+        return slot->pointer;
+    struct arena *arena = &ks->kube->arena;
+    struct pod_list *pods = slot->pointer = must(arena_array(arena, 1, sizeof *pods));
+    pods->at =
+        must(arena_array(arena, cluster->nodes[type->like].task_count + 1, sizeof(struct pod *)));
+    EACH_TASK_ON (task, cluster, type->like)
         if (task_at(cluster, task)->traits & TRAIT_PINNED)
-            must_push(&ks->pinned_pods, kube_pod_of_task(ks->kube, task));
-    return &ks->pinned_pods;
+            pods->at[pods->count++] = kube_pod_of_task(ks->kube, task);
+    return pods;
 }
 
 static bool has_pod_of(const struct pod_list *pods, const char *set)
@@ -232,18 +232,25 @@ static void start_pod(struct kube_sim *ks, const struct pod *sample, const char 
         kube_sim_check(ks, kube_fail_too_large(kube, &sample->object, ks->sim.err));
 }
 
-static void start_daemons(struct kube_sim *ks, node_id node, node_id like)
+static bool is_eligible(const struct daemon_set_pod *daemon, label_list labels)
+{
+    return matcher_matches(daemon->eligible_nodes.first, labels) &&
+           matcher_matches(daemon->eligible_nodes.second, labels);
+}
+
+/* A node may yet get the labels that its type omits, and with them more DaemonSets. */
+static void start_daemons(struct kube_sim *ks, node_id node, const struct new_node *added)
 {
     struct kube *kube = ks->kube;
-    label_list labels = kube->cluster->nodes[node].def->labels;
+    label_list labels = kube->cluster->nodes[node].def->labels,
+               later = added->type->omitted_keys ? labels_of(ks, added, NULL) : labels;
     if (!ks->knows_daemons)
         find_daemons(ks);
-    const struct pod_list *pinned = like == NO_NODE ? NULL : pinned_pods_on(ks, like);
+    const struct pod_list *pinned = pinned_pods_of(ks, added->type);
     EACH_IN (i, &ks->daemons) {
         const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
-        if (matcher_matches(daemon->eligible_nodes.first, labels) &&
-            matcher_matches(daemon->eligible_nodes.second, labels) &&
+        if ((is_eligible(daemon, labels) || (later != labels && is_eligible(daemon, later))) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || !pinned || has_pod_of(pinned, set)))
@@ -258,10 +265,10 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
 {
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
-    const struct kube_node *model =
-        store_get(&kube->store, KIND_NODE, kube_node_name(kube, node->type->like));
+    const struct node_def *like = node_type_model(sim, node->type);
+    const struct kube_node *model = like ? store_get(&kube->store, KIND_NODE, like->name) : NULL;
     struct kube_node made = {{node->name, .kind = KIND_NODE},
-                             labels_of(ks, node),
+                             labels_of(ks, node, node->type->omitted_keys),
                              allocatable_of(kube, node->type, model)};
     made.cpu_and_memory =
         model && !node->type->resources ? model->cpu_and_memory : made.allocatable;
@@ -272,13 +279,26 @@ static node_id add_node(struct simulation *sim, const struct new_node *node)
     /* This cannot fail, since all of its amounts have been translated before. */
     must_succeed(kube_put_new_node(kube, &made, pools));
     node_id id = node_find(kube->cluster, node->name);
-    start_daemons(ks, id, node->type->like);
+    start_daemons(ks, id, node);
     return id;
+}
+
+/* What a new node copies is noted now, before any run or removal can change it. */
+static void read_groups(struct simulation *sim)
+{
+    struct kube_sim *ks = kube_sim_of(sim);
+    autoscalers_read(ks->kube, sim);
+    if (sim->groups->all.count && !ks->knows_daemons)
+        find_daemons(ks);
+    EACH_IN (g, &sim->groups->all)
+        EACH_IN (t, &sim->groups->all.at[g]->types)
+            pinned_pods_of(ks, &sim->groups->all.at[g]->types.at[t]->node);
 }
 
 const struct new_node_ops kube_new_node_ops = {
     .check_type = check_type,
     .read_devices = read_stated_devices,
     .type_of_instance = kube_type_of_instance,
+    .read_groups = read_groups,
     .add_node = add_node,
 };

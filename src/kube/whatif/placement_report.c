@@ -6,6 +6,7 @@
 #include "kube/batch/explain.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/device_doubts.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
@@ -23,6 +24,7 @@ struct reporter {
     uint64_t refusals_generation;
     /* The last placed pod whose doubts were noted. */
     const struct pod *last_noted;
+    struct map growth; /* the memo of autoscaling_explain() */
 };
 
 /* Returns a key that is equal for pods that are unplaced for the same reason: those of one task
@@ -43,6 +45,11 @@ static const void *refusal_key(struct reporter *r, const struct pod *pod)
 static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects_verdict)
 {
     struct kube *kube = r->kube;
+    const struct no_growth *growth =
+        affects_verdict || r->in_words ? autoscaling_explain(r->state, pod, &r->growth) : NULL;
+    if (affects_verdict && growth &&
+        no_growth_note_doubt(r->state->sim, growth, kube_describe(kube, &pod->object)))
+        return;
     if (!r->in_words) {
         must_push(&r->report->unplaced,
                   (struct unplaced_pod){pod, .affects_verdict = affects_verdict});
@@ -60,7 +67,11 @@ static void add_unplaced(struct reporter *r, const struct pod *pod, bool affects
     if (!explanation.refusal.message)
         explanation.refusal = message_unschedulable(kube, pod, false);
     must_push(&r->report->unplaced,
-              (struct unplaced_pod){pod, explanation.refusal, affects_verdict});
+              (struct unplaced_pod){
+                  pod,
+                  known ? explanation.refusal
+                        : no_growth_add_hints(r->state->sim, growth, explanation.refusal),
+                  affects_verdict});
     /* A reason that names a claim applies only to this pod, so it is not cached. */
     key = explanation.applies_to_whole_job                                 ? job
           : list_has(explanation.refusal.hints, explanation.refusal.cause) ? NULL
@@ -164,6 +175,13 @@ static void report_rollout(struct reporter *r, const struct rollout *rollout)
         doubts_note(kube, blocker, false);
         return;
     }
+    if (affects_verdict && autoscaling_may_help(r->state, blocker, &r->growth)) {
+        if (blocker->origin.source !=
+            change->object) /* it has not been reported with this rollout */
+            no_growth_note_doubt(r->state->sim, autoscaling_explain(r->state, blocker, &r->growth),
+                                 kube_describe(kube, &blocker->object));
+        return;
+    }
     if (rollout->created < change->new_pods.count) {
         struct refusal refusal = rollout_explain(r->state, rollout);
         for (size_t i = rollout->created; i < change->new_pods.count; i++)
@@ -226,6 +244,10 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
         evicted.moved_to == NO_NODE && is_sure &&
         (r->is_removal || (is_selected && !pod->whatif.was_already_unschedulable)) &&
         victim_needs_node(kube, pod, r->is_removal || kube->proposal.is_given);
+    if (evicted.affects_verdict && needs_node &&
+        no_growth_note_doubt(r->state->sim, autoscaling_explain(r->state, pod, &r->growth),
+                             kube_describe(kube, &pod->object)))
+        evicted.affects_verdict = false;
     must_push(&r->report->evicted, evicted);
     if (evicted.moved_to != NO_NODE && is_selected)
         replacement_note_victim_doubts(r->state, pod);
@@ -267,6 +289,7 @@ static void finish(struct reporter *r, const struct plan *plan)
     }
     report->verdict = notes_verdict(&r->kube->notes, is_no);
     map_free(&r->refusals);
+    map_free(&r->growth);
 }
 
 /* Reports the dump's pods that are bound but cannot start, since users see those as Pending too. */

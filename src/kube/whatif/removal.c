@@ -10,6 +10,7 @@
 #include "kube/translate/allocations.h"
 #include "kube/translate/dropped.h"
 #include "kube/translate/storage.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 #include "sched/engine/renew.h"
@@ -440,11 +441,17 @@ static void place_replacements(struct simulation *sim, bool may_stop, struct out
     struct kube_sim *ks = kube_sim_of(sim);
     outcome_clear(out);
     ks->run.state.plan.stops_at_eviction = may_stop && !any_victim_may_spread_by_taints(ks);
-    stow_status status = kube_run_schedule(&ks->run);
+    const struct plan *plan = &ks->run.state.plan;
+    stow_status status;
+    do
+        status = kube_run_schedule(&ks->run);
+    while (status == STOW_OK && !(plan->stops_at_eviction && plan->evictions.count) &&
+           autoscaling_add_nodes(&ks->run.state));
     ks->run.state.plan.stops_at_eviction = false;
     if (!kube_sim_check(ks, status))
         return;
     out->competitors = ks->retried_count;
+    out->added_nodes = sim->added.count - ks->nodes_added_before;
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
         replacement->is_running = add_to_outcome(ks, replacement, out);

@@ -13,6 +13,7 @@
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
 #include "kube/translate/index.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 #include "sched/engine/choose.h"
@@ -287,7 +288,8 @@ static bool place_without_evicting(struct kube_sim *ks, const struct pod *pod)
         must_succeed(choose_node(cluster, pod->engine.task, &node));
         return node != NO_NODE && task_assign(cluster, pod->engine.task, node) == STOW_OK;
     }
-    must_succeed(pending_add(&ks->kube->queue_tree, pod->engine.task, false));
+    if (!pending_contains(&ks->kube->queue_tree, pod->engine.task))
+        must_succeed(pending_add(&ks->kube->queue_tree, pod->engine.task, false));
     struct transaction transaction = transaction_begin(cluster);
     bool is_placed = scheduling_cycle_dry_run(&ks->attempt, pod->engine.task, false) == STOW_OK &&
                      !ks->attempt.obstacle.kind && pod_node_id(ks->kube, pod) != NO_NODE;
@@ -338,7 +340,8 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     struct task_def def = kube_task_def(kube, pod);
     kube_add_task(kube, pod, &def);
     attachments_add(&state->attachments, kube, pod);
-    bool is_placed = place_without_evicting(ks, pod);
+    bool is_placed = place_without_evicting(ks, pod) ||
+                     (autoscaling_add_for_pod(state, pod) && place_without_evicting(ks, pod));
     if (!serial) {
         doubts_note(kube, pod, is_placed);
         replacement_note_doubts(state, pod);
@@ -360,6 +363,9 @@ static task_id add_copy(struct kube_sim *ks, const struct scalable_workload *sca
     map_free(&explanation.fitting);
     *why_not =
         explanation.refusal.message ? explanation.refusal : message_unschedulable(kube, pod, true);
+    const struct no_growth *growth = autoscaling_explain(state, pod, NULL);
+    no_growth_note_doubt(&ks->sim, growth, scalable->name);
+    *why_not = no_growth_add_hints(&ks->sim, growth, *why_not);
     return NO_TASK;
 }
 

@@ -7,6 +7,7 @@
 #include "kube/kueue/kueue.h"
 #include "kube/translate/hooks.h"
 #include "kube/translate/proposals.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/barriers.h"
 #include "kube/whatif/deallocation.h"
 #include "kube/whatif/hook_phases.h"
@@ -72,7 +73,8 @@ static stow_status roll_out(struct kube_run *run)
         EACH_IN (i, &run->rollouts)
             TRY(rollout_advance(state, &run->rollouts.at[i], &moved));
         if (!moved && !first && !run_state_finish_terminating(state) &&
-            !barriers_pass(state, run->rollouts.at, run->rollouts.count))
+            !barriers_pass(state, run->rollouts.at, run->rollouts.count) &&
+            !autoscaling_add_nodes(state))
             return STOW_OK;
         TRY(schedule_as_batch(run));
     }

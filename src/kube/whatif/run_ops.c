@@ -3,6 +3,7 @@
 
 #include "kube/batch/batch_state.h"
 #include "kube/whatif/replacement.h"
+#include "whatif/groups/scale_up.h"
 
 static void add_unplaced(struct kube_sim *ks, const struct pod *pod, task_id task, bool is_required,
                          struct outcome *out)
@@ -65,6 +66,7 @@ static void place_all(struct simulation *sim, struct outcome *out)
     if (!kube_sim_check(ks, status))
         return;
     out->departures = ks->run.state.stopped.count;
+    out->added_nodes = sim->added.count;
     EACH_IN (i, &kube->build->pending) {
         const struct pod *pod = kube->build->pending.at[i];
         if (!pod->whatif.is_stopped)
@@ -171,7 +173,7 @@ static void describe(struct simulation *sim, bool in_words, struct plan_view *ou
     } else {
         placement_report_for_run(&ks->run, in_words, &report);
     }
-    *out = (struct plan_view){report.verdict};
+    *out = (struct plan_view){report.verdict, .added = scale_up_describe(sim, &sim->added)};
     struct last_creator last = {0};
     EACH_IN (i, &report.placed) {
         const struct pod *pod = report.placed.at[i].pod;
@@ -206,6 +208,7 @@ static void resume(struct simulation *sim, bool retries_all)
     batch_state_reset_changed(kube->batch);
     plan_reset(&ks->run.state.plan);
     ks->is_resumed = true;
+    ks->nodes_added_before = sim->added.count;
     ks->replacements.count = ks->awaiting_finalizers.count = ks->retried.count = 0;
     ks->pdbs.removal_serial++;
     ks->pdbs.relies_on_unready = NULL;

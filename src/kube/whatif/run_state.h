@@ -21,6 +21,7 @@ struct run_state {
      * finding its counters costs more than the rest of a copy. */
     VEC(struct replica_group *) kept_groups;
     const struct selection *selection; /* NULL selects every workload */
+    struct simulation *sim;            /* for its autoscalers; NULL while it is being opened */
 };
 
 /* Returns whether the pod's workload is one of those that decide the verdict. */

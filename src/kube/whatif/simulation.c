@@ -2,6 +2,7 @@
 #include "kube/whatif/simulation.h"
 
 #include "kube/whatif/pool_labels.h"
+#include "whatif/groups/scaling_group.h"
 
 static const char *node_name(struct simulation *sim, node_id node)
 {
@@ -54,7 +55,9 @@ static void release(struct simulation *sim)
     vec_free(&ks->replacements);
     vec_free(&ks->plain_pods);
     vec_free(&ks->daemons);
-    vec_free(&ks->pinned_pods);
+    map_free(&ks->pinned_pods);
+    scaling_groups_free(sim->groups);
+    vec_free(&sim->added);
     vec_free(&ks->targets);
     vec_free(&ks->companions);
     free(ks);
@@ -98,6 +101,7 @@ struct simulation *kube_sim_open(struct kube *kube, stow_error *err)
     ks->kube = kube;
     ks->attempt.tree = &kube->queue_tree;
     kube_sim_check(ks, kube_run_prepare(&ks->run, kube, err));
+    ks->run.state.sim = &ks->sim;
     ks->run.state.selection = &ks->sim.selection;
     return &ks->sim;
 }

@@ -21,6 +21,7 @@
  *   plain_pods.h        the pods that a drain can move without copying them
  *   pdb.h               PodDisruptionBudgets
  *   attachments.h       volumes that keep a bound pod from starting
+ *   autoscaling.h       shows the autoscalers the pods that stay pending
  *   doubts.h            what the input leaves open about a pod
  *   placement_report.h  where each pod went, and the verdict
  *   barriers.h          the steps and stages at which an operator waits for all its pods
@@ -86,9 +87,8 @@ struct kube_sim {
     /* Working space for placing a replica through its queue. */
     struct attempt attempt;
     VEC(struct daemon_set_pod) daemons;
-    /* The mirror pods and DaemonSet pods of the node that was last copied, and that node. */
-    struct pod_list pinned_pods;
-    const struct node_def *pinned_pods_node;
+    struct map pinned_pods;    /* a node that is copied -> its mirror pods and DaemonSet pods */
+    size_t nodes_added_before; /* by autoscalers, when the last removal began */
     /* Whether some pod has a hard spread that honors taints, and whether that has been checked. */
     bool has_taint_spreads, knows_taint_spreads;
     bool knows_daemons; /* `daemons` has been filled in */

@@ -100,6 +100,8 @@ static bool bears_on(struct kube *kube, const struct object *object, const struc
     bool is_new = pod->object.proposed, is_beside = object->namespace == pod->object.namespace;
     if (kind_has(object->kind, KIND_IS_OF_KUEUE)) /* kube/kueue doubts the pods that it governs */
         return false;
+    if (kind_has(object->kind, KIND_IS_FOR_AUTOSCALERS)) /* its group is in doubt instead */
+        return false;
     if (object->kind == KIND_KAI_QUEUE)
         return text_is(pod->spec->scheduler, KAI_SCHEDULER);
     if (object->kind == KIND_KAI_GROUP || object->kind == KIND_KAI_TOPOLOGY) /* as does kube/kai */

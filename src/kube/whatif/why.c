@@ -9,6 +9,7 @@
 #include "kube/kueue/kueue.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/pod_set.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/hook_phases.h"
 #include "kube/whatif/named_pod.h"
@@ -20,6 +21,7 @@
 #include "sched/queue/pending.h"
 #include "sched/queue/rebuild.h"
 #include "sched/queue/scheduling_cycle.h"
+#include "whatif/questions/feasibility.h"
 #include "whatif/questions/rerun.h"
 
 static int compare_nodes(const void *left, const void *right)
@@ -212,6 +214,29 @@ static const char *start_error_on_best_node(struct run_state *state,
     return start_error;
 }
 
+/* Lets the autoscalers add nodes for a pod that neither fits nor can preempt. Returns why they add
+ * none, or NULL. */
+static const struct no_growth *scale_up_for(struct run_state *state, const struct pod *pod,
+                                            bool follows_a_run)
+{
+    struct cluster *cluster = state->kube->cluster;
+    if (!state->sim->adds_nodes || pod_is_gated(pod))
+        return NULL;
+    struct decision preemption = {.node = NO_NODE};
+    bool fits =
+        cluster->node_count &&
+        count_fitting_nodes(cluster, simulation_task_class(state->sim, pod->engine.task), 1);
+    if (!fits && cluster->node_count)
+        must_succeed(preempt_find(cluster, pod->engine.task, &preemption));
+    bool has_room = fits || preemption.node != NO_NODE;
+    decision_free(&preemption);
+    if (has_room && !(pod->batch.role && job_def_is_gang(&pod->batch.role->job->def)))
+        return NULL;
+    return !follows_a_run && autoscaling_add_for_pod(state, pod)
+               ? NULL
+               : autoscaling_explain(state, pod, NULL);
+}
+
 /* Fills in the report: checks whether the pod would be created, then its queue, then each node, and
  * last whether it could start. `refusal` is why a run has not created the pod, or NULL. */
 static stow_status judge(struct kube_run *run, struct pod *pod,
@@ -239,6 +264,8 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         queue_tree_refresh(&kube->queue_tree);
         uses_queues = pod_needs_queue_tree(kube, pod);
     }
+    const struct no_growth *growth =
+        refusal ? NULL : scale_up_for(&run->state, pod, out->follows_a_run);
     if (uses_queues)
         judge_queues(kube, out);
     else if (out->follows_a_run && !change && pod_needs_queue_tree(kube, pod))
@@ -272,6 +299,10 @@ static stow_status judge(struct kube_run *run, struct pod *pod,
         attachments_note_doubts(&run->state.attachments, kube, pod);
     bool is_sure = doubts_note(kube, pod, fits) < ALL_IS_UNSURE &&
                    (!pod_is_gated(pod) || pod->whatif.kueue_refusal);
+    if (out->refusal.message && !start_error && out->preemption.node == NO_NODE) {
+        is_sure &= !no_growth_note_doubt(run->state.sim, growth, kube_describe(kube, &pod->object));
+        out->refusal = no_growth_add_hints(run->state.sim, growth, out->refusal);
+    }
     doubts_note_if_no_nodes(kube);
     out->verdict = notes_verdict(&kube->notes, refusal || (out->refusal.message && is_sure));
     return STOW_OK;

@@ -5,6 +5,7 @@
 #include "kube/controllers/ownership.h"
 #include "kube/controllers/readiness.h"
 #include "kube/objects/kinds.h"
+#include "kube/whatif/autoscaling.h"
 #include "kube/whatif/doubts.h"
 #include "kube/whatif/replacement.h"
 #include "kube/whatif/roles.h"
@@ -178,11 +179,13 @@ static void add_return(struct kube_sim *ks, const struct pod *pod, enum member_c
 }
 
 /* Returns whether a pod that has no node might get one in the real cluster. */
-static bool may_fit_after_all(struct kube *kube, const struct pod *pod)
+static bool may_fit_after_all(struct kube_sim *ks, const struct pod *pod, struct map *memo)
 {
+    struct kube *kube = ks->kube;
     const char *reason;
     return pod->engine.task != NO_TASK && pod_node_id(kube, pod) == NO_NODE &&
-           (pod_is_gated(pod) || doubts_of_pod(kube, pod, &reason) == ALL_IS_UNSURE);
+           (pod_is_gated(pod) || doubts_of_pod(kube, pod, &reason) == ALL_IS_UNSURE ||
+            autoscaling_may_help(&ks->run.state, pod, memo));
 }
 
 /* Lists the victims that were running before the removal. `seen` is the set of the pods that were
@@ -201,7 +204,7 @@ static void list_victims(struct kube_sim *ks, struct map *seen, struct member_ev
         else if (pod_node_id(kube, victim) != NO_NODE &&
                  !replacement_why_victim_fails(&ks->run.state, victim))
             add_return(ks, victim, MEMBER_RETURNS, out);
-        else if (victim_needs_node(kube, victim, false) && may_fit_after_all(kube, victim))
+        else if (victim_needs_node(kube, victim, false) && may_fit_after_all(ks, victim, NULL))
             add_return(ks, victim, MEMBER_MAY_RETURN, out);
     }
 }
@@ -211,13 +214,13 @@ static void list_events(struct simulation *sim, struct member_events *out)
     struct kube_sim *ks = kube_sim_of(sim);
     struct kube *kube = ks->kube;
     bool has_victims = ks->run.state.plan.evictions.count;
-    struct map seen = {0};
+    struct map seen = {0}, memo = {0};
     EACH_OF (const struct replacement, next, ks->replacements.at, ks->replacements.count) {
         if (next->is_running)
             add_return(ks, next->pod, MEMBER_RETURNS, out);
         else if (next->refusal && replacement_job_has_failed(kube, next->pod))
             add_event(ks, next->pod, MEMBER_FAILS_THE_JOB, out);
-        else if (may_fit_after_all(kube, next->pod))
+        else if (may_fit_after_all(ks, next->pod, &memo))
             add_return(ks, next->pod, MEMBER_MAY_RETURN, out);
         if (has_victims)
             must_slot(&seen, next->pod)->number++;
@@ -230,6 +233,7 @@ static void list_events(struct simulation *sim, struct member_events *out)
             must_slot(&seen, pod)->number++;
     }
     list_victims(ks, &seen, out);
+    map_free(&memo);
     map_free(&seen);
 }
 

@@ -52,12 +52,13 @@ enum assumption {
     ASSUME_PARTIAL,    /* the proposal is only a part of a release, so Helm deletes nothing */
     ASSUME_EXISTING,   /* the last version of a release has left what a hook needs */
     ASSUME_RACKS,      /* a new node can join the network domain of the node that it copies */
+    ASSUME_SCALE_UP,   /* an autoscaler adds nodes despite what may keep it from that */
     ASSUMPTION_COUNT
 };
 
 #define ASSUMPTION_NAMES                                                                           \
     "order scheduler stowplan gates webhooks namespace owners unlisted ready resumed volumes "     \
-    "finalizers recreated add-ons argo-cd helm partial existing racks"
+    "finalizers recreated add-ons argo-cd helm partial existing racks scale-up"
 
 /* Returns the assumption with this name, or NOT_ASSUMABLE if there is none. */
 enum assumption assumption_find(const char *name);

@@ -14,8 +14,16 @@ static void transfer_task_rows(struct transfer *t, struct task_rows *rows)
     }
 }
 
+void added_rows_transfer(struct transfer *t, struct added_rows *rows)
+{
+    transfer_vec(t, rows);
+    EACH_IN (i, rows)
+        transfer_text(t, &rows->at[i].node);
+}
+
 void plan_view_transfer(struct transfer *t, struct plan_view *view)
 {
+    added_rows_transfer(t, &view->added);
     transfer_task_rows(t, &view->placed);
     transfer_task_rows(t, &view->stopped);
     transfer_task_rows(t, &view->updated);
@@ -52,11 +60,13 @@ void plan_view_free(struct plan_view *view)
     vec_free(&view->unplaced);
     vec_free(&view->evicted);
     vec_free(&view->stalled);
+    vec_free(&view->added);
     vec_free(&view->failures);
 }
 
 void why_view_free(struct why_view *view)
 {
     vec_free(&view->nodes);
+    vec_free(&view->added);
     arena_free(&view->arena);
 }

@@ -46,6 +46,20 @@ struct task_rows {
     size_t count, capacity;
 };
 
+/* A node that an autoscaler adds. Its type and location are older than any worker process. */
+struct added_row {
+    const char *node, *group;
+    const struct node_type *type;
+    LIST(struct label) location;
+};
+
+struct added_rows {
+    struct added_row *at;
+    size_t count, capacity;
+};
+
+void added_rows_transfer(struct transfer *t, struct added_rows *rows);
+
 /* The result of a run or of a removal. */
 struct plan_view {
     enum verdict verdict;
@@ -55,6 +69,7 @@ struct plan_view {
     VEC(struct unplaced_row) unplaced;
     VEC(struct evicted_row) evicted;
     VEC(struct stall) stalled;
+    struct added_rows added;    /* by the run too, if this is of a removal */
     VEC(const void *) failures; /* the frontend's own records of the failures */
 };
 
@@ -98,7 +113,8 @@ struct why_view {
     const char *preempts_on; /* the node where it would preempt `victims`, or NULL */
     LIST(char) victims;
     const void *failure; /* the frontend's own record of the failure */
-    struct arena arena;  /* holds the scores */
+    struct added_rows added;
+    struct arena arena; /* holds the scores */
 };
 
 void why_view_free(struct why_view *view);

@@ -126,8 +126,31 @@ int64_t headroom_wanted(const struct headroom_goal *goal, const struct scalable_
 struct count {
     struct simulation *sim;
     struct headroom *out;
+    int64_t wanted;
     task_id last;
 };
+
+/* Returns how many replicas autoscalers add nodes for: those that are wanted, or that the
+ * workload's own autoscaler may ask for. Many could otherwise add nodes without end. */
+static int64_t replicas_to_scale_for(const struct simulation *sim,
+                                     const struct scalable_workload *scalable, int64_t wanted)
+{
+    int64_t missing = scalable->max_replicas - scalable->replicas;
+    return !sim->adds_nodes ? 0 : missing > wanted ? missing : wanted;
+}
+
+static task_id add_replica(struct count *c, int64_t serial, struct refusal *why_not)
+{
+    struct simulation *sim = c->sim;
+    bool adds_nodes = sim->adds_nodes;
+    struct notes_mark notes = notes_mark(sim->notes);
+    sim->adds_nodes = serial < replicas_to_scale_for(sim, &c->out->scalable, c->wanted);
+    task_id task = sim->ops->replicas->add_replica(sim, &c->out->scalable, serial, why_not);
+    sim->adds_nodes = adds_nodes;
+    if (task == NO_TASK && serial && serial >= c->wanted) /* no verdict needs a node for it */
+        notes_discard(sim->notes, sim->atoms, notes);
+    return task;
+}
 
 /* Adds at most `most` replicas in the order of a rerun, and returns how many fit. */
 static int64_t add_replicas(struct count *c, size_t rerun, int64_t most, bool keeps_nodes,
@@ -138,8 +161,7 @@ static int64_t add_replicas(struct count *c, size_t rerun, int64_t most, bool ke
     sim->cluster->perturbation = rerun_perturbation(sim, rerun);
     sim->cluster->perturbation.order = ORDER_AS_GIVEN;
     sim->ops->run->resume(sim, false);
-    for (task_id task; count < most && (task = sim->ops->replicas->add_replica(
-                                            sim, &c->out->scalable, count, why_not)) != NO_TASK;
+    for (task_id task; count < most && (task = add_replica(c, count, why_not)) != NO_TASK;
          count++) {
         c->last = task;
         if (keeps_nodes)
@@ -162,7 +184,7 @@ static int64_t count_in(struct count *c, size_t rerun, int64_t most)
 /* Returns the count that every order gives, and notes its doubts. Otherwise it returns
  * COUNT_UNKNOWN, and notes nothing. */
 static int64_t count_by_arithmetic(struct simulation *sim, const struct scalable_workload *scalable,
-                                   int64_t most)
+                                   int64_t wanted, int64_t most)
 {
     if (!sim->ops->replicas->count_replicas)
         return COUNT_UNKNOWN;
@@ -171,7 +193,12 @@ static int64_t count_by_arithmetic(struct simulation *sim, const struct scalable
     /* Any feasible node will do for the first replica, and a sample finds one soonest. */
     sim->cluster->perturbation = (struct perturbation){.sample_size = 1};
     sim->ops->run->resume(sim, false);
+    bool adds_nodes = sim->adds_nodes;
+    sim->adds_nodes = false;
     int64_t count = sim->ops->replicas->count_replicas(sim, scalable, most);
+    sim->adds_nodes = adds_nodes;
+    if (count < most && count < replicas_to_scale_for(sim, scalable, wanted))
+        count = COUNT_UNKNOWN;
     sim->cluster->perturbation = (struct perturbation){0};
     trial_undo(sim, trial);
     if (count == COUNT_UNKNOWN)
@@ -197,6 +224,9 @@ static void measure_in(struct count *c, size_t rerun, int64_t most, bool keeps_n
     out->nodes.count = 0;
     out->refusal = (struct refusal){0};
     out->more = add_replicas(c, rerun, most, keeps_nodes, &out->refusal);
+    out->added.count = 0;
+    EACH_IN (i, &c->sim->added)
+        must_push(&out->added, c->sim->added.at[i]);
     out->could_evict = out->more && out->refusal.message &&
                        cluster->lowest_priority < task_spec(cluster, c->last)->priority;
 }
@@ -222,9 +252,9 @@ struct headroom headroom_measure(struct simulation *sim, const struct scalable_w
                                  int64_t wanted, int64_t most, bool keeps_replicas)
 {
     struct headroom out = {*scalable};
-    struct count c = {sim, &out};
+    struct count c = {sim, &out, wanted};
     size_t doubts = sim->notes->times_doubted;
-    int64_t counted = count_by_arithmetic(sim, scalable, most);
+    int64_t counted = count_by_arithmetic(sim, scalable, wanted, most);
     struct trial trial = trial_begin(sim);
     if (counted == most && !keeps_replicas)
         out.more = most;
@@ -269,7 +299,13 @@ static void measure_row(void *context, size_t index, void *row)
 /* The row's workload is older than any worker, so its pointers are valid as they are. */
 static void transfer_row(struct transfer *t, void *row)
 {
-    refusal_transfer(t, &((struct headroom *)row)->refusal);
+    struct headroom *own = row;
+    refusal_transfer(t, &own->refusal);
+    transfer_vec(t, &own->added);
+    EACH_IN (i, &own->added) {
+        transfer_text(t, &own->added.at[i].name);
+        transfer_text(t, &own->added.at[i].doubt);
+    }
 }
 
 static bool add_row(void *context, size_t index, void *row)
@@ -330,8 +366,8 @@ static void count_workload(void *context, size_t index, void *result)
     const struct checker *r = context;
     struct headroom unused = {r->workloads[index]};
     int64_t most = r->counts[index] == COUNT_UNKNOWN ? most_to_count(r, &unused.scalable) : 0;
-    *(int64_t *)result =
-        most ? count_in(&(struct count){r->sim, &unused}, r->check->rerun, most) : r->counts[index];
+    struct count count = {r->sim, &unused, headroom_wanted(r->goal, &unused.scalable)};
+    *(int64_t *)result = most ? count_in(&count, r->check->rerun, most) : r->counts[index];
 }
 
 /* Records whether the wanted replicas fit, and the lowest count. A count that an earlier failure
@@ -367,7 +403,9 @@ static void count_after_run(struct order_check *check, void *context)
     r->counts = must_array(count, int64_t);
     for (size_t i = 0; i < count; i++) {
         int64_t most = most_to_count(r, &r->workloads[i]);
-        r->counts[i] = most ? count_by_arithmetic(r->sim, &r->workloads[i], most) : 0;
+        r->counts[i] = most ? count_by_arithmetic(r->sim, &r->workloads[i],
+                                                  headroom_wanted(r->goal, &r->workloads[i]), most)
+                            : 0;
     }
     cases_run(r->sim, &(struct parallel_cases){count, r, sizeof(int64_t), .run = count_workload,
                                                .accept = record_count});

@@ -18,9 +18,10 @@ struct headroom {
     int64_t least; /* the fewest that fit in any rerun */
     /* Why the next replica does not fit. It has no message if counting stopped at its limit. */
     struct refusal refusal;
-    bool is_unsure;     /* counting raised a doubt */
-    bool could_evict;   /* more replicas might fit by preempting tasks of lower priority */
-    VEC(node_id) nodes; /* the node of each new replica, if the replicas are kept */
+    bool is_unsure;           /* counting raised a doubt */
+    bool could_evict;         /* more replicas might fit by preempting tasks of lower priority */
+    VEC(node_id) nodes;       /* the node of each new replica, if the replicas are kept */
+    struct added_nodes added; /* the nodes that autoscalers add, if the replicas were placed */
 };
 
 /* Finds the workload that a user named. `typed` may leave out the namespace, or begin with a kind

@@ -98,21 +98,30 @@ static const struct requirement *take_requirement(struct parser *p)
                         : NULL;
 }
 
-static stow_status add_matching(struct simulation *sim, const char *text, uint64_t *chosen,
-                                stow_error *err)
+stow_status nodes_parse_selector(struct simulation *sim, const char *text, selector *out,
+                                 stow_error *err)
 {
     struct parser p = {sim, text};
     const struct requirement *last;
-    size_t begin = list_begin(sim->atoms), count = 0;
+    size_t begin = list_begin(sim->atoms);
     do
         list_add(sim->atoms, last = take_requirement(&p));
     while (last && skip(&p, ","));
-    selector wanted = list_end(sim->atoms, begin);
+    *out = list_end(sim->atoms, begin);
     if (!last || *p.at)
         return error_set(err, STOW_EINVAL,
                          "the selector \"%s\" is malformed at character %d; write it like "
                          "pool=web,disk!=ssd or \"zone in (a,b)\"",
                          text, (int)(p.at - text) + 1);
+    return STOW_OK;
+}
+
+static stow_status add_matching(struct simulation *sim, const char *text, uint64_t *chosen,
+                                stow_error *err)
+{
+    selector wanted;
+    size_t count = 0;
+    TRY(nodes_parse_selector(sim, text, &wanted, err));
     EACH_NODE (node, sim->cluster) {
         if (selector_matches(wanted, sim->cluster->nodes[node].def->labels)) {
             bits_add(chosen, node);

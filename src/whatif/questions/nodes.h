@@ -9,6 +9,9 @@ stow_status nodes_find(struct simulation *sim, const char *name, node_id *out, s
 /* Finds a node to copy: as nodes_find() does, or else by its pool or instance type. */
 stow_status nodes_find_model(struct simulation *sim, const char *name, node_id *out,
                              stow_error *err);
+/* Parses a selector in kubectl's syntax. */
+stow_status nodes_parse_selector(struct simulation *sim, const char *text, selector *out,
+                                 stow_error *err);
 /* Lists the nodes that are named, and those that match `wanted`, which is a selector in kubectl's
  * syntax or NULL. Each node comes once, in the order of ids. With no names and no selector, it
  * lists all nodes. */

@@ -68,7 +68,8 @@ static bool always_keeps_a_node(struct cluster *cluster, const struct task_class
 bool outcome_always_succeeds(struct simulation *sim, const struct outcome *outcome)
 {
     struct cluster *cluster = sim->cluster;
-    if (outcome->placed.count && cluster->node_count > 1 && cluster->node_count <= FEW_NODES)
+    if (outcome->added_nodes ||
+        (outcome->placed.count && cluster->node_count > 1 && cluster->node_count <= FEW_NODES))
         return false;
     size_t enough = outcome->placed.count + outcome->unplaced.count + outcome->competitors +
                     cluster->holders.count;
@@ -98,7 +99,8 @@ static bool is_run_of_copies(const struct cluster *cluster, struct trial trial,
                              const struct outcome *outcome)
 {
     if (!outcome->placed.count || outcome->competitors || outcome->departures ||
-        outcome->node_limited || cluster->arrivals - trial.arrivals != outcome_tasks(outcome))
+        outcome->added_nodes || outcome->node_limited ||
+        cluster->arrivals - trial.arrivals != outcome_tasks(outcome))
         return false;
     const struct replica_group *group = task_at(cluster, outcome->placed.at[0])->group;
     for (size_t i = 0; i < outcome_tasks(outcome); i++) {
@@ -299,6 +301,8 @@ static bool is_stuck_from_the_start(struct simulation *sim, const struct outcome
 
 bool outcome_fails_on_empty_nodes(struct simulation *sim, const struct outcome *outcome)
 {
+    if (outcome->added_nodes) /* another order may get other nodes */
+        return false;
     /* A volume that was provisioned for one task limits the nodes of the other tasks that use it,
      * so the placements are undone first. */
     bool has_grants = false;
@@ -329,15 +333,16 @@ bool outcome_always_fails(struct simulation *sim, const struct outcome *outcome,
         unplaced = required_task_at(outcome, outcome->placed.count + i);
     if (!sim->cluster->node_count || is_stuck_from_the_start(sim, outcome))
         return true;
-    if (unplaced == NO_TASK)
+    if (unplaced == NO_TASK || outcome->added_nodes)
         return false;
     if (stalls || may_gain_room(sim->cluster, outcome))
         return outcome_fails_on_empty_nodes(sim, outcome);
     struct trial trial = trial_begin(sim);
     EACH_IN (i, &outcome->placed)
         must_succeed(task_unbind(sim->cluster, outcome->placed.at[i]));
-    bool always_fails =
-        any_spec_lacks_slots(sim, outcome, false) || exceeds_supply(sim, outcome, unplaced);
+    /* An autoscaler might add a node if another task were the one left out. */
+    bool always_fails = any_spec_lacks_slots(sim, outcome, false) ||
+                        (!sim->adds_nodes && exceeds_supply(sim, outcome, unplaced));
     trial_undo(sim, trial);
     return always_fails;
 }

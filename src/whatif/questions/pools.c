@@ -30,7 +30,12 @@ struct node_identity node_identify(const struct simulation *sim, node_id node)
 
 const char *node_pool_name(const struct simulation *sim, node_id node)
 {
-    struct node_identity identity = node_identify(sim, node);
+    return labels_pool_name(sim, sim->cluster->nodes[node].def->labels);
+}
+
+const char *labels_pool_name(const struct simulation *sim, label_list labels)
+{
+    struct node_identity identity = identify(sim, labels);
     return identity.pool            ? identity.pool
            : identity.instance_type ? identity.instance_type
                                     : atom_text(sim->atoms, NO_POOL);
@@ -39,8 +44,8 @@ const char *node_pool_name(const struct simulation *sim, node_id node)
 struct node_identity node_type_identify(const struct simulation *sim, const struct node_type *type)
 {
     struct node_identity stated = identify(sim, type->labels);
-    struct node_identity copied =
-        type->like == NO_NODE ? (struct node_identity){0} : node_identify(sim, type->like);
+    const struct node_def *model = node_type_model(sim, type);
+    struct node_identity copied = identify(sim, model ? model->labels : NULL);
     return (struct node_identity){stated.pool ? stated.pool : copied.pool,
                                   stated.instance_type || type->resources || type->has_devices
                                       ? stated.instance_type

@@ -14,6 +14,7 @@ struct node_identity node_identify(const struct simulation *sim, node_id node);
 /* Returns a name for the node's pool that is never NULL, for grouping nodes. A node that is in no
  * pool goes by its instance type, or else by NO_POOL. */
 const char *node_pool_name(const struct simulation *sim, node_id node);
+const char *labels_pool_name(const struct simulation *sim, label_list labels);
 #define NO_POOL "(no pool)"
 
 /* Returns the pool and instance type of a type's new nodes. `zone` is NULL. A type that changes the

@@ -222,6 +222,11 @@ static void begin_removal(struct removal *r, bool takes_sample)
         (struct perturbation){takes_sample ? QUICK_SAMPLE_SIZE : 0, 0, cluster->arrivals};
     size_t batch = r->rerun ? apply_rerun_order(r) : 0;
     sim->ops->run->resume(sim, r->retries_all);
+    if (sim->adds_nodes && r->how != DRAINED && r->nodes->count) {
+        UNDO_SAVE(sim->undo_log, sim->outage);
+        sim->outage.sample = cluster->nodes[r->nodes->at[0]].def;
+        sim->outage.how = r->how;
+    }
     disable_nodes(r);
     r->rounds = evict_permitted(r, batch);
     for (size_t i = 0; r->marks_nodes && r->how == DELETED && i < r->nodes->count; i++)

@@ -7,6 +7,7 @@
 #include "whatif/questions/availability.h"
 #include "whatif/questions/cases.h"
 #include "whatif/questions/order_proofs.h"
+#include "whatif/questions/outage.h"
 #include "whatif/questions/removal_each.h"
 #include "whatif/questions/removal_proof.h"
 #include "whatif/questions/stranded.h"
@@ -221,11 +222,24 @@ static void try_groups(struct order_check *check, void *context)
     free(tried);
 }
 
+/* The nodes that this run has added are lost with their groups. */
+static void try_groups_with_new_nodes(struct order_check *check, void *context)
+{
+    struct checker *c = context;
+    const struct node_group_list *given = c->groups;
+    struct node_group_list groups = outage_add_new_nodes(c->sim, given, false);
+    c->groups = &groups;
+    try_groups(check, c);
+    c->groups = given;
+    node_group_list_free(&groups);
+}
+
 static void try_after_each_rerun(struct checker *c)
 {
     size_t tasks = removal_count_group_tasks(c->sim->cluster, c->groups);
     c->out.failed = must_array(c->groups->count / 64 + 1, uint64_t);
-    c->out.rerun = run_order_check(c->sim, tasks, try_groups, c);
+    c->out.rerun = run_order_check(c->sim, tasks,
+                                   c->sim->adds_nodes ? try_groups_with_new_nodes : try_groups, c);
     vec_free(&c->to_simulate);
 }
 

@@ -20,6 +20,7 @@
  *   nodes.h          finding the nodes that a user names
  *   pools.h          naming nodes by pool, instance type and zone
  *   removal.h        draining or losing nodes
+ *   outage.h         what a loss takes of the nodes that autoscalers add
  *   workloads.h      judging by workloads, for `--require` and `--only`
  *   removal_order.h  whether a removal depends on the order of the run before it
  *   removal_each.h   removing each of many groups of nodes on its own
@@ -60,6 +61,7 @@ struct outcome {
     VEC(struct unplaced_task) unplaced;
     size_t competitors;  /* other pending tasks that competed for the same room */
     size_t node_limited; /* placed tasks that can start on only some of the nodes that they fit */
+    size_t added_nodes;  /* that autoscalers added for it */
     size_t departures;   /* tasks that were stopped or evicted on nodes that stay in use */
 };
 
@@ -73,7 +75,7 @@ static inline size_t outcome_tasks(const struct outcome *outcome)
 static inline void outcome_clear(struct outcome *outcome)
 {
     outcome->placed.count = outcome->unplaced.count = 0;
-    outcome->competitors = outcome->node_limited = outcome->departures = 0;
+    outcome->competitors = outcome->node_limited = outcome->departures = outcome->added_nodes = 0;
 }
 
 static inline void outcome_free(struct outcome *outcome)
@@ -144,6 +146,10 @@ struct node_type {
     const void *devices;
     bool has_devices;
     const struct instance_type *instance; /* what it was made from (catalogue.h), or NULL */
+    /* Optional: `like` as the input has it, for a type that is added after a removal has changed or
+     * deleted that node. */
+    const struct node_def *like_def;
+    LIST(char) omitted_keys; /* the labels of `like` that are not copied */
 };
 
 /* A node to add. */
@@ -151,6 +157,31 @@ struct new_node {
     const struct node_type *type;
     const char *name;
     label_list location; /* the labels of its zone or other failure domain */
+};
+
+/* A node that an autoscaler has added; see whatif/groups. */
+struct added_node {
+    const char *name;
+    const struct scaling_group *group;
+    const struct group_type *type;
+    label_list location;
+    const char *doubt; /* what the user has accepted for it to be added, or NULL */
+};
+
+struct added_nodes {
+    struct added_node *at;
+    size_t count, capacity;
+};
+
+/* What the losses of a question have in common; see outage.h. A zeroed struct means that only the
+ * nodes that are named are lost. */
+struct outage {
+    const char *key; /* each loss is of the nodes that have one value of this label */
+    bool is_by_pool;
+    selector matching; /* the loss is of the nodes that match this */
+    /* One node of the loss that is in effect, or NULL. */
+    const struct node_def *sample;
+    enum removal_mode how;
 };
 
 /* A workload that could have more replicas. */
@@ -330,6 +361,9 @@ struct new_node_ops {
      * `like` is NO_NODE, they copy that node in all but its hardware. */
     struct node_type (*type_of_instance)(struct simulation *sim,
                                          const struct instance_type *instance, node_id like);
+    /* Optional: fills in the simulation's `groups`. The frontend must then be able to add a node of
+     * their types at any time. */
+    void (*read_groups)(struct simulation *sim);
     /* Adds a node before a run. The tasks that every node runs, such as DaemonSet pods, are on the
      * node by the end of that run. */
     node_id (*add_node)(struct simulation *sim, const struct new_node *node);
@@ -439,7 +473,21 @@ struct simulation {
     /* A drain must also replace every task, whatever the two members above say. */
     bool drains_must_replace_all;
     struct census census;
+
+    /* The autoscalers. The frontend's release() frees `groups` and `added`. */
+    struct scaling_groups *groups; /* NULL until they are read */
+    bool adds_nodes;               /* runs and removals count on them */
+    struct added_nodes added;      /* the nodes that are in effect */
+    struct outage outage;
 };
+
+/* Returns the node that a type copies, or NULL. */
+static inline const struct node_def *node_type_model(const struct simulation *sim,
+                                                     const struct node_type *type)
+{
+    return type->like_def || type->like == NO_NODE ? type->like_def
+                                                   : sim->cluster->nodes[type->like].def;
+}
 
 /* Loops over the ids of the nodes that exist. */
 #define EACH_NODE(node, cluster)                                                                   \

@@ -54,7 +54,7 @@ bool removal_strands_a_task(struct simulation *sim, const struct node_list *node
                             enum removal_mode how)
 {
     /* The loss of one node is as quick to simulate. */
-    if (how == DRAINED || nodes->count < 2)
+    if (how == DRAINED || nodes->count < 2 || sim->adds_nodes)
         return false;
     struct trial trial = trial_begin(sim);
     EACH_IN (i, nodes)

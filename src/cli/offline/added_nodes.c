@@ -1,0 +1,115 @@
+/* Implements added_nodes.h. */
+#include "cli/offline/added_nodes.h"
+
+#include "whatif/groups/scale_up.h"
+#include "whatif/questions/pools.h"
+
+enum {
+    NAMED_IN_CLAUSE = 3
+};
+
+void added_nodes_allow(struct offline *offline)
+{
+    if (!offline->options->no_autoscaler)
+        scale_up_enable(offline->sim);
+}
+
+/* A type belongs to one group. */
+static struct grouping group_rows(const struct offline *offline, const struct added_rows *added,
+                                  bool by_zone)
+{
+    struct grouping alike = {0};
+    EACH_IN (i, added) {
+        const void *key[] = {added->at[i].type,
+                             by_zone ? labels_value(added->at[i].location, offline->sim->zone_key)
+                                     : NULL};
+        grouping_add(&alike, atom_bytes(offline->atoms, key, sizeof key), i, added->at[i].node);
+    }
+    return alike;
+}
+
+const char *added_nodes_clause(const struct offline *offline, const struct added_rows *added)
+{
+    struct grouping alike = group_rows(offline, added, false);
+    struct text text = {0};
+    const char *last_group = NULL;
+    size_t left = added->count;
+    for (size_t i = 0; i < alike.rows.count && i < NAMED_IN_CLAUSE; i++) {
+        const struct added_row *row = &added->at[alike.rows.at[i].first];
+        const char *type = node_type_identify(offline->sim, row->type).instance_type;
+        size_t count = alike.rows.at[i].names.count;
+        text_add(&text, "%s", i ? " and " : ", once ");
+        if (row->group != last_group)
+            text_add(&text, "%s adds ", row->group);
+        text_add(&text, "%zu %s%s", count, type ? type : "node", type ? "" : plural(count));
+        last_group = row->group;
+        left -= count;
+    }
+    if (left)
+        text_add(&text, ", with %zu more node%s", left, plural(left));
+    grouping_free(&alike);
+    return text_finish(&text, offline->atoms);
+}
+
+void added_nodes_print(const struct offline *offline, const struct added_rows *added)
+{
+    if (!added->count)
+        return;
+    struct grouping alike = group_rows(offline, added, true);
+    struct text_table table = table_with("ADDED BY\tNODES\tTYPE\tZONE\tNAMES");
+    for (size_t i = 0; i < alike.rows.count && offline_may_print_row(offline, i); i++) {
+        const struct added_row *row = &added->at[alike.rows.at[i].first];
+        const char *zone = labels_value(row->location, offline->sim->zone_key);
+        table_cell(&table, PLAIN, "%s", row->group);
+        table_cell(&table, PLAIN, "%zu", alike.rows.at[i].names.count);
+        table_cell(&table, PLAIN, "%s", row->type->name);
+        table_cell(&table, PLAIN, "%s", zone ? zone : "-");
+        table_cell(&table, PLAIN, "%s", offline_names(offline, &alike.rows.at[i].names));
+    }
+    terminal_blank_line(&offline->terminal);
+    table_finish(&table, &offline->terminal, !offline->is_wide);
+    offline_say_more(offline, alike.rows.count);
+    grouping_free(&alike);
+}
+
+void added_nodes_write(const struct offline *offline, json_writer *json,
+                       const struct added_rows *added)
+{
+    struct new_node_list nodes = {0};
+    EACH_OF (const struct added_row, row, added->at, added->count)
+        must_push(&nodes, (struct new_node){row->type, row->node, row->location});
+    new_nodes_write(offline, json, "added", &nodes);
+    vec_free(&nodes);
+}
+
+void new_nodes_write(const struct offline *offline, json_writer *json, const char *key,
+                     const struct new_node_list *nodes)
+{
+    struct simulation *sim = offline->sim;
+    json_open_list(json, key);
+    EACH_OF (const struct new_node, node, nodes->at, nodes->count) {
+        const struct node_type *type = node->type;
+        json_open_map(json, NULL);
+        json_text(json, "node", node->name);
+        json_text(json, "type", type->name);
+        json_text(json, "like",
+                  type->like_def          ? type->like_def->name
+                  : type->like == NO_NODE ? NULL
+                                          : sim->ops->node_name(sim, type->like));
+        struct node_identity identity = node_type_identify(sim, type);
+        json_text(json, "pool", identity.pool);
+        json_text(json, "instance_type", identity.instance_type);
+        json_text(json, "zone", labels_value(node->location, sim->zone_key));
+        json_open_map(json, "resources");
+        EACH_AMOUNT (i, type->resources)
+            json_integer(json, sim->cluster->resources.at[type->resources[i].resource]->name,
+                         type->resources[i].value);
+        json_close_map(json);
+        json_open_map(json, "labels");
+        EACH (i, node->location)
+            json_text(json, node->location[i]->key, node->location[i]->value);
+        json_close_map(json);
+        json_close_map(json);
+    }
+    json_close_list(json);
+}

@@ -1,0 +1,20 @@
+/* Karpenter: its NodePools as groups (karpenter.c), and the pods that it adds nodes for
+ * (karpenter_pods.c). A group's `frontend_data` is its struct node_pool. */
+#ifndef KUBE_AUTOSCALERS_KARPENTER_H
+#define KUBE_AUTOSCALERS_KARPENTER_H
+
+#include "kube/objects/autoscaler_objects.h"
+#include "whatif/groups/scaling_group.h"
+
+#define CAPACITY_TYPE "karpenter.sh/capacity-type"
+
+void karpenter_read(struct kube *kube, struct simulation *sim);
+
+/* See struct scaling_ops. */
+struct objection karpenter_object_to_pod(struct kube *kube, const struct scaling_group *group,
+                                         const struct pod *pod);
+const char *karpenter_object_to_node(const struct scaling_groups *groups, task_id task,
+                                     node_id node);
+bool karpenter_may_have_type(struct kube *kube, const struct scaling_group *group, task_id task);
+
+#endif

@@ -1,0 +1,226 @@
+/* Where Karpenter's view of a pod is narrower than the scheduler's. The names of its functions are
+ * those of pkg/controllers/provisioning. */
+#include "kube/autoscalers/karpenter.h"
+
+#include "kube/translate/tasks.h"
+#include "sched/engine/task_class.h"
+#include "whatif/questions/copies.h"
+
+#include <inttypes.h>
+
+#define AWS_LABEL(name) "karpenter.k8s.aws/instance-" name
+
+/* The resources that its providers give instance types. */
+#define KNOWN_RESOURCES                                                                            \
+    "cpu memory pods ephemeral-storage nvidia.com/gpu amd.com/gpu aws.amazon.com/neuron "          \
+    "aws.amazon.com/neuroncore habana.ai/gaudi vpc.amazonaws.com/pod-eni vpc.amazonaws.com/efa "   \
+    "vpc.amazonaws.com/PrivateIPv4Address"
+
+enum {
+    MOST_CORES = 2048 /* more than any instance type has */
+};
+
+/* Provisioner.Validate passes over a pod that names such a label in any term. */
+static const char *find_restricted_key(struct kube *kube, selector term)
+{
+    EACH (i, term) {
+        const char *key = term[i]->key;
+        if (key == kube->names.name)
+            return "matchFields";
+        if (key == kube->names.hostname || (text_begins(key, "karpenter.sh/") &&
+                                            !text_is_one_of(key, KARPENTER_POOL " " CAPACITY_TYPE)))
+            return key;
+    }
+    return NULL;
+}
+
+/* Returns how many values of a key the known types that could hold the pod have. */
+static int64_t count_values(struct kube *kube, const struct scaling_group *group,
+                            const struct pod *pod, const char *key)
+{
+    const struct amount *requests = task_spec(kube->cluster, pod->engine.task)->requests;
+    struct node_matchers wanted = pod_spec_nodes(kube->atoms, pod->spec);
+    struct map values = {0};
+    EACH_IN (t, &group->types) {
+        const struct group_type *type = group->types.at[t];
+        for (size_t l = 0; l < group->locations.count && group_type_covers(type, requests); l++) {
+            label_list labels = list_join(kube->atoms, group->locations.at[l], type->labels);
+            if (labels_value(labels, key) && matcher_matches(wanted.first, labels) &&
+                matcher_matches(wanted.second, labels))
+                must_slot(&values, labels_value(labels, key));
+        }
+    }
+    int64_t count = (int64_t)values.count;
+    map_free(&values);
+    return count;
+}
+
+static struct objection check_min_values(struct kube *kube, const struct scaling_group *group,
+                                         const struct pod *pod)
+{
+    const struct node_pool *pool = group->frontend_data;
+    EACH (i, pool->min_values) {
+        const struct min_values *least = pool->min_values[i];
+        if (count_values(kube, group, pod, least->key) < least->count)
+            return (struct objection){
+                atom_format(kube->atoms,
+                            "needs a choice of %" PRId64 " values of %s, and its known types give "
+                            "fewer",
+                            least->count, least->key),
+                !group->has_all_types, group->has_all_types ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
+    }
+    return (struct objection){0};
+}
+
+/* A device plugin may give a node resources that its instance type does not show. */
+static struct objection check_resources(struct kube *kube, const struct pod *pod)
+{
+    const struct amount *requests = task_spec(kube->cluster, pod->engine.task)->requests;
+    EACH_AMOUNT (i, requests) {
+        const struct resource *resource = kube->cluster->resources.at[requests[i].resource];
+        if (*resource->name && requests[i].value &&
+            !text_is_one_of(resource->name, KNOWN_RESOURCES))
+            return (struct objection){atom_format(kube->atoms,
+                                                  "knows of %s only if a NodeOverlay declares it",
+                                                  resource->name),
+                                      true, ASSUME_SCALE_UP};
+    }
+    return (struct objection){0};
+}
+
+struct objection karpenter_object_to_pod(struct kube *kube, const struct scaling_group *group,
+                                         const struct pod *pod)
+{
+    const struct node_pool *pool = group->frontend_data;
+    const struct taint *taint = taint_first_untolerated(pool->taints, pod->spec->tolerations);
+    if (taint)
+        return (struct objection){
+            atom_format(kube->atoms, "has the taint %s, which it does not tolerate", taint->key)};
+    const char *key = find_restricted_key(kube, pod->spec->node_selector);
+    EACH (i, pod->spec->required_nodes)
+        key = key ? key : find_restricted_key(kube, pod->spec->required_nodes[i]);
+    if (key)
+        return (struct objection){
+            atom_format(kube->atoms, "adds no node for a pod that selects by %s", key)};
+    struct objection objection = check_min_values(kube, group, pod);
+    return objection.text ? objection : check_resources(kube, pod);
+}
+
+/* Returns whether the pod's own selectors let it have a value of the key. */
+static bool pod_accepts(const struct pod *pod, const char *key, const char *value)
+{
+    bool accepts = !pod->spec->required_nodes;
+    EACH (i, pod->spec->required_nodes)
+        accepts |= selector_accepts(pod->spec->required_nodes[i], key, value);
+    return accepts && selector_accepts(pod->spec->node_selector, key, value);
+}
+
+static bool has_domain(const struct cluster *cluster, const struct counter *counter,
+                       const char *key, const char *value)
+{
+    EACH_NODE (node, cluster)
+        if (counter_covers_node(counter, node) &&
+            labels_value(cluster->nodes[node].def->labels, key) == value)
+            return true;
+    return false;
+}
+
+static bool honors_taints(const struct pod *pod, const char *key)
+{
+    EACH (i, pod->spec->spreads)
+        if (pod->spec->spreads[i]->is_hard && pod->spec->spreads[i]->topology == key)
+            return pod->spec->spreads[i]->honors_taints;
+    return false;
+}
+
+/* Returns a domain that Karpenter counts as empty, and the scheduler does not count at all. Any
+ * pool's domains count, whether or not the pod selects that pool (buildDomainGroups). */
+static const char *find_empty_domain(const struct scaling_groups *groups, const struct pod *pod,
+                                     const struct filter *spread)
+{
+    struct kube *kube = groups->context;
+    struct map seen = {0};
+    const char *key = spread->subject, *found = NULL;
+    EACH_IN (g, &groups->all) {
+        const struct scaling_group *group = groups->all.at[g];
+        const struct node_pool *pool = group->frontend_data;
+        if (!group->picks_nodes || (group->objection.text && !group->objection.is_doubt) ||
+            (honors_taints(pod, key) &&
+             taint_first_untolerated(pool->taints, pod->spec->tolerations)))
+            continue;
+        for (size_t i = 0; !found && i < group->locations.count; i++) {
+            const char *value = labels_value(group->locations.at[i], key);
+            value = value ? value : labels_value(group->labels, key);
+            if (value && value != groups->unknown_value && !must_slot(&seen, value)->number++ &&
+                pod_accepts(pod, key, value) &&
+                !has_domain(kube->cluster, spread->counter, key, value))
+                found = value;
+        }
+    }
+    map_free(&seen);
+    return found;
+}
+
+const char *karpenter_object_to_node(const struct scaling_groups *groups, task_id task,
+                                     node_id node)
+{
+    struct kube *kube = groups->context;
+    struct task_class *class;
+    must_succeed(task_class_of(kube->cluster, task, &class));
+    EACH_OF (const struct filter, f, class->filters, class->filter_count) {
+        struct copy_limit limit = {0};
+        if (f->reason != REASON_SPREAD || !f->limit_copies(f, kube->cluster, &limit) ||
+            counter_at_node(f->counter, node) < limit.most)
+            continue;
+        const char *empty = find_empty_domain(groups, kube_pod_of_task(kube, task), f);
+        if (empty)
+            return atom_format(kube->atoms, "counts %s in its spread, and cannot add a node there",
+                               empty);
+    }
+    return NULL;
+}
+
+/* Returns whether the pool allows some value of the key that begins with one of the letters. */
+static bool allows_initial(struct kube *kube, const struct scaling_group *group, const char *name,
+                           const char *letters)
+{
+    const char *key = atom_text(kube->atoms, name);
+    const struct requirement *listed = selector_find_values(group->requirements, key);
+    EACH (i, listed ? listed->labels : NULL)
+        if (strspn(listed->labels[i]->value, letters))
+            return true;
+    return !listed;
+}
+
+/* On AWS, the families with GPUs are those of the categories g and p. */
+static bool may_have_gpus(struct kube *kube, const struct scaling_group *group)
+{
+    const struct node_pool *pool = group->frontend_data;
+    return allows_initial(kube, group, AWS_LABEL("category"), "gp") &&
+           allows_initial(kube, group, AWS_LABEL("family"), "gp") &&
+           (!text_is(pool->class_kind, "EC2NodeClass") ||
+            allows_initial(kube, group, "node.kubernetes.io/instance-type", "gp"));
+}
+
+static bool may_have_cores(struct kube *kube, const struct scaling_group *group, int64_t cpu_milli)
+{
+    const char *key = atom_text(kube->atoms, AWS_LABEL("cpu"));
+    for (int64_t cores = cpu_milli / 1000 + 1; cores <= MOST_CORES; cores++)
+        if (selector_accepts(group->requirements, key, atom_format(kube->atoms, "%" PRId64, cores)))
+            return true;
+    return false;
+}
+
+bool karpenter_may_have_type(struct kube *kube, const struct scaling_group *group, task_id task)
+{
+    const struct amount *requests = task_spec(kube->cluster, task)->requests;
+    EACH_AMOUNT (i, requests) {
+        const char *name = kube->cluster->resources.at[requests[i].resource]->name;
+        if (requests[i].value &&
+            (name == kube->names.cpu   ? !may_have_cores(kube, group, requests[i].value)
+             : text_ends(name, "/gpu") ? !may_have_gpus(kube, group)
+                                       : *name && !text_is_one_of(name, KNOWN_RESOURCES)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,243 @@
+/* Judges each group by the best node that it might have. A sample node goes into the engine in each
+ * location, and the filters that reject it are sorted into those that another type or other labels
+ * could satisfy, and those that nothing could. */
+#include "whatif/groups/no_growth.h"
+
+#include "sched/plugins/clauses.h"
+#include "whatif/groups/offer.h"
+#include "whatif/questions/feasibility.h"
+#include "whatif/questions/trial.h"
+
+enum {
+    MAX_HINTS = 3,
+    MAX_SAMPLE_TYPES = 8,
+};
+
+/* What the nodes of a group could do for a task, from the worst to the best. */
+enum prospect {
+    NEVER_FITS,
+    REFUSED_BY_AUTOSCALER,
+    NEEDS_OTHER_SIZE,
+    NEEDS_OTHER_LABELS,
+    FITS,
+};
+
+struct sampling {
+    enum prospect prospect;
+    const struct group_type *type; /* the first that has this prospect */
+    const char *refusal;           /* with REFUSED_BY_AUTOSCALER */
+};
+
+static enum prospect judge_filters(struct simulation *sim, struct offer offer, task_id task,
+                                   node_id node)
+{
+    const struct node_def *def = sim->cluster->nodes[node].def;
+    offer.type = &(struct group_type){.labels = def->labels};
+    EACH (i, def->labels) /* its host name is not open either */
+        if (def->labels[i]->value == def->name)
+            offer.location =
+                list_join(sim->atoms, offer.location, list_of_one(sim->atoms, def->labels[i]));
+    const struct task_class *class = simulation_task_class(sim, task);
+    struct node_block block = {sim->cluster, &node, 0, 1};
+    enum prospect worst = FITS;
+    for (size_t i = 0; i < class->filter_count && worst != NEVER_FITS; i++) {
+        const struct filter *f = &class->filters[i];
+        if (f->test(f, &block, 1))
+            continue;
+        bool is_of_size = f->is_request || f->reason == REASON_ATTACH_LIMIT ||
+                          f->reason == REASON_DEVICES || f->reason == REASON_DEVICES_UNDECIDED;
+        enum prospect own = is_of_size ? NEEDS_OTHER_SIZE
+                            : f->matcher && offer_may_match(sim, offer, f->matcher, true)
+                                ? NEEDS_OTHER_LABELS
+                                : NEVER_FITS;
+        worst = own < worst ? own : worst;
+        if (f->reason == REASON_SPREAD_KEY) /* the spread's count cannot be read without the key */
+            i++;
+    }
+    return worst;
+}
+
+static void sample(struct simulation *sim, struct offer offer, task_id task, bool is_known,
+                   struct sampling *best)
+{
+    if (best->prospect == FITS || !offer_is_available(sim, offer))
+        return;
+    struct trial trial = trial_begin(sim);
+    node_id node = offer_add(sim, offer, NULL);
+    struct sampling own = {judge_filters(sim, offer, task, node), offer.type};
+    if (own.prospect != NEVER_FITS)
+        own.refusal = sim->groups->ops->object_to_node(sim->groups, offer.group, task, node);
+    trial_undo(sim, trial);
+    own.prospect = own.refusal                         ? REFUSED_BY_AUTOSCALER
+                   : own.prospect == FITS && !is_known ? NEEDS_OTHER_LABELS
+                                                       : own.prospect;
+    *best = own.prospect > best->prospect ? own : *best;
+}
+
+static void sample_type(struct simulation *sim, const struct scaling_group *group,
+                        const struct group_type *type, task_id task, struct sampling *best)
+{
+    EACH_IN (i, &group->locations)
+        sample(sim, (struct offer){group, type, group->locations.at[i]}, task, true, best);
+    EACH_IN (i, &group->possible_locations)
+        sample(sim, (struct offer){group, type, group->possible_locations.at[i]}, task, false,
+               best);
+}
+
+/* `blank` stands for a type that is not known. It has no resources. */
+static struct sampling sample_group(struct simulation *sim, const struct scaling_group *group,
+                                    const struct group_type *blank, task_id task)
+{
+    struct sampling best = {NEVER_FITS};
+    size_t sampled = 0;
+    for (size_t i = 0; i < group->types.count && sampled < MAX_SAMPLE_TYPES; i++) {
+        if (!group_type_covers(group->types.at[i], task_spec(sim->cluster, task)->requests))
+            continue;
+        sampled++;
+        sample_type(sim, group, group->types.at[i], task, &best);
+    }
+    if (!sampled)
+        sample_type(sim, group, group->types.count ? group->types.at[0] : blank, task, &best);
+    return best;
+}
+
+/* Returns the least that the limits are charged for a node of any type that holds the task. A node
+ * has whole cores, and keeps part of one for itself. */
+static const struct amount *least_capacity(struct simulation *sim, task_id task)
+{
+    const struct amount *requests = task_spec(sim->cluster, task)->requests;
+    VEC(struct amount) least = {0};
+    EACH_IN (r, &sim->cluster->resources) {
+        int64_t value = amounts_value(requests, (int64_t)r);
+        if (text_is(sim->cluster->resources.at[r]->name, "cpu") && value < INT64_MAX - 1000)
+            value = value / 1000 * 1000 + 1000;
+        if (value)
+            must_push(&least, (struct amount){(int64_t)r, value});
+    }
+    const struct amount *made = amounts_make(sim->atoms, least.at, least.count);
+    vec_free(&least);
+    return made;
+}
+
+struct finding_of_group {
+    struct objection objection;
+    bool is_close; /* its nodes would do */
+    bool is_limit;
+};
+
+static struct finding_of_group limit_finding(struct simulation *sim,
+                                             const struct scaling_group *group, const char *limit)
+{
+    size_t starting = 0;
+    EACH_IN (i, &group->members)
+        starting += group->members.at[i].is_starting;
+    if (starting)
+        return (struct finding_of_group){
+            {atom_format(sim->atoms, "%s, but is starting %zu node%s that may have room", limit,
+                         starting, plural(starting)),
+             true}};
+    return (struct finding_of_group){{limit}, true, true};
+}
+
+static struct finding_of_group judge_group(struct simulation *sim,
+                                           const struct scaling_group *group, task_id task)
+{
+    const struct scaling_ops *ops = sim->groups->ops;
+    struct atoms *atoms = sim->atoms;
+    struct objection objection = ops->object_to_task(sim->groups, group, task);
+    if (objection.text && !objection.is_doubt)
+        return (struct finding_of_group){objection};
+    struct group_type blank = {{group->name, NO_NODE, .labels = group->labels,
+                                .taints = group->taints, .has_taints = true},
+                               .labels = group->labels};
+    struct sampling best = sample_group(sim, group, &blank, task);
+    bool may_have_other = !group->has_all_types && ops->may_have_type(sim->groups, group, task);
+    if (best.prospect == NEVER_FITS)
+        return (struct finding_of_group){{atom_text(atoms, "has no node that it could run on")}};
+    if (best.prospect == REFUSED_BY_AUTOSCALER)
+        return (struct finding_of_group){{best.refusal}, true};
+    if (best.prospect == NEEDS_OTHER_SIZE && !may_have_other)
+        return (struct finding_of_group){{atom_text(atoms, "has no type that is large enough")}};
+
+    objection = objection_graver(sim, objection, group_objection(sim, group));
+    if (objection.text && !objection.is_doubt)
+        return (struct finding_of_group){objection, true};
+    struct group_usage usage = scaling_group_usage(sim, group);
+    const char *limit = group_usage_describe_limit(
+        sim, &usage, group, may_have_other ? least_capacity(sim, task) : best.type->capacity);
+    if (limit)
+        return limit_finding(sim, group, limit);
+    bool is_offered =
+        best.prospect == FITS && group_usage_allows(&usage, group, best.type->capacity);
+    if (is_offered && objection_holds(sim, objection))
+        return (struct finding_of_group){objection};
+    if (is_offered && group->picks_nodes) /* so something other than room holds the task back */
+        return (struct finding_of_group){0};
+    if (is_offered)
+        return group->types.count * group->locations.count > 1 &&
+                       !notes_is_accepted(sim->notes, ASSUME_SCALE_UP)
+                   ? (struct finding_of_group){{atom_text(atoms, CLOUD_PICKS_NODE), true,
+                                                ASSUME_SCALE_UP}}
+                   : (struct finding_of_group){0};
+    const char *text = objection.text && !objection.assumption ? objection.text
+                       : !group->types.count
+                           ? "may add a node, of a type that the input does not show"
+                       : best.prospect == NEEDS_OTHER_LABELS
+                           ? "may add one in a zone, or with labels, that its nodes do not show"
+                           : "may add one of a type that it does not run now";
+    return (struct finding_of_group){{atom_text(atoms, text), true}};
+}
+
+static const struct no_growth *explain(struct simulation *sim, task_id task)
+{
+    struct atoms *atoms = sim->atoms;
+    struct no_growth out = {0};
+    LIST(char) hints[2] = {0}; /* by `is_close` */
+    EACH_IN (i, &sim->groups->all) {
+        const struct scaling_group *group = sim->groups->all.at[i];
+        struct finding_of_group found = judge_group(sim, group, task);
+        struct objection objection = found.objection;
+        if (!objection.text)
+            continue;
+        const char *sentence = atom_format(atoms, "%s %s", group->title, objection.text);
+        if (objection.is_doubt && (!out.doubt || (objection.assumption && !out.assumption))) {
+            out.doubt = atom_format(atoms, "needs a new node, and %s", sentence);
+            out.assumption = objection.assumption;
+        }
+        out.limit = found.is_limit && !out.limit ? sentence : out.limit;
+        if (list_count(hints[found.is_close]) < MAX_HINTS)
+            hints[found.is_close] =
+                list_join(atoms, hints[found.is_close], list_of_one(atoms, sentence));
+    }
+    out.hints = hints[true] ? hints[true] : hints[false];
+    return ATOM_OF(atoms, struct no_growth, &out);
+}
+
+const struct no_growth *no_growth_explain(struct simulation *sim, task_id task, struct map *memo)
+{
+    if (!sim->adds_nodes || task == NO_TASK || task_at(sim->cluster, task)->traits & TRAIT_PINNED)
+        return NULL;
+    if (!memo)
+        return explain(sim, task);
+    struct map_slot *slot = must_slot(memo, kind_of_task(sim, task));
+    if (!slot->constant)
+        slot->constant = explain(sim, task);
+    return slot->constant;
+}
+
+bool no_growth_note_doubt(struct simulation *sim, const struct no_growth *why, const char *object)
+{
+    return why && why->doubt &&
+           notes_doubt(sim->notes, sim->atoms, (enum assumption)why->assumption, object,
+                       why->doubt);
+}
+
+struct refusal no_growth_add_hints(struct simulation *sim, const struct no_growth *why,
+                                   struct refusal refusal)
+{
+    if (!why)
+        return refusal;
+    refusal.hints = list_join(sim->atoms, refusal.hints, why->hints);
+    refusal.cause = why->limit ? why->limit : refusal.cause;
+    return refusal;
+}

@@ -1,0 +1,52 @@
+/* An offer is one node that a group could add. These are the tests of an offer that scale_up.c and
+ * no_growth.c share. */
+#ifndef WHATIF_GROUPS_OFFER_H
+#define WHATIF_GROUPS_OFFER_H
+
+#include "whatif/groups/scaling_group.h"
+
+enum {
+    MAX_ADDED_NODES = 10000
+};
+
+#define CLOUD_PICKS_NODE "has nodes of several zones or types, and may add one that does not fit"
+
+struct offer {
+    const struct scaling_group *group;
+    const struct group_type *type;
+    label_list location;
+};
+
+/* Returns whether an objection keeps the nodes from being counted on. A doubt that the user has
+ * accepted does not. */
+static inline bool objection_holds(const struct simulation *sim, struct objection objection)
+{
+    return objection.text && !(objection.is_doubt && objection.assumption &&
+                               notes_is_accepted(sim->notes, objection.assumption));
+}
+
+/* Returns the graver of two objections, or the first if they are equal. */
+struct objection objection_graver(const struct simulation *sim, struct objection first,
+                                  struct objection second);
+/* Returns why the group adds no node as the cluster is now, for any task. */
+struct objection group_objection(struct simulation *sim, const struct scaling_group *group);
+
+/* Returns a key that is equal for tasks that the autoscalers treat alike. */
+static inline const void *kind_of_task(struct simulation *sim, task_id id)
+{
+    const struct task *task = task_at(sim->cluster, id);
+    const void *both[] = {task->group, task->owner};
+    return task->owner ? atom_bytes(sim->atoms, both, sizeof both) : task->group;
+}
+
+/* Returns whether the offer exists, and the loss in effect has not taken it away. */
+bool offer_is_available(struct simulation *sim, struct offer offer);
+/* Returns false if the offer's labels fail the matcher. With `is_open`, it is enough that the group
+ * may have other labels that meet it, and the type must have those of a node that was added. */
+bool offer_may_match(const struct simulation *sim, struct offer offer, matcher wanted,
+                     bool is_open);
+/* Adds the node, and lists it in the simulation's `added`. `doubt` is one that the user has
+ * accepted, or NULL. */
+node_id offer_add(struct simulation *sim, struct offer offer, const char *doubt);
+
+#endif
