@@ -5,25 +5,14 @@
  * the time, and pods are scheduled as usual in between. */
 #include "kube/scheduler/scheduler.h"
 #include "sched/backlog/batch_plan.h"
-#include "sched/binpack/binpack.h"
 #include "sched/queue/pending.h"
-
-enum {
-    SEARCH_WORK = 100 * BINPACK_WORK_PER_MS,
-    /* A longer backlog is not planned until it has shrunk, since the trial would delay its binds.
-     */
-    MAX_PODS = 4096,
-    MAX_PODS_TIMES_NODES = 2000000,
-};
 
 static const double max_time_fraction = 0.1;
 
 void batch_ahead_plan(struct scheduler *s)
 {
     struct queue_tree *tree = &s->kube->queue_tree;
-    size_t queued_count = s->queue->pods.count;
-    if (!s->ahead.is_stale || queued_count > MAX_PODS ||
-        queued_count * tree->cluster->node_count > MAX_PODS_TIMES_NODES)
+    if (!s->ahead.is_stale || batch_is_too_large(tree->cluster, s->queue->pods.count))
         return;
     double began = loop_clock();
     if (began < s->ahead.due_at)
@@ -34,7 +23,7 @@ void batch_ahead_plan(struct scheduler *s)
         if (task != NO_TASK && pending_contains(tree, task))
             must_push(&tasks, pending_task_of(tree->cluster, task));
     }
-    batch_plan_ahead(tree, &tasks, SEARCH_WORK, &s->ahead.planned_nodes);
+    batch_plan_ahead(tree, &tasks, &s->ahead.planned_nodes);
     vec_free(&tasks);
     s->ahead.is_stale = false;
     s->ahead.due_at = began + (loop_clock() - began) / max_time_fraction;

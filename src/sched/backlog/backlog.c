@@ -142,7 +142,7 @@ static void split_by_domain(struct backlog *b, const struct task_set *whole)
             row->number = (int64_t)b->sets.count;
         }
         must_push(&b->sets.at[row->number - 1].tasks, *t);
-        b->task_count++;
+        b->lifted_count += t->node != NO_NODE;
     }
     map_free(&rows);
 }
@@ -349,7 +349,8 @@ void backlog_describe(struct backlog *b, const struct node_offers *offers)
 
 int64_t backlog_work(const struct backlog *b, int64_t most)
 {
-    return (int64_t)wide_min(most, (wide)WORK_PER_TASK_AND_SET * b->task_count * b->sets.count);
+    wide sets = wide_min(b->sets.count, b->lifted_count + 1);
+    return (int64_t)wide_min(most, sets * b->lifted_count * WORK_PER_TASK_AND_SET);
 }
 
 void backlog_free(struct backlog *b)

@@ -47,7 +47,7 @@ struct task_set {
 struct backlog {
     struct cluster *cluster;
     VEC(struct task_set) sets; /* by class of items, in the order of their first tasks */
-    size_t task_count;
+    size_t lifted_count;
     /* These are set by backlog_describe(). Equal nodes share a type of bin. The problem starts from
      * where the tasks were, and its budget is for the caller to set. */
     struct binpack_problem problem;
@@ -60,7 +60,7 @@ struct backlog {
 bool backlog_lift(struct backlog *backlog, const struct backlog_tasks *tasks);
 /* Builds the problem. The cluster must be as backlog_lift() left it. */
 void backlog_describe(struct backlog *backlog, const struct node_offers *offers);
-/* Returns a budget that suits the problem's size, up to `most`. */
+/* Returns a budget that suits the number of tasks that were lifted, up to `most`. */
 int64_t backlog_work(const struct backlog *backlog, int64_t most);
 void backlog_free(struct backlog *backlog);
 

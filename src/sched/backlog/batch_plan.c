@@ -45,6 +45,8 @@ static struct backlog_tasks parked_tasks(struct queue_tree *tree, uint64_t arriv
         for (size_t n = job->pending.head; n < job->pending.count; n++)
             must_push(&parked, job->pending.at[n]);
     }
+    if (batch_is_too_large(tree->cluster, parked.count))
+        parked.count = 0;
     vec_sort(&parked, pending_task_compare);
     EACH_OF (const struct pending_task, t, parked.at, parked.count) {
         bool is_repeat = out.count && out.at[out.count - 1].task == t->task;
@@ -101,7 +103,7 @@ stow_status batch_plan_run(struct plan *plan, int64_t most_work, uint64_t arrive
         waiting = tasks.count;
         if (has_room) {
             add_placed_tasks(plan, &earlier, arrived_before, &tasks);
-            has_room = tasks.count > waiting &&
+            has_room = tasks.count > waiting && !batch_is_too_large(plan->tree->cluster, tasks.count) &&
                        repack_for_waiting(plan->tree->cluster, &tasks,
                                           most_work / (pass ? LATER_PASS_DIVISOR : 1), &planned);
         }
@@ -137,8 +139,7 @@ static bool are_all_alike(const struct cluster *cluster, const struct pending_li
     return true;
 }
 
-void batch_plan_ahead(struct queue_tree *tree, struct pending_list *tasks, int64_t most_work,
-                      struct map *planned)
+void batch_plan_ahead(struct queue_tree *tree, struct pending_list *tasks, struct map *planned)
 {
     struct cluster *cluster = tree->cluster;
     struct backlog_tasks batch = {0}, placed = {0};
@@ -156,7 +157,7 @@ void batch_plan_ahead(struct queue_tree *tree, struct pending_list *tasks, int64
     bool lacks_room = batch.count && placed.count;
     EACH_IN (i, &placed)
         must_push(&batch, placed.at[i]);
-    if (lacks_room && repack_for_waiting(cluster, &batch, most_work, planned))
+    if (lacks_room && repack_for_waiting(cluster, &batch, BATCH_WORK, planned))
         EACH_OF (const struct backlog_task, t, placed.at, placed.count)
             must_succeed(
                 planned_node_set(cluster, planned, t->task, task_at(cluster, t->task)->node));

@@ -8,6 +8,7 @@
  *   greedy.c    fills one bin after another
  *   search.c    improves a packing
  *   exchange.c  the search's main step
+ *   swap.c      gathers free room during the search
  *   bound.c     the lower bound, and what each item is worth */
 #ifndef SCHED_BINPACK_BINPACK_H
 #define SCHED_BINPACK_BINPACK_H

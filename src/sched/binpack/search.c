@@ -4,10 +4,11 @@
  *
  * Each step of an attempt lowers the pool's weight, by an exchange with one bin, or by packing a
  * few bins again, perhaps into other types. Items that stay in the pool gain weight, until they
- * displace items that are easier to place. That is what leads out of local optima. */
+ * displace items that are easier to place. That is what leads out of local optima. As much work as the exchanges take goes into swaps between bins, which gather the free room. */
 #include "sched/binpack/search.h"
 
 #include "sched/binpack/exchange.h"
+#include "sched/binpack/swap.h"
 
 #include <math.h>
 
@@ -15,6 +16,7 @@ enum {
     BINS_PER_SWEEP = 256,
     FIRST_ATTEMPT_WORK = 20000,
     MAX_REPACKED_BINS = 3,
+    SWEEPS_PER_RESET = 500, /* weights that have grown for long no longer say what is hard now */
 };
 
 /* The most that a pooled item's weight grows in one sweep over the bins, as a share of its value.
@@ -61,6 +63,12 @@ static void sweep(struct search *s)
     }
 }
 
+static void reset_weights(struct packer *p)
+{
+    memcpy(p->weights, p->values, p->class_count * sizeof *p->weights);
+    p->work -= (int64_t)(32 + p->class_count / 4);
+}
+
 static void raise_weights(struct packer *p)
 {
     for (size_t i = 0; i < p->pool_count; i++)
@@ -73,19 +81,23 @@ static bool empty_pool(struct search *s, double max_price, int64_t work)
     struct packer *p = s->p;
     int64_t stop_at = p->work - work;
     double repack_ratio = p->useful_types.count > 1 ? repack_with_types : repack_with_one_type;
-    memcpy(p->weights, p->values, p->class_count * sizeof *p->weights);
-    p->work -= (int64_t)(32 + p->class_count / 4);
+    reset_weights(p);
     greedy_pack(s->greedy, (struct greedy_options){max_price, 8, 64, 0.1});
-    while (p->pool_count && p->work > stop_at && packer_has_work(p)) {
+    for (size_t sweeps = 1; p->pool_count && p->work > stop_at && packer_has_work(p); sweeps++) {
         int64_t before = p->work;
         sweep(s);
         s->repack_credit += (int64_t)((double)(before - p->work) * repack_ratio);
+        for (int64_t until = p->work - (before - p->work); p->pool_count && p->work > until;)
+            swap_between_bins(p);
         while (p->pool_count && s->repack_credit > 0 && packer_has_work(p)) {
             before = p->work;
             repack_bins(s, max_price);
             s->repack_credit -= before - p->work;
         }
-        raise_weights(p);
+        if (sweeps % SWEEPS_PER_RESET)
+            raise_weights(p);
+        else
+            reset_weights(p);
     }
     return !p->pool_count;
 }
