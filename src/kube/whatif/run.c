@@ -12,12 +12,14 @@
 #include "kube/whatif/deallocation.h"
 #include "kube/whatif/hook_phases.h"
 #include "sched/backlog/batch_plan.h"
+#include "sched/binpack/binpack.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/rebuild.h"
 
 enum {
-    RERUN_BATCH_WORK = BATCH_WORK / 32
+    BATCH_WORK = 500 * BINPACK_WORK_PER_MS,
+    RERUN_BATCH_WORK = 10 * BINPACK_WORK_PER_MS,
 };
 
 stow_status kube_run_submit_pending(struct kube_run *run)

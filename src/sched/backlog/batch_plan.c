@@ -103,7 +103,8 @@ stow_status batch_plan_run(struct plan *plan, int64_t most_work, uint64_t arrive
         waiting = tasks.count;
         if (has_room) {
             add_placed_tasks(plan, &earlier, arrived_before, &tasks);
-            has_room = tasks.count > waiting && !batch_is_too_large(plan->tree->cluster, tasks.count) &&
+            has_room = tasks.count > waiting &&
+                       !batch_is_too_large(plan->tree->cluster, tasks.count) &&
                        repack_for_waiting(plan->tree->cluster, &tasks,
                                           most_work / (pass ? LATER_PASS_DIVISOR : 1), &planned);
         }
@@ -157,7 +158,7 @@ void batch_plan_ahead(struct queue_tree *tree, struct pending_list *tasks, struc
     bool lacks_room = batch.count && placed.count;
     EACH_IN (i, &placed)
         must_push(&batch, placed.at[i]);
-    if (lacks_room && repack_for_waiting(cluster, &batch, BATCH_WORK, planned))
+    if (lacks_room && repack_for_waiting(cluster, &batch, MAX_BATCH_WORK, planned))
         EACH_OF (const struct backlog_task, t, placed.at, placed.count)
             must_succeed(
                 planned_node_set(cluster, planned, t->task, task_at(cluster, t->task)->node));

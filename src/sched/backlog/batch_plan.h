@@ -12,7 +12,7 @@
 enum {
     /* The most work for one batch. Predictions and the live scheduler have the same budget and the
      * same limits, so that one does not promise what the other cannot find. */
-    BATCH_WORK = 250 * BINPACK_WORK_PER_MS,
+    MAX_BATCH_WORK = 250 * BINPACK_WORK_PER_MS,
     MAX_BATCH_TASKS = 10000,
     MAX_BATCH_TASKS_TIMES_NODES = 5000000,
 };

@@ -4,7 +4,8 @@
  *
  * Each step of an attempt lowers the pool's weight, by an exchange with one bin, or by packing a
  * few bins again, perhaps into other types. Items that stay in the pool gain weight, until they
- * displace items that are easier to place. That is what leads out of local optima. As much work as the exchanges take goes into swaps between bins, which gather the free room. */
+ * displace items that are easier to place. That is what leads out of local optima. As much work as
+ * the exchanges take goes into swaps between bins, which gather the free room. */
 #include "sched/binpack/search.h"
 
 #include "sched/binpack/exchange.h"

@@ -12,10 +12,12 @@ static bool sizes_allow_swap(const struct packer *p, const struct bin *a, const 
 }
 
 /* Returns whether the bin's rules accept an item of the class in place of one from `leaving`. */
-static bool rules_allow(const struct packer *p, const struct packed_bin *bin, struct item_count *leaving, uint32_t class)
+static bool rules_allow(const struct packer *p, const struct packed_bin *bin,
+                        struct item_count *leaving, uint32_t class)
 {
     leaving->count--;
-    bool allows = type_allows(&p->types[bin->type], class) && copies_beside(p, class, bin->items.at, bin->items.count, 1);
+    bool allows = type_allows(&p->types[bin->type], class) &&
+                  copies_beside(p, class, bin->items.at, bin->items.count, 1);
     leaving->count++;
     return allows;
 }

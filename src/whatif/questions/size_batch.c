@@ -11,7 +11,7 @@
 
 enum {
     /* This is less than a run has, so that a run is likely to find such a packing again. */
-    SEARCH_WORK = BATCH_WORK * 3 / 4,
+    SEARCH_WORK = MAX_BATCH_WORK * 3 / 4,
     MAX_MARGINS = 8,
 };
 
@@ -130,7 +130,8 @@ static bool propose(struct sizer *s, struct proposal *out)
     run_for_outcome(sim, 0, &s->outcome);
     EACH_OF (const task_id, id, s->outcome.placed.at, s->outcome.placed.count)
         must_push(&tasks, (struct backlog_task){*id, task_at(sim->cluster, *id)->node});
-    bool is_complete = sim->status == STOW_OK && !batch_is_too_large(sim->cluster, tasks.count) && backlog_lift(&backlog, &tasks);
+    bool is_complete = sim->status == STOW_OK && !batch_is_too_large(sim->cluster, tasks.count) &&
+                       backlog_lift(&backlog, &tasks);
     if (is_complete) {
         struct node_offers offers = {0};
         struct binpack_result result;

@@ -4,7 +4,7 @@ import random
 
 from support import Case, answer, placed
 from support.batch import at, gang, job_in, queue, volcano
-from support.kube import anti_affinity, key_of, node, pod, pod_spec, replica, workload
+from support.kube import HOST, ZONE, anti_affinity, key_of, node, pod, pod_spec, replica, workload
 from support.plan_checker import PlanChecker, random_node, random_template
 
 PACK = ["--profile", "pack"]
@@ -44,6 +44,15 @@ class PlaceTest(Case):
         cluster = two_nodes() + tight(4, 4, labels={"app": "small"})
         cluster += [at(9, pod(f"q{i}", "6", affinity=anti_affinity("small"))) for i in range(2)]
         self.assertEqual(len(placed(self.place(cluster, flags=PACK))), 3)
+
+    def test_a_move_never_separates_a_pod_from_the_one_that_it_needs(self):
+        for key in HOST, ZONE:
+            cluster = [node(name, "10", {ZONE: name}) for name in "ab"] + tight()
+            cluster[2]["metadata"]["labels"] = {"app": "cache"}
+            needs = {"podAffinity": anti_affinity("cache", key)["podAntiAffinity"]}
+            cluster[3]["spec"]["affinity"] = needs
+            result = placed(self.place(cluster, flags=PACK))
+            self.assertEqual((len(result), result["default/p0"]), (3, result["default/p1"]))
 
     def test_a_gang_gets_room_and_a_queue_keeps_its_limit(self):
         config = volcano("enqueue, allocate", "gang", "capacity", "predicates", "nodeorder")
