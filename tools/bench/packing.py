@@ -118,7 +118,8 @@ def fractional_price(types: list[Json], cpu: int, memory: int) -> float:
 
 def random_deployments(seed: int, types: Path) -> Outcome:
     rng = random.Random(seed)
-    deployments, cpu, memory = [], 0, 0
+    deployments: list[Json] = []
+    cpu, memory = 0, 0
     for i in range(10):
         milli = rng.choice([100, 250, 500, 1000, 2000, 4000])
         vector = milli, int(milli * 1.024 * rng.choice([1, 2, 4, 8]))
@@ -126,7 +127,7 @@ def random_deployments(seed: int, types: Path) -> Outcome:
         cpu, memory = cpu + replicas * vector[0], memory + replicas * vector[1]
         template = {"metadata": {"labels": labels}, "spec": pod_spec(vector)}
         spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-        head = {"apiVersion": "apps/v1", "kind": "Deployment"}
+        head: Json = {"apiVersion": "apps/v1", "kind": "Deployment"}
         deployments.append({**head, "metadata": {"name": f"w{i}"}, "spec": spec})
     bound = fractional_price(json.loads(types.read_text())["types"], cpu, memory)
     workloads = write("workloads.json", list_of(deployments))
