@@ -12,14 +12,12 @@
 #include "kube/whatif/deallocation.h"
 #include "kube/whatif/hook_phases.h"
 #include "sched/backlog/batch_plan.h"
-#include "sched/binpack/binpack.h"
 #include "sched/engine/forecast.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/rebuild.h"
 
 enum {
-    BATCH_WORK = 500 * BINPACK_WORK_PER_MS,
-    RERUN_BATCH_WORK = 10 * BINPACK_WORK_PER_MS,
+    RERUN_BATCH_WORK = MAX_BATCH_WORK / 32
 };
 
 stow_status kube_run_submit_pending(struct kube_run *run)
@@ -52,7 +50,7 @@ static stow_status schedule_as_batch(struct kube_run *run)
     const struct perturbation *rerun = &state->kube->cluster->perturbation;
     TRY(kube_check_sums(rerun->tie_seed
                             ? batch_plan_run(&state->plan, RERUN_BATCH_WORK, rerun->first_arrival)
-                            : batch_plan_run(&state->plan, BATCH_WORK, UINT64_MAX),
+                            : batch_plan_run(&state->plan, MAX_BATCH_WORK, UINT64_MAX),
                         state->err));
     return deallocate_for_pending_pods(state->kube) ? kube_run_schedule(run) : STOW_OK;
 }
