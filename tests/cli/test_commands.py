@@ -106,6 +106,7 @@ class OutputTest(Case):
                 "placed",
                 "unplaced",
                 "evicted",
+                "added",
                 "stopped",
                 "stalled",
                 "refused",

@@ -294,8 +294,8 @@ const struct command drain_command = {
     .name = "drain",
     .summary = "Can these nodes be emptied, and where does each task go?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS
-    " only no-autoscaler selector force waves consolidate survive deleted require",
+    .flags = OFFLINE_FLAGS " only node-types/autoscaler no-autoscaler selector force waves "
+                           "consolidate survive deleted require",
     .about =
         "Plans a drain as kubectl or Nomad would do it, and changes nothing. Pods that belong to\n"
         "their node, such as those of DaemonSets, stay. Disruption budgets can slow or block the\n"

@@ -321,7 +321,7 @@ const struct command headroom_command = {
     .name = "headroom",
     .summary = "How many more replicas fit, and what runs out first?",
     .argument = "[WORKLOAD]",
-    .flags = OFFLINE_FLAGS " only no-autoscaler at-least",
+    .flags = OFFLINE_FLAGS " only node-types/autoscaler no-autoscaler at-least",
     .about =
         "Adds replicas of a workload until one does not fit, evicting nothing. The verdict is\n"
         "yes if one more fits. With no WORKLOAD it checks each workload on its own, and the\n"

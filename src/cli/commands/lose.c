@@ -284,7 +284,8 @@ const struct command lose_command = {
     .name = "lose",
     .summary = "Does everything come back if these nodes, or any one zone, die?",
     .argument = "[NODE...]",
-    .flags = OFFLINE_FLAGS " only no-autoscaler selector each deleted require",
+    .flags =
+        OFFLINE_FLAGS " only node-types/autoscaler no-autoscaler selector each deleted require",
     .about =
         "Removes nodes, lets controllers replace their tasks, and places the replacements, with\n"
         "preemption. Unless --deleted is given, the lost nodes remain as unreachable objects, so\n"

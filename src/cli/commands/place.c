@@ -85,7 +85,7 @@ static int run(const struct options *options, stow_error *err)
 const struct command place_command = {
     .name = "place",
     .summary = "Where does everything pending, and everything I propose, go?",
-    .flags = OFFLINE_FLAGS " only no-autoscaler",
+    .flags = OFFLINE_FLAGS " only node-types/autoscaler no-autoscaler",
     .about =
         "Places the cluster's pending pods or allocations, and those of what -f proposes. With\n"
         "-f the verdict is about the proposal, its rollout, and whatever it makes worse.\n",

@@ -362,7 +362,7 @@ const struct command why_command = {
     .name = "why",
     .summary = "Why is this pending, node by node, and which tested change fixes it?",
     .argument = "[TASK]",
-    .flags = OFFLINE_FLAGS " no-autoscaler",
+    .flags = OFFLINE_FLAGS " node-types/autoscaler no-autoscaler",
     .about =
         "Checks one task on every node, beside the tasks that are running. It shows the scores\n"
         "where the task fits, and the reasons where it does not. Then it says when the task will\n"

@@ -1,6 +1,7 @@
 /* Implements added_nodes.h. */
 #include "cli/offline/added_nodes.h"
 
+#include "whatif/groups/offered_types.h"
 #include "whatif/groups/scale_up.h"
 #include "whatif/questions/pools.h"
 
@@ -10,8 +11,16 @@ enum {
 
 void added_nodes_allow(struct offline *offline)
 {
-    if (!offline->options->no_autoscaler)
-        scale_up_enable(offline->sim);
+    struct simulation *sim = offline->sim;
+    struct node_type_list types = {0};
+    if (offline->options->no_autoscaler)
+        return;
+    scale_up_enable(sim);
+    if (offline->options->node_types && sim->status == STOW_OK)
+        sim->status = node_types_read(sim, offline->options->node_types, &types, sim->err);
+    if (types.count && sim->status == STOW_OK)
+        scaling_groups_offer_types(sim, &types);
+    vec_free(&types);
 }
 
 /* A type belongs to one group. */

@@ -89,6 +89,8 @@ static const struct flag flags[] = {
      "write the cases' inputs there, and run nothing"},
     {'l', "selector", "SELECTOR", INTO(selector, AS_TEXT), "the nodes with these labels, as for kubectl"},
     {0, "by", "LABEL", INTO(by, AS_TEXT), "one row for each pool, instance-type, zone or label value"},
+    {0, "node-types", "FILE", INTO(node_types, AS_TEXT), "the types that Karpenter may choose from",
+     .listed_as = "node-types/autoscaler"},
     {0, "no-autoscaler", NULL, INTO(no_autoscaler, AS_SWITCH), "count on no node that an autoscaler would add"},
     {0, "force", NULL, INTO(force, AS_SWITCH), "also evict pods that nothing would replace"},
     {0, "waves", NULL, INTO(waves, AS_SWITCH), "plan a rolling drain, in batches of nodes"},

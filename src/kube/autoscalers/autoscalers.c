@@ -2,19 +2,31 @@
  * them. */
 #include "kube/autoscalers/autoscalers.h"
 
+#include "kube/autoscalers/autoscaler_flags.h"
 #include "kube/autoscalers/cluster_autoscaler.h"
+#include "kube/autoscalers/controller_pods.h"
 #include "kube/autoscalers/karpenter.h"
 #include "kube/translate/tasks.h"
 
-static struct objection object_to_task(const struct scaling_groups *groups,
-                                       const struct scaling_group *group, task_id task)
+struct autoscalers {
+    struct controller_pods karpenter, cluster_autoscaler;
+    struct autoscaler_flags flags;
+};
+
+static struct objection object_to_task(struct simulation *sim, const struct scaling_group *group,
+                                       task_id task)
 {
-    struct kube *kube = groups->context;
+    struct kube *kube = sim->groups->context;
+    const struct autoscalers *own = sim->groups->frontend_data;
     const struct pod *pod = kube_pod_of_task(kube, task);
     if (pod->spec->node_name)
         return (struct objection){atom_text(kube->atoms, "adds no node for a pod that names one")};
-    struct objection objection = group->picks_nodes ? karpenter_object_to_pod(kube, group, pod)
-                                                    : cluster_autoscaler_object_to_pod(kube, pod);
+    struct objection objection = objection_graver(
+        sim,
+        group->picks_nodes ? karpenter_object_to_pod(kube, group, pod)
+                           : autoscaler_flags_object_to_task(kube, &own->flags, task),
+        controller_pods_check(kube,
+                              group->picks_nodes ? &own->karpenter : &own->cluster_autoscaler));
     const struct job *job = pod->batch.role ? pod->batch.role->job : NULL;
     if (objection.text && !objection.is_doubt)
         return objection;
@@ -36,23 +48,37 @@ static struct objection object_to_task(const struct scaling_groups *groups,
     return objection;
 }
 
-static const char *object_to_node(const struct scaling_groups *groups,
-                                  const struct scaling_group *group, task_id task, node_id node)
+static const char *object_to_node(struct simulation *sim, const struct scaling_group *group,
+                                  task_id task, node_id node)
 {
-    return group->picks_nodes ? karpenter_object_to_node(groups, task, node) : NULL;
+    const struct autoscalers *own = sim->groups->frontend_data;
+    return group->picks_nodes
+               ? karpenter_object_to_node(sim, task, node)
+               : autoscaler_flags_object_to_node(sim->groups->context, sim, &own->flags);
 }
 
-static bool may_have_type(const struct scaling_groups *groups, const struct scaling_group *group,
-                          task_id task)
+static bool may_have_type(struct simulation *sim, const struct scaling_group *group, task_id task)
 {
-    return !group->picks_nodes || karpenter_may_have_type(groups->context, group, task);
+    return !group->picks_nodes || karpenter_may_have_type(sim->groups->context, group, task);
 }
 
 void autoscalers_read(struct kube *kube, struct simulation *sim)
 {
     static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type};
-    sim->groups->ops = &ops;
-    sim->groups->context = kube;
+    struct scaling_groups *groups = sim->groups;
+    struct autoscalers *own = must(arena_array(&groups->arena, 1, sizeof *own));
+    groups->ops = &ops;
+    groups->context = kube;
+    groups->frontend_data = own;
     karpenter_read(kube, sim);
+    size_t pools = groups->all.count;
+    if (pools)
+        own->karpenter = controller_pods_find(kube, "karpenter");
     cluster_autoscaler_read(kube, sim);
+    if (groups->all.count == pools)
+        return;
+    own->flags = autoscaler_flags_read(kube);
+    own->cluster_autoscaler = controller_pods_find(
+        kube, "cluster-autoscaler aws-cluster-autoscaler azure-cluster-autoscaler "
+              "gce-cluster-autoscaler clusterapi-cluster-autoscaler");
 }

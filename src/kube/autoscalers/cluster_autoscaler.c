@@ -11,7 +11,6 @@
 
 /* The defaults of its flags. */
 enum {
-    EXPENDABLE_PRIORITY_CUTOFF = -10,
     OK_TOTAL_UNREADY_COUNT = 3,
     MAX_TOTAL_UNREADY_PERCENTAGE = 45,
     MAX_PODS = 110,
@@ -29,14 +28,6 @@ struct sources {
     struct source *at;
     size_t count, capacity;
 };
-
-struct objection cluster_autoscaler_object_to_pod(struct kube *kube, const struct pod *pod)
-{
-    if (task_spec(kube->cluster, pod->engine.task)->priority >= EXPENDABLE_PRIORITY_CUTOFF)
-        return (struct objection){0};
-    return (struct objection){atom_format(kube->atoms, "adds no node for a priority below %d",
-                                          EXPENDABLE_PRIORITY_CUTOFF)};
-}
 
 /* Cluster API's own objects have the newer sizes, and the status adds the group's health. */
 static void add_machine_group(struct kube *kube, struct sources *all,

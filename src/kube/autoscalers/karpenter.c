@@ -235,15 +235,24 @@ static void add_type(struct pool_reader *r, const struct kube_node *model)
             list_add(kube->atoms, key);
     }
     type.node.omitted_keys = list_end(kube->atoms, begin);
-    millis max_pods = r->class ? (millis)r->class->max_pods * 1000 : 0;
-    if (max_pods &&
-        max_pods < quantity_millis(quantities_find(model->allocatable, kube->names.pods)))
-        type.node.resources = translate_bounds(
-            kube, list_of_one(kube->atoms, quantity_make(kube->atoms, kube->names.pods, max_pods)));
+    if (group_type_covers(&type, r->group->fixed_resources)) /* the class may have changed since */
+        type.node.resources = r->group->fixed_resources;
     if (type.node.resources) /* or it would lose the name of its instance type */
         type.node.labels = list_of_one(
             kube->atoms, label_make(kube->atoms, r->sim->instance_type_keys[0], type.node.name));
     scaling_group_add_type(r->sim, r->group, type);
+}
+
+static void read_kubelet_settings(struct pool_reader *r)
+{
+    struct kube *kube = r->kube;
+    if (!r->class)
+        return;
+    r->group->reserved = translate_bounds(kube, r->class->reserved);
+    if (r->class->max_pods)
+        r->group->fixed_resources = translate_bounds(
+            kube, list_of_one(kube->atoms, quantity_make(kube->atoms, kube->names.pods,
+                                                         (millis)r->class->max_pods * 1000)));
 }
 
 static void add_types(struct pool_reader *r)
@@ -285,6 +294,7 @@ static void read_pool(struct pool_reader *r)
     read_limits(r);
     add_members(r);
     add_locations(r);
+    read_kubelet_settings(r);
     add_types(r);
     vec_free(&r->nodes);
 }
@@ -302,11 +312,26 @@ static void add_unlisted_pools(struct kube *kube, struct simulation *sim)
     must_push(&group->possible_locations, NULL);
 }
 
+static void note_missing_pools(struct kube *kube)
+{
+    const char *key = atom_text(kube->atoms, KARPENTER_POOL);
+    if (store_was_listed(&kube->store, KIND_NODE_POOL))
+        return;
+    EACH_NODE (node, kube->cluster) {
+        if (labels_value(kube->cluster->nodes[node].def->labels, key)) {
+            ASSUME(kube, "the dump holds no NodePools, so Karpenter adds no nodes");
+            return;
+        }
+    }
+}
+
 void karpenter_read(struct kube *kube, struct simulation *sim)
 {
     bool is_refused = store_was_refused(&kube->store, KIND_NODE_POOL);
-    if (!store_list(&kube->store, KIND_NODE_POOL)->count && !is_refused)
+    if (!store_list(&kube->store, KIND_NODE_POOL)->count && !is_refused) {
+        note_missing_pools(kube);
         return;
+    }
     struct group_nodes nodes = {0};
     EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE)
         must_push(&nodes, node);

@@ -34,14 +34,14 @@ static const char *find_restricted_key(struct kube *kube, selector term)
     return NULL;
 }
 
-/* Returns how many values of a key the known types that could hold the pod have. */
+/* Returns how many values of a key the known types that could hold the pod have, up to `most`. */
 static int64_t count_values(struct kube *kube, const struct scaling_group *group,
-                            const struct pod *pod, const char *key)
+                            const struct pod *pod, const char *key, int64_t most)
 {
     const struct amount *requests = task_spec(kube->cluster, pod->engine.task)->requests;
     struct node_matchers wanted = pod_spec_nodes(kube->atoms, pod->spec);
     struct map values = {0};
-    EACH_IN (t, &group->types) {
+    for (size_t t = 0; t < group->types.count && (int64_t)values.count < most; t++) {
         const struct group_type *type = group->types.at[t];
         for (size_t l = 0; l < group->locations.count && group_type_covers(type, requests); l++) {
             label_list labels = list_join(kube->atoms, group->locations.at[l], type->labels);
@@ -61,7 +61,7 @@ static struct objection check_min_values(struct kube *kube, const struct scaling
     const struct node_pool *pool = group->frontend_data;
     EACH (i, pool->min_values) {
         const struct min_values *least = pool->min_values[i];
-        if (count_values(kube, group, pod, least->key) < least->count)
+        if (count_values(kube, group, pod, least->key, least->count) < least->count)
             return (struct objection){
                 atom_format(kube->atoms,
                             "needs a choice of %" PRId64 " values of %s, and its known types give "
@@ -135,14 +135,14 @@ static bool honors_taints(const struct pod *pod, const char *key)
 
 /* Returns a domain that Karpenter counts as empty, and the scheduler does not count at all. Any
  * pool's domains count, whether or not the pod selects that pool (buildDomainGroups). */
-static const char *find_empty_domain(const struct scaling_groups *groups, const struct pod *pod,
+static const char *find_empty_domain(struct simulation *sim, const struct pod *pod,
                                      const struct filter *spread)
 {
-    struct kube *kube = groups->context;
+    struct kube *kube = sim->groups->context;
     struct map seen = {0};
     const char *key = spread->subject, *found = NULL;
-    EACH_IN (g, &groups->all) {
-        const struct scaling_group *group = groups->all.at[g];
+    EACH_IN (g, &sim->groups->all) {
+        const struct scaling_group *group = sim->groups->all.at[g];
         const struct node_pool *pool = group->frontend_data;
         if (!group->picks_nodes || (group->objection.text && !group->objection.is_doubt) ||
             (honors_taints(pod, key) &&
@@ -151,8 +151,8 @@ static const char *find_empty_domain(const struct scaling_groups *groups, const 
         for (size_t i = 0; !found && i < group->locations.count; i++) {
             const char *value = labels_value(group->locations.at[i], key);
             value = value ? value : labels_value(group->labels, key);
-            if (value && value != groups->unknown_value && !must_slot(&seen, value)->number++ &&
-                pod_accepts(pod, key, value) &&
+            if (value && value != sim->groups->unknown_value &&
+                !must_slot(&seen, value)->number++ && pod_accepts(pod, key, value) &&
                 !has_domain(kube->cluster, spread->counter, key, value))
                 found = value;
         }
@@ -161,10 +161,24 @@ static const char *find_empty_domain(const struct scaling_groups *groups, const 
     return found;
 }
 
-const char *karpenter_object_to_node(const struct scaling_groups *groups, task_id task,
-                                     node_id node)
+/* With time slicing, a node reports more GPUs than its instance type has. */
+static bool needs_more_gpus_than_sold(struct kube *kube, task_id task, node_id node)
 {
-    struct kube *kube = groups->context;
+    const char *sold = kube_label(kube->cluster->nodes[node].def->labels, AWS_LABEL("gpu-count"));
+    const struct amount *requests = task_spec(kube->cluster, task)->requests;
+    long long count = 0;
+    EACH_AMOUNT (i, sold && text_to_integer(sold, &count) ? requests : NULL)
+        if (text_ends(kube->cluster->resources.at[requests[i].resource]->name, "/gpu") &&
+            requests[i].value > count)
+            return true;
+    return false;
+}
+
+const char *karpenter_object_to_node(struct simulation *sim, task_id task, node_id node)
+{
+    struct kube *kube = sim->groups->context;
+    if (needs_more_gpus_than_sold(kube, task, node))
+        return atom_text(kube->atoms, "counts whole GPUs, and its types have too few");
     struct task_class *class;
     must_succeed(task_class_of(kube->cluster, task, &class));
     EACH_OF (const struct filter, f, class->filters, class->filter_count) {
@@ -172,7 +186,7 @@ const char *karpenter_object_to_node(const struct scaling_groups *groups, task_i
         if (f->reason != REASON_SPREAD || !f->limit_copies(f, kube->cluster, &limit) ||
             counter_at_node(f->counter, node) < limit.most)
             continue;
-        const char *empty = find_empty_domain(groups, kube_pod_of_task(kube, task), f);
+        const char *empty = find_empty_domain(sim, kube_pod_of_task(kube, task), f);
         if (empty)
             return atom_format(kube->atoms, "counts %s in its spread, and cannot add a node there",
                                empty);

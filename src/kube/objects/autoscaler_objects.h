@@ -20,6 +20,12 @@
         item(FROM_ZERO("gpu-type")), item(FROM_ZERO("gpu-count")), item(FROM_ZERO("labels")),      \
         item(FROM_ZERO("taints"))
 
+/* On cluster-autoscaler's Deployment: those of its flags that limit it, separated by spaces. A
+ * snapshot keeps no arguments, and saves these instead. */
+#define SAVED_AUTOSCALER_FLAGS "stowplan.io/autoscaler-flags"
+/* Appends those flags, if the workload is cluster-autoscaler's. */
+void autoscaler_flags_digest(const struct doc *workload, struct text *out);
+
 /* A requirement's `minValues`. An atom. */
 struct min_values {
     const char *key;
@@ -60,9 +66,10 @@ struct node_class {
     struct object object;
     label_list zones; /* those of its subnets, each with the zone's ID or "" as its value */
     const char *why_not_ready;
-    int64_t max_pods; /* 0 if it is not set */
+    quantities reserved; /* what its `kubelet` keeps from pods */
+    int64_t max_pods;    /* 0 if it is not set */
 };
-ATOM_HOLDER(struct node_class, LINKS(zones, why_not_ready), VALUES(object, max_pods));
+ATOM_HOLDER(struct node_class, LINKS(zones, why_not_ready, reserved), VALUES(object, max_pods));
 
 /* A MachineDeployment, MachineSet or MachinePool. */
 struct machine_group {

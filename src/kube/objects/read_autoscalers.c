@@ -113,6 +113,20 @@ void read_node_claim(struct reader *r, const struct doc *doc, void *into)
     claim->capacity = field_quantities(r, status, "capacity");
 }
 
+/* The values are texts, and one that is no quantity is left out. */
+static quantities read_reserved(struct reader *r, const struct doc *kubelet, const char *key)
+{
+    static const char *const names[] = {"cpu", "memory"};
+    size_t begin = list_begin(r->atoms);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *text = doc_text(field_map(r, kubelet, key), names[i]);
+        millis value;
+        if (text && quantity_parse(text, &value) == STOW_OK)
+            list_add(r->atoms, quantity_make(r->atoms, atom_text(r->atoms, names[i]), value));
+    }
+    return list_end(r->atoms, begin);
+}
+
 void read_node_class(struct reader *r, const struct doc *doc, void *into)
 {
     struct node_class *class = into;
@@ -123,8 +137,43 @@ void read_node_class(struct reader *r, const struct doc *doc, void *into)
                                           value_text(r, doc_get(subnet, "zoneID"))));
     class->zones = list_end_distinct(r->atoms, begin);
     class->why_not_ready = why_not(r, doc, "Ready", false);
-    class->max_pods =
-        field_count(r, field_map(r, field_map(r, doc, "spec"), "kubelet"), "maxPods", 0);
+    const struct doc *kubelet = field_map(r, field_map(r, doc, "spec"), "kubelet");
+    class->max_pods = field_count(r, kubelet, "maxPods", 0);
+    class->reserved = quantities_merge(r->atoms, read_reserved(r, kubelet, "kubeReserved"),
+                                       read_reserved(r, kubelet, "systemReserved"), ADD_UP);
+}
+
+static void add_flags(const struct doc *container, const char *key, struct text *out)
+{
+    static const char *const flags[] = {"--max-nodes-total", "--cores-total", "--memory-total",
+                                        "--expendable-pods-priority-cutoff"};
+    EACH_DOC (word, container, key) {
+        for (size_t i = 0; word->type == DOC_TEXT && i < COUNT_OF(flags); i++) {
+            const char *rest =
+                text_begins(word->text, flags[i]) ? word->text + strlen(flags[i]) : NULL;
+            const char *value = !rest          ? NULL
+                                : *rest == '=' ? rest + 1
+                                : !*rest && word->next && word->next->type == DOC_TEXT
+                                    ? word->next->text
+                                    : NULL;
+            if (!value)
+                continue;
+            text_separate(out, " ");
+            text_add(out, "%s=%.*s", flags[i], (int)strspn(value, "-:0123456789"), value);
+        }
+    }
+}
+
+void autoscaler_flags_digest(const struct doc *workload, struct text *out)
+{
+    const char *name = doc_text(doc_get(workload, "metadata"), "name");
+    if (!name || !strstr(name, "cluster-autoscaler"))
+        return;
+    EACH_DOC (container, doc_get(doc_get(doc_get(workload, "spec"), "template"), "spec"),
+              "containers") {
+        add_flags(container, "command", out);
+        add_flags(container, "args", out);
+    }
 }
 
 /* cluster-autoscaler passes over a group whose annotation is not a size. */

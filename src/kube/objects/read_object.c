@@ -1,5 +1,6 @@
 /* Reads the metadata that all objects have, and then calls the reader of the object's kind. */
 #include "kube/objects/annotations.h"
+#include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/read.h"
 #include "kube/objects/references.h"
@@ -89,18 +90,36 @@ static bool is_recreated_on_apply(struct reader *r, const struct doc *metadata)
            doc_get(annotations, "kustomize.toolkit.fluxcd.io/force");
 }
 
+static void add_digest(struct reader *r, struct object *workload, const char *key,
+                       struct text *digest)
+{
+    if (!digest->count)
+        return;
+    const struct label *label =
+        label_make(r->atoms, atom_text(r->atoms, key), text_finish(digest, r->atoms));
+    workload->annotations =
+        list_join(r->atoms, workload->annotations, list_of_one(r->atoms, label));
+}
+
 /* A snapshot has the digest already, and has dropped most of the references. */
 static void add_references(struct reader *r, const struct doc *doc, struct object *workload)
 {
     struct text digest = {0};
     if (!kube_label(workload->annotations, SAVED_REFERENCES))
         references_digest(doc_get(doc, "spec"), &digest);
-    if (!digest.count)
-        return;
-    const struct label *label =
-        label_make(r->atoms, atom_text(r->atoms, SAVED_REFERENCES), text_finish(&digest, r->atoms));
-    workload->annotations =
-        list_join(r->atoms, workload->annotations, list_of_one(r->atoms, label));
+    add_digest(r, workload, SAVED_REFERENCES, &digest);
+}
+
+static void add_autoscaler_flags(struct reader *r, const struct doc *doc, struct object *deployment)
+{
+    struct text digest = {0};
+    const char *saved =
+        doc_text(doc_get(doc_get(doc, "metadata"), "annotations"), SAVED_AUTOSCALER_FLAGS);
+    if (saved)
+        text_add(&digest, "%s", saved);
+    else
+        autoscaler_flags_digest(doc, &digest);
+    add_digest(r, deployment, SAVED_AUTOSCALER_FLAGS, &digest);
 }
 
 static struct object read_metadata(struct reader *r, const struct doc *doc, enum kind kind,
@@ -123,6 +142,8 @@ static struct object read_metadata(struct reader *r, const struct doc *doc, enum
     object.key = kube_key(kube_of(r), object.namespace, name ? name : "");
     object.annotations = read_annotations(r, metadata);
     object.is_recreated_on_apply = proposed && is_recreated_on_apply(r, metadata);
+    if (kind == KIND_DEPLOYMENT)
+        add_autoscaler_flags(r, doc, &object);
     if (object.proposed)
         return object;
     const char *version = field_view(r, metadata, "resourceVersion");

@@ -2,6 +2,7 @@
 #include "kube/objects/snapshot.h"
 
 #include "kube/objects/annotations.h"
+#include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/field_table.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/opt_in.h"
@@ -169,6 +170,17 @@ static void save_references(struct arena *arena, const struct doc *workload, str
     vec_free(&digest);
 }
 
+static void save_autoscaler_flags(struct arena *arena, const struct doc *deployment,
+                                  struct doc *kept)
+{
+    struct text digest = {0};
+    autoscaler_flags_digest(deployment, &digest);
+    if (digest.count)
+        set_child(arena, annotations_of(arena, kept), SAVED_AUTOSCALER_FLAGS, DOC_TEXT,
+                  arena_format(arena, "%s", digest.at));
+    vec_free(&digest);
+}
+
 /* This template is of a node, and trim() has taken it for a pod's. */
 static void save_node_template(struct arena *arena, const struct doc *object, struct doc *kept)
 {
@@ -190,6 +202,8 @@ const struct doc *snapshot_trim(struct arena *arena, enum kind kind, const struc
         set_child(arena, kept, "apiVersion", DOC_TEXT, kind_info(kind)->api_version);
         if (kind_is_workload(kind))
             save_references(arena, object, kept);
+        if (kind == KIND_DEPLOYMENT)
+            save_autoscaler_flags(arena, object, kept);
         if (kind_has(kind, KIND_IS_FOR_AUTOSCALERS))
             save_node_template(arena, object, kept);
     }

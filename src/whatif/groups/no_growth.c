@@ -6,6 +6,7 @@
 #include "sched/plugins/clauses.h"
 #include "whatif/groups/offer.h"
 #include "whatif/questions/feasibility.h"
+#include "whatif/questions/node_needs.h"
 #include "whatif/questions/trial.h"
 
 enum {
@@ -66,7 +67,7 @@ static void sample(struct simulation *sim, struct offer offer, task_id task, boo
     node_id node = offer_add(sim, offer, NULL);
     struct sampling own = {judge_filters(sim, offer, task, node), offer.type};
     if (own.prospect != NEVER_FITS)
-        own.refusal = sim->groups->ops->object_to_node(sim->groups, offer.group, task, node);
+        own.refusal = sim->groups->ops->object_to_node(sim, offer.group, task, node);
     trial_undo(sim, trial);
     own.prospect = own.refusal                         ? REFUSED_BY_AUTOSCALER
                    : own.prospect == FITS && !is_known ? NEEDS_OTHER_LABELS
@@ -84,20 +85,49 @@ static void sample_type(struct simulation *sim, const struct scaling_group *grou
                best);
 }
 
-/* `blank` stands for a type that is not known. It has no resources. */
+static bool may_suit(const struct simulation *sim, const struct scaling_group *group,
+                     const struct group_type *type, const matcher *matchers)
+{
+    EACH_IN (l, &group->locations) {
+        bool suits = true;
+        for (size_t i = 0; matchers && i < list_count(matchers); i++)
+            suits =
+                suits && offer_may_match(sim, (struct offer){group, type, group->locations.at[l]},
+                                         matchers[i], false);
+        if (suits)
+            return true;
+    }
+    return false;
+}
+
+/* Samples the cheapest of the types that may hold the task, and then the largest, in case
+ * DaemonSets leave too little of those. `blank` stands for a type that is not known. It has no
+ * resources. */
 static struct sampling sample_group(struct simulation *sim, const struct scaling_group *group,
                                     const struct group_type *blank, task_id task)
 {
     struct sampling best = {NEVER_FITS};
+    const struct group_type *largest = NULL, *too_small = NULL;
+    const matcher *matchers =
+        sim->cluster->node_count ? node_needs_of(sim->cluster, task).matchers : NULL;
     size_t sampled = 0;
-    for (size_t i = 0; i < group->types.count && sampled < MAX_SAMPLE_TYPES; i++) {
-        if (!group_type_covers(group->types.at[i], task_spec(sim->cluster, task)->requests))
+    EACH_IN (i, &group->types) {
+        const struct group_type *type = group->types.at[i];
+        if (!may_suit(sim, group, type, matchers))
             continue;
-        sampled++;
-        sample_type(sim, group, group->types.at[i], task, &best);
+        if (!group_type_covers(type, task_spec(sim->cluster, task)->requests))
+            too_small = type;
+        else if (sampled++ < MAX_SAMPLE_TYPES)
+            sample_type(sim, group, type, task, &best);
+        else if (!largest || type->size > largest->size)
+            largest = type;
     }
-    if (!sampled)
-        sample_type(sim, group, group->types.count ? group->types.at[0] : blank, task, &best);
+    const struct group_type *last = sampled              ? largest
+                                    : too_small          ? too_small
+                                    : group->types.count ? group->types.at[0]
+                                                         : blank;
+    if (last)
+        sample_type(sim, group, last, task, &best);
     return best;
 }
 
@@ -144,14 +174,14 @@ static struct finding_of_group judge_group(struct simulation *sim,
 {
     const struct scaling_ops *ops = sim->groups->ops;
     struct atoms *atoms = sim->atoms;
-    struct objection objection = ops->object_to_task(sim->groups, group, task);
+    struct objection objection = ops->object_to_task(sim, group, task);
     if (objection.text && !objection.is_doubt)
         return (struct finding_of_group){objection};
     struct group_type blank = {{group->name, NO_NODE, .labels = group->labels,
                                 .taints = group->taints, .has_taints = true},
                                .labels = group->labels};
     struct sampling best = sample_group(sim, group, &blank, task);
-    bool may_have_other = !group->has_all_types && ops->may_have_type(sim->groups, group, task);
+    bool may_have_other = !group->has_all_types && ops->may_have_type(sim, group, task);
     if (best.prospect == NEVER_FITS)
         return (struct finding_of_group){{atom_text(atoms, "has no node that it could run on")}};
     if (best.prospect == REFUSED_BY_AUTOSCALER)

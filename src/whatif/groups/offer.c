@@ -4,19 +4,6 @@
 #include "base/core/bits.h"
 #include "whatif/questions/outage.h"
 
-static int gravity(const struct simulation *sim, struct objection objection)
-{
-    return (objection.text != NULL) + objection_holds(sim, objection) +
-           (objection.text && !(objection.is_doubt && objection.assumption)) +
-           (objection.text && !objection.is_doubt);
-}
-
-struct objection objection_graver(const struct simulation *sim, struct objection first,
-                                  struct objection second)
-{
-    return gravity(sim, second) > gravity(sim, first) ? second : first;
-}
-
 static bool is_too_many(const struct scaling_group *group, size_t unready, size_t all)
 {
     return (int64_t)unready > group->tolerated_unready &&
@@ -96,6 +83,7 @@ static bool may_meet(const struct simulation *sim, struct offer offer, selector 
     value = value ? value : labels_value(group->labels, wanted->key);
     if (!*wanted->key) /* the labels with private keys are known only once the node is added */
         return !is_open || requirement_holds(wanted, offer.type->labels);
+    is_open &= !(group->has_all_types && labels_value(offer.type->labels, wanted->key));
     if (value ? value == sim->groups->unknown_value : is_open && is_open_key(group, wanted->key))
         return may_agree(term, group->requirements, wanted->key);
     value = value ? value : labels_value(offer.type->labels, wanted->key);

@@ -17,17 +17,6 @@ struct offer {
     label_list location;
 };
 
-/* Returns whether an objection keeps the nodes from being counted on. A doubt that the user has
- * accepted does not. */
-static inline bool objection_holds(const struct simulation *sim, struct objection objection)
-{
-    return objection.text && !(objection.is_doubt && objection.assumption &&
-                               notes_is_accepted(sim->notes, objection.assumption));
-}
-
-/* Returns the graver of two objections, or the first if they are equal. */
-struct objection objection_graver(const struct simulation *sim, struct objection first,
-                                  struct objection second);
 /* Returns why the group adds no node as the cluster is now, for any task. */
 struct objection group_objection(struct simulation *sim, const struct scaling_group *group);
 

@@ -60,6 +60,13 @@ static int oldest_and_largest_first(const void *left, const void *right)
                                     : ORDER(a->arrival, b->arrival);
 }
 
+static int64_t resource_named(struct simulation *sim, const char *name)
+{
+    const struct map_slot *slot =
+        map_find(&sim->cluster->resource_by_name, MAP_KEY(atom_text(sim->atoms, name)));
+    return slot ? slot->number : -1;
+}
+
 static int64_t *zone_size(struct planner *p, struct group_state *state, label_list labels)
 {
     const char *zone = labels_value(labels, p->sim->zone_key);
@@ -104,7 +111,7 @@ static node_id add_for_current(struct planner *p, struct offer offer, const char
     task_id task = p->tasks.at[p->current].id;
     node_id node = offer_add(sim, offer, doubt);
     return task_fits_node(sim, task, node) &&
-                   !sim->groups->ops->object_to_node(sim->groups, offer.group, task, node) &&
+                   !sim->groups->ops->object_to_node(sim, offer.group, task, node) &&
                    assign_if_fits(sim, task, node)
                ? node
                : NO_NODE;
@@ -203,6 +210,14 @@ static struct offer find_largest(struct planner *p, const struct group_state *st
     return best;
 }
 
+/* Stands for the cloud's choice of a spot type by its stock, which may be larger than needed. */
+static const struct amount *doubled(struct simulation *sim, const struct amount *needed)
+{
+    int64_t cpu = resource_named(sim, "cpu"), value = amounts_value(needed, cpu);
+    return amounts_make(sim->atoms,
+                        &(struct amount){cpu, value < INT64_MAX / 2 ? 2 * value : value}, 1);
+}
+
 /* Karpenter lets a node take tasks while any type could hold them, and then takes the cheapest that
  * does. In every other rerun the tasks come one by one, so each gets the cheapest type for itself.
  */
@@ -212,16 +227,17 @@ static bool add_picked_node(struct planner *p, struct group_state *state, label_
     size_t choices;
     struct offer largest = find_largest(p, state, location, &choices);
     p->packed.count = 0;
-    if (choices < 2 || p->seed % 2)
+    if (choices < 2)
         return choices && keep_cheapest(p, state, location, NULL, doubt);
     struct trial trial = trial_begin(p->sim);
     node_id node = add_for_current(p, largest, doubt);
-    if (node != NO_NODE)
+    if (node != NO_NODE && p->seed % 2 == 0)
         fill(p, node);
     const struct amount *needed = node == NO_NODE ? NULL : amounts_in_use(p->sim->cluster, node);
     trial_undo(p->sim, trial);
-    bool stays_large = node != NO_NODE && state->group->may_get_larger_type && p->seed % 4;
-    return (!stays_large && keep_cheapest(p, state, location, needed, doubt)) ||
+    bool gets_larger = node != NO_NODE && state->group->may_get_larger_type && p->seed % 4 == 2;
+    return (gets_larger && keep_cheapest(p, state, location, doubled(p->sim, needed), doubt)) ||
+           keep_cheapest(p, state, location, needed, doubt) ||
            (node != NO_NODE && keep_if_all_fit(p, state, largest, doubt));
 }
 
@@ -292,9 +308,8 @@ static bool plan_current(struct planner *p)
     bool has_looked = false;
     EACH_IN (n, &p->groups) {
         struct group_state *state = nth_group(p, n);
-        struct objection objection =
-            objection_graver(sim, state->objection,
-                             sim->groups->ops->object_to_task(sim->groups, state->group, task));
+        struct objection objection = objection_graver(
+            sim, state->objection, sim->groups->ops->object_to_task(sim, state->group, task));
         if (objection_holds(sim, objection))
             continue;
         if (!has_looked) {
@@ -311,13 +326,6 @@ static bool plan_current(struct planner *p)
             return true;
     }
     return false;
-}
-
-static int64_t resource_named(struct simulation *sim, const char *name)
-{
-    const struct map_slot *slot =
-        map_find(&sim->cluster->resource_by_name, MAP_KEY(atom_text(sim->atoms, name)));
-    return slot ? slot->number : -1;
 }
 
 static void list_tasks(struct planner *p, const task_id *tasks, size_t count)

@@ -4,6 +4,19 @@
 #include <inttypes.h>
 #include <math.h>
 
+static int gravity(const struct simulation *sim, struct objection objection)
+{
+    return (objection.text != NULL) + objection_holds(sim, objection) +
+           (objection.text && !(objection.is_doubt && objection.assumption)) +
+           (objection.text && !objection.is_doubt);
+}
+
+struct objection objection_graver(const struct simulation *sim, struct objection first,
+                                  struct objection second)
+{
+    return gravity(sim, second) > gravity(sim, first) ? second : first;
+}
+
 static const struct group_type *first_type(const struct scaling_group *group)
 {
     return group->types.count ? group->types.at[0] : NULL;
@@ -98,6 +111,7 @@ static label_list labels_of(struct simulation *sim, const struct scaling_group *
     EACH (i, model ? model->labels : NULL) {
         const struct label *label = model->labels[i];
         if (label->value != model->name && !list_has(type->omitted_keys, label->key) &&
+            !(type->instance && strstr(label->key, "/instance-")) &&
             !labels_value(type->labels, label->key) &&
             !labels_value(group->locations.at[0], label->key))
             list_add(sim->atoms, label);

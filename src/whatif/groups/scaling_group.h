@@ -7,7 +7,8 @@
  *
  *   scale_up.h   adds the nodes that waiting tasks would make the autoscalers add
  *   no_growth.h  says why they add none for a task, or that the input cannot tell
- *   offer.h      is private to those two */
+ *   offered_types.h  gives the groups the types of a catalogue
+ *   offer.h      is private to those three */
 #ifndef WHATIF_GROUPS_SCALING_GROUP_H
 #define WHATIF_GROUPS_SCALING_GROUP_H
 
@@ -24,6 +25,18 @@ struct objection {
     bool is_doubt;
     enum assumption assumption; /* the one that accepts the doubt */
 };
+
+/* Returns whether an objection keeps the nodes from being counted on. A doubt that the user has
+ * accepted does not. */
+static inline bool objection_holds(const struct simulation *sim, struct objection objection)
+{
+    return objection.text && !(objection.is_doubt && objection.assumption &&
+                               notes_is_accepted(sim->notes, objection.assumption));
+}
+
+/* Returns the graver of two objections, or the first if they are equal. */
+struct objection objection_graver(const struct simulation *sim, struct objection first,
+                                  struct objection second);
 
 /* A type of node that a group may add. */
 struct group_type {
@@ -74,31 +87,33 @@ struct scaling_group {
     VEC(struct group_type *) types; /* the cheapest first, or without prices the smallest */
     bool has_all_types;             /* it can add no other type */
     bool may_get_larger_type;       /* the cloud may pass over the cheapest type, as for spot */
+    /* For a type from a catalogue: what the group's settings reserve on each node, and the amounts
+     * that they fix, such as the number of tasks. */
+    const struct amount *reserved, *fixed_resources;
     /* Each is a label_list, and the preferred come first. A group with no zones has one, which is
      * NULL. */
     VEC(label_list) locations;
     VEC(label_list) possible_locations; /* that the input neither shows nor rules out */
 };
 
-struct scaling_groups;
-
 /* What only the frontend knows of its autoscalers. */
 struct scaling_ops {
     /* Returns why the group would add no node for a pending task, whatever the node. */
-    struct objection (*object_to_task)(const struct scaling_groups *groups,
-                                       const struct scaling_group *group, task_id task);
+    struct objection (*object_to_task)(struct simulation *sim, const struct scaling_group *group,
+                                       task_id task);
     /* Returns why the autoscaler would not have added a node for the task, though the scheduler
      * accepts it, or NULL. */
-    const char *(*object_to_node)(const struct scaling_groups *groups,
-                                  const struct scaling_group *group, task_id task, node_id node);
+    const char *(*object_to_node)(struct simulation *sim, const struct scaling_group *group,
+                                  task_id task, node_id node);
     /* Returns whether a type that is not known could have the resources for the task. */
-    bool (*may_have_type)(const struct scaling_groups *groups, const struct scaling_group *group,
-                          task_id task);
+    bool (*may_have_type)(struct simulation *sim, const struct scaling_group *group, task_id task);
 };
 
 struct scaling_groups {
     const struct scaling_ops *ops;
-    void *context;                   /* the frontend's */
+    /* These two are the frontend's. */
+    void *context;
+    const void *frontend_data;
     VEC(struct scaling_group *) all; /* in the order in which the autoscalers try them */
     struct map by_node;              /* a member's name -> its group */
     const char *unknown_value;       /* in a possible location, stands for any other value */

@@ -1,0 +1,174 @@
+/* A catalogue only estimates what a node has for tasks. Where a group runs a type, its nodes are
+ * believed instead, and what they lack against the estimate is taken from the other types too. */
+#include "whatif/groups/offered_types.h"
+
+#include "whatif/groups/offer.h"
+#include "whatif/questions/catalogue.h"
+#include "whatif/questions/pools.h"
+#include "whatif/questions/trial.h"
+
+struct amounts {
+    struct amount *at;
+    size_t count, capacity;
+};
+
+static int64_t *amount_in(struct amounts *amounts, int64_t resource)
+{
+    size_t i = 0;
+    while (i < amounts->count && amounts->at[i].resource != resource)
+        i++;
+    if (i == amounts->count)
+        must_push(amounts, (struct amount){resource});
+    return &amounts->at[i].value;
+}
+
+static void set_all(struct amounts *amounts, const struct amount *values)
+{
+    EACH_AMOUNT (i, values)
+        *amount_in(amounts, values[i].resource) = values[i].value;
+}
+
+static const struct amount *finish(struct simulation *sim, struct amounts *amounts)
+{
+    const struct amount *made = amounts_make(sim->atoms, amounts->at, amounts->count);
+    vec_free(amounts);
+    return made;
+}
+
+static const struct amount *overridden(struct simulation *sim, const struct amount *base,
+                                       const struct amount *changes)
+{
+    struct amounts all = {0};
+    set_all(&all, base);
+    set_all(&all, changes);
+    return finish(sim, &all);
+}
+
+static struct group_type *find_type(const struct scaling_group *group, const char *name)
+{
+    EACH_IN (i, &group->types)
+        if (group->types.at[i]->node.name == name)
+            return group->types.at[i];
+    return NULL;
+}
+
+/* Returns how much less than the catalogue's estimate a node of the group has. */
+static const struct amount *find_shortfall(struct simulation *sim,
+                                           const struct scaling_group *group,
+                                           const struct node_type_list *types)
+{
+    struct amounts most = {0};
+    bool is_measured = false;
+    EACH_OF (const struct node_type, type, types->at, types->count) {
+        const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
+        is_measured |= seen != NULL;
+        EACH_AMOUNT (i, seen ? type->resources : NULL) {
+            struct amount estimate = type->resources[i];
+            int64_t lacking = estimate.value - amounts_value(seen->allocatable, estimate.resource);
+            if (text_is_one_of(sim->cluster->resources.at[estimate.resource]->name, "cpu memory") &&
+                lacking > *amount_in(&most, estimate.resource))
+                *amount_in(&most, estimate.resource) = lacking;
+        }
+    }
+    const struct amount *measured = finish(sim, &most);
+    return is_measured ? measured : group->reserved;
+}
+
+/* The limits are charged for whole cores, and for memory at most what is sold. */
+static const struct amount *capacity_of(struct simulation *sim,
+                                        const struct instance_type *instance,
+                                        const struct amount *allocatable)
+{
+    struct amounts all = {0};
+    set_all(&all, allocatable);
+    EACH_IN (i, &all) {
+        const char *name = sim->cluster->resources.at[all.at[i].resource]->name;
+        if (instance && text_is(name, "cpu"))
+            all.at[i].value = instance->vcpus * 1000;
+        else if (instance && text_is(name, "memory"))
+            all.at[i].value = instance->memory_mib << 20;
+    }
+    return finish(sim, &all);
+}
+
+/* `model` is one of the types that the group runs, or NULL. */
+static struct group_type type_for_group(struct simulation *sim, const struct scaling_group *group,
+                                        const struct group_type *model,
+                                        const struct amount *shortfall, struct node_type type)
+{
+    if (type.instance) {
+        if (model)
+            type = sim->ops->new_nodes->type_of_instance(sim, type.instance, model->node.like);
+        struct amounts own = {0};
+        set_all(&own, type.resources);
+        EACH_AMOUNT (i, shortfall) {
+            int64_t *value = amount_in(&own, shortfall[i].resource);
+            *value = *value > shortfall[i].value ? *value - shortfall[i].value : 0;
+        }
+        set_all(&own, group->fixed_resources);
+        type.resources = finish(sim, &own);
+    } else if (type.like == NO_NODE && model) {
+        type.like = model->node.like;
+    }
+    type.omitted_keys = model ? model->node.omitted_keys : NULL;
+    type.has_taints = false;
+    const struct node_def *like = node_type_model(sim, &type);
+    const struct amount *allocatable =
+        overridden(sim, like ? like->capacity : NULL, type.resources);
+    return (struct group_type){type, allocatable, capacity_of(sim, type.instance, allocatable),
+                               type.instance && type.instance->gpus > 0};
+}
+
+/* Returns whether the group asks about a label of its nodes' hardware that no listed type has. */
+static bool needs_unlisted_label(const struct scaling_group *group,
+                                 const struct node_type_list *types)
+{
+    EACH (r, group->requirements) {
+        const struct requirement *wanted = group->requirements[r];
+        bool is_known = labels_value(group->locations.at[0], wanted->key) ||
+                        labels_value(group->labels, wanted->key) ||
+                        !strstr(wanted->key, "/instance-");
+        for (size_t i = 0; !is_known && i < types->count; i++)
+            is_known = !types->at[i].instance || labels_value(types->at[i].labels, wanted->key);
+        if (!is_known)
+            return true;
+    }
+    return false;
+}
+
+/* The frontend remembers a node that is copied, which a removal may later delete. */
+static void remember_model(struct simulation *sim, struct scaling_group *group, const char *name)
+{
+    struct trial trial = trial_begin(sim);
+    offer_add(sim, (struct offer){group, find_type(group, name), group->locations.at[0]}, NULL);
+    trial_undo(sim, trial);
+}
+
+static void offer_to_group(struct simulation *sim, struct scaling_group *group,
+                           const struct node_type_list *types)
+{
+    if (needs_unlisted_label(group, types))
+        return;
+    const struct group_type *model = group->types.count ? group->types.at[0] : NULL;
+    const struct amount *shortfall = find_shortfall(sim, group, types);
+    EACH_OF (const struct node_type, type, types->at, types->count) {
+        const char *pool = node_type_identify(sim, type).pool;
+        const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
+        if (pool && pool != group->name)
+            continue;
+        struct group_type own = seen ? *seen : type_for_group(sim, group, model, shortfall, *type);
+        own.node.price = type->price;
+        bool is_allowed = scaling_group_add_type(sim, group, own);
+        group->has_all_types |= is_allowed;
+        if (is_allowed && type->like != NO_NODE)
+            remember_model(sim, group, type->name);
+    }
+}
+
+void scaling_groups_offer_types(struct simulation *sim, const struct node_type_list *types)
+{
+    struct scaling_groups *groups = scaling_groups_of(sim);
+    EACH_IN (i, &groups->all)
+        if (groups->all.at[i]->picks_nodes && groups->all.at[i]->locations.count)
+            offer_to_group(sim, groups->all.at[i], types);
+}
