@@ -5,6 +5,7 @@
 #include "base/core/mix.h"
 #include "sched/engine/hold.h"
 #include "sched/queue/emulation.h"
+#include "sched/queue/member.h"
 
 enum {
     MAX_COUNTED_SIZES = 8, /* members of further sizes are taken to fit anywhere */
@@ -268,6 +269,38 @@ static bool follow_pin(struct domain_room *r)
     return true;
 }
 
+/* Sets `*out` unless the domain lacks free room, and has no task that a member may evict. */
+static stow_status may_get_room(const struct domain_room *r, uint32_t domain, bool *out)
+{
+    const struct tree_domain *at = domain_at(r, domain);
+    int64_t free_room = count_of(r, domain)->room;
+    for (size_t s = 1; s < r->sizes.count; s++)
+        free_room += r->sizes.at[s].count;
+    *out = free_room >= part_need(r->parts, r->part);
+    EACH_OF (const struct member_size, size, r->sizes.at, r->sizes.count) {
+        *out |= !size->has_one_spec;
+        if (!*out)
+            TRY(member_may_evict_on(r->parts->attempt, size->task,
+                                    r->parts->domains->nodes.at + at->first_node,
+                                    at->node_end - at->first_node, out));
+    }
+    return STOW_OK;
+}
+
+/* Spares a trial in each domain where evicting cannot help. */
+static stow_status drop_hopeless(struct domain_room *r)
+{
+    size_t kept = 0;
+    EACH_IN (i, &r->candidates) {
+        bool may_work;
+        TRY(may_get_room(r, r->candidates.at[i].domain, &may_work));
+        if (may_work)
+            r->candidates.at[kept++] = r->candidates.at[i];
+    }
+    r->candidates.count = kept;
+    return STOW_OK;
+}
+
 stow_status domain_room_find_candidates(struct domain_room *r)
 {
     const struct domain_tree *tree = r->parts->domains;
@@ -295,6 +328,8 @@ stow_status domain_room_find_candidates(struct domain_room *r)
             !vec_push(&r->candidates, rank(r, domain, widest, held)))
             return STOW_ENOMEM;
     }
+    if (r->evicts && r->candidates.count > 1)
+        TRY(drop_hopeless(r));
     vec_sort(&r->candidates, by_keys);
     return STOW_OK;
 }

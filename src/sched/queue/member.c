@@ -231,6 +231,20 @@ static stow_status find_node(struct attempt *a, task_id task, const uint64_t *am
     return STOW_OK;
 }
 
+stow_status member_may_evict_on(struct attempt *a, task_id task, const node_id *nodes, size_t count,
+                                bool *out)
+{
+    *out = !uses_queue_strategy(a);
+    bool may_succeed = false;
+    if (!*out)
+        TRY(preemptor_begin(&a->preemptor, a->tree, task, a->mode == ATTEMPT_BY_WAITING, a->serial,
+                            &may_succeed));
+    for (size_t i = 0; may_succeed && !*out && i < count; i++)
+        EACH_TASK_ON (id, a->tree->cluster, nodes[i])
+            *out = *out || preemptor_reason_for(&a->preemptor, id) != EVICT_NOT_ALLOWED;
+    return STOW_OK;
+}
+
 stow_status member_assign(struct attempt *a, task_id task, node_id node)
 {
     TRY(task_assign(a->tree->cluster, task, node));

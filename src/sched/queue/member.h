@@ -9,6 +9,9 @@
 stow_status member_place(struct attempt *a, task_id task, const uint64_t *among, bool *placed);
 /* Binds the member to a node where it fits, and adds it to the attempt's `placed`. */
 stow_status member_assign(struct attempt *a, task_id task, node_id node);
+/* Sets `*out` unless the member, as things are, may evict no task on any of the nodes. */
+stow_status member_may_evict_on(struct attempt *a, task_id task, const node_id *nodes, size_t count,
+                                bool *out);
 /* Call this once all members are placed. It spares the victims that were not needed, and writes
  * whether the reasons for evicting the others still hold. */
 stow_status members_settle_victims(struct attempt *a, bool *are_justified);
