@@ -1,6 +1,7 @@
 /* Implements dumped_jobs.h. */
 #include "kube/kueue/dumped_jobs.h"
 
+#include "kube/kueue/pod_owners.h"
 #include "kube/kueue/queues.h"
 #include "kube/kueue/usage.h"
 #include "kube/objects/kinds.h"
@@ -116,41 +117,6 @@ static void add_waiting_pod(struct kueue_job *job, struct pod *pod)
     }
 }
 
-/* Looks for the pod's job under the pod itself, its controller, and that controller's owner. */
-static struct kueue_job *job_of_pod(struct kube *kube, const struct map *by_owner,
-                                    const struct pod *pod)
-{
-    const struct object *link = &pod->object;
-    struct kueue_job *job =
-        map_get(by_owner, kube_other_key(kube, kube_any_key(kube, KIND_POD), link->key));
-    for (int depth = 0; !job && link && link->owner && depth < 2; depth++) {
-        bool is_stored =
-            link->owner_kind != KIND_OTHER && !kind_is_multi_template(link->owner_kind);
-        job = map_get(by_owner,
-                      is_stored
-                          ? kube_other_key(kube, kube_any_key(kube, link->owner_kind), link->owner)
-                          : link->owner);
-        link = is_stored ? store_get(&kube->store, link->owner_kind, link->owner) : NULL;
-    }
-    return job;
-}
-
-static void index_job(struct kube *kube, struct map *by_owner, struct kueue_job *job)
-{
-    const struct object *object = &job->workload->object;
-    EACH (i, job->workload->pods)
-        must_have_memory(map_put(
-            by_owner, kube_other_key(kube, kube_any_key(kube, KIND_POD), job->workload->pods[i]),
-            job));
-    if (object->owner && !job->workload->pods)
-        must_have_memory(map_put(
-            by_owner,
-            object->owner_kind == KIND_OTHER
-                ? object->owner
-                : kube_other_key(kube, kube_any_key(kube, object->owner_kind), object->owner),
-            job));
-}
-
 /* Marks the running pods whose replacements are more than copies of them. */
 static void check_running_pods(struct kueue *kueue, struct kueue_job *job)
 {
@@ -214,7 +180,7 @@ void dumped_jobs_add(struct kueue *kueue)
         else if (!workload->is_finished &&
                  (workload->cluster_queue || dumped_jobs_is_live(workload))) {
             struct kueue_job *job = add_job(kueue, workload);
-            index_job(kube, &by_owner, job);
+            pod_owners_index(kube, &by_owner, workload, job);
             must_have_memory(map_put(&by_key, workload->object.key, job));
         }
     }
@@ -222,7 +188,7 @@ void dumped_jobs_add(struct kueue *kueue)
         struct kueue_job *job = pod->finished || !by_key.count ? NULL
                                 : pod->origin.suspended_workload
                                     ? map_get(&by_key, pod->origin.suspended_workload)
-                                    : job_of_pod(kube, &by_owner, pod);
+                                    : pod_owners_find(kube, &by_owner, pod);
         if (job && kueue_job_was_admitted(job) && !job->workload->awaits_checks)
             must_push(&job->running, pod);
         else if (job && !pod->node && !pod->object.terminating)

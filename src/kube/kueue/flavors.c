@@ -280,3 +280,13 @@ struct flavor_rank flavors_assign(struct kueue *kueue, struct kueue_job *job)
     job->refusal = text_finish(&c.reasons, kueue->kube->atoms);
     return worst;
 }
+
+void flavor_add_to_spec(struct atoms *atoms, const struct kueue_flavor *flavor,
+                        struct pod_spec *spec)
+{
+    spec->tolerations = list_join(atoms, spec->tolerations, flavor->tolerations);
+    size_t begin = list_begin(atoms);
+    list_add_all(atoms, spec->node_selector);
+    list_add_all(atoms, flavor->nodes);
+    spec->node_selector = list_end_distinct(atoms, begin);
+}

@@ -22,4 +22,8 @@ struct flavor_rank {
  * sets `refusal`. Returns the worst fit and the highest borrowing of any of its resources. */
 struct flavor_rank flavors_assign(struct kueue *kueue, struct kueue_job *job);
 
+/* Adds the flavor's labels and tolerations to a pod's spec, as admission does. */
+void flavor_add_to_spec(struct atoms *atoms, const struct kueue_flavor *flavor,
+                        struct pod_spec *spec);
+
 #endif

@@ -7,6 +7,7 @@
 #include "kube/kueue/domain_counts.h"
 #include "kube/kueue/dumped_jobs.h"
 #include "kube/kueue/fair_sharing.h"
+#include "kube/kueue/flavors.h"
 #include "kube/kueue/new_jobs.h"
 #include "kube/kueue/preemption.h"
 #include "kube/kueue/queues.h"
@@ -206,14 +207,11 @@ static const struct pod_spec *spec_as_admitted(struct kube *kube, const struct k
         spec.unmodelled = share->doubt;
         spec.assumption = ASSUME_RACKS;
     }
+    for (size_t g = 0; (job->is_admitted || job->lacks_nodes) && g < KUEUE_MAX_GROUPS; g++)
+        if (set->flavors[g])
+            flavor_add_to_spec(atoms, set->flavors[g], &spec);
     size_t begin = list_begin(atoms);
     list_add_all(atoms, spec.node_selector);
-    for (size_t g = 0; (job->is_admitted || job->lacks_nodes) && g < KUEUE_MAX_GROUPS; g++) {
-        if (!set->flavors[g])
-            continue;
-        list_add_all(atoms, set->flavors[g]->nodes);
-        spec.tolerations = list_join(atoms, spec.tolerations, set->flavors[g]->tolerations);
-    }
     list_add_all(atoms, domain);
     spec.node_selector = list_end_distinct(atoms, begin);
     spec.gates = dumped_jobs_other_gates(atoms, spec.gates);

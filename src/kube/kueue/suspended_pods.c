@@ -1,5 +1,6 @@
 /* Implements kueue_prepare_dump(). The pods of a suspended job do not exist yet, so they are made
- * from its Workload, and added to the dump's pending pods.
+ * from its Workload, and added to the dump's pending pods. So are those of a job that has only just
+ * been admitted.
  *
  * A Workload's template lacks what the job's operator adds. The Jobs of the dump supply that for a
  * Job and for a JobSet, which creates its Jobs even while it is suspended. */
@@ -9,7 +10,9 @@
 #include "kube/controllers/exclusive_topology.h"
 #include "kube/controllers/expand.h"
 #include "kube/kueue/dumped_jobs.h"
+#include "kube/kueue/flavors.h"
 #include "kube/kueue/kueue.h"
+#include "kube/kueue/pod_owners.h"
 #include "kube/objects/kinds.h"
 #include "kube/translate/tasks.h"
 
@@ -17,10 +20,25 @@
 
 #define REPLICATED_JOB "jobset.sigs.k8s.io/replicatedjob-name"
 
-static bool has_no_pods_yet(const struct kueue_workload *workload)
+static bool has_no_pods_yet(const struct kueue_workload *workload, const struct map *unstarted)
 {
     return dumped_jobs_is_live(workload) && !workload->pods && !workload->object.terminating &&
-           (!workload->cluster_queue || workload->awaits_checks);
+           (!workload->cluster_queue || workload->awaits_checks ||
+            map_find(unstarted, MAP_KEY(workload)));
+}
+
+/* Gives a pod of an admitted set the labels and tolerations of the set's flavors. */
+static void admit_pod(struct kube *kube, const struct kueue_pod_set *set, struct pod *pod)
+{
+    struct pod_spec spec = *pod->spec;
+    EACH (i, set->flavors) {
+        const struct kueue_flavor *flavor =
+            store_get(&kube->store, KIND_KUEUE_FLAVOR, set->flavors[i]->value);
+        if (flavor)
+            flavor_add_to_spec(kube->atoms, flavor, &spec);
+    }
+    pod->spec = pod->origin.stated_spec = pod_spec_make(kube->atoms, &spec);
+    pod->whatif.kueue_refusal = NULL;
 }
 
 /* Adds the pods of one set, of the Workload or Job `from`. They take the owner of `like`. */
@@ -137,28 +155,40 @@ static bool add_pods_of_job_set(struct kube *kube, const struct object *workload
     return true;
 }
 
+static void add_pods_of_template(struct kube *kube, const struct object *workload,
+                                 struct kueue_pod_set set, const struct workload *job,
+                                 LIST(char) jobs)
+{
+    const char *stem = workload->owner ? workload->owner : workload->key;
+    const char *doubt = why_incomplete(kube, workload, set.spec, jobs);
+    if (doubt && !set.spec->unmodelled) {
+        struct pod_spec spec = *set.spec;
+        spec.unmodelled = atom_text(kube->atoms, doubt);
+        spec.assumption = ASSUME_ADD_ONS;
+        set.spec = pod_spec_make(kube->atoms, &spec);
+    }
+    set.labels = job && job->spec ? job->labels : set.labels;
+    add_pods(kube, workload, workload,
+             workload->owner_kind == KIND_JOB ? stem
+                                              : atom_format(kube->atoms, "%s-%s", stem, set.name),
+             &set);
+}
+
 /* `job` is the Job that owns the Workload, or NULL. `jobs` are those that its JobSet owns. */
 static void add_pods_of_workload(struct kube *kube, const struct kueue_workload *workload,
                                  const struct workload *job, LIST(char) jobs)
 {
     const struct object *object = &workload->object;
-    const char *stem = object->owner ? object->owner : object->key;
+    bool is_admitted = workload->cluster_queue && !workload->awaits_checks;
     EACH (i, workload->pod_sets) {
         struct kueue_pod_set set = *workload->pod_sets[i];
-        if (!may_add(kube, object, &set) || add_pods_of_job_set(kube, object, &set, jobs))
-            continue;
-        const char *doubt = why_incomplete(kube, object, set.spec, jobs);
-        if (doubt && !set.spec->unmodelled) {
-            struct pod_spec spec = *set.spec;
-            spec.unmodelled = atom_text(kube->atoms, doubt);
-            spec.assumption = ASSUME_ADD_ONS;
-            set.spec = pod_spec_make(kube->atoms, &spec);
-        }
-        set.labels = job && job->spec ? job->labels : set.labels;
-        add_pods(kube, object, object,
-                 object->owner_kind == KIND_JOB ? stem
-                                                : atom_format(kube->atoms, "%s-%s", stem, set.name),
-                 &set);
+        size_t first = kube->build->pending.count;
+        if (is_admitted && set.admitted_count < set.count)
+            set.count = set.admitted_count;
+        if (may_add(kube, object, &set) && !add_pods_of_job_set(kube, object, &set, jobs))
+            add_pods_of_template(kube, object, set, job, jobs);
+        for (size_t p = first; is_admitted && p < kube->build->pending.count; p++)
+            admit_pod(kube, &set, kube->build->pending.at[p]);
     }
 }
 
@@ -257,7 +287,8 @@ static void admit_added_pods(struct kube *kube)
 
 void kueue_prepare_dump(struct kube *kube)
 {
-    struct map has_workload = {0}, job_sets = {0};
+    struct map has_workload = {0}, job_sets = {0}, unstarted = {0};
+    pod_owners_find_unstarted(kube, &unstarted);
     if (store_list(&kube->store, KIND_KUEUE_WORKLOAD)->count)
         index_job_sets(kube, &job_sets);
     bool has_added_pods = false, lists_pods = store_was_listed(&kube->store, KIND_POD);
@@ -276,7 +307,7 @@ void kueue_prepare_dump(struct kube *kube)
         if (job && dumped_jobs_is_live(workload) && workload->cluster_queue && workload->pod_sets &&
             workload->pod_sets[0]->spec && !kube->proposal.is_applied)
             restore_template(kube, job, workload);
-        if (!has_added_pods && has_no_pods_yet(workload))
+        if (!has_added_pods && !(job && job->is_finished) && has_no_pods_yet(workload, &unstarted))
             add_pods_of_workload(kube, workload, job, jobs);
     }
     EACH_OBJECT (struct workload, job, &kube->store, KIND_JOB)
@@ -286,6 +317,7 @@ void kueue_prepare_dump(struct kube *kube)
             add_pods_of_job(kube, job);
     map_free(&has_workload);
     map_free(&job_sets);
+    map_free(&unstarted);
     kube->store.kinds[KIND_POD].was_listed = lists_pods;
     admit_added_pods(kube);
 }

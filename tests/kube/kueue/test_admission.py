@@ -172,6 +172,24 @@ class FlavorTest(KueueCase):
                 )
                 self.assertEqual(self.flavor_of(own + others), want)
 
+    def test_an_admitted_job_with_no_pod_yet_takes_room_on_the_nodes_of_its_flavor(self):
+        nodes = [node("a", "4", {"kind": "a"}), node("b", "4", {"kind": "b"})]
+        objects = [flavor("b", nodeLabels={"kind": "b"}), *queue("q", {"b": 8})]
+        made, entry, member = admitted("x", "q", 3, on="b", of="b", labels={"kind": "b"})
+        unstarted = self.admit([*objects, made, entry], nodes=nodes)
+        self.assertEqual((unstarted["verdict"], placed(unstarted)), ("yes", {"default/x-0": "b"}))
+        wanted = [job("j", "q", cpu="2")]
+        self.assertEqual(self.admit([*objects, made, entry], wanted, nodes)["verdict"], "no")
+        self.assertEqual(placed(self.admit([*objects, made, entry, member], nodes=nodes)), {})
+
+    def test_pods_of_an_operator_that_cannot_be_traced_are_not_counted_twice(self):
+        _, entry, member = admitted("x", "q", 3)
+        for child, kind, name in (entry, "RayJob", "x"), (member, "RayCluster", "x-abc"):
+            owner = {"apiVersion": "ray.io/v1", "kind": kind, "name": name, "controller": True}
+            child["metadata"]["ownerReferences"] = [owner]
+        self.assertEqual(placed(self.admit([*queue("q", 8), entry, member])), {})
+        self.assertEqual(len(placed(self.admit([*queue("q", 8), entry]))), 1)
+
 
 class OrderTest(KueueCase):
     def test_priority_comes_before_age(self):
