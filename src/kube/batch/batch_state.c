@@ -237,10 +237,12 @@ stow_status batch_state_configure(struct batch_state *b, struct config_request r
     kube->loads->node_label = config.metrics ? config.metrics->node_label : kube->loads->node_label;
     kube->controllers.leader_worker_sets_are_gangs =
         config.scheduler == SCHEDULER_VOLCANO && !config.scheduler_name;
-    /* Otherwise a reclaimed pod's replacement, with a higher priority, would take the freed
-     * room. */
+    /* Otherwise a pod of another queue, such as a victim's replacement, could take the freed room
+     * by a priority that does not count between queues. */
     kube->cluster->min_nomination_priority =
-        config.policy.reclaims ? HIGHEST_USER_PRIORITY : INT64_MIN;
+        config.policy.reclaims || config.policy.preemption == PREEMPT_IN_QUEUE
+            ? HIGHEST_USER_PRIORITY
+            : INT64_MIN;
     if (config.scheduler == SCHEDULER_KAI)
         b->config_doubts[SCHEDULER_VOLCANO] = b->config_doubts[SCHEDULER_YUNIKORN] = atom_text(
             kube->atoms, "the cluster also runs KAI, and stowplan can predict only one batch "

@@ -66,6 +66,10 @@ void share_record_adopt(struct kube *kube)
 {
     struct share_record newest = {INT64_MIN};
     const char *newest_text = NULL;
+    /* Any tenant can create a ConfigMap of this name in its own namespace. */
+    const struct object *usual = store_get(
+        &kube->store, KIND_CONFIG_MAP, atom_text(kube->atoms, "kube-system/" SHARE_RECORD_NAME));
+    const char *newest_key = NULL;
     EACH_OBJECT (struct config_map, map, &kube->store, KIND_CONFIG_MAP) {
         const char *text = kube_label(map->data, SHARE_RECORD_KEY);
         struct share_record record;
@@ -74,16 +78,21 @@ void share_record_adopt(struct kube *kube)
         const char *fault = share_record_read(kube, text, &record);
         if (!fault && record.time < kube->cluster->now - ABANDONED_SECONDS)
             fault = "no scheduler has written it for an hour";
+        if (usual && usual != &map->object)
+            fault = "kube-system has a record too";
         if (fault) {
             ASSUME(kube, "the queues' past use in ConfigMap %s does not count, because %s",
                    map->object.key, fault);
         } else if (record.time > newest.time) {
             newest = record;
             newest_text = text;
+            newest_key = map->object.key;
         }
     }
     if (!newest_text)
         return;
+    if (!usual)
+        ASSUME(kube, "the scheduler wrote the queues' past use in ConfigMap %s", newest_key);
     share_record_read(kube, newest_text, &newest);
     kube->queue_tree.history.half_life = newest.half_life;
     must_succeed(

@@ -38,3 +38,11 @@ void lost_members_note_change(struct scheduler *s, const struct pod *old, const 
         kube_task_def(kube, old).replaceable && !is_controller_gone(kube, old))
         must_succeed(vacancy_open(&kube->queue_tree, old->engine.task, until));
 }
+
+void lost_members_step_standby(struct scheduler *s)
+{
+    if (s->vacancies_checked_at == s->kube->cluster->now)
+        return;
+    s->vacancies_checked_at = s->kube->cluster->now;
+    must_succeed(vacancies_close_ended(&s->kube->queue_tree));
+}

@@ -269,6 +269,8 @@ void scheduler_step(struct scheduler *s, const struct leader_election *election)
         begin_leading(s);
     if (s->informers->is_synced)
         share_keeper_sample(&s->share_keeper);
+    if (s->informers->is_synced && !s->is_leading)
+        lost_members_step_standby(s);
     if (!s->is_leading || !has_read_claims(s) || !s->informers->is_synced ||
         !share_keeper_step(&s->share_keeper, s->is_stopping))
         return;

@@ -50,6 +50,7 @@ struct scheduler {
     struct writer writer;
     struct event_recorder recorder;
     struct share_keeper share_keeper;
+    int64_t vacancies_checked_at; /* by a standby, on the cluster's clock */
     /* The engine's latest answer for a single pod. */
     struct decision decision;
 
@@ -157,6 +158,8 @@ void queue_status_step(struct scheduler *s, size_t max_in_flight);
 
 /* Call this just before a pod changes. Either version may be NULL. */
 void lost_members_note_change(struct scheduler *s, const struct pod *old, const struct pod *fresh);
+/* Frees the room that is no longer needed. A leader does this in each round. */
+void lost_members_step_standby(struct scheduler *s);
 
 /* Sends the Binding of an assumed pod, unless it must wait for a node agent. */
 void bind_send(struct scheduler *s, struct queued_pod *queued);

@@ -7,6 +7,7 @@
 #include "sched/queue/domain_search.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
+#include "sched/queue/parts.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
 #include "sched/queue/victim_bound.h"
@@ -168,8 +169,7 @@ static stow_status try_as_one_domain(struct attempt *a)
 {
     struct atoms *atoms = &a->tree->cluster->atoms;
     const struct obstacle obstacle = a->obstacle;
-    const struct job_topology *anywhere =
-        ATOM(atoms, struct job_topology, .whole = ATOM(atoms, struct subgroup, .last_tier = 0));
+    const struct job_topology *anywhere = job_topology_anywhere(atoms);
     TRY(atoms_check(atoms));
     a->topology = anywhere;
     stow_status status = try_once(a, ATTEMPT_WITHOUT_EVICTING);

@@ -41,20 +41,6 @@ static bool can_complete(const struct parts *parts, uint32_t first)
     return true;
 }
 
-static bool keeps_within_tiers(const struct parts *parts, uint32_t member, node_id node)
-{
-    const struct domain_tree *tree = parts->domains;
-    uint32_t own = tree->domain_of.at[node];
-    for (uint32_t id = parts->members.at[member].part; id != NONE_LISTED;
-         id = parts->all.at[id].parent) {
-        const struct part *part = &parts->all.at[id];
-        uint32_t pin = part->pin == UNPINNED ? own : domain_join(tree, part->pin, own);
-        if (part->subgroup->last_tier && tree->domains.at[pin].tier > part->subgroup->last_tier)
-            return false;
-    }
-    return true;
-}
-
 static stow_status is_like_next(const struct parts *parts, uint32_t member, bool *out)
 {
     const struct attempt *a = parts->attempt;
@@ -81,7 +67,8 @@ static stow_status try_node(struct backtrack *b, uint32_t member, uint32_t posit
     node_id node = b->parts->domains->nodes.at[position];
     struct task_class *class;
     bool fits;
-    if (!keeps_within_tiers(b->parts, member, node))
+    if (!parts_allow_domain(b->parts, b->parts->members.at[member].part,
+                            b->parts->domains->domain_of.at[node]))
         return STOW_OK;
     TRY(task_class_of(cluster, task, &class));
     TRY(fits_with_holds(cluster, class, task, node, &fits));

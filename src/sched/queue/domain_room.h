@@ -24,11 +24,6 @@ struct domain_candidate {
     double keys[7]; /* the lowest is tried first */
 };
 
-/* Positions in the domain tree's `nodes`. */
-struct node_range {
-    uint32_t first, end;
-};
-
 /* Set the first four members and zero the rest. Release it with domain_room_free(). */
 struct domain_room {
     const struct parts *parts;

@@ -40,17 +40,6 @@ struct domain_search {
 static stow_status place_part(struct domain_search *s, uint32_t part, uint32_t within,
                               bool *placed);
 
-static const uint64_t *as_set(const struct domain_search *s, struct node_range range, uint64_t *set)
-{
-    const struct cluster *cluster = s->attempt->tree->cluster;
-    if (range.end - range.first == cluster->node_count)
-        return NULL;
-    memset(set, 0, cluster->block_count * sizeof *set);
-    for (uint32_t at = range.first; at < range.end; at++)
-        bits_add(set, s->parts.domains->nodes.at[at]);
-    return set;
-}
-
 /* One part being placed in one domain. */
 struct filling {
     const struct domain_room *room;
@@ -79,7 +68,7 @@ static void go_to_range(struct domain_search *s, struct filling *f, size_t range
 {
     f->range = range;
     if (range < f->ranges.count)
-        f->range_nodes = as_set(s, f->ranges.at[range], s->range_nodes);
+        f->range_nodes = parts_node_set(&s->parts, f->ranges.at[range], s->range_nodes);
 }
 
 /* Tries the planned ranges in turn, and then the whole domain, where alone it may evict. A member
@@ -123,8 +112,8 @@ static stow_status place_own_members(struct domain_search *s, struct filling *f)
     const struct tree_domain *domain = &s->parts.domains->domains.at[f->domain];
     const struct amount *requests = NULL;
     task_id failed = NO_TASK; /* the last member to fail, if none has been placed since */
-    f->domain_nodes =
-        as_set(s, (struct node_range){domain->first_node, domain->node_end}, s->domain_nodes);
+    f->domain_nodes = parts_node_set(
+        &s->parts, (struct node_range){domain->first_node, domain->node_end}, s->domain_nodes);
     go_to_range(s, f, 0);
     EACH_OWN_MEMBER (member, &s->parts, f->part) {
         task_id task = a->members.at[member].task;
@@ -359,9 +348,11 @@ static stow_status search_exactly(struct domain_search *s, uint32_t domain, bool
     if (is_ruled_out)
         return STOW_OK;
     s->attempt->parts = NULL;
-    return mixed_gang_place(
-        &s->mixed, domain,
-        as_set(s, (struct node_range){at->first_node, at->node_end}, s->domain_nodes), placed);
+    return mixed_gang_place(&s->mixed, domain,
+                            parts_node_set(&s->parts,
+                                           (struct node_range){at->first_node, at->node_end},
+                                           s->domain_nodes),
+                            placed);
 }
 
 /* Returns whether a limit of a queue has stopped members, and would in every domain and order. */

@@ -3,14 +3,7 @@
 #include "sched/queue/entitlement.h"
 
 #include "sched/engine/hold.h"
-
-static bool is_senior(const struct job *a, const struct job *b)
-{
-    if (a->def.priority != b->def.priority)
-        return a->def.priority > b->def.priority;
-    return a->def.created != b->def.created ? a->def.created < b->def.created
-                                            : a->entity.serial < b->entity.serial;
-}
+#include "sched/queue/order.h"
 
 /* Returns how much of a resource the attempt would add to its job. */
 static wide need_of(const struct attempt *a, int64_t resource)
@@ -27,7 +20,7 @@ static wide demand_of_seniors(const struct job *job, int64_t resource)
 {
     wide demand = 0;
     EACH_CHILD (child, job->entity.parent)
-        if (child->is_job && is_senior((const struct job *)child, job))
+        if (child->is_job && job_is_senior((const struct job *)child, job))
             demand += entity_sum(child, resource, USAGE_DEMAND);
     return demand;
 }
@@ -45,11 +38,11 @@ static bool is_deserved(const struct queue *queue, int64_t resource, wide amount
     return true;
 }
 
-/* Returns whether a job of another queue wants any resource that this queue does. */
-static bool has_rivals(const struct queue_tree *tree, const struct queue *queue)
+/* An idle queue counts, since its next jobs would take the room that a reservation has gathered. */
+static bool has_rivals(const struct queue *queue)
 {
-    EACH_OF (const struct resource_usage, own, queue->entity.usages.at, queue->entity.usages.count)
-        if (entity_sum(&tree->root.entity, own->resource, USAGE_DEMAND) > own->sum[USAGE_DEMAND])
+    for (; queue->entity.parent; queue = queue->entity.parent)
+        if (queue->entity.parent->queue_count > 1)
             return true;
     return false;
 }
@@ -60,7 +53,7 @@ bool attempt_is_entitled(const struct attempt *a, bool was_entitled)
     struct queue *queue = a->job->entity.parent;
     /* Where priorities count between queues, a higher one passes every reservation. */
     if (tree->policy.preemption == PREEMPT_ANYWHERE || tree->policy.reclaim_respects_priority ||
-        !has_rivals(tree, queue))
+        !has_rivals(queue))
         return false;
     queue->entitlement_checks =
         queue->checked_in_round == tree->rounds ? queue->entitlement_checks + 1 : 1;
@@ -85,7 +78,7 @@ bool attempt_is_entitled(const struct attempt *a, bool was_entitled)
 static const struct job *entitled_senior(const struct attempt *a, task_id holder)
 {
     const struct job *job = queue_tree_job_of(a->tree, holder);
-    return job->entity.parent == a->job->entity.parent && is_senior(job, a->job) &&
+    return job->entity.parent == a->job->entity.parent && job_is_senior(job, a->job) &&
                    task_hold_is_firm(a->tree->cluster, task_at(a->tree->cluster, holder))
                ? job
                : NULL;

@@ -38,6 +38,14 @@ bool order_precedes(const struct heap_entry *a, const struct heap_entry *b)
     return x->serial < y->serial;
 }
 
+bool job_is_senior(const struct job *a, const struct job *b)
+{
+    if (a->def.priority != b->def.priority)
+        return a->def.priority > b->def.priority;
+    return a->def.created != b->def.created ? a->def.created < b->def.created
+                                            : a->entity.serial < b->entity.serial;
+}
+
 static double fraction(wide part, wide whole)
 {
     return whole > 0 ? (double)part / (double)whole : part > 0;

@@ -26,5 +26,7 @@ static inline int64_t order_key_of(double number)
 void order_remove(struct queue_tree *tree, struct sched_entity *entity);
 /* Compares two `in_ready` entries. Returns whether the entity of `a` goes first. */
 bool order_precedes(const struct heap_entry *a, const struct heap_entry *b);
+/* Returns whether `a` has a higher priority than `b`, or the same and is older. */
+bool job_is_senior(const struct job *a, const struct job *b);
 
 #endif

@@ -1,6 +1,7 @@
 /* Splits a job's members into parts, and keeps each part's counts through trials. */
 #include "sched/queue/parts.h"
 
+#include "base/core/bits.h"
 #include "base/core/error.h"
 
 static bool belongs_to(const struct subgroup *subgroup, label_list labels)
@@ -9,6 +10,11 @@ static bool belongs_to(const struct subgroup *subgroup, label_list labels)
         if (!labels_value(labels, subgroup->keys[i]))
             return false;
     return selector_matches(subgroup->selector, labels);
+}
+
+const struct job_topology *job_topology_anywhere(struct atoms *atoms)
+{
+    return ATOM(atoms, struct job_topology, .whole = ATOM(atoms, struct subgroup, .last_tier = 0));
 }
 
 int64_t member_last_tier(const struct subgroup *whole, label_list labels)
@@ -76,6 +82,12 @@ static stow_status descend(struct parts *parts, label_list labels, uint32_t *par
     return STOW_OK;
 }
 
+stow_status parts_find(struct parts *parts, label_list labels, uint32_t *part)
+{
+    *part = WHOLE_JOB;
+    return descend(parts, labels, part);
+}
+
 static void count_bound(const struct parts *parts, struct part *part, node_id node)
 {
     uint32_t domain = parts->domains->domain_of.at[node];
@@ -85,8 +97,8 @@ static void count_bound(const struct parts *parts, struct part *part, node_id no
 
 static stow_status add_bound_member(struct parts *parts, const struct task *task)
 {
-    uint32_t part = WHOLE_JOB;
-    TRY(descend(parts, task->group->labels, &part));
+    uint32_t part;
+    TRY(parts_find(parts, task->group->labels, &part));
     for (; part != NONE_LISTED; part = parts->all.at[part].parent) {
         count_bound(parts, &parts->all.at[part], task->node);
         parts->all.at[part].was_bound++;
@@ -96,8 +108,8 @@ static stow_status add_bound_member(struct parts *parts, const struct task *task
 
 static stow_status add_pending_member(struct parts *parts, const struct task *task)
 {
-    uint32_t part = WHOLE_JOB, member = (uint32_t)parts->members.count;
-    TRY(descend(parts, task->group->labels, &part));
+    uint32_t part, member = (uint32_t)parts->members.count;
+    TRY(parts_find(parts, task->group->labels, &part));
     if (!vec_push(&parts->members, (struct part_member){part, NONE_LISTED}))
         return STOW_ENOMEM;
     struct part *own = &parts->all.at[part];
@@ -173,6 +185,29 @@ stow_status parts_note_placed(struct parts *parts, uint32_t member)
         part->pending--;
     }
     return STOW_OK;
+}
+
+bool parts_allow_domain(const struct parts *parts, uint32_t part, uint32_t domain)
+{
+    const struct domain_tree *tree = parts->domains;
+    for (; part != NONE_LISTED; part = parts->all.at[part].parent) {
+        const struct part *at = &parts->all.at[part];
+        uint32_t pin = at->pin == UNPINNED ? domain : domain_join(tree, at->pin, domain);
+        if (at->subgroup->last_tier && tree->domains.at[pin].tier > at->subgroup->last_tier)
+            return false;
+    }
+    return true;
+}
+
+const uint64_t *parts_node_set(const struct parts *parts, struct node_range range, uint64_t *set)
+{
+    const struct cluster *cluster = parts->attempt->tree->cluster;
+    if (range.end - range.first == cluster->node_count)
+        return NULL;
+    memset(set, 0, cluster->block_count * sizeof *set);
+    for (uint32_t at = range.first; at < range.end; at++)
+        bits_add(set, parts->domains->nodes.at[at]);
+    return set;
 }
 
 /* Returns how many more members the job needs for its own minimum and those of its roles. */

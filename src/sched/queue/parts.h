@@ -42,6 +42,11 @@ struct parts {
     VEC(struct part_change) changes;
 };
 
+/* Positions in the domain tree's `nodes`. */
+struct node_range {
+    uint32_t first, end;
+};
+
 /* A point that the parts, the attempt and the cluster can be rolled back to. */
 struct parts_mark {
     struct transaction transaction;
@@ -57,6 +62,8 @@ struct parts_mark {
     for (uint32_t member = (parts)->all.at[part].first_member; (member) != NONE_LISTED;            \
          (member) = (parts)->members.at[member].next)
 
+/* Returns the topology that allows any nodes. Check the atoms afterwards. */
+const struct job_topology *job_topology_anywhere(struct atoms *atoms);
 /* Returns the highest tier that a member with these labels may share with the rest of its
  * innermost part. */
 int64_t member_last_tier(const struct subgroup *whole, label_list labels);
@@ -66,12 +73,19 @@ bool members_share_part(const struct subgroup *whole, label_list a, label_list b
 /* Splits the job of an attempt that has a topology. Call parts_free() even after a failure. */
 stow_status parts_init(struct parts *parts, struct attempt *a);
 void parts_free(struct parts *parts);
+/* Writes the innermost part of a member with these labels, adding the part if it is new. */
+stow_status parts_find(struct parts *parts, label_list labels, uint32_t *part);
 
 /* Begins a transaction. End it with transaction_commit() or parts_roll_back(). */
 struct parts_mark parts_begin(const struct parts *parts);
 void parts_roll_back(struct parts *parts, struct parts_mark mark);
 /* Records that one of the attempt's members has been bound. */
 stow_status parts_note_placed(struct parts *parts, uint32_t member);
+
+/* Returns whether members of the part may be bound in the domain, given those that are bound. */
+bool parts_allow_domain(const struct parts *parts, uint32_t part, uint32_t domain);
+/* Writes the range's nodes to `set` and returns it, or returns NULL if they are all the nodes. */
+const uint64_t *parts_node_set(const struct parts *parts, struct node_range range, uint64_t *set);
 
 /* Returns a lower bound on the members that the part still needs. It is 0 only if the part has its
  * minimum of members and of parts. */

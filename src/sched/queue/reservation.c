@@ -115,11 +115,12 @@ static stow_status hold_closest_nodes(struct attempt *a, int64_t expiry)
     return STOW_OK;
 }
 
-/* Makes a reservation in `slot`. If that succeeds, the reservations in the set of slots `juniors`
- * are dropped, and try again later. */
-static stow_status make_reservation(struct attempt *a, struct reservation own, size_t slot,
-                                    uint64_t juniors, bool *changed)
+/* Makes a reservation in one of the set of slots `juniors`. If that succeeds, the reservations in
+ * all of them are dropped, and try again later. */
+static stow_status make_reservation(struct attempt *a, struct reservation own, uint64_t juniors,
+                                    bool *changed)
 {
+    size_t slot = (size_t)__builtin_ctzll(juniors);
     struct cluster *cluster = a->tree->cluster;
     const struct obstacle obstacle = a->obstacle;
     bool displaced = false;
@@ -139,6 +140,34 @@ static stow_status make_reservation(struct attempt *a, struct reservation own, s
     a->tree->version++;
     *changed |= displaced;
     return STOW_OK;
+}
+
+static size_t most_junior_slot(const struct queue_tree *tree, uint64_t slots)
+{
+    size_t last = (size_t)__builtin_ctzll(slots);
+    for (size_t i = last + 1; i < MAX_RESERVATIONS; i++)
+        if (slots & BIT(i) && is_senior(&tree->reservations[last], &tree->reservations[i]))
+            last = i;
+    return last;
+}
+
+/* An entitled junior would lose all the room that it has gathered, so it is displaced only if there
+ * is no other slot or no other node. `holds` counts the holds in each slot. */
+static stow_status reserve_before_juniors(struct attempt *a, struct reservation own,
+                                          const size_t *holds, bool *changed)
+{
+    uint64_t usable = 0, entitled = 0;
+    for (size_t i = 0; i < MAX_RESERVATIONS; i++) {
+        usable |= !holds[i] || is_senior(&own, &a->tree->reservations[i]) ? BIT(i) : 0;
+        entitled |= holds[i] && a->tree->reservations[i].is_entitled ? BIT(i) : 0;
+    }
+    for (;;) {
+        if (usable & ~entitled)
+            TRY(make_reservation(a, own, usable & ~entitled, changed));
+        if (reservation_exists(a) || !(usable & entitled))
+            return STOW_OK;
+        entitled &= ~BIT(most_junior_slot(a->tree, usable & entitled));
+    }
 }
 
 static void wake_to_renew(struct queue_tree *tree, int64_t time)
@@ -174,14 +203,8 @@ stow_status reservation_make_if_due(struct attempt *a, bool *changed)
         TRY(reservation_cancel(a, changed));
         holds[slot] = 0;
     }
-    uint64_t usable_slots = 0;
-    for (size_t i = 0; i < MAX_RESERVATIONS; i++)
-        usable_slots |= !holds[i] || is_senior(&own, &tree->reservations[i]) ? BIT(i) : 0;
-    if (!usable_slots)
-        return STOW_OK;
-    slot = (size_t)__builtin_ctzll(usable_slots);
-    TRY(make_reservation(a, own, slot, usable_slots, changed));
-    if (own_slot(a) == slot)
+    TRY(reserve_before_juniors(a, own, holds, changed));
+    if (reservation_exists(a))
         wake_to_renew(tree, cluster->now + period);
     return STOW_OK;
 }
@@ -258,14 +281,28 @@ stow_status reservations_suspend(struct attempt *a, struct move_list *suspended)
     return suspend(a, NULL, suspended);
 }
 
+static stow_status still_fits(struct cluster *cluster, const struct move *hold, bool *out)
+{
+    struct task_class *class;
+    TRY(task_class_of(cluster, hold->task, &class));
+    TRY(fits_with_holds(cluster, class, hold->task, hold->node, out));
+    *out &= !hold->grants;
+    return STOW_OK;
+}
+
 stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended)
 {
     EACH_IN (i, suspended) {
         bool is_taken = false;
         for (size_t p = 0; a->evicted.count && p < a->placed.count; p++)
             is_taken |= a->placed.at[p].node == suspended->at[i].node;
+        /* A nominated task is placed again in each round. If it dropped a hold that it can live
+         * with, that would be made again each time, and displace others. */
+        bool is_kept = !is_taken;
+        if (is_taken)
+            TRY(still_fits(a->tree->cluster, &suspended->at[i], &is_kept));
         size_t slot = suspended->at[i].preemptor;
-        if (!is_taken)
+        if (is_kept)
             TRY(move_hold_node(a->tree->cluster, &suspended->at[i],
                                expiry_of(&a->tree->reservations[slot], slot)));
     }

@@ -3,9 +3,8 @@
  * becomes free there.
  *
  * There are at most MAX_RESERVATIONS at a time. They go by seniority, so the most senior task
- * always gets its choice of nodes. Entitled jobs (entitlement.h) come first, by age, and then the
- * others by priority and age. A reservation chooses its nodes again every `reserve_after` seconds.
- */
+ * always gets nodes. Entitled jobs (entitlement.h) come first, by age, and then the others by
+ * priority and age. A reservation chooses its nodes again every `reserve_after` seconds. */
 #ifndef SCHED_QUEUE_RESERVATION_H
 #define SCHED_QUEUE_RESERVATION_H
 
@@ -45,7 +44,7 @@ stow_status reservation_cancel(struct attempt *a, bool *changed);
  * waits for the limit of a queue that the attempt is not under, or that has a lower priority in its
  * own queue. A partly running gang is blocked by none, since they may be waiting for it to end. */
 stow_status reservations_suspend(struct attempt *a, struct move_list *suspended);
-/* Restores the suspended holds, except on the nodes where an attempt that has evicted is placed. */
+/* Restores the suspended holds, except where an attempt that has evicted needs their room. */
 stow_status reservations_restore(const struct attempt *a, const struct move_list *suspended);
 
 #endif

@@ -20,7 +20,7 @@ stow_status round_begin(struct queue_tree *tree)
             CONTAINER_OF(tree->parked.at[tree->parked.count - 1], struct job, in_parked)));
     if (!tree->job_count)
         return STOW_OK;
-    TRY(vacancies_begin_round(tree));
+    TRY(vacancies_close_ended(tree));
     tree->are_amounts_stale = true; /* tasks outside all queues may have come or gone */
     queue_tree_refresh(tree);
     for (struct heap_entry *first;

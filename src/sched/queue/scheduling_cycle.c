@@ -6,6 +6,7 @@
 #include "sched/engine/diagnosis.h"
 #include "sched/engine/transaction.h"
 #include "sched/queue/backfill.h"
+#include "sched/queue/completion.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/entitlement.h"
 #include "sched/queue/member.h"
@@ -298,7 +299,8 @@ stow_status scheduling_cycle_run(struct scheduling_cycle *cycle)
     entitlement_check_junior(a);
     if (!a->obstacle.kind) {
         TRY(reservations_suspend(a, &cycle->suspended));
-        TRY(attempt_run(a, may_evict(cycle, job) ? ATTEMPT_BY_EVICTING : ATTEMPT_WITHOUT_EVICTING));
+        TRY(completion_run(a,
+                           may_evict(cycle, job) ? ATTEMPT_BY_EVICTING : ATTEMPT_WITHOUT_EVICTING));
         TRY(reservations_restore(a, &cycle->suspended));
         report_attempt(a);
     }

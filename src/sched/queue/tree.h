@@ -37,6 +37,7 @@
  *   domain_search     choosing domains for a job, with parts and domain_room
  *   mixed_gang        the exact search for unlike members, with kind_packing and backtrack
  *   domain_score      Volcano's score for the domains around a node
+ *   completion        leaving room for other gangs that are partly running
  *   member            placing one member of an attempt
  *   preemptor         which tasks may be evicted
  *   tiers             which of those tasks Volcano's plugins would evict

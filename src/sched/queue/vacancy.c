@@ -1,4 +1,4 @@
-/* The job's list is the record of its vacancies, and the placeholders are made from it. */
+/* The job's list is the record of its vacancies, oldest first. Placeholders are made from it. */
 #include "sched/queue/vacancy.h"
 
 #include "base/core/error.h"
@@ -80,23 +80,76 @@ void vacancy_set_end(struct queue_tree *tree, task_id lost, int64_t until)
     }
 }
 
+/* What the job would have if the vacancies that are kept were filled. */
+struct filled {
+    struct parts parts; /* empty unless the job has subgroups */
+    bool lacks_parts;   /* as it is, without them */
+    const struct vacancy *kept;
+    size_t count;
+};
+
+/* Sets `*out` if the job, the role or the part would still be below its minimum, and then counts
+ * the vacancy in its part. A part that has no member left counts only if the job needs parts. */
+static stow_status is_needed(struct filled *f, const struct vacancy *vacancy, bool *out)
+{
+    const struct role *role = vacancy->role;
+    size_t of_role = role->staying + role->finished;
+    *out = role->job->staying + role->job->finished + f->count < role->job->def.min_members;
+    for (size_t i = 0; !*out && i < f->count; i++)
+        of_role += f->kept[i].role == role;
+    *out |= of_role < role->min_members;
+    uint32_t id = WHOLE_JOB;
+    if (f->parts.all.count)
+        TRY(parts_find(&f->parts, vacancy->labels, &id));
+    for (uint32_t at = id; at != WHOLE_JOB; at = f->parts.all.at[at].parent) {
+        const struct part *part = &f->parts.all.at[at];
+        *out |= part->bound < part->subgroup->min_members && (part->was_bound || f->lacks_parts);
+    }
+    for (; *out && id != WHOLE_JOB; id = f->parts.all.at[id].parent)
+        f->parts.all.at[id].bound++;
+    return STOW_OK;
+}
+
+/* Keeps the newest vacancies that are needed, since a gang may have shrunk, or another replica may
+ * have bound replacements. They gather at the end of the list, and `f` points to them. */
+static stow_status keep_needed(struct job *job, struct filled *f)
+{
+    struct vacancy *end = job->vacancies.at + job->vacancies.count;
+    for (size_t i = job->vacancies.count; i--;) {
+        struct vacancy vacancy = job->vacancies.at[i];
+        bool is_kept = false;
+        if (vacancy.until > job->tree->cluster->now)
+            TRY(is_needed(f, &vacancy, &is_kept));
+        if (!is_kept)
+            continue;
+        queue_tree_wake_by(job->tree, vacancy.until);
+        *--end = vacancy;
+        f->kept = end;
+        f->count++;
+    }
+    return STOW_OK;
+}
+
 static stow_status close_ended(struct job *job)
 {
-    size_t kept = 0;
-    EACH_OF (const struct vacancy, vacancy, job->vacancies.at, job->vacancies.count) {
-        if (job->staying && !job->def.is_rejected && vacancy->until > job->tree->cluster->now) {
-            queue_tree_wake_by(job->tree, vacancy->until);
-            job->vacancies.at[kept++] = *vacancy;
-        }
-    }
-    if (kept == job->vacancies.count)
-        return STOW_OK;
-    job->vacancies.count = kept;
+    const struct job_topology *topology = job->def.topology;
+    struct attempt none = {job->tree, job, .topology = topology};
+    struct filled f = {0};
+    stow_status status = STOW_OK;
+    if (topology && topology->whole->subgroups && (status = parts_init(&f.parts, &none)) == STOW_OK)
+        f.lacks_parts = part_need(&f.parts, WHOLE_JOB);
+    if (status == STOW_OK && job->staying && !job->def.is_rejected)
+        status = keep_needed(job, &f);
+    parts_free(&f.parts);
+    if (status != STOW_OK || f.count == job->vacancies.count)
+        return status;
+    if ((job->vacancies.count = f.count))
+        memmove(job->vacancies.at, f.kept, f.count * sizeof *f.kept);
     TRY(placeholders_remove(job));
     return hold_all(job);
 }
 
-stow_status vacancies_begin_round(struct queue_tree *tree)
+stow_status vacancies_close_ended(struct queue_tree *tree)
 {
     /* All the entries rank the same, so a removal only moves the last one. */
     for (size_t i = tree->vacant.count; i--;)
@@ -109,8 +162,8 @@ stow_status vacancies_suspend(struct job *job)
     return job->vacancies.count ? placeholders_remove(job) : STOW_OK;
 }
 
-/* Closes one vacancy of the member's role: on its node or, with `anywhere`, in its part. Returns
- * whether there was one. */
+/* Closes one vacancy of the member's role and part: on its node or, with `anywhere`, on any.
+ * Returns whether there was one. */
 static bool fill(struct job *job, const struct move *member, bool anywhere)
 {
     const struct cluster *cluster = job->tree->cluster;
@@ -119,10 +172,10 @@ static bool fill(struct job *job, const struct move *member, bool anywhere)
     EACH_IN (i, &job->vacancies) {
         struct vacancy *vacancy = &job->vacancies.at[i];
         if (vacancy->role == task_role(task) &&
-            (anywhere ? !topology || members_share_part(topology->whole, vacancy->labels,
-                                                        task->group->labels)
-                      : vacancy->node == cluster->nodes[member->node].def->name)) {
-            *vacancy = job->vacancies.at[--job->vacancies.count];
+            (anywhere || vacancy->node == cluster->nodes[member->node].def->name) &&
+            (!topology ||
+             members_share_part(topology->whole, vacancy->labels, task->group->labels))) {
+            memmove(vacancy, vacancy + 1, (--job->vacancies.count - i) * sizeof *vacancy);
             return true;
         }
     }

@@ -53,6 +53,14 @@ class FairShareTest(BatchConfigCase):
             self.assertEqual(sum("/x-" in p["task"] for p in result["placed"]), 5, why)
             self.assertIn(why, " ".join(result["assumed"]))
 
+    def test_a_tenant_cannot_replace_the_record_with_its_own(self):
+        forged = record(time=timestamp_at(9), queues={"b": {"cpu": 10000}})
+        forged["metadata"]["namespace"] = "tenant"
+        flags = PROPORTION, ASSUME_STOWPLAN, now(0)
+        self.assertEqual(self.outcome([*CLUSTER, record(), forged], *flags)[0], {"x": 3, "y": 7})
+        alone = self.ask("place", [*CLUSTER, forged], *flags)
+        self.assertIn("tenant/stowplan-fair-share", " ".join(alone["assumed"]))
+
     def test_top_shows_who_has_been_over_their_share(self):
         a, b = self.ask("top", [*CLUSTER, record()], PROPORTION, now(0))["queues"]
         self.assertEqual((a["recent_use"], a["recent_share"]), ({"cpu": 7000}, {"cpu": 5000}))

@@ -15,7 +15,8 @@ void fixture_open(struct fixture *f, struct queue_tree_policy policy)
     f->profile = profile_make(atoms, &table);
     f->cycle.attempt.tree = &f->tree;
     f->cluster->now = 1;
-    f->cluster->min_nomination_priority = policy.reclaims ? 100 : INT64_MIN;
+    f->cluster->min_nomination_priority =
+        policy.reclaims || policy.preemption == PREEMPT_IN_QUEUE ? 100 : INT64_MIN;
     queue_tree_set_policy(&f->tree, policy);
     must_succeed(queue_define(&f->tree, &f->tree.root,
                               (struct queue_def){.weight = 1, .order = {BY_SHARE}}));

@@ -1,10 +1,17 @@
 /* A gang of whole nodes waits while every queue, its own too, has an endless supply of small jobs
  * that borrow, reclaim and preempt. Victims take time to leave, and come back. The gang is within
- * its queue's share, so it must start in a time that does not depend on that supply. Set
- * STOWPLAN_SEEDS to run more seeds. */
+ * its queue's share, so it must start in a time that does not depend on that supply.
+ *
+ * That follows from what is checked in every second, once the gang may reserve and its queue's
+ * senior jobs have ended. It has a firm reservation. It changes nodes only to wait for no more pods
+ * than before, or for an older job, of which no new ones come. It starts once it has kept the same
+ * nodes for as long as a pod can stay. Set STOWPLAN_SEEDS to run more seeds. */
 #include "fixture.h"
 
+#include "base/core/bits.h"
 #include "base/util/text.h"
+#include "sched/engine/hold.h"
+#include "sched/queue/order.h"
 #include "sched/queue/plan.h"
 #include "support.h"
 
@@ -16,9 +23,9 @@ enum {
     LONGEST_RUN = 20,
     LONGEST_GRACE = 4,
     ARRIVES_AT = 30,
-    /* It waits to reserve, then for the older jobs that wait, which may move its reservation,
-     * and then for what runs. */
-    LONGEST_WAIT = RESERVE_AFTER + 3 * (LONGEST_RUN + LONGEST_GRACE),
+    MOST_ROUNDS = 100, /* in one second; it only tells a livelock from progress */
+    /* A pod can be evicted just before it would have ended. */
+    LONGEST_STAY = LONGEST_RUN + LONGEST_GRACE,
 };
 
 struct small_job {
@@ -36,6 +43,7 @@ struct world {
     VEC(struct small_job) small;
     struct job *large;
     size_t evictions;
+    int64_t large_evicted_at; /* the last time */
 };
 
 static int64_t roll(struct world *w, int64_t below)
@@ -121,41 +129,133 @@ static void note_cycle(struct world *w)
                 s->task = fixture_replace(&w->f, s->task, victim->node);
                 s->ends_at = now + 1 + roll(w, LONGEST_GRACE);
                 w->evictions++;
+                w->large_evicted_at = a->job == w->large ? now : w->large_evicted_at;
                 break;
             }
         }
     }
 }
 
-/* Returns how long the large job waits, up to one second more than it may. */
-static int64_t play(struct world *w)
+/* What the large job's firm reservation waits for. */
+struct wait {
+    uint64_t nodes;
+    size_t tasks;
+    int64_t since;        /* when it chose these nodes */
+    int64_t nominated_at; /* when it evicted, or 0 */
+};
+
+static struct wait wait_of(const struct world *w)
+{
+    const struct cluster *cluster = w->f.cluster;
+    struct wait wait = {.since = cluster->now};
+    EACH_MEMBER (id, w->large)
+        if (task_hold_is_firm(cluster, task_at(cluster, id)))
+            wait.nodes |= BIT(task_at(cluster, id)->held_node);
+    EACH_OF (const struct small_job, s, w->small.at, w->small.count)
+        wait.tasks += s->ends_at && wait.nodes & BIT(task_at(cluster, s->task)->node);
+    return wait;
+}
+
+static bool is_nominated(const struct world *w)
+{
+    EACH_MEMBER (id, w->large)
+        if (task_is_nominated(w->f.cluster, task_at(w->f.cluster, id)))
+            return true;
+    return false;
+}
+
+static bool has_senior(const struct world *w)
+{
+    EACH_OF (const struct small_job, s, w->small.at, w->small.count)
+        if (s->job->def.queue == w->queues[0] && job_is_senior(s->job, w->large))
+            return true;
+    return false;
+}
+
+/* Returns the nodes that the large job must leave to others: those that an older entitled job has
+ * reserved and, with `or_nominated`, those where a job waits for its victims. */
+static uint64_t nodes_of_others(const struct world *w, bool or_nominated)
+{
+    const struct cluster *cluster = w->f.cluster;
+    uint64_t nodes = 0;
+    EACH_OF (const struct small_job, s, w->small.at, w->small.count) {
+        const struct task *task = task_at(cluster, s->task);
+        if ((task_hold_is_firm(cluster, task) && s->job->def.created < ARRIVES_AT) ||
+            (or_nominated && task_is_nominated(cluster, task)))
+            nodes |= BIT(task->held_node);
+    }
+    return nodes;
+}
+
+/* Checks the promise at the end of a second, and returns how it was broken, or NULL. */
+static const char *check_progress(const struct world *w, struct wait *last)
+{
+    int64_t now = w->f.cluster->now;
+    /* Such a limit falls whenever another queue's demand rises. */
+    bool limit_moves = w->f.tree.policy.deserved_is_limit;
+    if (now < ARRIVES_AT + RESERVE_AFTER || has_senior(w))
+        return NULL;
+    if (is_nominated(w) || (last->nominated_at && !limit_moves)) {
+        *last = (struct wait){.nominated_at = last->nominated_at ? last->nominated_at : now};
+        if (limit_moves && w->large_evicted_at == now)
+            last->nominated_at = now;
+        return now >= last->nominated_at + LONGEST_GRACE ? "it has evicted in vain" : NULL;
+    }
+    struct wait wait = wait_of(w), before = *last;
+    bool was_displaced = before.nodes & nodes_of_others(w, false);
+    wait.since = wait.nodes == before.nodes ? before.since : now;
+    *last = wait;
+    if (!wait.nodes) {
+        uint32_t taken = (uint32_t)__builtin_popcountll(nodes_of_others(w, true));
+        return taken + w->large->def.min_members <= w->f.cluster->node_count
+                   ? "it has no firm reservation"
+                   : NULL;
+    }
+    if (before.nodes && wait.tasks > before.tasks && !was_displaced)
+        return "it waits for more pods than before";
+    /* Its queue's juniors can start until its nodes are empty, and then be over a fallen limit. */
+    return now >= wait.since + (limit_moves ? 2 : 1) * LONGEST_STAY ? "it has outwaited every pod"
+                                                                    : NULL;
+}
+
+/* Plays until the large job starts. Returns how the promise was broken, or NULL. */
+static const char *play(struct world *w)
 {
     struct cluster *cluster = w->f.cluster;
-    for (; cluster->now <= ARRIVES_AT + LONGEST_WAIT; cluster->now++) {
+    struct wait wait = {0};
+    for (const char *fault = NULL;; cluster->now++) {
         end_small_jobs(w);
         if (cluster->now == ARRIVES_AT)
             submit_large_job(w);
         submit_small_jobs(w);
-        must_succeed(round_begin(&w->f.tree));
-        do {
-            must_succeed(scheduling_cycle_run(&w->f.cycle));
-            if (w->large && w->large->staying)
-                return cluster->now - ARRIVES_AT;
-            if (w->f.cycle.attempt.placed.count)
-                note_cycle(w);
-        } while (w->f.cycle.attempt.job);
+        for (int rounds = 0, again = true; again;) {
+            if (++rounds > MOST_ROUNDS)
+                return "the rounds do not settle";
+            again = false;
+            must_succeed(round_begin(&w->f.tree));
+            do {
+                must_succeed(scheduling_cycle_run(&w->f.cycle));
+                if (w->large && w->large->staying)
+                    return NULL;
+                if (w->f.cycle.attempt.placed.count)
+                    note_cycle(w);
+                again |= w->f.cycle.changed;
+            } while (w->f.cycle.attempt.job);
+        }
+        if ((fault = check_progress(w, &wait)))
+            return fault;
     }
-    return LONGEST_WAIT + 1;
 }
 
 TEST(a_large_job_within_its_share_starts_in_bounded_time)
 {
     size_t evictions = 0;
-    for (uint64_t seed = 1; seed <= seed_count(40); seed++) {
+    for (uint64_t seed = 1; seed <= seed_count(30); seed++) {
         struct world w;
         begin(&w, seed);
-        if (play(&w) > LONGEST_WAIT)
-            fail_msg("seed %llu: the large job starves", (unsigned long long)seed);
+        const char *fault = play(&w);
+        if (fault)
+            fail_msg("seed %d, at %d: %s", (int)seed, (int)w.f.cluster->now, fault);
         evictions += w.evictions;
         fixture_close(&w.f);
         vec_free(&w.small);

@@ -134,6 +134,35 @@ TEST(a_member_beyond_the_minimum_keeps_nothing)
     fixture_close(&w.f);
 }
 
+TEST(a_gang_that_is_scaled_down_keeps_only_what_it_needs)
+{
+    struct world w;
+    begin(&w, MEMBERS, (struct job_def){.min_members = 1});
+    lose(&w, 0);
+    lose(&w, 1);
+    schedule_at(&w, 3);
+    assert_int_equal(w.rival->staying, 0);
+    struct job_def smaller = w.gang->def;
+    smaller.min_members--;
+    must_succeed(job_define(w.gang, smaller));
+    schedule_at(&w, 4);
+    assert_int_equal(w.rival->staying, 1);
+    assert_int_equal(w.f.cluster->holders.count, 1);
+    fixture_close(&w.f);
+}
+
+TEST(a_replacement_that_another_replica_has_bound_frees_the_room)
+{
+    struct world w;
+    begin(&w, MEMBERS, (struct job_def){.min_members = 1});
+    lose(&w, 0);
+    fixture_node(&w.f, CPUS, 0);
+    must_succeed(task_bind(w.f.cluster, add_member(&w, w.gang), MEMBERS, NULL));
+    schedule_at(&w, 3);
+    assert_int_equal(w.rival->staying, 1);
+    fixture_close(&w.f);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -143,6 +172,8 @@ int main(void)
         cmocka_unit_test(a_replacement_on_another_node_frees_the_room),
         cmocka_unit_test(a_gang_that_has_gone_keeps_nothing),
         cmocka_unit_test(a_member_beyond_the_minimum_keeps_nothing),
+        cmocka_unit_test(a_gang_that_is_scaled_down_keeps_only_what_it_needs),
+        cmocka_unit_test(a_replacement_that_another_replica_has_bound_frees_the_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
