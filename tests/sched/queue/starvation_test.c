@@ -193,7 +193,7 @@ static const char *check_progress(const struct world *w, struct wait *last)
     int64_t now = w->f.cluster->now;
     /* Such a limit falls whenever another queue's demand rises. */
     bool limit_moves = w->f.tree.policy.deserved_is_limit;
-    if (now < ARRIVES_AT + RESERVE_AFTER || has_senior(w))
+    if (!w->large || now < ARRIVES_AT + RESERVE_AFTER || has_senior(w))
         return NULL;
     if (is_nominated(w) || (last->nominated_at && !limit_moves)) {
         *last = (struct wait){.nominated_at = last->nominated_at ? last->nominated_at : now};
@@ -214,8 +214,9 @@ static const char *check_progress(const struct world *w, struct wait *last)
     if (before.nodes && wait.tasks > before.tasks && !was_displaced)
         return "it waits for more pods than before";
     /* Its queue's juniors can start until its nodes are empty, and then be over a fallen limit. */
-    return now >= wait.since + (limit_moves ? 2 : 1) * LONGEST_STAY ? "it has outwaited every pod"
-                                                                    : NULL;
+    return now >= wait.since + LONGEST_STAY + (limit_moves ? LONGEST_STAY : 0)
+               ? "it has outwaited every pod"
+               : NULL;
 }
 
 /* Plays until the large job starts. Returns how the promise was broken, or NULL. */

@@ -12,7 +12,7 @@ from collections import Counter
 
 from support.batch import group, hyper_node, member, network, rack_of, within
 from support.daemon_case import QUICK_LEASE
-from support.kube import name_of
+from support.kube import make, name_of
 from support.proxies import Proxy
 from control_plane import wait_for
 
@@ -134,9 +134,12 @@ class FaultRound:
         try:
             self.kill_between_binds(leader, len(allowed), is_dead)
             self.move_an_empty_rack()
-            for _ in range(2):
-                self.replace_members()
-                self.wait_until_all_are_bound()
+            self.replace_members()
+            # The standby need not wait for the dead leader's Lease to expire.
+            case.plane.patch(make("Lease", "stowplan", "kube-system"), spec={"holderIdentity": ""})
+            self.wait_until_all_are_bound()
+            self.replace_members()
+            self.wait_until_all_are_bound()
         finally:
             standby.stop()
         return self.counts
