@@ -42,8 +42,9 @@ const char *added_nodes_clause(const struct offline *offline, const struct added
     struct grouping alike = group_rows(offline, added, false);
     struct text text = {0};
     const char *last_group = NULL;
-    size_t left = added->count;
-    for (size_t i = 0; i < alike.rows.count && i < NAMED_IN_CLAUSE; i++) {
+    if (alike.rows.count > NAMED_IN_CLAUSE)
+        text_add(&text, ", once autoscalers add %zu nodes", added->count);
+    for (size_t i = 0; i < alike.rows.count && alike.rows.count <= NAMED_IN_CLAUSE; i++) {
         const struct added_row *row = &added->at[alike.rows.at[i].first];
         const char *type = node_type_identify(offline->sim, row->type).instance_type;
         size_t count = alike.rows.at[i].names.count;
@@ -52,10 +53,7 @@ const char *added_nodes_clause(const struct offline *offline, const struct added
             text_add(&text, "%s adds ", row->group);
         text_add(&text, "%zu %s%s", count, type ? type : "node", type ? "" : plural(count));
         last_group = row->group;
-        left -= count;
     }
-    if (left)
-        text_add(&text, ", with %zu more node%s", left, plural(left));
     grouping_free(&alike);
     return text_finish(&text, offline->atoms);
 }
@@ -71,7 +69,10 @@ void added_nodes_print(const struct offline *offline, const struct added_rows *a
         const char *zone = labels_value(row->location, offline->sim->zone_key);
         table_cell(&table, PLAIN, "%s", row->group);
         table_cell(&table, PLAIN, "%zu", alike.rows.at[i].names.count);
-        table_cell(&table, PLAIN, "%s", row->type->name);
+        table_cell(&table, PLAIN, "%s%s",
+                   row->type->like_def && row->type->like_def->name == row->type->name ? "like "
+                                                                                       : "",
+                   row->type->name);
         table_cell(&table, PLAIN, "%s", zone ? zone : "-");
         table_cell(&table, PLAIN, "%s", offline_names(offline, &alike.rows.at[i].names));
     }

@@ -4,7 +4,8 @@
 #include "kube/objects/node_taints.h"
 #include "kube/translate/amounts.h"
 
-const struct amount *node_capacity(struct kube *kube, const struct kube_node *node)
+/* Returns the node's capacity, as far as it is known from its allocatable. */
+static const struct amount *node_capacity(struct kube *kube, const struct kube_node *node)
 {
     /* The kubelet keeps a tenth of the disk free, and may reserve 1 GiB. */
     const char *disk = atom_text(kube->atoms, "ephemeral-storage");
@@ -20,7 +21,7 @@ const struct amount *node_capacity(struct kube *kube, const struct kube_node *no
                             quantities_merge(kube->atoms, known, node->allocatable, KEEP_FIRST));
 }
 
-bool node_is_unready(struct kube *kube, const struct kube_node *node)
+static bool node_is_unready(struct kube *kube, const struct kube_node *node)
 {
     LIST(struct taint) taints = labels_value(node->labels, kube->names.taints);
     EACH (i, taints)
@@ -29,10 +30,15 @@ bool node_is_unready(struct kube *kube, const struct kube_node *node)
     return node->is_unreachable;
 }
 
-static bool is_starting(const struct kube_node *node)
+static bool is_starting(struct kube *kube, const struct kube_node *node)
 {
-    return kube_label(node->labels, "karpenter.sh/registered") &&
-           !kube_label(node->labels, "karpenter.sh/initialized");
+    enum {
+        PROVISION_SECONDS = 900 /* cluster-autoscaler's --max-node-provision-time */
+    };
+    return (kube_label(node->labels, "karpenter.sh/registered") &&
+            !kube_label(node->labels, "karpenter.sh/initialized")) ||
+           (node->object.created && kube->cluster->now - node->object.created < PROVISION_SECONDS &&
+            !node->is_unreachable && node_is_unready(kube, node));
 }
 
 void group_nodes_add_members(struct kube *kube, struct simulation *sim, struct scaling_group *group,
@@ -49,7 +55,7 @@ void group_nodes_add_members(struct kube *kube, struct simulation *sim, struct s
         scaling_group_add_member(sim->groups, group,
                                  (struct group_member){node->object.key, capacity,
                                                        node_is_unready(kube, node),
-                                                       is_starting(node)});
+                                                       is_starting(kube, node)});
     }
 }
 
@@ -99,9 +105,10 @@ static LIST(struct taint) lasting_taints(struct kube *kube, const struct kube_no
 LIST(char) taint_texts(struct kube *kube, LIST(struct taint) taints)
 {
     size_t begin = list_begin(kube->atoms);
-    EACH (i, taints) /* an effect that is not known keeps pods away */
+    EACH (i, taints) /* a taint that is malformed still keeps pods away */
         list_add(kube->atoms,
-                 atom_format(kube->atoms, "%s=%s:%s", taints[i]->key, taints[i]->value,
+                 atom_format(kube->atoms, "%s%s=%s:%s", strcspn(taints[i]->key, "=:") ? "" : "?",
+                             taints[i]->key, taints[i]->value,
                              text_is_one_of(taints[i]->effect, "NoExecute PreferNoSchedule")
                                  ? taints[i]->effect
                                  : "NoSchedule"));
@@ -130,7 +137,7 @@ struct group_nodes group_nodes_models(struct kube *kube, const struct group_node
     EACH_IN (i, nodes) {
         const struct kube_node *node = nodes->at[i];
         /* Such a node may not have reported its devices, or has lost them. */
-        if (node->object.is_unreadable || node->object.proposed || is_starting(node) ||
+        if (node->object.is_unreadable || node->object.proposed || is_starting(kube, node) ||
             node_is_unready(kube, node) || node_find(kube->cluster, node->object.key) == NO_NODE)
             continue;
         const void *key[] = {instance_type(node), by_taints ? lasting_taints(kube, node) : NULL,

@@ -12,9 +12,6 @@ struct group_nodes {
     size_t count, capacity;
 };
 
-/* Returns the node's capacity, as far as it is known from its allocatable. */
-const struct amount *node_capacity(struct kube *kube, const struct kube_node *node);
-bool node_is_unready(struct kube *kube, const struct kube_node *node);
 void group_nodes_add_members(struct kube *kube, struct simulation *sim, struct scaling_group *group,
                              const struct group_nodes *nodes);
 /* Returns the zones of the nodes, sorted. */

@@ -88,9 +88,47 @@ static struct objection check_resources(struct kube *kube, const struct pod *pod
     return (struct objection){0};
 }
 
-struct objection karpenter_object_to_pod(struct kube *kube, const struct scaling_group *group,
-                                         const struct pod *pod)
+/* Returns whether the pod's own selectors let it have a value of the key. */
+static bool pod_accepts(const struct pod *pod, const char *key, const char *value)
 {
+    bool accepts = !pod->spec->required_nodes;
+    EACH (i, pod->spec->required_nodes)
+        accepts |= selector_accepts(pod->spec->required_nodes[i], key, value);
+    return accepts && selector_accepts(pod->spec->node_selector, key, value);
+}
+
+/* Returns whether the pool's taints and its own labels leave the pod a chance. */
+static bool may_take(const struct scaling_group *group, const struct pod *pod)
+{
+    const struct node_pool *pool = group->frontend_data;
+    EACH (i, group->labels)
+        if (!pod_accepts(pod, group->labels[i]->key, group->labels[i]->value))
+            return false;
+    return !taint_first_untolerated(pool->taints, pod->spec->tolerations);
+}
+
+/* Karpenter falls back on the next pool if a launch fails, but not if the node never registers. */
+static struct objection check_earlier_pools(const struct scaling_groups *groups,
+                                            const struct scaling_group *group,
+                                            const struct pod *pod)
+{
+    struct kube *kube = groups->context;
+    for (size_t i = 0; groups->all.at[i] != group; i++) {
+        const struct scaling_group *earlier = groups->all.at[i];
+        const struct node_pool *pool = earlier->frontend_data;
+        if (pool->why_nodes_fail && earlier->objection.is_doubt && may_take(earlier, pod))
+            return (struct objection){atom_format(kube->atoms,
+                                                  "comes after %s, whose nodes fail to register",
+                                                  earlier->title),
+                                      true, ASSUME_SCALE_UP};
+    }
+    return (struct objection){0};
+}
+
+struct objection karpenter_object_to_pod(const struct scaling_groups *groups,
+                                         const struct scaling_group *group, const struct pod *pod)
+{
+    struct kube *kube = groups->context;
     const struct node_pool *pool = group->frontend_data;
     const struct taint *taint = taint_first_untolerated(pool->taints, pod->spec->tolerations);
     if (taint)
@@ -103,16 +141,8 @@ struct objection karpenter_object_to_pod(struct kube *kube, const struct scaling
         return (struct objection){
             atom_format(kube->atoms, "adds no node for a pod that selects by %s", key)};
     struct objection objection = check_min_values(kube, group, pod);
-    return objection.text ? objection : check_resources(kube, pod);
-}
-
-/* Returns whether the pod's own selectors let it have a value of the key. */
-static bool pod_accepts(const struct pod *pod, const char *key, const char *value)
-{
-    bool accepts = !pod->spec->required_nodes;
-    EACH (i, pod->spec->required_nodes)
-        accepts |= selector_accepts(pod->spec->required_nodes[i], key, value);
-    return accepts && selector_accepts(pod->spec->node_selector, key, value);
+    objection = objection.text ? objection : check_resources(kube, pod);
+    return objection.text ? objection : check_earlier_pools(groups, group, pod);
 }
 
 static bool has_domain(const struct cluster *cluster, const struct counter *counter,

@@ -178,7 +178,8 @@ static bool acts_on_proposal(struct kube *kube, const struct object *object)
         return object->kind == KIND_LIMIT_RANGE || object->kind == KIND_STORAGE_CLASS ||
                object->kind == KIND_WEBHOOK_CONFIG || object->kind == KIND_QUEUE ||
                object->kind == KIND_HYPER_NODE || object->kind == KIND_KAI_QUEUE ||
-               object->kind == KIND_KAI_TOPOLOGY || kind_has(object->kind, KIND_IS_FOR_DEVICES);
+               object->kind == KIND_KAI_TOPOLOGY ||
+               kind_has(object->kind, KIND_IS_FOR_DEVICES | KIND_IS_FOR_AUTOSCALERS);
     }
 }
 

@@ -5,6 +5,7 @@
 #include "kube/admission/admission_state.h"
 #include "kube/admission/object_admission.h"
 #include "kube/admission/quota.h"
+#include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/translate/batch_hooks.h"
@@ -85,6 +86,15 @@ static void keep_declared_features(struct kube *kube, struct kube_node *node,
                                  list_of_one(kube->atoms, label_make(kube->atoms, key, features)));
 }
 
+/* A pool's conditions follow from its node class. */
+static void keep_pool_status(struct node_pool *pool, const struct node_pool *old)
+{
+    if (pool->class_name != old->class_name)
+        return;
+    pool->why_not_ready = old->why_not_ready;
+    pool->why_nodes_fail = old->why_nodes_fail;
+}
+
 static void keep_status(struct object *object, const struct object *old)
 {
     switch (object->kind) {
@@ -110,6 +120,14 @@ static void keep_status(struct object *object, const struct object *old)
     case KIND_VERTICAL_AUTOSCALER:
         ((struct vertical_autoscaler *)object)->recommended =
             ((const struct vertical_autoscaler *)old)->recommended;
+        break;
+    case KIND_NODE_POOL:
+        keep_pool_status((struct node_pool *)object, (const struct node_pool *)old);
+        break;
+    case KIND_NODE_CLASS:
+        ((struct node_class *)object)->zones = ((const struct node_class *)old)->zones;
+        ((struct node_class *)object)->why_not_ready =
+            ((const struct node_class *)old)->why_not_ready;
         break;
     case KIND_WEBHOOK_CONFIG: /* an update does not make it newer than the running pods */
         object->created = old->created;

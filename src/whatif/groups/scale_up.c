@@ -1,6 +1,9 @@
 /* Plans a scale-up as the autoscalers do, by packing the tasks onto new nodes, the largest first.
  * The packing is a trial, and only its nodes are kept: the scheduler need not follow it.
  *
+ * As in Karpenter, a node whose type can be picked counts as the largest until the packing ends,
+ * and then becomes the cheapest that holds its tasks. Near a limit, a batch so takes several calls.
+ *
  * An autoscaler's choices depend on which tasks it sees together, and on chance. Reruns therefore
  * vary the types and the groups, and an answer that needs one of those choices depends on order. */
 #include "whatif/groups/scale_up.h"
@@ -14,7 +17,6 @@
 
 enum {
     MAX_TYPES_TRIED = 16, /* in the engine, for one task in one location */
-    MAX_MISFITS = 64,     /* a node is full once this many kinds of task have not fitted */
 };
 
 struct waiting_task {
@@ -37,12 +39,12 @@ struct planner {
     VEC(struct waiting_task) tasks;
     VEC(struct group_state) groups;
     struct map hopeless; /* the set of the kinds of task that no group serves */
+    struct map choices;  /* a kind of task, a group and a location -> the type that it last got */
     uint64_t seed;       /* of the rerun, or 0 */
 
     /* The task that a node is sought for, as an index in `tasks`. */
     size_t current;
     struct node_needs needs;
-    VEC(task_id) packed; /* the tasks of that node */
 };
 
 void scale_up_enable(struct simulation *sim)
@@ -127,25 +129,6 @@ static bool serves(struct planner *p, const struct group_state *state, struct of
     return fits;
 }
 
-/* Binds the later tasks that fit on the node, and lists them in `packed`. */
-static void fill(struct planner *p, node_id node)
-{
-    struct cluster *cluster = p->sim->cluster;
-    struct map misfits = {0};
-    p->packed.count = 0;
-    for (size_t i = p->current + 1; i < p->tasks.count && misfits.count < MAX_MISFITS; i++) {
-        task_id task = p->tasks.at[i].id;
-        const struct replica_group *kind = task_at(cluster, task)->group;
-        if (task_at(cluster, task)->node != NO_NODE || map_find(&misfits, MAP_KEY(kind)))
-            continue;
-        if (assign_if_fits(p->sim, task, node))
-            must_push(&p->packed, task);
-        else
-            must_slot(&misfits, kind);
-    }
-    map_free(&misfits);
-}
-
 /* Returns how much the node has in use of each of its resources. */
 static const struct amount *amounts_in_use(struct cluster *cluster, node_id node)
 {
@@ -159,22 +142,26 @@ static const struct amount *amounts_in_use(struct cluster *cluster, node_id node
     return made;
 }
 
-/* Keeps a node with the current task and those in `packed`, if they all fit. */
-static bool keep_if_all_fit(struct planner *p, struct group_state *state, struct offer offer,
-                            const char *doubt)
+static struct map_slot *last_choice(struct planner *p, struct offer offer)
+{
+    const void *key[] = {kind_of_task(p->sim, p->tasks.at[p->current].id), offer.group,
+                         offer.location};
+    return must_slot(&p->choices, atom_bytes(p->sim->atoms, key, sizeof key));
+}
+
+/* Keeps a node with the current task on it, if that fits. */
+static bool keep(struct planner *p, struct group_state *state, struct offer offer,
+                 const char *doubt)
 {
     struct trial trial = trial_begin(p->sim);
-    node_id node = add_for_current(p, offer, doubt);
-    bool fit = node != NO_NODE;
-    EACH_IN (i, &p->packed)
-        fit = fit && assign_if_fits(p->sim, p->packed.at[i], node);
-    if (!fit) {
+    if (add_for_current(p, offer, doubt) == NO_NODE) {
         trial_undo(p->sim, trial);
         return false;
     }
     trial_keep(p->sim);
     group_usage_add(&state->usage, offer.group, offer.type->capacity, 1);
     ++*zone_size(p, state, offer.location);
+    last_choice(p, offer)->constant = offer.type;
     return true;
 }
 
@@ -187,58 +174,51 @@ static bool keep_cheapest(struct planner *p, struct group_state *state, label_li
         if (!group_type_covers(offer.type, needed) || !may_serve(p, state, offer))
             continue;
         tried++;
-        if (keep_if_all_fit(p, state, offer, doubt))
+        if (keep(p, state, offer, doubt))
             return true;
     }
     return false;
 }
 
-/* Returns the largest type that may serve, and how many may. */
-static struct offer find_largest(struct planner *p, const struct group_state *state,
-                                 label_list location, size_t *count)
+/* Returns the largest type that may serve, or NULL. */
+static const struct group_type *find_largest(struct planner *p, const struct group_state *state,
+                                             label_list location)
 {
-    struct offer best = {state->group, NULL, location};
-    *count = 0;
+    const struct group_type *best = NULL;
     EACH_IN (i, &state->group->types) {
-        struct offer offer = {state->group, state->group->types.at[i], location};
-        if ((best.type && offer.type->has_accelerators > best.type->has_accelerators) ||
-            !may_serve(p, state, offer))
-            continue;
-        ++*count;
-        best = !best.type || offer.type->size > best.type->size ? offer : best;
+        const struct group_type *type = state->group->types.at[i];
+        if ((!best ||
+             (type->has_accelerators == best->has_accelerators && type->size > best->size)) &&
+            may_serve(p, state, (struct offer){state->group, type, location}))
+            best = type;
     }
     return best;
 }
 
-/* Stands for the cloud's choice of a spot type by its stock, which may be larger than needed. */
-static const struct amount *doubled(struct simulation *sim, const struct amount *needed)
+/* In every other rerun the tasks come one by one, so each gets the cheapest type for itself. */
+static bool are_one_batch(const struct planner *p)
 {
-    int64_t cpu = resource_named(sim, "cpu"), value = amounts_value(needed, cpu);
-    return amounts_make(sim->atoms,
-                        &(struct amount){cpu, value < INT64_MAX / 2 ? 2 * value : value}, 1);
+    return p->seed % 2 == 0;
 }
 
-/* Karpenter lets a node take tasks while any type could hold them, and then takes the cheapest that
- * does. In every other rerun the tasks come one by one, so each gets the cheapest type for itself.
- */
 static bool add_picked_node(struct planner *p, struct group_state *state, label_list location,
                             const char *doubt)
 {
-    size_t choices;
-    struct offer largest = find_largest(p, state, location, &choices);
-    p->packed.count = 0;
-    if (choices < 2)
-        return choices && keep_cheapest(p, state, location, NULL, doubt);
+    struct offer offer = {state->group, NULL, location};
+    offer.type = last_choice(p, offer)->constant;
+    if (offer.type && may_serve(p, state, offer)) /* if it fails now, the location is the cause */
+        return keep(p, state, offer, doubt);
+    offer.type = find_largest(p, state, location);
+    if (!offer.type)
+        return false;
+    if (are_one_batch(p))
+        return keep(p, state, offer, doubt) || keep_cheapest(p, state, location, NULL, doubt);
     struct trial trial = trial_begin(p->sim);
-    node_id node = add_for_current(p, largest, doubt);
-    if (node != NO_NODE && p->seed % 2 == 0)
-        fill(p, node);
+    node_id node = add_for_current(p, offer, doubt);
     const struct amount *needed = node == NO_NODE ? NULL : amounts_in_use(p->sim->cluster, node);
     trial_undo(p->sim, trial);
-    bool gets_larger = node != NO_NODE && state->group->may_get_larger_type && p->seed % 4 == 2;
-    return (gets_larger && keep_cheapest(p, state, location, doubled(p->sim, needed), doubt)) ||
-           keep_cheapest(p, state, location, needed, doubt) ||
-           (node != NO_NODE && keep_if_all_fit(p, state, largest, doubt));
+    return keep_cheapest(p, state, location, needed, doubt) ||
+           (node != NO_NODE && keep(p, state, offer, doubt));
 }
 
 /* Returns whether the task fits whichever node the cloud gives the group. */
@@ -277,7 +257,6 @@ static bool add_to_group(struct planner *p, struct group_state *state, const cha
             fewest = size < fewest ? size : fewest;
         }
         is_tried[next] = true;
-        p->packed.count = 0;
         is_added = group->picks_nodes
                        ? add_picked_node(p, state, group->locations.at[next], doubt)
                        : keep_cheapest(p, state, group->locations.at[next], NULL, doubt);
@@ -328,6 +307,70 @@ static bool plan_current(struct planner *p)
     return false;
 }
 
+/* Returns whether the tasks of a planned node would fit another type in its place. The location is
+ * the same, so only the filters that read the node itself could differ. */
+static bool holds_tasks_of(struct simulation *sim, struct offer offer, node_id planned)
+{
+    struct cluster *cluster = sim->cluster;
+    struct trial trial = trial_begin(sim);
+    node_id node = offer_add(sim, offer, NULL);
+    bool fits = true;
+    for (task_id task = cluster->nodes[planned].first_task, next; fits && task != NO_TASK;
+         task = next) {
+        next = task_at(cluster, task)->on_node.next;
+        if (task_at(cluster, task)->traits & TRAIT_PINNED)
+            continue;
+        must_succeed(task_unbind(cluster, task));
+        fits = task_class_filter(simulation_task_class(sim, task), LOCAL_FILTERS,
+                                 &(struct node_block){cluster, &node, 0, 1}, 1) &&
+               task_assign(cluster, task, node) == STOW_OK;
+    }
+    trial_undo(sim, trial);
+    return fits;
+}
+
+static const matcher *matchers_of_tasks(struct simulation *sim, node_id node)
+{
+    size_t begin = list_begin(sim->atoms);
+    const struct replica_group *last = NULL;
+    EACH_TASK_ON (task, sim->cluster, node) {
+        const struct task *own = task_at(sim->cluster, task);
+        if (own->group != last && !(own->traits & TRAIT_PINNED))
+            list_add_all(sim->atoms, node_needs_of(sim->cluster, task).matchers);
+        last = own->group;
+    }
+    return list_end_distinct(sim->atoms, begin);
+}
+
+/* Gives a planned node the cheapest type that holds its tasks. In some reruns the cloud picks a
+ * spot type by its stock, with twice the cores that are needed. */
+static void shrink(struct planner *p, struct group_state *state, size_t index)
+{
+    struct simulation *sim = p->sim;
+    const struct scaling_group *group = state->group;
+    struct added_node planned = sim->added.at[index];
+    node_id node = node_find(sim->cluster, planned.name);
+    const struct amount *needed = amounts_in_use(sim->cluster, node);
+    int64_t cpu = resource_named(sim, "cpu"),
+            least_cpu =
+                group->may_get_larger_type && p->seed % 4 == 2 ? amounts_value(needed, cpu) : 0;
+    p->needs = (struct node_needs){matchers_of_tasks(sim, node), needed};
+    group_usage_add(&state->usage, group, planned.type->capacity, -1);
+    for (size_t i = 0, tried = 0; group->types.at[i] != planned.type && tried < MAX_TYPES_TRIED;
+         i++) {
+        struct offer offer = {group, group->types.at[i], planned.location};
+        if (amounts_value(offer.type->allocatable, cpu) / 2 < least_cpu ||
+            !may_serve(p, state, offer))
+            continue;
+        tried++;
+        if (holds_tasks_of(sim, offer, node)) {
+            sim->added.at[index].type = offer.type;
+            break;
+        }
+    }
+    group_usage_add(&state->usage, group, sim->added.at[index].type->capacity, 1);
+}
+
 static void list_tasks(struct planner *p, const task_id *tasks, size_t count)
 {
     const struct cluster *cluster = p->sim->cluster;
@@ -363,6 +406,10 @@ bool scale_up(struct simulation *sim, const task_id *tasks, size_t count)
             must_slot(&p.hopeless, kind);
     }
     size_t planned = sim->added.count;
+    EACH_OF (struct group_state, state, p.groups.at, p.groups.count)
+        for (size_t i = before; i < planned && state->group->picks_nodes && are_one_batch(&p); i++)
+            if (sim->added.at[i].group == state->group)
+                shrink(&p, state, i);
     trial_undo(sim, trial);
     /* The undone entries are still there, and each is written over by its own copy. */
     for (size_t i = before; i < planned; i++) {
@@ -373,7 +420,7 @@ bool scale_up(struct simulation *sim, const task_id *tasks, size_t count)
         map_free(&p.groups.at[i].zone_sizes);
     vec_free(&p.groups);
     vec_free(&p.tasks);
-    vec_free(&p.packed);
+    map_free(&p.choices);
     map_free(&p.hopeless);
     return planned > before;
 }

@@ -187,6 +187,24 @@ static void simulate_wave(struct simulation *sim, const struct node_list *wave,
     free(defs);
 }
 
+/* Returns whether new nodes alone could take the node's tasks. It then does not matter how the
+ * earlier waves have filled the other nodes. */
+static bool drains_onto_new_nodes(struct simulation *sim, const struct node_list *alone)
+{
+    if (!sim->adds_nodes)
+        return false;
+    struct notes_mark notes = notes_mark(sim->notes);
+    struct trial trial = trial_begin(sim);
+    EACH_NODE (node, sim->cluster)
+        must_succeed(node_set_disabled(sim->cluster, node, true));
+    struct removal_result result = removal_simulate_and_undo(sim, alone, DRAINED);
+    bool drains = result.view.verdict == VERDICT_YES;
+    removal_result_free(&result);
+    removal_undo_case(sim, trial);
+    notes_discard(sim->notes, sim->atoms, notes);
+    return drains;
+}
+
 static void simulate_left_out(struct simulation *sim, const struct drain_plan *plan,
                               struct wave_results *out)
 {
@@ -195,7 +213,8 @@ static void simulate_left_out(struct simulation *sim, const struct drain_plan *p
         struct removal_result result = removal_simulate_and_undo(sim, &alone, DRAINED);
         result.name = sim->ops->node_name(sim, plan->left_out.at[i]);
         /* The node was left out because some order fails, perhaps only after the earlier waves. */
-        if (result.view.verdict == VERDICT_YES && !search_needs_reruns(sim)) {
+        if (result.view.verdict == VERDICT_YES &&
+            (!search_needs_reruns(sim) || drains_onto_new_nodes(sim, &alone))) {
             simulate_wave(sim, &alone, out);
             removal_result_free(&result);
         } else {
@@ -212,8 +231,9 @@ bool drain_plan_waves(struct simulation *sim, const struct node_list *nodes,
     struct drain_plan plan = {0};
     struct drain_search s = search_for(sim, true);
     struct large_search large;
-    bool has_run;
+    bool has_run, adds_nodes = sim->adds_nodes;
     *out = (struct wave_results){0};
+    sim->adds_nodes = false; /* or one wave would take every node */
     /* If no plan could need more reruns than the search makes, its waves are final, and the answer
      * need not simulate them again. */
     if (drain_rerun_count(sim, 0) == MIN_RERUNS && begin_large(&s, nodes, &out->waves, &large)) {
@@ -227,6 +247,7 @@ bool drain_plan_waves(struct simulation *sim, const struct node_list *nodes,
         for (size_t i = 0; has_run && i < plan.batches.count; i++)
             simulate_wave(sim, &plan.batches.at[i].nodes, out);
     }
+    sim->adds_nodes = adds_nodes;
     if (has_run)
         simulate_left_out(sim, &plan, out);
     outcome_free(&s.drainer.outcome);

@@ -106,6 +106,12 @@ class PoolTest(AutoscalerCase):
         result = self.place([*FULL, *other, first], web(2))
         self.assertEqual([pool for pool, _, _ in added(result)], ["first", "general"])
 
+    def test_a_heavier_pool_whose_nodes_never_come_keeps_the_pods(self):
+        failing = condition("NodeRegistrationHealthy", "False", "Timeout")
+        cluster = [*FULL, node_pool(), node_pool(name="first", weight=1, status=failing)]
+        self.assert_answer(self.place(cluster, web()), "unknown", "fail to register")
+        self.assert_answer(self.place(cluster, web(nodeSelector={POOL: "general"})), "yes")
+
     def test_daemon_sets_take_their_room(self):
         cluster = [*FULL, daemon_pod_on("a1"), node_pool(requirement(TYPE, "m4"))]
         self.assert_answer(self.place(cluster, web(cpu="3750m")), "yes")
@@ -173,15 +179,23 @@ class PoolTest(AutoscalerCase):
         cluster = [*FULL, node_pool(limits={"cpu": 4})]
         self.assert_answer(self.place(cluster, [*web(), node_pool(limits={"cpu": 8})]), "yes")
 
+    def test_a_proposed_pool_or_class_keeps_its_status(self):
+        cluster = [*FULL, node_pool(status=condition("Ready", "False", "NoSubnets"))]
+        self.assert_answer(self.place(cluster, [*web(), node_pool()]), "no", "NoSubnets")
+        proposal = [*web(nodeSelector={ZONE: "zone-b"}), node_class("")]
+        self.assert_answer(self.place([*FULL, node_pool(), node_class("a")], proposal), "no")
+
     def test_a_catalogue_settles_the_types(self):
         flags = ["--node-types", self.save("types.csv", CATALOGUE)]
         amd = requirement("kubernetes.io/arch", "amd64")
+        spread = {"topologySpreadConstraints": zone_spread("web")}
         large = {"requests": {"memory": "20Gi"}}
         for objects, proposal, verdict, types in [
             ([node_pool()], web(cpu="6"), "yes", ["m6g.2xlarge"]),
             ([node_pool(amd)], web(cpu="6"), "yes", ["c6i.2xlarge"]),
             ([node_pool(amd)], web(cpu="6", **large), "yes", ["m6i.2xlarge"]),
             ([node_pool(amd)], web(2, cpu="6"), "yes", ["m6i.4xlarge"]),
+            ([node_pool(amd)], web(4, "6", **spread), "yes", ["m6i.4xlarge"] * 2),
             ([node_pool(amd)], web(cpu="16"), "no", []),
             ([node_pool(limits={"cpu": 11})], web(cpu="6"), "no", []),
             ([node_pool(name="new", weight=1)], web(cpu="6"), "yes", ["m6g.2xlarge"]),
@@ -251,6 +265,13 @@ class QuestionsTest(AutoscalerCase):
             cluster = [*self.TWO, *running("one", "a1"), *running("two", "b1")]
             result = self.lose([*cluster, node_pool(status=failing)], "a1", *words)
             self.assert_answer(result, "unknown", "fail to register")
+
+    def test_every_format_names_the_pool(self):
+        flags = self.inputs([*self.TWO, node_pool()])
+        for form in ("wide", "markdown", "html"):
+            done = run("lose", "a1", "b1", "--deleted", *flags, "-o", form)
+            self.assertEqual(done.returncode, 0)
+            self.assertIn("the pool general adds 2 ", " ".join(done.stdout.split()))
 
     def test_searches_for_nodes_add_none(self):
         cluster = [*self.TWO, node_pool()]
