@@ -23,7 +23,7 @@ static struct objection object_to_task(struct simulation *sim, const struct scal
         return (struct objection){atom_text(kube->atoms, "adds no node for a pod that names one")};
     struct objection objection = objection_graver(
         sim,
-        group->picks_nodes ? karpenter_object_to_pod(sim->groups, group, pod)
+        group->picks_nodes ? karpenter_object_to_pod(sim, group, pod)
                            : autoscaler_flags_object_to_task(kube, &own->flags, task),
         controller_pods_check(kube,
                               group->picks_nodes ? &own->karpenter : &own->cluster_autoscaler));

@@ -26,8 +26,11 @@ struct controller_pods controller_pods_find(struct kube *kube, const char *names
         if (!own || pod->finished || pod->object.proposed)
             continue;
         name = own;
-        works |= !pod->is_failing;
-        fails |= pod->is_failing;
+        const struct kube_node *node =
+            pod->node ? store_get(&kube->store, KIND_NODE, pod->node) : NULL;
+        bool is_down = pod->is_failing || (node && node->is_unreachable);
+        works |= !is_down;
+        fails |= is_down;
     }
     EACH_OBJECT (struct workload, workload, &kube->store, KIND_DEPLOYMENT)
         if (!name && workload->replicas == 0)

@@ -11,8 +11,8 @@
 void karpenter_read(struct kube *kube, struct simulation *sim);
 
 /* See struct scaling_ops. */
-struct objection karpenter_object_to_pod(const struct scaling_groups *groups,
-                                         const struct scaling_group *group, const struct pod *pod);
+struct objection karpenter_object_to_pod(struct simulation *sim, const struct scaling_group *group,
+                                         const struct pod *pod);
 const char *karpenter_object_to_node(struct simulation *sim, task_id task, node_id node);
 bool karpenter_may_have_type(struct kube *kube, const struct scaling_group *group, task_id task);
 

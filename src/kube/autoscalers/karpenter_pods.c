@@ -34,16 +34,22 @@ static const char *find_restricted_key(struct kube *kube, selector term)
     return NULL;
 }
 
-/* Returns how many values of a key the known types that could hold the pod have, up to `most`. */
-static int64_t count_values(struct kube *kube, const struct scaling_group *group,
+/* Returns how many values of a key the known types have that could hold the pod within the limits,
+ * up to `most`. */
+static int64_t count_values(struct simulation *sim, const struct scaling_group *group,
                             const struct pod *pod, const char *key, int64_t most)
 {
+    struct kube *kube = sim->groups->context;
+    struct group_usage usage = scaling_group_usage(sim, group);
     const struct amount *requests = task_spec(kube->cluster, pod->engine.task)->requests;
     struct node_matchers wanted = pod_spec_nodes(kube->atoms, pod->spec);
     struct map values = {0};
     for (size_t t = 0; t < group->types.count && (int64_t)values.count < most; t++) {
         const struct group_type *type = group->types.at[t];
-        for (size_t l = 0; l < group->locations.count && group_type_covers(type, requests); l++) {
+        if (!group_type_covers(type, requests) ||
+            !group_usage_allows(&usage, group, type->capacity))
+            continue;
+        EACH_IN (l, &group->locations) {
             label_list labels = list_join(kube->atoms, group->locations.at[l], type->labels);
             if (labels_value(labels, key) && matcher_matches(wanted.first, labels) &&
                 matcher_matches(wanted.second, labels))
@@ -55,17 +61,18 @@ static int64_t count_values(struct kube *kube, const struct scaling_group *group
     return count;
 }
 
-static struct objection check_min_values(struct kube *kube, const struct scaling_group *group,
+static struct objection check_min_values(struct simulation *sim, const struct scaling_group *group,
                                          const struct pod *pod)
 {
+    struct kube *kube = sim->groups->context;
     const struct node_pool *pool = group->frontend_data;
     EACH (i, pool->min_values) {
         const struct min_values *least = pool->min_values[i];
-        if (count_values(kube, group, pod, least->key, least->count) < least->count)
+        if (count_values(sim, group, pod, least->key, least->count) < least->count)
             return (struct objection){
                 atom_format(kube->atoms,
-                            "needs a choice of %" PRId64 " values of %s, and its known types give "
-                            "fewer",
+                            "needs a choice of %" PRId64
+                            " values of %s, and the known types within its limits give fewer",
                             least->count, least->key),
                 !group->has_all_types, group->has_all_types ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
     }
@@ -125,10 +132,10 @@ static struct objection check_earlier_pools(const struct scaling_groups *groups,
     return (struct objection){0};
 }
 
-struct objection karpenter_object_to_pod(const struct scaling_groups *groups,
-                                         const struct scaling_group *group, const struct pod *pod)
+struct objection karpenter_object_to_pod(struct simulation *sim, const struct scaling_group *group,
+                                         const struct pod *pod)
 {
-    struct kube *kube = groups->context;
+    struct kube *kube = sim->groups->context;
     const struct node_pool *pool = group->frontend_data;
     const struct taint *taint = taint_first_untolerated(pool->taints, pod->spec->tolerations);
     if (taint)
@@ -140,9 +147,9 @@ struct objection karpenter_object_to_pod(const struct scaling_groups *groups,
     if (key)
         return (struct objection){
             atom_format(kube->atoms, "adds no node for a pod that selects by %s", key)};
-    struct objection objection = check_min_values(kube, group, pod);
+    struct objection objection = check_min_values(sim, group, pod);
     objection = objection.text ? objection : check_resources(kube, pod);
-    return objection.text ? objection : check_earlier_pools(groups, group, pod);
+    return objection.text ? objection : check_earlier_pools(sim->groups, group, pod);
 }
 
 static bool has_domain(const struct cluster *cluster, const struct counter *counter,

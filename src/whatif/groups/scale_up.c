@@ -17,6 +17,7 @@
 
 enum {
     MAX_TYPES_TRIED = 16, /* in the engine, for one task in one location */
+    MAX_LAPS = 8,
 };
 
 struct waiting_task {
@@ -387,10 +388,29 @@ static void list_tasks(struct planner *p, const task_id *tasks, size_t count)
     vec_sort(&p->tasks, oldest_and_largest_first);
 }
 
+/* Tries each task that has no room yet. Returns whether another lap might help: a task may need one
+ * that came after it, as by an affinity. */
+static bool plan_lap(struct planner *p)
+{
+    struct simulation *sim = p->sim;
+    bool has_planned = false;
+    for (p->current = 0; p->current < p->tasks.count && sim->added.count < MAX_ADDED_NODES;
+         p->current++) {
+        task_id task = p->tasks.at[p->current].id;
+        const void *kind = kind_of_task(sim, task);
+        if (task_at(sim->cluster, task)->node != NO_NODE || map_find(&p->hopeless, MAP_KEY(kind)))
+            continue;
+        if (plan_current(p))
+            has_planned = true;
+        else
+            must_slot(&p->hopeless, kind);
+    }
+    return has_planned && p->hopeless.count;
+}
+
 bool scale_up(struct simulation *sim, const task_id *tasks, size_t count)
 {
-    struct cluster *cluster = sim->cluster;
-    struct planner p = {sim, .seed = cluster->perturbation.tie_seed};
+    struct planner p = {sim, .seed = sim->cluster->perturbation.tie_seed};
     EACH_IN (i, &sim->groups->all) {
         const struct scaling_group *group = sim->groups->all.at[i];
         if (group->types.count)
@@ -399,12 +419,8 @@ bool scale_up(struct simulation *sim, const task_id *tasks, size_t count)
     list_tasks(&p, tasks, count);
     size_t before = sim->added.count;
     struct trial trial = trial_begin(sim);
-    for (; p.current < p.tasks.count && sim->added.count < MAX_ADDED_NODES; p.current++) {
-        const struct task *task = task_at(cluster, p.tasks.at[p.current].id);
-        const void *kind = kind_of_task(sim, p.tasks.at[p.current].id);
-        if (task->node == NO_NODE && !map_find(&p.hopeless, MAP_KEY(kind)) && !plan_current(&p))
-            must_slot(&p.hopeless, kind);
-    }
+    for (size_t lap = 0; lap < MAX_LAPS && plan_lap(&p); lap++)
+        map_free(&p.hopeless);
     size_t planned = sim->added.count;
     EACH_OF (struct group_state, state, p.groups.at, p.groups.count)
         for (size_t i = before; i < planned && state->group->picks_nodes && are_one_batch(&p); i++)

@@ -17,6 +17,7 @@ from support.autoscalers import (
 from support.kube import (
     HOST,
     REQUIRED,
+    UNREACHABLE,
     ZONE,
     anti_affinity,
     daemon_pod_on,
@@ -212,6 +213,21 @@ class PoolTest(AutoscalerCase):
                     (result["verdict"], [n[1] for n in added(result)]), (verdict, types)
                 )
 
+    def test_min_values_count_only_the_types_within_the_limits(self):
+        flags = ["--node-types", self.save("types.csv", CATALOGUE)]
+        two = requirement("karpenter.k8s.aws/instance-cpu", operator="Exists", minValues=2)
+        for cpu, verdict in [(20, "yes"), (19, "no")]:
+            result = self.place([*FULL, node_pool(two, limits={"cpu": cpu})], web(), flags=flags)
+            self.assert_answer(result, verdict)
+
+    def test_pods_that_need_each_other_share_a_node_only_if_they_come_together(self):
+        flags = ["--node-types", self.save("types.csv", CATALOGUE)]
+        beside = {"podAffinity": anti_affinity("db")["podAntiAffinity"]}
+        proposal = [*web(cpu="7", affinity=beside), deployment(pod_spec("2"), "db")]
+        result = self.place([*FULL, node_pool()], proposal, flags=flags)
+        self.assertEqual((result["verdict"], result["order_dependent"]), ("unknown", True))
+        self.assertEqual([name for _, name, _ in added(result)], ["m6i.4xlarge"])
+
 
 class QuestionsTest(AutoscalerCase):
     TWO = [pool_node("a1"), pool_node("b1"), *running("web", "a1", "b1", cpu="3")]
@@ -258,6 +274,11 @@ class QuestionsTest(AutoscalerCase):
         self.assert_answer(self.lose(cluster, "a1"), "yes")
         cluster += running("filler", "b1")
         self.assert_answer(self.lose(cluster, "a1"), "no", "no pod of its autoscaler has a node")
+
+    def test_karpenter_does_not_work_on_an_unreachable_node(self):
+        dead = pool_node("b1", taints=[{"key": UNREACHABLE, "effect": "NoSchedule"}])
+        result = self.place([*FULL, dead, *running("karpenter", "b1"), node_pool()], web())
+        self.assert_answer(result, "unknown", "own pods are failing")
 
     def test_a_doubt_about_a_replacement_is_no_failure(self):
         failing = condition("NodeRegistrationHealthy", "False", "Timeout")
