@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any, Iterator, Optional
 
-from bench.realistic_cluster import GPU, QUEUES, SHAPES, Cluster, Node, Workload
+from bench.realistic_cluster import GPU, POOLS, QUEUES, SHAPES, ZONES, Cluster, Node, Workload
 from control_plane import Json
 
 HOST = "kubernetes.io/hostname"
@@ -36,11 +36,45 @@ def owned_by(owner: Json) -> Json:
     return {"ownerReferences": [{**reference, "controller": True}]}
 
 
+def taints_of(pool: str) -> list[Json]:
+    return (
+        [] if pool == "general" else [{"key": "dedicated", "value": pool, "effect": "NoSchedule"}]
+    )
+
+
+def karpenter_labels(node: Node) -> dict[str, str]:
+    """Names the EC2 instance type that has the node's size."""
+    cores = (int(node.allocatable["cpu"].rstrip("m")) + 999) // 1000
+    family = {"memory": "r6i", "gpu": "p4d"}.get(node.pool, "m6i")
+    return {
+        "karpenter.sh/nodepool": node.pool,
+        "karpenter.sh/capacity-type": "spot" if node.pool == "spot" else "on-demand",
+        "node.kubernetes.io/instance-type": f"{family}.{cores // 4}xlarge",
+    }
+
+
+def node_pool(name: str) -> Json:
+    allowed = {
+        "karpenter.sh/capacity-type": ["spot" if name == "spot" else "on-demand"],
+        "karpenter.k8s.aws/instance-category": ["p"] if name == "gpu" else ["c", "m", "r"],
+        "kubernetes.io/arch": ["amd64"],
+        ZONE: ZONES,
+    }
+    spec = {
+        "requirements": [{"key": k, "operator": "In", "values": v} for k, v in allowed.items()],
+        "taints": taints_of(name),
+        "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+    }
+    template = {"metadata": {"labels": {"pool": name}}, "spec": spec}
+    return make("karpenter.sh/v1", "NodePool", name, spec={"template": template})
+
+
 class Dump:
     """Turns a Cluster into Kubernetes objects."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, has_karpenter: bool = False) -> None:
         self.cluster = cluster
+        self.has_karpenter = has_karpenter
 
     def objects(self) -> Iterator[Json]:
         workloads = [work for work in self.cluster.workloads if work.hosts]
@@ -59,6 +93,8 @@ class Dump:
         yield make("storage.k8s.io/v1", "CSIDriver", DRIVER, spec={"attachRequired": True})
         if any(work.queue for work in workloads):
             yield from self.queues()
+        if self.has_karpenter:
+            yield from map(node_pool, POOLS)
         for node in self.cluster.nodes:
             yield from self.node(node)
         for work in workloads:
@@ -81,7 +117,8 @@ class Dump:
             "topology.kubernetes.io/region": "east",
             "node.kubernetes.io/instance-type": f"{node.pool}.{node.allocatable['cpu']}",
         }
-        taints = [{"key": "dedicated", "value": node.pool, "effect": "NoSchedule"}]
+        if self.has_karpenter:
+            labels.update(karpenter_labels(node))
         status = {
             "capacity": node.allocatable,
             "allocatable": node.allocatable,
@@ -97,7 +134,7 @@ class Dump:
             node.name,
             metadata={"labels": labels},
             status=status,
-            spec={} if node.pool == "general" else {"taints": taints},
+            spec={} if node.pool == "general" else {"taints": taints_of(node.pool)},
         )
         driver = {
             "name": DRIVER,
@@ -336,11 +373,15 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=500)
     parser.add_argument("--shape", choices=SHAPES, default="mixed")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--karpenter", action="store_true", help="add NodePools and EC2's types")
+    parser.add_argument("--settled", action="store_true", help="leave out the pending pods")
     options = parser.parse_args()
     cluster = Cluster(options.nodes, options.shape, options.seed)
+    for work in cluster.workloads if options.settled else []:
+        work.hosts = [host for host in work.hosts if host]
     encode = json.JSONEncoder(separators=(",", ":")).encode
     sys.stdout.write('{"apiVersion":"v1","kind":"List","items":[')
-    for i, obj in enumerate(Dump(cluster).objects()):
+    for i, obj in enumerate(Dump(cluster, options.karpenter).objects()):
         sys.stdout.write((",\n" if i else "\n") + encode(obj))
     sys.stdout.write("\n]}\n")
 

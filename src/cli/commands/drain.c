@@ -13,20 +13,6 @@
 #define HEURISTIC                                                                                  \
     "The search is a heuristic, so there may be a better answer. -o wide names every node."
 
-/* Prints how the nodes that a consolidation leaves fare in the losses of --survive. */
-static void print_losses(const struct offline *offline, const struct removal_result_list *losses,
-                         bool removes_nodes)
-{
-    size_t failed = removals_tally(losses).failed;
-    offline_say_heading(offline, "%s, %s in %s %zu case%s, losing each %s in turn.",
-                        removes_nodes ? "Without those nodes" : "With all the nodes",
-                        removal_requirement(offline, !failed),
-                        failed ? atom_format(offline->atoms, "%zu of", failed) : "all",
-                        losses->count, plural(losses->count), offline->options->survive);
-    workloads_print_by_case(offline, losses, "WITHOUT");
-    removals_print_failures(offline, losses, "Without ", "");
-}
-
 static int show_one(struct offline *offline, const struct plan_view *proposal,
                     const struct removal_result *removal, const struct removal_result_list *losses)
 {
@@ -74,7 +60,7 @@ static int show_one(struct offline *offline, const struct plan_view *proposal,
             removal);
     checks_add_removals(offline, losses);
     if (options->survive)
-        print_losses(offline, losses, count);
+        removals_print_survival(offline, losses, count);
     proposal_print(offline, proposal);
     offline_print_notes(offline);
     return (int)verdict;

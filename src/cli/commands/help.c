@@ -5,10 +5,19 @@
 #include "kube/objects/kinds.h"
 #include "nomad/objects/load.h"
 
-const struct command *const commands[] = {&place_command,    &why_command,      &top_command,
-                                          &drain_command,    &lose_command,     &size_command,
-                                          &headroom_command, &snapshot_command, &run_command,
-                                          &replay_command,   &bench_command,    NULL};
+const struct command *const commands[] = {&place_command,
+                                          &why_command,
+                                          &top_command,
+                                          &drain_command,
+                                          &lose_command,
+                                          &size_command,
+                                          &headroom_command,
+                                          &optimize_command,
+                                          &snapshot_command,
+                                          &run_command,
+                                          &replay_command,
+                                          &bench_command,
+                                          NULL};
 
 const char help_on_dumps[] =
     "Save the cluster with \"stowplan snapshot > cluster.json\", or with:\n"

@@ -61,6 +61,17 @@ void removals_write(const struct offline *offline, json_writer *json, const char
     json_close_list(json);
 }
 
+void removals_write_warnings(const struct offline *offline, json_writer *json,
+                             const struct removal_result_list *removals)
+{
+    struct task_note_list all = {0};
+    EACH_OF (const struct removal_result, removal, removals->at, removals->count)
+        EACH_IN (i, &removal->warnings)
+            must_push(&all, removal->warnings.at[i]);
+    write_task_notes(offline, json, "called_out", &all, true);
+    vec_free(&all);
+}
+
 /* Groups tasks by their note, so that each note is printed once. */
 struct note_groups {
     struct grouping groups;
@@ -189,6 +200,19 @@ static const char *summarize_tasks(const struct offline *offline,
     return *summary             ? summary
            : removal->displaced ? "nothing is known to move"
                                 : "nothing has to move";
+}
+
+void removals_print_survival(const struct offline *offline,
+                             const struct removal_result_list *losses, bool removes_nodes)
+{
+    size_t failed = removals_tally(losses).failed;
+    offline_say_heading(offline, "%s, %s in %s %zu case%s, losing each %s in turn.",
+                        removes_nodes ? "Without those nodes" : "With all the nodes",
+                        removal_requirement(offline, !failed),
+                        failed ? atom_format(offline->atoms, "%zu of", failed) : "all",
+                        losses->count, plural(losses->count), offline->options->survive);
+    workloads_print_by_case(offline, losses, "WITHOUT");
+    removals_print_failures(offline, losses, "Without ", "");
 }
 
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal)

@@ -15,6 +15,9 @@ void removal_write(const struct offline *offline, json_writer *json,
  * NULL. */
 void removals_write(const struct offline *offline, json_writer *json, const char *key,
                     const char *name_key, const struct removal_result_list *removals);
+/* Writes the warnings of all the results as one list, into an open map. */
+void removals_write_warnings(const struct offline *offline, json_writer *json,
+                             const struct removal_result_list *removals);
 
 /* Prints the workloads that the removal harms, what blocks it, its warnings, and the tasks that
  * move. */
@@ -25,6 +28,9 @@ void removals_print_failures(const struct offline *offline,
                              const char *after);
 void removals_print_warnings(const struct offline *offline,
                              const struct removal_result_list *removals);
+/* Prints how the nodes that a plan leaves fare in the losses of --survive. */
+void removals_print_survival(const struct offline *offline,
+                             const struct removal_result_list *losses, bool removes_nodes);
 
 /* Returns a summary such as "2 pods cannot be placed, 1 cannot be evicted" or "5 pods would move",
  * as an atom. If workloads decide the verdict, it counts those. */

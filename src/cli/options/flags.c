@@ -105,6 +105,7 @@ static const struct flag flags[] = {
     {0, "only", "WORKLOADS", INTO(only, AS_TEXTS),
      "judge only proposal, ns/NAME or NAMESPACE/NAME; repeatable"},
     {0, "max-nodes", "COUNT", INTO(max_nodes, AS_LARGE_COUNT_OR_ZERO), "say no if it takes more than this"},
+    {0, "max-moves", "COUNT", INTO(max_moves, AS_LARGE_COUNT_OR_ZERO), "move no more pods than this"},
     {0, "at-least", "COUNT", INTO(at_least, AS_LARGE_COUNT_OR_ZERO), "say no unless this many more fit"},
     {'o', "output", "FORMAT", INTO(output, AS_OUTPUT), "table (default), wide, json, html, markdown or junit",
      OUTPUT_NAMES},

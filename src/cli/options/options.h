@@ -40,7 +40,7 @@ struct options {
     int64_t reserve_after;               /* as in struct config_request */
     int64_t half_life;                   /* see options_half_life() */
     long repeats, synthetic_nodes, fill; /* 0 if not given */
-    long max_nodes, at_least;            /* negative if not given */
+    long max_nodes, max_moves, at_least; /* negative if not given */
     enum output output;
     bool leader_elect, shadow, verbose, stats, help, preload, cleanup;
     bool no_autoscaler, force, dry_runs, waves, consolidate, deleted, history, skip_bad_rows;
@@ -59,7 +59,8 @@ struct command {
 };
 
 extern const struct command place_command, why_command, top_command, drain_command, lose_command,
-    size_command, headroom_command, snapshot_command, run_command, replay_command, bench_command;
+    size_command, headroom_command, optimize_command, snapshot_command, run_command, replay_command,
+    bench_command;
 
 #define OFFLINE_FLAGS                                                                              \
     "cluster kubeconfig context filename namespace config profile reserve-after ignore-kind "      \

@@ -43,6 +43,13 @@
         item(YUNIKORN_PARENT), item(KAI_GROUP_NAME), item(KAI_TOPOLOGY), item(KAI_REQUIRED_LEVEL), \
         item(KAI_PREFERRED_LEVEL), item(KAI_SEGMENT_LEVEL), item(JOB_SET_EXCLUSIVE)
 
+#define DO_NOT_DISRUPT "karpenter.sh/do-not-disrupt"
+#define SCALE_DOWN_DISABLED "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+#define SAFE_TO_EVICT "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+#define EACH_OPT_OUT_ANNOTATION(item)                                                              \
+    item(DO_NOT_DISRUPT), item(SCALE_DOWN_DISABLED), item(SAFE_TO_EVICT)
+
 #define HELM_RELEASE_NAME "meta.helm.sh/release-name"
 #define HELM_RELEASE_NAMESPACE "meta.helm.sh/release-namespace"
 #define HELM_RESOURCE_POLICY "helm.sh/resource-policy"

@@ -17,9 +17,9 @@ label_list read_listed_annotations(struct reader *r, const struct doc *metadata,
 
 label_list read_annotations(struct reader *r, const struct doc *metadata)
 {
-    static const struct doc_filter kept[] = {EACH_BATCH_ANNOTATION(KEEP),
-                                             EACH_RELEASE_ANNOTATION(KEEP),
-                                             EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP)};
+    static const struct doc_filter kept[] = {
+        EACH_BATCH_ANNOTATION(KEEP), EACH_RELEASE_ANNOTATION(KEEP), EACH_OPT_OUT_ANNOTATION(KEEP),
+        EACH_CARD_ASSIGNMENT_ANNOTATION(KEEP)};
     return read_listed_annotations(r, metadata, kept, COUNT_OF(kept), false);
 }
 

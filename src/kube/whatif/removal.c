@@ -12,6 +12,7 @@
 #include "kube/translate/storage.h"
 #include "kube/whatif/autoscaling.h"
 #include "kube/whatif/doubts.h"
+#include "kube/whatif/opt_outs.h"
 #include "kube/whatif/replacement.h"
 #include "sched/engine/renew.h"
 #include "whatif/questions/feasibility.h"
@@ -499,6 +500,7 @@ const struct removal_ops kube_removal_ops = {
     .place_replacements = place_replacements,
     .schedules_by_priority = schedules_by_priority,
     .requeue = requeue,
+    .opt_out_of = kube_opt_out_of,
     .warning_texts =
         {
             [WARNING_NO_CONTROLLER] =

@@ -77,6 +77,7 @@ static const struct simulation_ops ops = {
     .replicas = &kube_replica_ops,
     .fixes = &kube_fix_ops,
     .start = &kube_start_ops,
+    .fleet = &kube_fleet_ops,
 };
 
 struct simulation *kube_sim_open(struct kube *kube, stow_error *err)

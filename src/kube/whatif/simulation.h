@@ -9,6 +9,7 @@
  *   replicas.c          adds replicas of a workload
  *   fix_ops.c           applies fixes; fix_changes.c lists them, and fix_patches.c describes them
  *   start_ops.c         lists the jobs with their deadlines, and admits and ends them
+ *   fleet_ops.c         writes the commands of `optimize`
  *   sim_objects.c       copies pods, finds their owners and taints nodes, for all of the above
  *
  * They build on these:
@@ -19,6 +20,7 @@
  *   unplaceable.h       the pending pods that a search may leave out of a run
  *   replacement.h       the pod that a controller would create next
  *   plain_pods.h        the pods that a drain can move without copying them
+ *   opt_outs.h          the annotations that keep a node from being removed
  *   pdb.h               PodDisruptionBudgets
  *   attachments.h       volumes that keep a bound pod from starting
  *   autoscaling.h       shows the autoscalers the pods that stay pending
@@ -119,6 +121,7 @@ static inline struct kube_sim *kube_sim_of(struct simulation *sim)
 extern const struct run_ops kube_run_ops;
 extern const struct removal_ops kube_removal_ops;
 extern const struct workload_ops kube_workload_ops;
+extern const struct fleet_ops kube_fleet_ops;
 extern const struct new_node_ops kube_new_node_ops;
 extern const struct replica_ops kube_replica_ops;
 extern const struct fix_ops kube_fix_ops;

@@ -86,14 +86,13 @@ void drain_greedy_waves(struct drainer *d, const struct node_list *nodes, struct
     vec_free(&undrainable);
 }
 
-/* Returns whether the node is outside the control plane, and has no task that a drain would
- * lose. */
+/* Returns whether the node may go, and has no task that a drain would lose. */
 static bool is_removable(struct simulation *sim, node_id node)
 {
     EACH_TASK_ON (task, sim->cluster, node)
         if (sim->ops->removal->impact_on(sim, task, DRAINED).kind == IMPACT_LOST)
             return false;
-    return !labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key);
+    return !removal_why_node_is_kept(sim, node);
 }
 
 struct node_list nodes_removable(struct simulation *sim, const struct node_list *nodes)

@@ -18,18 +18,11 @@ static bool is_always_blocked(const struct removal *r)
     return r->remaining.count && !r->outcome->unplaced.count && !may_use_up_a_budget(r);
 }
 
-struct removal_counts removal_count_failures(struct simulation *sim, const struct node_list *nodes,
-                                             enum removal_mode how, size_t rerun,
-                                             struct outcome *out)
+const char *removal_why_node_is_kept(struct simulation *sim, node_id node)
 {
-    struct removal r = {sim, nodes, how, .outcome = out, .rerun = rerun};
-    struct trial trial;
-    removal_perform_in_trial(&r, QUICK, &trial);
-    trial_keep(sim);
-    struct removal_counts counts = {removal_failures(&r), removal_losses(&r), is_always_blocked(&r),
-                                    r.is_contended, r.may_return};
-    removal_free(&r);
-    return counts;
+    if (labels_value(sim->cluster->nodes[node].def->labels, sim->control_plane_key))
+        return atom_text(sim->atoms, "it is in the control plane");
+    return sim->ops->removal->opt_out_of ? sim->ops->removal->opt_out_of(sim, node) : NULL;
 }
 
 bool removal_surely_fails_workloads(struct simulation *sim, const struct node_list *nodes,
@@ -98,6 +91,34 @@ static void fill_result(struct removal *r, struct removal_result *out)
         is_no |= view->evicted.at[i].affects_verdict;
     view->verdict = verdict_decide(is_no, sim->notes->times_doubted != r->times_doubted);
     view->is_order_dependent &= !is_no;
+}
+
+static struct removal_counts perform_once(struct removal r)
+{
+    struct trial trial;
+    removal_perform_in_trial(&r, QUICK, &trial);
+    trial_keep(r.sim);
+    struct removal_counts counts = {removal_failures(&r), removal_losses(&r), is_always_blocked(&r),
+                                    r.is_contended, r.may_return};
+    if (r.report)
+        fill_result(&r, r.report);
+    removal_free(&r);
+    return counts;
+}
+
+struct removal_counts removal_count_failures(struct simulation *sim, const struct node_list *nodes,
+                                             enum removal_mode how, size_t rerun,
+                                             struct outcome *out)
+{
+    return perform_once((struct removal){sim, nodes, how, .outcome = out, .rerun = rerun});
+}
+
+struct removal_counts removal_evict_some(struct simulation *sim, const struct node_list *nodes,
+                                         const struct map *tasks, size_t rerun, struct outcome *out,
+                                         struct removal_result *report)
+{
+    return perform_once((struct removal){sim, nodes, DRAINED, .outcome = out, .report = report,
+                                         .rerun = rerun, .only = tasks});
 }
 
 static bool fails_in(void *context, size_t rerun)

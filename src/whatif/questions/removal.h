@@ -80,6 +80,15 @@ struct removal_counts removal_count_failures(struct simulation *sim, const struc
                                              enum removal_mode how, size_t rerun,
                                              struct outcome *out);
 
+/* Does the same for a drain of only some tasks of the nodes. `tasks` is the set of their names.
+ * Unless `report` is NULL, the drain is also described there, with no reruns. */
+struct removal_counts removal_evict_some(struct simulation *sim, const struct node_list *nodes,
+                                         const struct map *tasks, size_t rerun, struct outcome *out,
+                                         struct removal_result *report);
+
+/* Returns why a search must not remove a node for good, whatever its tasks could do, or NULL. */
+const char *removal_why_node_is_kept(struct simulation *sim, node_id node);
+
 /* Returns whether the removal of the nodes fails the workloads that decide the verdict, even if
  * every replacement runs. It changes nothing. See availability_count_sure_failures() for `failing`.
  */

@@ -112,7 +112,8 @@ static void list_evictees(struct removal *r)
         census_take(sim);
     EACH_IN (i, r->nodes)
         EACH_TASK_ON (task, sim->cluster, r->nodes->at[i])
-            must_push(&r->remaining, (struct evictee){task, r->nodes->at[i]});
+            if (!r->only || map_find(r->only, MAP_KEY(sim->ops->task_name(sim, task))))
+                must_push(&r->remaining, (struct evictee){task, r->nodes->at[i]});
     vec_sort(&r->remaining, in_eviction_order);
     size_t going = 0;
     EACH_IN (i, &r->remaining) {

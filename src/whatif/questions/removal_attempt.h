@@ -38,6 +38,7 @@ struct removal {
     bool stays;             /* the removal stays in effect for the answer, so it may be described */
     size_t rerun;
     bool has_competitors;
+    const struct map *only; /* the set of the names of the tasks that leave, or NULL for all */
 
     VEC(struct evictee) remaining; /* the tasks that have not left yet */
     size_t times_doubted;          /* the notes' count when the removal began */

@@ -347,6 +347,9 @@ struct removal_ops {
     /* Makes the replacements wait again after their placement was undone, along with every task
      * that the run left unplaced. It is needed only while `schedules_by_priority` is true. */
     void (*requeue)(struct simulation *sim);
+    /* Optional. Returns how the node or one of its tasks has opted out of being removed to save
+     * money, as a sentence that begins in lower case, or NULL. */
+    const char *(*opt_out_of)(struct simulation *sim, node_id node);
     /* The text of each warning, which is printed after the task's name. */
     const char *warning_texts[WARNING_COUNT];
 };
@@ -440,6 +443,7 @@ struct simulation_ops {
     const struct replica_ops *replicas;
     const struct fix_ops *fixes;
     const struct start_ops *start; /* optional; see timed_jobs.h */
+    const struct fleet_ops *fleet; /* optional; see whatif/fleet/fleet.h */
 };
 
 struct simulation {

@@ -44,6 +44,8 @@ struct size_result {
 /* Searches for the cheapest set of nodes that meets the goal. It leaves the cluster unchanged. */
 struct size_result size_search(struct simulation *sim, struct size_goal *goal);
 
+/* Returns a name such as new-node-1 that no node has. `*serial` starts at 0. */
+const char *size_next_node_name(struct simulation *sim, size_t *serial);
 /* Adds the nodes to the cluster before a run, and returns their ids. */
 struct node_list size_add_nodes(struct simulation *sim, const struct new_node_list *nodes);
 

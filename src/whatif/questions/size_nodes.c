@@ -121,7 +121,7 @@ void sizer_distribute(struct sizer *s, const struct node_mix *mix)
     }
 }
 
-static const char *next_name(struct simulation *sim, size_t *serial)
+const char *size_next_node_name(struct simulation *sim, size_t *serial)
 {
     const char *name;
     do
@@ -138,7 +138,8 @@ void sizer_list_nodes(struct sizer *s)
         for (size_t p = 0; p < sizer_location_count(s, t); p++)
             for (size_t i = 0; i < s->counts[t][p]; i++)
                 must_push(&s->nodes,
-                          (struct new_node){&s->goal->types.at[t], next_name(s->sim, &serial),
+                          (struct new_node){&s->goal->types.at[t],
+                                            size_next_node_name(s->sim, &serial),
                                             s->locations[t] ? s->locations[t][p] : NULL});
 }
 

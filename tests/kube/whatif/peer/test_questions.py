@@ -1,21 +1,26 @@
 """Compares `headroom`, `lose`, `drain` and fixes with the real scheduler, controllers and kubectl.
 
 STOWPLAN_SEEDS sets the number of random clusters, and STOWPLAN_NODES the size of the clusters that
-are consolidated.
+are consolidated. STOWPLAN_PLANS sets the number of plans of `optimize` that are carried out.
 """
 
 import collections
 import os
 import random
+import shlex
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from kube.whatif.peer.cluster_case import TIMEOUT_SECONDS, ClusterCase
 from support import first_seeds
+from support.fleets import priced_cluster
 from support.kube import (
+    READY,
     ZONE,
     anti_affinity,
     budget,
     condition_of,
+    name_of,
     node,
     pod_spec,
     running,
@@ -23,11 +28,12 @@ from support.kube import (
     zone_spread,
     zoned_nodes,
 )
-from support.plan_checker import PlanChecker, random_cluster
+from support.plan_checker import PlanChecker, app_of, random_cluster, with_new_nodes
 from control_plane import wait_for
 
 SEEDS = first_seeds(21)
 CONSOLIDATED_NODES = int(os.environ.get("STOWPLAN_NODES", 12))
+EVERYWHERE = {"tolerations": [{"operator": "Exists"}]}
 
 
 class QuestionsTest(ClusterCase):
@@ -90,6 +96,51 @@ class QuestionsTest(ClusterCase):
                 print(f"\n{len(result['nodes'])} of {CONSOLIDATED_NODES} nodes")
                 self.assertEqual((result["verdict"], self.drain(result["nodes"], 300)), ("yes", 0))
             self.doCleanups()
+
+    def test_the_steps_of_optimize_strand_no_pod(self):
+        for seed in range(int(os.environ.get("STOWPLAN_PLANS", 1))):
+            with self.subTest(seed=seed):
+                objects, types = priced_cluster(seed, (3, 4 + min(seed, 5)))
+                apps = sorted({app_of(obj) for obj in objects if obj["kind"] == "Pod"} - {None})
+                agent = workload("DaemonSet", "agent", template=pod_spec("250m", **EVERYWHERE))
+                self.addCleanup(self.plane.delete, agent)
+                self.build(
+                    [agent] + objects + [budget(app, maxUnavailable=1) for app in apps[1::2]]
+                )
+                wait_for("the budgets", self.budgets_allow_evictions, TIMEOUT_SECONDS)
+                plan = self.ask("optimize", "--node-types", self.save("types.json", types))
+                print(f"\n{seed}: {plan['verdict']}, {len(plan['steps'])} steps")
+                self.assertEqual(plan["verdict"], "yes" if plan["steps"] else "no")
+                self.carry_out(objects, plan)
+            self.doCleanups()
+
+    def budgets_allow_evictions(self):
+        budgets = self.plane.items("PodDisruptionBudget")
+        return all(each["status"]["disruptionsAllowed"] for each in budgets)
+
+    def carry_out(self, objects, plan):
+        """Runs a plan's own commands. Evictions go through the API, which enforces the budgets."""
+        for number, step in enumerate(plan["steps"]):
+            added = [entry for entry in plan["added"] if entry["node"] == step["add"]]
+            for made in with_new_nodes(objects, added)[len(objects) :]:
+                made["spec"].pop("priority", None)
+                self.plane.create({"status": READY, **made})
+            # Each step has a shell of its own, and needs the definitions but not the cordons.
+            first = [line for line in plan["first_commands"] if not number or "cordon" not in line]
+            with ThreadPoolExecutor(1) as pool:
+                script = "\n".join(["set -e", *first, *step["commands"]])
+                shell = pool.submit(self.run_command, f"timeout 60 sh -c {shlex.quote(script)}")
+                while not shell.done():
+                    self.act_as_kubelets()
+                    time.sleep(0.05)
+            shell.result()
+            self.assertEqual(self.settle(), 0)
+        nodes = {name_of(each): each for each in self.plane.items("Node")}
+        self.assertFalse([name for name in nodes if nodes[name]["spec"].get("unschedulable")])
+        self.assertFalse(nodes.keys() & set(plan["removed"]))
+        self.assertLessEqual(
+            {task["spec"]["nodeName"] for task in self.act_as_kubelets()}, set(nodes)
+        )
 
     def test_a_dead_zone_leaves_two_of_six_pods_pending_until_it_is_deleted(self):
         self.build(
