@@ -55,8 +55,8 @@ static void add_for_nodes(struct simulation *sim, const char *start, const struc
 static LIST(char) first_commands(struct simulation *sim, const struct node_list *cordoned)
 {
     static const char *const definitions[] = {
-        "waiting() { kubectl get pods -A -o name "
-        "--field-selector spec.nodeName=,status.phase=Pending | wc -l; }",
+        ("waiting() { kubectl get pods -A -o name "
+         "--field-selector spec.nodeName=,status.phase=Pending | wc -l; }"),
         "before=$(waiting)",
         "settle() { while sleep 1; [ \"$(waiting)\" -gt \"$before\" ]; do :; done; }",
     };

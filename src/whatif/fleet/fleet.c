@@ -132,8 +132,9 @@ static void append_additions(struct fleet_steps *steps, const struct fleet_part 
     VEC(struct weighted_id) ranked = {0};
     for (uint32_t i = 0; i < part->steps.count; i++) {
         const struct fleet_step *step = &part->steps.at[i];
+        node_id middle = step->moves.at[step->moves.count / 2].from;
         if (step->added.type)
-            must_push(&ranked, (struct weighted_id){step->moves.at[step->moves.count / 2].from, i});
+            must_push(&ranked, (struct weighted_id){middle, i});
     }
     vec_sort(&ranked, lightest_first);
     EACH_IN (i, &ranked)

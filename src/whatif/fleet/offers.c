@@ -130,6 +130,34 @@ static bool group_accepts(const struct scaling_group *group, const struct node_t
     return true;
 }
 
+/* Corrects a type's estimated amounts by what the node `like` has against its own `estimate`. Its
+ * pool may reserve more, or limit the pods. Most node groups limit them to 110 unless told. */
+static const struct amount *corrected(struct optimizer *o, const struct node_type *type,
+                                      const struct amount *estimate)
+{
+    enum {
+        USUAL_MAX_PODS = 110
+    };
+    const struct cluster *cluster = o->sim->cluster;
+    bool is_picked = optimizer_group_of(o, type) != NULL;
+    VEC(struct amount) amounts = {0};
+    EACH_AMOUNT (r, type->resources) {
+        struct amount amount = type->resources[r];
+        const struct resource *resource = cluster->resources.at[amount.resource];
+        int64_t real = resource->capacity[type->like],
+                lacking = amounts_value(estimate, amount.resource) - real;
+        if (text_is_one_of(resource->name, "cpu memory") && lacking > 0)
+            amount.value = (int64_t)wide_max(0, amount.value - lacking);
+        else if (text_is(resource->name, "pods") && (lacking || !is_picked))
+            amount.value =
+                (int64_t)wide_min(amount.value, lacking ? real : wide_max(real, USUAL_MAX_PODS));
+        must_push(&amounts, amount);
+    }
+    const struct amount *made = amounts_make(o->sim->atoms, amounts.at, amounts.count);
+    vec_free(&amounts);
+    return made;
+}
+
 /* Offers the catalogue in the pool and the zone of a node, but not a type if another is as cheap,
  * as large and alike to every task. */
 static void offer_catalogue(struct lister *l, node_id like)
@@ -137,12 +165,15 @@ static void offer_catalogue(struct lister *l, node_id like)
     struct optimizer *o = l->o;
     struct simulation *sim = o->sim;
     const struct known_node *known = &o->nodes[like];
+    const struct amount *estimate =
+        sim->ops->new_nodes->type_of_instance(sim, known->instance, like).resources;
     VEC(struct candidate) candidates = {0};
     EACH_OF (const struct node_type, listed, o->goal->types.at, o->goal->types.count) {
         if (!may_stand_in(listed->instance, known) ||
             map_find(&l->own_types, key_of(o, like, listed->name, NULL)))
             continue;
         struct node_type type = sim->ops->new_nodes->type_of_instance(sim, listed->instance, like);
+        type.resources = corrected(o, &type, estimate);
         type.price = optimizer_price_like(o, listed->instance, like);
         const struct scaling_group *group = optimizer_group_of(o, &type);
         if (group_accepts(group, &type))

@@ -33,7 +33,8 @@ AUTOSCALER = "cluster-autoscaler.kubernetes.io/"
 
 
 def machine(name, size, **labels):
-    return node(name, str(CORES[size]), {INSTANCE_TYPE: f"m6i.{size}", "pool": "main", **labels})
+    labels = {INSTANCE_TYPE: f"m6i.{size}", "pool": "main", **labels}
+    return node(name, str(CORES[size]), labels, {"memory": f"{4 * CORES[size]}Gi"})
 
 
 def reasons(result):
@@ -68,6 +69,14 @@ class OptimizeTest(Case):
             self.assertEqual(sorted(entry["type"] for entry in result["added"]), wanted)
             self.assertEqual(len(result["removed"]), len(nodes))
             self.assertEqual([pool["price"] for pool in result["pools"]], [result["price"]])
+
+    def test_a_new_node_reserves_as_much_as_those_of_its_pool(self):
+        small = node("a", "13", {INSTANCE_TYPE: "m6i.4xlarge"}, {"memory": "64Gi", "pods": "20"})
+        (added,) = self.priced([small] + running("web", *"aaa"))["added"]
+        self.assertEqual(
+            (added["type"], added["resources"]["cpu"], added["resources"]["pods"]),
+            ("m6i.2xlarge", 7910 - 2890, 20),
+        )
 
     def test_a_missing_spot_price_is_said(self):
         spot = {"karpenter.sh/capacity-type": "spot"}
