@@ -216,7 +216,8 @@ class GangTest(BatchCase):
         )
         told = answer("why", "g-0", "-c", saved)
         self.assertEqual(told["blocked_by"], "queue q")
-        self.assertEqual(told, answer("why", "g-0", "--kubeconfig", self.plane.kubeconfig))
+        live = "--kubeconfig", self.plane.kubeconfig, "--now", told["start"]["now"]
+        self.assertEqual(told, answer("why", "g-0", *live))
 
 
 class ConfigurationTest(BatchCase):
