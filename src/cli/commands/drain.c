@@ -120,12 +120,16 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
         json_end(json);
         return (int)verdict;
     }
-    offline_say_verdict(offline, verdict, "%s%zu of %zu node%s can be drained, in %zu wave%s",
-                        verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline)
-                            ? "apart from the doubts below, "
-                            : "",
-                        nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
-                        plural(plan->waves.count));
+    offline_say_verdict(
+        offline, verdict, "%s%zu of %zu node%s can be drained, in %zu wave%s%s",
+        verdict == VERDICT_UNKNOWN && !plan_doubts_only_order(offline)
+            ? "apart from the doubts below, "
+            : "",
+        nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
+        plural(plan->waves.count),
+        plan->waves.count
+            ? added_nodes_clause(offline, &plan->waves.at[plan->waves.count - 1].view.added)
+            : "");
     terminal_say(&offline->terminal, FAINT, 0,
                  "Each wave's nodes return, empty, before the next wave begins. " HEURISTIC);
     print_waves(offline, &plan->waves);
@@ -173,6 +177,7 @@ static int drain_in_waves(struct offline *offline, const struct node_list *nodes
                           struct plan_view *proposal, stow_error *err)
 {
     struct wave_results plan;
+    added_nodes_allow(offline);
     if (!drain_plan_waves(offline->sim, nodes, run_and_prepare,
                           &(struct first_run){offline, proposal, err}, &plan))
         return EXIT_BAD_INPUT;

@@ -287,6 +287,12 @@ class QuestionsTest(AutoscalerCase):
             result = self.lose([*cluster, node_pool(status=failing)], "a1", *words)
             self.assert_answer(result, "unknown", "fail to register")
 
+    def test_a_node_that_needs_a_new_one_is_a_wave_of_its_own(self):
+        result = self.drain([*self.TWO, node_pool()], "--waves")
+        self.assertEqual((result["verdict"], len(result["waves"])), ("yes", 2))
+        self.assertEqual(len(result["waves"][0]["added"]), 1)
+        self.assert_answer(self.drain([*self.TWO, node_pool(limits={"cpu": 8})], "--waves"), "no")
+
     def test_every_format_names_the_pool(self):
         flags = self.inputs([*self.TWO, node_pool()])
         for form in ("wide", "markdown", "html"):
