@@ -6,12 +6,29 @@
 #include "kube/autoscalers/cluster_autoscaler.h"
 #include "kube/autoscalers/controller_pods.h"
 #include "kube/autoscalers/karpenter.h"
+#include "kube/autoscalers/node_class.h"
 #include "kube/translate/tasks.h"
+#include "sched/queue/scheduling_cycle.h"
 
 struct autoscalers {
     struct controller_pods karpenter, cluster_autoscaler;
     struct autoscaler_flags flags;
+    bool may_lack_karpenter;
 };
+
+/* Volcano's controller creates a job's pods only once it is admitted. Some operators do the same. */
+static struct objection check_admission(struct kube *kube, const struct pod *pod)
+{
+    const struct object *source = pod->origin.source;
+    bool is_sure = pod->object.owner_kind == KIND_VOLCANO_JOB;
+    if (!pod->batch.role || !source || !(is_sure || source->is_pod_set) ||
+        !job_fails_admission(pod->batch.role->job, &(struct obstacle){0}))
+        return (struct objection){0};
+    return (struct objection){
+        atom_format(kube->atoms, "%s no pod of a job that is not admitted",
+                    is_sure ? "sees" : "may see"),
+        !is_sure, is_sure ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
+}
 
 static struct objection object_to_task(struct simulation *sim, const struct scaling_group *group,
                                        task_id task)
@@ -27,6 +44,7 @@ static struct objection object_to_task(struct simulation *sim, const struct scal
                            : autoscaler_flags_object_to_task(kube, &own->flags, task),
         controller_pods_check(kube,
                               group->picks_nodes ? &own->karpenter : &own->cluster_autoscaler));
+    objection = objection_graver(sim, objection, check_admission(kube, pod));
     const struct job *job = pod->batch.role ? pod->batch.role->job : NULL;
     if (objection.text && !objection.is_doubt)
         return objection;
@@ -35,6 +53,10 @@ static struct objection object_to_task(struct simulation *sim, const struct scal
             atom_text(kube->atoms, "may add one, but knows nothing of its gang's topology"), true};
     if (objection.text)
         return objection;
+    if (group->picks_nodes && own->may_lack_karpenter)
+        return (struct objection){
+            atom_text(kube->atoms, "is new, and nothing in the dump shows that Karpenter runs"),
+            true, ASSUME_SCALE_UP};
     /* The members that would fit are not marked Unschedulable, so an autoscaler gives their room to
      * the others, and finds that nothing lacks a node. */
     if (job && job_def_is_gang(&job->def))
@@ -59,12 +81,19 @@ static const char *object_to_node(struct simulation *sim, const struct scaling_g
 
 static bool may_have_type(struct simulation *sim, const struct scaling_group *group, task_id task)
 {
-    return !group->picks_nodes || karpenter_may_have_type(sim->groups->context, group, task);
+    return group->picks_nodes ? karpenter_may_have_type(sim->groups->context, group, task)
+                              : !group->has_all_types;
+}
+
+static bool configure_type(struct simulation *sim, const struct scaling_group *group,
+                           struct node_type *type)
+{
+    return node_class_configure(sim->groups->context, group->frontend_data, type);
 }
 
 void autoscalers_read(struct kube *kube, struct simulation *sim)
 {
-    static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type};
+    static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type, configure_type};
     struct scaling_groups *groups = sim->groups;
     struct autoscalers *own = must(arena_array(&groups->arena, 1, sizeof *own));
     groups->ops = &ops;
@@ -74,6 +103,7 @@ void autoscalers_read(struct kube *kube, struct simulation *sim)
     size_t pools = groups->all.count;
     if (pools)
         own->karpenter = controller_pods_find(kube, "karpenter");
+    own->may_lack_karpenter = pools && !own->karpenter.running && !karpenter_is_in_dump(kube);
     cluster_autoscaler_read(kube, sim);
     if (groups->all.count == pools)
         return;

@@ -214,6 +214,10 @@ static void add_group(struct kube *kube, struct simulation *sim, const struct so
     group->min_nodes = status->min_size;
     group->max_nodes = status->max_size;
     group->objection = status->objection.text ? status->objection : of_all;
+    if (!group->objection.text && group_nodes_stuck_taints(kube, &source->nodes))
+        group->objection =
+            (struct objection){atom_text(kube->atoms, "has a newest node that never finished starting"),
+                               true, ASSUME_SCALE_UP};
     group_nodes_add_members(kube, sim, group, &source->nodes);
     /* The nodes that are on their way are like any new one, and so are not counted. */
     while ((int64_t)group->members.count < status->nodes &&
@@ -226,6 +230,27 @@ static void add_group(struct kube *kube, struct simulation *sim, const struct so
         add_from_annotations(kube, sim, group, source->machines);
     if (!group->types.count)
         leave_open(kube, group);
+}
+
+static void add_unknown_group(struct kube *kube, struct simulation *sim, const char *name,
+                              const char *doubt)
+{
+    name = atom_text(kube->atoms, name);
+    struct scaling_group *group = scaling_group_create(sim->groups, name, name);
+    group->objection = (struct objection){atom_text(kube->atoms, doubt), true};
+    leave_open(kube, group);
+}
+
+/* GKE begins the names of the pools that it creates with nap-, and Autopilot's nodes with gk3-. */
+static bool creates_node_pools(struct kube *kube)
+{
+    const char *key = atom_text(kube->atoms, "cloud.google.com/gke-nodepool");
+    EACH_OBJECT (struct kube_node, node, &kube->store, KIND_NODE) {
+        const char *pool = labels_value(node->labels, key);
+        if (text_begins(pool, "nap-") || (pool && text_begins(node->object.key, "gk3-")))
+            return true;
+    }
+    return false;
 }
 
 void cluster_autoscaler_read(struct kube *kube, struct simulation *sim)
@@ -242,13 +267,11 @@ void cluster_autoscaler_read(struct kube *kube, struct simulation *sim)
     EACH_OF (const struct source, source, all.at, all.count)
         if (source->status.max_size > 0 && locality_of(&all, source) != IN_OTHER_CLUSTER)
             add_group(kube, sim, source, locality_of(&all, source), status.objection);
-    if (status.is_unreadable) {
-        const char *name = atom_text(kube->atoms, "cluster-autoscaler");
-        struct scaling_group *group = scaling_group_create(sim->groups, name, name);
-        group->objection = (struct objection){
-            atom_text(kube->atoms, "may add one, but its status shows no node groups"), true};
-        leave_open(kube, group);
-    }
+    if (status.is_unreadable)
+        add_unknown_group(kube, sim, "cluster-autoscaler",
+                          "may add one, but its status shows no node groups");
+    if (creates_node_pools(kube))
+        add_unknown_group(kube, sim, "GKE's auto-provisioning", "may create a node pool for it");
     EACH_IN (i, &all)
         vec_free(&all.at[i].nodes);
     vec_free(&all);

@@ -30,15 +30,24 @@ static bool node_is_unready(struct kube *kube, const struct kube_node *node)
     return node->is_unreachable;
 }
 
-static bool is_starting(struct kube *kube, const struct kube_node *node)
+static bool is_young(struct kube *kube, const struct kube_node *node)
 {
     enum {
         PROVISION_SECONDS = 900 /* cluster-autoscaler's --max-node-provision-time */
     };
+    return node->object.created && kube->cluster->now - node->object.created < PROVISION_SECONDS;
+}
+
+static bool is_starting(struct kube *kube, const struct kube_node *node)
+{
+    LIST(struct taint) taints = labels_value(node->labels, kube->names.taints);
+    EACH (i, taints)
+        if (text_begins(taints[i]->key, "startup-taint.cluster-autoscaler.kubernetes.io/") ||
+            text_begins(taints[i]->key, "ignore-taint.cluster-autoscaler.kubernetes.io/"))
+            return true;
     return (kube_label(node->labels, "karpenter.sh/registered") &&
             !kube_label(node->labels, "karpenter.sh/initialized")) ||
-           (node->object.created && kube->cluster->now - node->object.created < PROVISION_SECONDS &&
-            !node->is_unreachable && node_is_unready(kube, node));
+           (is_young(kube, node) && !node->is_unreachable && node_is_unready(kube, node));
 }
 
 void group_nodes_add_members(struct kube *kube, struct simulation *sim, struct scaling_group *group,
@@ -100,6 +109,36 @@ static LIST(struct taint) lasting_taints(struct kube *kube, const struct kube_no
         if (!taint_is_transient(taints[i]))
             list_add(kube->atoms, taints[i]);
     return list_end(kube->atoms, begin);
+}
+
+LIST(struct taint) group_nodes_common_taints(struct kube *kube, const struct group_nodes *nodes)
+{
+    LIST(struct taint) common = NULL;
+    for (size_t n = 0, seen = 0; n < nodes->count && (common || !seen); n++) {
+        if (nodes->at[n]->object.proposed || is_starting(kube, nodes->at[n]))
+            continue;
+        LIST(struct taint) own = lasting_taints(kube, nodes->at[n]);
+        size_t begin = list_begin(kube->atoms);
+        EACH (i, own)
+            if (!seen || list_has(common, own[i]))
+                list_add(kube->atoms, own[i]);
+        common = list_end(kube->atoms, begin);
+        seen++;
+    }
+    return common;
+}
+
+LIST(struct taint) group_nodes_stuck_taints(struct kube *kube, const struct group_nodes *nodes)
+{
+    const struct kube_node *newest = NULL;
+    EACH_IN (i, nodes) {
+        const struct kube_node *node = nodes->at[i];
+        if (node->object.created && !(is_young(kube, node) && is_starting(kube, node)) &&
+            (!newest || node->object.created > newest->object.created))
+            newest = node;
+    }
+    return newest && is_starting(kube, newest) ? labels_value(newest->labels, kube->names.taints)
+                                               : NULL;
 }
 
 LIST(char) taint_texts(struct kube *kube, LIST(struct taint) taints)

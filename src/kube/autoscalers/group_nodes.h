@@ -26,6 +26,10 @@ struct group_nodes group_nodes_models(struct kube *kube, const struct group_node
                                       bool by_taints);
 /* Returns a type that copies the node, with its lasting taints. */
 struct group_type group_type_like(struct kube *kube, const struct kube_node *model);
+/* Returns the lasting taints that all the nodes have, apart from those that are just starting. */
+LIST(struct taint) group_nodes_common_taints(struct kube *kube, const struct group_nodes *nodes);
+/* Returns the taints of the newest node that has had the time to start, if it has not done so. */
+LIST(struct taint) group_nodes_stuck_taints(struct kube *kube, const struct group_nodes *nodes);
 /* Returns the taints as struct node_type has them. */
 LIST(char) taint_texts(struct kube *kube, LIST(struct taint) taints);
 

@@ -4,6 +4,8 @@
 #include "kube/autoscalers/karpenter.h"
 
 #include "kube/autoscalers/group_nodes.h"
+#include "kube/autoscalers/node_class.h"
+#include "kube/objects/kinds.h"
 #include "kube/objects/lookups.h"
 #include "kube/translate/amounts.h"
 
@@ -235,24 +237,12 @@ static void add_type(struct pool_reader *r, const struct kube_node *model)
             list_add(kube->atoms, key);
     }
     type.node.omitted_keys = list_end(kube->atoms, begin);
-    if (group_type_covers(&type, r->group->fixed_resources)) /* the class may have changed since */
-        type.node.resources = r->group->fixed_resources;
+    if (!node_class_revise(kube, r->group->frontend_data, model, &type))
+        return;
     if (type.node.resources) /* or it would lose the name of its instance type */
         type.node.labels = list_of_one(
             kube->atoms, label_make(kube->atoms, r->sim->instance_type_keys[0], type.node.name));
     scaling_group_add_type(r->sim, r->group, type);
-}
-
-static void read_kubelet_settings(struct pool_reader *r)
-{
-    struct kube *kube = r->kube;
-    if (!r->class)
-        return;
-    r->group->reserved = translate_bounds(kube, r->class->reserved);
-    if (r->class->max_pods)
-        r->group->fixed_resources = translate_bounds(
-            kube, list_of_one(kube->atoms, quantity_make(kube->atoms, kube->names.pods,
-                                                         (millis)r->class->max_pods * 1000)));
 }
 
 static void add_types(struct pool_reader *r)
@@ -269,6 +259,20 @@ static void add_types(struct pool_reader *r)
     r->group->has_all_types = listed && allowed == r->group->types.count;
 }
 
+/* Nothing may be there to remove a startup taint, and a node's user data may add taints. The nodes
+ * of a proposed pool have those of its old template, which say nothing. */
+static LIST(struct taint) find_stray_taints(const struct pool_reader *r)
+{
+    LIST(struct taint) stuck = group_nodes_stuck_taints(r->kube, &r->nodes);
+    LIST(struct taint) seen =
+        stuck || r->pool->object.proposed ? stuck : group_nodes_common_taints(r->kube, &r->nodes);
+    size_t begin = list_begin(r->kube->atoms);
+    EACH (i, seen)
+        if (!list_has(r->pool->taints, seen[i]))
+            list_add(r->kube->atoms, seen[i]);
+    return list_end(r->kube->atoms, begin);
+}
+
 static void read_pool(struct pool_reader *r)
 {
     struct kube *kube = r->kube;
@@ -282,7 +286,9 @@ static void read_pool(struct pool_reader *r)
             must_push(&r->nodes, r->all_nodes->at[i]);
     if (text_is(pool->class_kind, "EC2NodeClass") && pool->class_name)
         r->class = store_get(&kube->store, KIND_NODE_CLASS, pool->class_name);
-    group->frontend_data = pool;
+    struct karpenter_pool *own = must(arena_array(&r->sim->groups->arena, 1, sizeof *own));
+    *own = (struct karpenter_pool){*pool, r->class, find_stray_taints(r)};
+    group->frontend_data = own;
     group->picks_nodes = true;
     group->weight = pool->weight;
     group->objection = find_objection(r);
@@ -294,14 +300,13 @@ static void read_pool(struct pool_reader *r)
     read_limits(r);
     add_members(r);
     add_locations(r);
-    read_kubelet_settings(r);
     add_types(r);
     vec_free(&r->nodes);
 }
 
 static void add_unlisted_pools(struct kube *kube, struct simulation *sim)
 {
-    static const struct node_pool unknown;
+    static const struct karpenter_pool unknown;
     const char *name = atom_text(kube->atoms, "Karpenter");
     struct scaling_group *group = scaling_group_create(sim->groups, name, name);
     group->frontend_data = &unknown;
@@ -312,24 +317,30 @@ static void add_unlisted_pools(struct kube *kube, struct simulation *sim)
     must_push(&group->possible_locations, NULL);
 }
 
-static void note_missing_pools(struct kube *kube)
+static bool has_karpenter_node(struct kube *kube)
 {
     const char *key = atom_text(kube->atoms, KARPENTER_POOL);
-    if (store_was_listed(&kube->store, KIND_NODE_POOL))
-        return;
-    EACH_NODE (node, kube->cluster) {
-        if (labels_value(kube->cluster->nodes[node].def->labels, key)) {
-            ASSUME(kube, "the dump holds no NodePools, so Karpenter adds no nodes");
-            return;
-        }
-    }
+    EACH_NODE (node, kube->cluster)
+        if (labels_value(kube->cluster->nodes[node].def->labels, key))
+            return true;
+    return false;
+}
+
+bool karpenter_is_in_dump(struct kube *kube)
+{
+    EACH_KIND_WITH (kind, KIND_IS_OF_KARPENTER)
+        EACH_OBJECT (struct object, object, &kube->store, kind)
+            if (!object->proposed)
+                return true;
+    return store_was_refused(&kube->store, KIND_NODE_POOL) || has_karpenter_node(kube);
 }
 
 void karpenter_read(struct kube *kube, struct simulation *sim)
 {
     bool is_refused = store_was_refused(&kube->store, KIND_NODE_POOL);
     if (!store_list(&kube->store, KIND_NODE_POOL)->count && !is_refused) {
-        note_missing_pools(kube);
+        if (!store_was_listed(&kube->store, KIND_NODE_POOL) && has_karpenter_node(kube))
+            ASSUME(kube, "the dump holds no NodePools, so Karpenter adds no nodes");
         return;
     }
     struct group_nodes nodes = {0};

@@ -2,6 +2,7 @@
  * those of pkg/controllers/provisioning. */
 #include "kube/autoscalers/karpenter.h"
 
+#include "kube/autoscalers/node_class.h"
 #include "kube/translate/tasks.h"
 #include "sched/engine/task_class.h"
 #include "whatif/questions/copies.h"
@@ -79,8 +80,46 @@ static struct objection check_min_values(struct simulation *sim, const struct sc
     return (struct objection){0};
 }
 
-/* A device plugin may give a node resources that its instance type does not show. */
-static struct objection check_resources(struct kube *kube, const struct pod *pod)
+static bool is_accelerator(const char *resource)
+{
+    return text_ends(resource, "/gpu") || text_begins(resource, "aws.amazon.com/neuron") ||
+           text_is(resource, "habana.ai/gaudi");
+}
+
+/* An operator may create its DaemonSets only once there is a node with a GPU. */
+static bool starts_device_plugin(const struct karpenter_pool *pool, const struct object *object)
+{
+    if (object->kind != KIND_DAEMON_SET)
+        return object->kind == KIND_DEPLOYMENT && text_ends(object->key, "gpu-operator");
+    const struct pod_spec *spec = ((const struct workload *)object)->spec;
+    return spec && strstr(object_name(object), "device-plugin") &&
+           !taint_first_untolerated(pool->spec.taints, spec->tolerations);
+}
+
+/* Returns whether the pool's next node would report the resource, if its type has any. */
+static bool has_device_plugin(struct kube *kube, const struct scaling_group *group, int64_t resource)
+{
+    const struct karpenter_pool *pool = group->frontend_data;
+    EACH_IN (i, &group->members)
+        if (amounts_value(group->members.at[i].capacity, resource) > 0)
+            return true;
+    if (node_class_has_device_plugin(pool))
+        return true;
+    EACH_IN (i, &kube->proposal.objects)
+        if (kube->proposal.objects.at[i] && starts_device_plugin(pool, kube->proposal.objects.at[i]))
+            return true;
+    static const enum kind kinds[] = {KIND_DAEMON_SET, KIND_DEPLOYMENT};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        EACH_OBJECT (struct object, object, &kube->store, kinds[i])
+            if (starts_device_plugin(pool, object))
+                return true;
+    return false;
+}
+
+/* A device plugin may give a node resources that its instance type does not show, and without one
+ * the node does not report those that it has. */
+static struct objection check_resources(struct kube *kube, const struct scaling_group *group,
+                                        const struct pod *pod)
 {
     const struct amount *requests = task_spec(kube->cluster, pod->engine.task)->requests;
     EACH_AMOUNT (i, requests) {
@@ -91,8 +130,25 @@ static struct objection check_resources(struct kube *kube, const struct pod *pod
                                                   "knows of %s only if a NodeOverlay declares it",
                                                   resource->name),
                                       true, ASSUME_SCALE_UP};
+        if (requests[i].value && is_accelerator(resource->name) &&
+            !has_device_plugin(kube, group, requests[i].resource))
+            return (struct objection){atom_format(kube->atoms,
+                                                  "has no device plugin in the dump to report %s",
+                                                  resource->name),
+                                      true, ASSUME_SCALE_UP};
     }
     return (struct objection){0};
+}
+
+static struct objection check_stray_taints(struct kube *kube, const struct karpenter_pool *pool,
+                                           const struct pod *pod)
+{
+    const struct taint *taint = taint_first_untolerated(pool->stray_taints, pod->spec->tolerations);
+    if (!taint)
+        return (struct objection){0};
+    return (struct objection){
+        atom_format(kube->atoms, "has nodes that keep the taint %s, as a new one may", taint->key),
+        true, ASSUME_SCALE_UP};
 }
 
 /* Returns whether the pod's own selectors let it have a value of the key. */
@@ -148,7 +204,8 @@ struct objection karpenter_object_to_pod(struct simulation *sim, const struct sc
         return (struct objection){
             atom_format(kube->atoms, "adds no node for a pod that selects by %s", key)};
     struct objection objection = check_min_values(sim, group, pod);
-    objection = objection.text ? objection : check_resources(kube, pod);
+    objection = objection.text ? objection : check_resources(kube, group, pod);
+    objection = objection.text ? objection : check_stray_taints(kube, group->frontend_data, pod);
     return objection.text ? objection : check_earlier_pools(sim->groups, group, pod);
 }
 
@@ -262,9 +319,29 @@ static bool may_have_cores(struct kube *kube, const struct scaling_group *group,
     return false;
 }
 
+/* Returns whether the catalogue's types lack only what a catalogue does not list. */
+static bool may_have_unlisted(struct kube *kube, const struct scaling_group *group,
+                              const struct amount *requests)
+{
+    EACH_IN (t, &group->types) {
+        const struct group_type *type = group->types.at[t];
+        size_t listed = 0, unlisted = 0;
+        EACH_AMOUNT (i, requests) {
+            const char *name = kube->cluster->resources.at[requests[i].resource]->name;
+            if (requests[i].value > amounts_value(type->allocatable, requests[i].resource))
+                ++*(node_class_leaves_open(group->frontend_data, name) ? &unlisted : &listed);
+        }
+        if (type->node.instance && unlisted && !listed)
+            return true;
+    }
+    return false;
+}
+
 bool karpenter_may_have_type(struct kube *kube, const struct scaling_group *group, task_id task)
 {
     const struct amount *requests = task_spec(kube->cluster, task)->requests;
+    if (group->has_all_types)
+        return may_have_unlisted(kube, group, requests);
     EACH_AMOUNT (i, requests) {
         const char *name = kube->cluster->resources.at[requests[i].resource]->name;
         if (requests[i].value &&

@@ -66,10 +66,18 @@ struct node_class {
     struct object object;
     label_list zones; /* those of its subnets, each with the zone's ID or "" as its value */
     const char *why_not_ready;
-    quantities reserved; /* what its `kubelet` keeps from pods */
-    int64_t max_pods;    /* 0 if it is not set */
+    const char *family; /* of its images, in lower case, or NULL */
+    matcher images;     /* the labels of the types that it has an image for */
+    /* What its `kubelet` keeps from pods. A hard eviction threshold is in one of the last two. */
+    quantities kube_reserved, system_reserved, eviction, eviction_percent;
+    int64_t max_pods, pods_per_core, disk_bytes; /* each is 0 if it is not set */
+    bool uses_instance_store;
+    bool has_alias; /* its images are the provider's own, for every architecture */
 };
-ATOM_HOLDER(struct node_class, LINKS(zones, why_not_ready, reserved), VALUES(object, max_pods));
+ATOM_HOLDER(struct node_class,
+            LINKS(zones, why_not_ready, family, images, kube_reserved, system_reserved, eviction,
+                  eviction_percent),
+            VALUES(object, max_pods, pods_per_core, disk_bytes, uses_instance_store, has_alias));
 
 /* A MachineDeployment, MachineSet or MachinePool. */
 struct machine_group {

@@ -145,6 +145,9 @@ FIELDS(devices,
 FIELDS(device_claim_spec, NAMING_OTHERS("devices", devices));
 FIELDS(kueue_pod_set,
     KEEP("name"), KEEP("count"), KEEP("minCount"), KEEP("topologyRequest"), KEEP("template"));
+FIELDS(machine_image, KEEP("alias"), KEEP("requirements"));
+FIELDS(ebs, KEEP("volumeSize"));
+FIELDS(volume_mapping, KEEP("deviceName"), KEEP("rootVolume"), ONLY("ebs", ebs));
 static const struct doc_filter spec[] = {
     AS_FILTERS(POD_SPEC)
     /* Nodes and Services */
@@ -184,7 +187,8 @@ static const struct doc_filter spec[] = {
     KEEP("parentCompositePodGroupName"), KEEP("parentQueue"), KEEP("preemptMinRuntime"),
     KEEP("reclaimMinRuntime"), KEEP("preemptibility"), KEEP("topologyConstraint"), KEEP("subGroups"),
     /* Autoscalers */
-    KEEP("kubelet"), KEEP("clusterName"),
+    KEEP("kubelet"), KEEP("clusterName"), KEEP("amiFamily"), ONLY("amiSelectorTerms", machine_image),
+    ONLY("blockDeviceMappings", volume_mapping), KEEP("instanceStorePolicy"),
     /* HyperNodes */
     KEEP("tier"), KEEP("tierName"), KEEP("members"),
     {0},
@@ -221,7 +225,8 @@ FIELDS(status,
     ONLY("resources", requests), KEEP("allocatedResources"),
     KEEP("nodeAllocatableResourceClaimStatuses"), KEEP("resourceClaimStatuses"),
     KEEP("extendedResourceClaimStatus"), ONLY("allocation", allocation), KEEP("reservedFor"),
-    ONLY("devices", device_status), KEEP("nodeName"), ONLY("subnets", subnet));
+    ONLY("devices", device_status), KEEP("nodeName"), ONLY("subnets", subnet),
+    ONLY("amis", machine_image));
 
 /* These are the keys of a Prometheus response and of a scheduler's ConfigMap. The data of any other
  * ConfigMap or Secret is dropped. */

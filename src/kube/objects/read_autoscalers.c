@@ -3,6 +3,8 @@
 #include "kube/objects/autoscaler_objects.h"
 #include "kube/objects/read.h"
 
+#include <ctype.h>
+
 enum {
     MAX_REQUIREMENTS = 100 /* as in Karpenter's schema */
 };
@@ -113,18 +115,74 @@ void read_node_claim(struct reader *r, const struct doc *doc, void *into)
     claim->capacity = field_quantities(r, status, "capacity");
 }
 
-/* The values are texts, and one that is no quantity is left out. */
-static quantities read_reserved(struct reader *r, const struct doc *kubelet, const char *key)
+/* Reads the values that end in `suffix`. They are texts, and one that is no quantity is left out. */
+static quantities read_reserved(struct reader *r, const struct doc *kubelet, const char *key,
+                                const char *suffix)
 {
-    static const char *const names[] = {"cpu", "memory"};
-    size_t begin = list_begin(r->atoms);
+    static const char *const names[][2] = {{"cpu", "cpu"},
+                                           {"memory", "memory"},
+                                           {"ephemeral-storage", "ephemeral-storage"},
+                                           {"memory.available", "memory"},
+                                           {"nodefs.available", "ephemeral-storage"}};
+    quantities all = NULL;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *text = doc_text(field_map(r, kubelet, key), names[i]);
+        const char *text = doc_text(field_map(r, kubelet, key), names[i][0]);
+        if (!text || !text_ends(text, suffix))
+            continue;
+        text = atom_format(r->atoms, "%.*s", (int)(strlen(text) - strlen(suffix)), text);
         millis value;
-        if (text && quantity_parse(text, &value) == STOW_OK)
-            list_add(r->atoms, quantity_make(r->atoms, atom_text(r->atoms, names[i]), value));
+        /* A threshold of 100% turns eviction off. */
+        if (quantity_parse(text, &value) == STOW_OK && value >= 0)
+            all = quantities_merge(
+                r->atoms, all,
+                list_of_one(r->atoms, quantity_make(r->atoms, atom_text(r->atoms, names[i][1]),
+                                                    *suffix && value >= 100000 ? 0 : value)),
+                KEEP_FIRST);
     }
-    return list_end(r->atoms, begin);
+    return all;
+}
+
+static void read_images(struct reader *r, const struct doc *doc, struct node_class *class)
+{
+    const struct doc *spec = field_map(r, doc, "spec");
+    const char *alias = field_view(r, field_first(r, spec, "amiSelectorTerms", DOC_LIST), "alias"),
+               *family = field_view(r, spec, "amiFamily");
+    family = family ? family : alias;
+    char lower[32] = "";
+    for (size_t i = 0; family && family[i] && family[i] != '@' && i + 1 < sizeof lower; i++)
+        lower[i] = (char)tolower((unsigned char)family[i]);
+    class->family = family ? atom_text(r->atoms, lower) : NULL;
+    class->has_alias = alias;
+    size_t all = list_begin(r->atoms);
+    bool takes_any = false;
+    EACH_ITEM (image, r, field_map(r, doc, "status"), "amis") {
+        size_t begin = list_begin(r->atoms);
+        EACH_ITEM (item, r, image, "requirements")
+            list_add(r->atoms, read_requirement(r, item, field_required_text(r, item, "key")));
+        selector types = list_end(r->atoms, begin);
+        takes_any |= !types;
+        if (types)
+            list_add(r->atoms, types);
+    }
+    matcher images = list_end_distinct(r->atoms, all);
+    class->images = takes_any ? NULL : images;
+}
+
+/* Returns the size of the volume that the kubelet uses, as ephemeralStorage() finds it. */
+static int64_t read_disk(struct reader *r, const struct doc *spec, const char *family)
+{
+    const char *device = text_is(family, "bottlerocket")  ? "/dev/xvdb"
+                         : text_begins(family, "windows") ? "/dev/sda1"
+                                                          : "/dev/xvda";
+    int64_t found = 0;
+    EACH_ITEM (item, r, spec, "blockDeviceMappings") {
+        int64_t bytes = field_bytes(r, field_map(r, item, "ebs"), "volumeSize");
+        if (bytes && field_bool(r, item, "rootVolume"))
+            return bytes;
+        if (text_is(family, "custom") || text_is(field_view(r, item, "deviceName"), device))
+            found = bytes;
+    }
+    return found;
 }
 
 void read_node_class(struct reader *r, const struct doc *doc, void *into)
@@ -137,10 +195,16 @@ void read_node_class(struct reader *r, const struct doc *doc, void *into)
                                           value_text(r, doc_get(subnet, "zoneID"))));
     class->zones = list_end_distinct(r->atoms, begin);
     class->why_not_ready = why_not(r, doc, "Ready", false);
-    const struct doc *kubelet = field_map(r, field_map(r, doc, "spec"), "kubelet");
+    const struct doc *spec = field_map(r, doc, "spec"), *kubelet = field_map(r, spec, "kubelet");
+    read_images(r, doc, class);
+    class->disk_bytes = read_disk(r, spec, class->family);
+    class->uses_instance_store = text_is(field_view(r, spec, "instanceStorePolicy"), "RAID0");
     class->max_pods = field_count(r, kubelet, "maxPods", 0);
-    class->reserved = quantities_merge(r->atoms, read_reserved(r, kubelet, "kubeReserved"),
-                                       read_reserved(r, kubelet, "systemReserved"), ADD_UP);
+    class->pods_per_core = field_count(r, kubelet, "podsPerCore", 0);
+    class->kube_reserved = read_reserved(r, kubelet, "kubeReserved", "");
+    class->system_reserved = read_reserved(r, kubelet, "systemReserved", "");
+    class->eviction = read_reserved(r, kubelet, "evictionHard", "");
+    class->eviction_percent = read_reserved(r, kubelet, "evictionHard", "%");
 }
 
 static void add_flags(const struct doc *container, const char *key, struct text *out)

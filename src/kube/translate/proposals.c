@@ -95,6 +95,13 @@ static void keep_pool_status(struct node_pool *pool, const struct node_pool *old
     pool->why_nodes_fail = old->why_nodes_fail;
 }
 
+static void keep_class_status(struct node_class *class, const struct node_class *old)
+{
+    class->zones = old->zones;
+    class->why_not_ready = old->why_not_ready;
+    class->images = class->has_alias ? NULL : old->images;
+}
+
 static void keep_status(struct object *object, const struct object *old)
 {
     switch (object->kind) {
@@ -125,9 +132,7 @@ static void keep_status(struct object *object, const struct object *old)
         keep_pool_status((struct node_pool *)object, (const struct node_pool *)old);
         break;
     case KIND_NODE_CLASS:
-        ((struct node_class *)object)->zones = ((const struct node_class *)old)->zones;
-        ((struct node_class *)object)->why_not_ready =
-            ((const struct node_class *)old)->why_not_ready;
+        keep_class_status((struct node_class *)object, (const struct node_class *)old);
         break;
     case KIND_WEBHOOK_CONFIG: /* an update does not make it newer than the running pods */
         object->created = old->created;

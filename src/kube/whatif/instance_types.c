@@ -1,6 +1,8 @@
 /* The labels and the allocatable amounts follow NewInstanceType in karpenter-provider-aws. */
 #include "kube/whatif/instance_types.h"
 
+#include "kube/autoscalers/node_class.h"
+
 #include <stdio.h>
 
 enum {
@@ -22,23 +24,19 @@ bool kube_label_is_of_hardware(const char *key)
     return false;
 }
 
-/* The kubelet keeps 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the
- * rest. */
 static int64_t allocatable_cpu_milli(const struct instance_type *instance)
 {
-    static const int64_t reserved[] = {0, 60, 70, 75, 80};
     int64_t cores = instance->vcpus;
     return instance->allocatable_cpu_milli >= 0
                ? instance->allocatable_cpu_milli
-               : cores * 1000 - (cores <= 4 ? reserved[cores] : reserved[4] + (cores - 4) * 5 / 2);
+               : cores * 1000 - default_reserved_cpu_milli(cores);
 }
 
-/* The virtual machine loses 7.5%, the kubelet keeps 255 MiB and 11 for each pod, and 100 are the
- * eviction threshold. */
+/* The virtual machine loses 7.5%, and 100 MiB are the eviction threshold. */
 static int64_t allocatable_memory_mib(const struct instance_type *instance, int64_t pods)
 {
     int64_t usable = instance->memory_mib - (text_is(instance->architecture, "arm64") ? 64 : 0),
-            left = usable - (usable * 75 + 999) / 1000 - 255 - 11 * pods - 100;
+            left = usable - (usable * 75 + 999) / 1000 - default_reserved_memory_mib(pods) - 100;
     return instance->allocatable_memory_mib >= 0 ? instance->allocatable_memory_mib
            : left > 0                            ? left
                                                  : 0;

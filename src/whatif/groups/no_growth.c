@@ -181,7 +181,7 @@ static struct finding_of_group judge_group(struct simulation *sim,
                                 .taints = group->taints, .has_taints = true},
                                .labels = group->labels};
     struct sampling best = sample_group(sim, group, &blank, task);
-    bool may_have_other = !group->has_all_types && ops->may_have_type(sim, group, task);
+    bool may_have_other = ops->may_have_type(sim, group, task);
     if (best.prospect == NEVER_FITS)
         return (struct finding_of_group){{atom_text(atoms, "has no node that it could run on")}};
     if (best.prospect == REFUSED_BY_AUTOSCALER)

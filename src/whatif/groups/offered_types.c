@@ -7,6 +7,8 @@
 #include "whatif/questions/pools.h"
 #include "whatif/questions/trial.h"
 
+#include <math.h>
+
 struct amounts {
     struct amount *at;
     size_t count, capacity;
@@ -28,20 +30,20 @@ static void set_all(struct amounts *amounts, const struct amount *values)
         *amount_in(amounts, values[i].resource) = values[i].value;
 }
 
-static const struct amount *finish(struct simulation *sim, struct amounts *amounts)
+static const struct amount *finish(struct atoms *atoms, struct amounts *amounts)
 {
-    const struct amount *made = amounts_make(sim->atoms, amounts->at, amounts->count);
+    const struct amount *made = amounts_make(atoms, amounts->at, amounts->count);
     vec_free(amounts);
     return made;
 }
 
-static const struct amount *overridden(struct simulation *sim, const struct amount *base,
-                                       const struct amount *changes)
+const struct amount *amounts_overridden(struct atoms *atoms, const struct amount *base,
+                                        const struct amount *changes)
 {
     struct amounts all = {0};
     set_all(&all, base);
     set_all(&all, changes);
-    return finish(sim, &all);
+    return finish(atoms, &all);
 }
 
 static struct group_type *find_type(const struct scaling_group *group, const char *name)
@@ -52,26 +54,49 @@ static struct group_type *find_type(const struct scaling_group *group, const cha
     return NULL;
 }
 
-/* Returns how much less than the catalogue's estimate a node of the group has. */
-static const struct amount *find_shortfall(struct simulation *sim,
-                                           const struct scaling_group *group,
-                                           const struct node_type_list *types)
+/* How the group's nodes fall short of the estimates for their types. */
+struct shortfall {
+    struct amounts lacking; /* the most, of CPU and of memory */
+    /* A node that takes fewer pods may have a fixed number, or only a share of its type's. */
+    double pod_share;
+    int64_t most_pods; /* of such a node, or 0 if there is none */
+};
+
+static struct shortfall find_shortfall(struct simulation *sim, const struct scaling_group *group,
+                                       const struct node_type_list *types)
 {
-    struct amounts most = {0};
-    bool is_measured = false;
+    struct shortfall out = {.pod_share = 1};
     EACH_OF (const struct node_type, type, types->at, types->count) {
         const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
-        is_measured |= seen != NULL;
         EACH_AMOUNT (i, seen ? type->resources : NULL) {
             struct amount estimate = type->resources[i];
-            int64_t lacking = estimate.value - amounts_value(seen->allocatable, estimate.resource);
-            if (text_is_one_of(sim->cluster->resources.at[estimate.resource]->name, "cpu memory") &&
-                lacking > *amount_in(&most, estimate.resource))
-                *amount_in(&most, estimate.resource) = lacking;
+            const char *name = sim->cluster->resources.at[estimate.resource]->name;
+            int64_t real = amounts_value(seen->allocatable, estimate.resource);
+            if (text_is_one_of(name, "cpu memory") &&
+                estimate.value - real > *amount_in(&out.lacking, estimate.resource))
+                *amount_in(&out.lacking, estimate.resource) = estimate.value - real;
+            if (text_is(name, "pods") && real < estimate.value) {
+                out.pod_share = fmin(out.pod_share, (double)real / (double)estimate.value);
+                out.most_pods = real > out.most_pods ? real : out.most_pods;
+            }
         }
     }
-    const struct amount *measured = finish(sim, &most);
-    return is_measured ? measured : group->reserved;
+    return out;
+}
+
+static const struct amount *less_shortfall(struct simulation *sim, const struct amount *estimate,
+                                           struct shortfall *shortfall)
+{
+    struct amounts own = {0};
+    set_all(&own, estimate);
+    EACH_OF (struct amount, amount, own.at, own.count) {
+        int64_t lacking = *amount_in(&shortfall->lacking, amount->resource);
+        amount->value = amount->value > lacking ? amount->value - lacking : 0;
+        if (shortfall->most_pods && text_is(sim->cluster->resources.at[amount->resource]->name, "pods"))
+            amount->value = (int64_t)fmin((double)shortfall->most_pods,
+                                          shortfall->pod_share * (double)amount->value);
+    }
+    return finish(sim->atoms, &own);
 }
 
 /* The limits are charged for whole cores, and for memory at most what is sold. */
@@ -88,33 +113,42 @@ static const struct amount *capacity_of(struct simulation *sim,
         else if (instance && text_is(name, "memory"))
             all.at[i].value = instance->memory_mib << 20;
     }
-    return finish(sim, &all);
+    return finish(sim->atoms, &all);
 }
 
-/* `model` is one of the types that the group runs, or NULL. */
-static struct group_type type_for_group(struct simulation *sim, const struct scaling_group *group,
-                                        const struct group_type *model,
-                                        const struct amount *shortfall, struct node_type type)
+/* Returns the types that the group can launch, as its settings make them. `model` is one of the
+ * types that it runs, or NULL. */
+static struct node_type_list configure(struct simulation *sim, const struct scaling_group *group,
+                                       const struct group_type *model,
+                                       const struct node_type_list *types)
 {
-    if (type.instance) {
-        if (model)
+    struct node_type_list own = {0};
+    EACH_IN (i, types) {
+        struct node_type type = types->at[i];
+        const char *pool = node_type_identify(sim, &type).pool;
+        if (pool && pool != group->name)
+            continue;
+        if (model && type.instance)
             type = sim->ops->new_nodes->type_of_instance(sim, type.instance, model->node.like);
-        struct amounts own = {0};
-        set_all(&own, type.resources);
-        EACH_AMOUNT (i, shortfall) {
-            int64_t *value = amount_in(&own, shortfall[i].resource);
-            *value = *value > shortfall[i].value ? *value - shortfall[i].value : 0;
-        }
-        set_all(&own, group->fixed_resources);
-        type.resources = finish(sim, &own);
-    } else if (type.like == NO_NODE && model) {
-        type.like = model->node.like;
+        type.price = types->at[i].price;
+        if (!type.instance || sim->groups->ops->configure_type(sim, group, &type))
+            must_push(&own, type);
     }
+    return own;
+}
+
+static struct group_type type_for_group(struct simulation *sim, const struct group_type *model,
+                                        struct shortfall *shortfall, struct node_type type)
+{
+    if (type.instance)
+        type.resources = less_shortfall(sim, type.resources, shortfall);
+    else if (type.like == NO_NODE && model)
+        type.like = model->node.like;
     type.omitted_keys = model ? model->node.omitted_keys : NULL;
     type.has_taints = false;
     const struct node_def *like = node_type_model(sim, &type);
     const struct amount *allocatable =
-        overridden(sim, like ? like->capacity : NULL, type.resources);
+        amounts_overridden(sim->atoms, like ? like->capacity : NULL, type.resources);
     return (struct group_type){type, allocatable, capacity_of(sim, type.instance, allocatable),
                                type.instance && type.instance->gpus > 0};
 }
@@ -147,22 +181,21 @@ static void remember_model(struct simulation *sim, struct scaling_group *group, 
 static void offer_to_group(struct simulation *sim, struct scaling_group *group,
                            const struct node_type_list *types)
 {
-    if (needs_unlisted_label(group, types))
-        return;
     const struct group_type *model = group->types.count ? group->types.at[0] : NULL;
-    const struct amount *shortfall = find_shortfall(sim, group, types);
-    EACH_OF (const struct node_type, type, types->at, types->count) {
-        const char *pool = node_type_identify(sim, type).pool;
+    struct node_type_list usable = configure(sim, group, model, types);
+    struct shortfall shortfall = find_shortfall(sim, group, &usable);
+    usable.count = needs_unlisted_label(group, &usable) ? 0 : usable.count;
+    EACH_OF (const struct node_type, type, usable.at, usable.count) {
         const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
-        if (pool && pool != group->name)
-            continue;
-        struct group_type own = seen ? *seen : type_for_group(sim, group, model, shortfall, *type);
+        struct group_type own = seen ? *seen : type_for_group(sim, model, &shortfall, *type);
         own.node.price = type->price;
         bool is_allowed = scaling_group_add_type(sim, group, own);
         group->has_all_types |= is_allowed;
-        if (is_allowed && type->like != NO_NODE)
+        if (is_allowed && !type->instance && type->like != NO_NODE)
             remember_model(sim, group, type->name);
     }
+    vec_free(&shortfall.lacking);
+    vec_free(&usable);
 }
 
 void scaling_groups_offer_types(struct simulation *sim, const struct node_type_list *types)

@@ -87,9 +87,6 @@ struct scaling_group {
     VEC(struct group_type *) types; /* the cheapest first, or without prices the smallest */
     bool has_all_types;             /* it can add no other type */
     bool may_get_larger_type;       /* the cloud may pass over the cheapest type, as for spot */
-    /* For a type from a catalogue: what the group's settings reserve on each node, and the amounts
-     * that they fix, such as the number of tasks. */
-    const struct amount *reserved, *fixed_resources;
     /* Each is a label_list, and the preferred come first. A group with no zones has one, which is
      * NULL. */
     VEC(label_list) locations;
@@ -105,8 +102,12 @@ struct scaling_ops {
      * accepts it, or NULL. */
     const char *(*object_to_node)(struct simulation *sim, const struct scaling_group *group,
                                   task_id task, node_id node);
-    /* Returns whether a type that is not known could have the resources for the task. */
+    /* Returns whether a type could have the resources for the task, though none is known to. */
     bool (*may_have_type)(struct simulation *sim, const struct scaling_group *group, task_id task);
+    /* Applies the group's settings to a type from a catalogue, and returns false if the group cannot
+     * launch it. */
+    bool (*configure_type)(struct simulation *sim, const struct scaling_group *group,
+                           struct node_type *type);
 };
 
 struct scaling_groups {
@@ -144,6 +145,10 @@ bool group_type_is_in(const struct simulation *sim, const struct group_type *typ
 
 /* Returns whether the type has these amounts, before any DaemonSet takes its part. */
 bool group_type_covers(const struct group_type *type, const struct amount *amounts);
+
+/* Returns `base` with the values of `changes` in place of its own. */
+const struct amount *amounts_overridden(struct atoms *atoms, const struct amount *base,
+                                        const struct amount *changes);
 
 /* Returns whether all the requirements on one key accept a value, which is NULL for none. */
 bool selector_accepts(selector requirements, const char *key, const void *value);
