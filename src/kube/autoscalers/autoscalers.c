@@ -16,7 +16,8 @@ struct autoscalers {
     bool may_lack_karpenter;
 };
 
-/* Volcano's controller creates a job's pods only once it is admitted. Some operators do the same. */
+/* Volcano's controller creates a job's pods only once it is admitted. Some operators do the same.
+ */
 static struct objection check_admission(struct kube *kube, const struct pod *pod)
 {
     const struct object *source = pod->origin.source;
@@ -24,10 +25,9 @@ static struct objection check_admission(struct kube *kube, const struct pod *pod
     if (!pod->batch.role || !source || !(is_sure || source->is_pod_set) ||
         !job_fails_admission(pod->batch.role->job, &(struct obstacle){0}))
         return (struct objection){0};
-    return (struct objection){
-        atom_format(kube->atoms, "%s no pod of a job that is not admitted",
-                    is_sure ? "sees" : "may see"),
-        !is_sure, is_sure ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
+    return (struct objection){atom_format(kube->atoms, "%s no pod of a job that is not admitted",
+                                          is_sure ? "sees" : "may see"),
+                              !is_sure, is_sure ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
 }
 
 static struct objection object_to_task(struct simulation *sim, const struct scaling_group *group,
@@ -93,7 +93,8 @@ static bool configure_type(struct simulation *sim, const struct scaling_group *g
 
 void autoscalers_read(struct kube *kube, struct simulation *sim)
 {
-    static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type, configure_type};
+    static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type,
+                                           configure_type};
     struct scaling_groups *groups = sim->groups;
     struct autoscalers *own = must(arena_array(&groups->arena, 1, sizeof *own));
     groups->ops = &ops;

@@ -215,9 +215,9 @@ static void add_group(struct kube *kube, struct simulation *sim, const struct so
     group->max_nodes = status->max_size;
     group->objection = status->objection.text ? status->objection : of_all;
     if (!group->objection.text && group_nodes_stuck_taints(kube, &source->nodes))
-        group->objection =
-            (struct objection){atom_text(kube->atoms, "has a newest node that never finished starting"),
-                               true, ASSUME_SCALE_UP};
+        group->objection = (struct objection){
+            atom_text(kube->atoms, "has a newest node that never finished starting"), true,
+            ASSUME_SCALE_UP};
     group_nodes_add_members(kube, sim, group, &source->nodes);
     /* The nodes that are on their way are like any new one, and so are not counted. */
     while ((int64_t)group->members.count < status->nodes &&

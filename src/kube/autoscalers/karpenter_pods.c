@@ -97,7 +97,8 @@ static bool starts_device_plugin(const struct karpenter_pool *pool, const struct
 }
 
 /* Returns whether the pool's next node would report the resource, if its type has any. */
-static bool has_device_plugin(struct kube *kube, const struct scaling_group *group, int64_t resource)
+static bool has_device_plugin(struct kube *kube, const struct scaling_group *group,
+                              int64_t resource)
 {
     const struct karpenter_pool *pool = group->frontend_data;
     EACH_IN (i, &group->members)
@@ -106,7 +107,8 @@ static bool has_device_plugin(struct kube *kube, const struct scaling_group *gro
     if (node_class_has_device_plugin(pool))
         return true;
     EACH_IN (i, &kube->proposal.objects)
-        if (kube->proposal.objects.at[i] && starts_device_plugin(pool, kube->proposal.objects.at[i]))
+        if (kube->proposal.objects.at[i] &&
+            starts_device_plugin(pool, kube->proposal.objects.at[i]))
             return true;
     static const enum kind kinds[] = {KIND_DAEMON_SET, KIND_DEPLOYMENT};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)

@@ -57,7 +57,7 @@ static millis less_reserved(const struct node_class *class, const char *name, mi
 
 static millis allocatable_disk(const struct node_class *class, const char *name)
 {
-    millis size = class->disk_bytes ? (millis)class->disk_bytes * 1000 : DEFAULT_DISK_MIB * MIB;
+    millis size = class->disk_bytes ? (millis) class->disk_bytes * 1000 : DEFAULT_DISK_MIB * MIB;
     return less_reserved(class, name, size, RESERVED_DISK_MIB * MIB,
                          size / 100 * EVICTION_DISK_PERCENT);
 }
@@ -68,7 +68,7 @@ static int64_t most_pods(const struct karpenter_pool *pool, int64_t cores, int64
     int64_t pods = class && class->max_pods ? class->max_pods : usual,
             most = is_auto_mode(pool) ? AUTO_MODE_MAX_PODS
                    : class && class->pods_per_core && !has_family(pool, "bottlerocket")
-                       ? (int64_t)wide_min((wide)class->pods_per_core * cores, INT32_MAX)
+                       ? (int64_t)wide_min((wide) class->pods_per_core * cores, INT32_MAX)
                        : pods;
     return pods < most ? pods : most;
 }
@@ -106,8 +106,8 @@ static void lower(struct kube *kube, const struct kube_node *model, struct group
         set_amount(kube, &type->node.resources, name, value);
 }
 
-/* A node is believed where the class would give it more. Only with a proposed class is it sure to be
- * out of date, so only then do the defaults count against it. */
+/* A node is believed where the class would give it more. Only with a proposed class is it sure to
+ * be out of date, so only then do the defaults count against it. */
 bool node_class_revise(struct kube *kube, const struct karpenter_pool *pool,
                        const struct kube_node *model, struct group_type *type)
 {
@@ -125,7 +125,8 @@ bool node_class_revise(struct kube *kube, const struct karpenter_pool *pool,
     lower(kube, model, type, kube->names.pods, (millis)pods * 1000);
     if (all_cpu && states(class, cpu))
         lower(kube, model, type, cpu,
-              less_reserved(class, cpu, all_cpu, (millis)is_new * default_reserved_cpu_milli(cores), 0));
+              less_reserved(class, cpu, all_cpu, (millis)is_new * default_reserved_cpu_milli(cores),
+                            0));
     if (all_memory && states(class, memory))
         lower(kube, model, type, memory,
               less_reserved(class, memory, all_memory,
@@ -167,7 +168,8 @@ static bool can_launch(const struct karpenter_pool *pool, const struct node_type
            !(has_family(pool, "al2023") && text_begins(instance->name, "a1."));
 }
 
-/* The disk is that of the node that the type copies, unless that may be the node's instance store. */
+/* The disk is that of the node that the type copies, unless that may be the node's instance store.
+ */
 static void configure_disk(struct kube *kube, const struct karpenter_pool *pool,
                            struct node_type *type)
 {
@@ -195,14 +197,16 @@ bool node_class_configure(struct kube *kube, const struct karpenter_pool *pool,
                                MIB * default_reserved_memory_mib(usual)},
                  eviction[] = {0, MIB * EVICTION_MEMORY_MIB};
     for (size_t i = 0; pool->class && i < COUNT_OF(names); i++) {
-        millis capacity = amount_in_millis(names[i], amount_named(kube, type->resources, names[i])) +
-                          reserved[i] + eviction[i];
+        millis capacity =
+            amount_in_millis(names[i], amount_named(kube, type->resources, names[i])) +
+            reserved[i] + eviction[i];
         /* Most images reserve memory by the usual number of pods, whatever `maxPods` is. */
         bool follows_max = i && (has_family(pool, "bottlerocket") || has_family(pool, "windows"));
-        set_amount(kube, &type->resources, names[i],
-                   less_reserved(pool->class, names[i], capacity,
-                                 follows_max ? MIB * default_reserved_memory_mib(pods) : reserved[i],
-                                 eviction[i]));
+        set_amount(
+            kube, &type->resources, names[i],
+            less_reserved(pool->class, names[i], capacity,
+                          follows_max ? MIB * default_reserved_memory_mib(pods) : reserved[i],
+                          eviction[i]));
     }
     type->labels = configure_labels(kube->atoms, pool, type->labels);
     return can_launch(pool, type);

@@ -115,7 +115,8 @@ void read_node_claim(struct reader *r, const struct doc *doc, void *into)
     claim->capacity = field_quantities(r, status, "capacity");
 }
 
-/* Reads the values that end in `suffix`. They are texts, and one that is no quantity is left out. */
+/* Reads the values that end in `suffix`. They are texts, and one that is no quantity is left out.
+ */
 static quantities read_reserved(struct reader *r, const struct doc *kubelet, const char *key,
                                 const char *suffix)
 {

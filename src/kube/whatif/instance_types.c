@@ -27,9 +27,8 @@ bool kube_label_is_of_hardware(const char *key)
 static int64_t allocatable_cpu_milli(const struct instance_type *instance)
 {
     int64_t cores = instance->vcpus;
-    return instance->allocatable_cpu_milli >= 0
-               ? instance->allocatable_cpu_milli
-               : cores * 1000 - default_reserved_cpu_milli(cores);
+    return instance->allocatable_cpu_milli >= 0 ? instance->allocatable_cpu_milli
+                                                : cores * 1000 - default_reserved_cpu_milli(cores);
 }
 
 /* The virtual machine loses 7.5%, and 100 MiB are the eviction threshold. */

@@ -92,7 +92,8 @@ static const struct amount *less_shortfall(struct simulation *sim, const struct 
     EACH_OF (struct amount, amount, own.at, own.count) {
         int64_t lacking = *amount_in(&shortfall->lacking, amount->resource);
         amount->value = amount->value > lacking ? amount->value - lacking : 0;
-        if (shortfall->most_pods && text_is(sim->cluster->resources.at[amount->resource]->name, "pods"))
+        if (shortfall->most_pods &&
+            text_is(sim->cluster->resources.at[amount->resource]->name, "pods"))
             amount->value = (int64_t)fmin((double)shortfall->most_pods,
                                           shortfall->pod_share * (double)amount->value);
     }

@@ -104,8 +104,8 @@ struct scaling_ops {
                                   task_id task, node_id node);
     /* Returns whether a type could have the resources for the task, though none is known to. */
     bool (*may_have_type)(struct simulation *sim, const struct scaling_group *group, task_id task);
-    /* Applies the group's settings to a type from a catalogue, and returns false if the group cannot
-     * launch it. */
+    /* Applies the group's settings to a type from a catalogue, and returns false if the group
+     * cannot launch it. */
     bool (*configure_type)(struct simulation *sim, const struct scaling_group *group,
                            struct node_type *type);
 };

@@ -142,11 +142,16 @@ class ArrivalTest(AutoscalerCase):
         self.assert_answer(self.place([*tainted, *full_node("a2")], web()), "yes")
 
     def test_a_startup_taint_that_nothing_removes(self):
-        marked = [{"key": "startup-taint.cluster-autoscaler.kubernetes.io/x", "effect": "NoSchedule"}]
+        marked = [
+            {"key": "startup-taint.cluster-autoscaler.kubernetes.io/x", "effect": "NoSchedule"}
+        ]
         of_pool = pool_node("a2", labels={"karpenter.sh/registered": "true"}, taints=self.TAINTS)
         for cluster, starting in [
             ([*full_node(), node_pool()], of_pool),
-            ([group_node("a1"), autoscaler_status(group_status(3))], group_node("a2", taints=marked)),
+            (
+                [group_node("a1"), autoscaler_status(group_status(3))],
+                group_node("a2", taints=marked),
+            ),
         ]:
             for created, verdict in [("11:00", "unknown"), ("11:59", "yes")]:
                 late = with_metadata(starting, creationTimestamp=f"2026-01-01T{created}:00Z")
