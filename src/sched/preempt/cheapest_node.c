@@ -253,7 +253,8 @@ static stow_status try_with_strategy(struct node_search *s, node_id index)
     if (!lanes)
         return STOW_OK;
     bool covers_all = lanes == block->untried;
-    prefetch_tasks(s->cluster, index, lanes);
+    if (!strategy->bound)
+        prefetch_tasks(s->cluster, index, lanes);
     block->has_floor = false;
     block->floor.node = NO_NODE;
     EACH_BIT (lane, lanes) {

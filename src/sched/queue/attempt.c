@@ -10,7 +10,6 @@
 #include "sched/queue/parts.h"
 #include "sched/queue/pending.h"
 #include "sched/queue/placeholder.h"
-#include "sched/queue/victim_bound.h"
 
 /* Sets the obstacle if the job, or one of its roles, has too few members to reach its minimum. */
 static void check_members(struct attempt *a)
@@ -253,7 +252,6 @@ void attempt_free(struct attempt *a)
     vec_free(&a->evicted);
     vec_free(&a->displaced);
     vec_free(&a->candidates);
-    victim_bound_release(&a->preemptor);
     preemptor_free(&a->preemptor);
     decision_free(&a->decision);
 }

@@ -412,6 +412,7 @@ static stow_status bound_costs(struct domain_search *s, const struct domain_room
     int64_t need = (int64_t)wide_max(part_need(&s->parts, room->part), 1);
     TRY(preemptor_begin(&a->preemptor, a->tree, room->sizes.at[0].task, false, a->serial,
                         &may_succeed));
+    victim_bound_attach(&a->preemptor);
     TRY(task_class_of(a->tree->cluster, room->sizes.at[0].task, &class));
     for (size_t i = 0; may_succeed && i < room->candidates.count; i++) {
         const struct tree_domain *domain = &tree->domains.at[room->candidates.at[i].domain];

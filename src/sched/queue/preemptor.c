@@ -423,8 +423,6 @@ stow_status preemptor_begin(struct preemptor *p, struct queue_tree *tree, task_i
                             job,
                             spec,
                             .only_waits = only_waits,
-                            .search = p->search + 1,
-                            .bound_scratch = p->bound_scratch,
                             .counted_as_terminating = p->counted_as_terminating,
                             .vetoed = p->vetoed};
     *may_succeed = only_waits;

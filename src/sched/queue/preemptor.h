@@ -42,10 +42,8 @@ struct preemptor {
     int64_t dominant;        /* the resource of which it requests the largest share */
     bool only_waits, by_priority, by_share; /* which of the reasons it may use */
     unsigned voters; /* the set of enum voter that decided on the last victims */
-    uint64_t search; /* grows with each preemptor_begin() */
-    struct victim_bound_scratch *bound_scratch; /* see victim_bound.h */
-    VEC(task_id) counted_as_terminating;        /* scratch space for preemptor_find_veto() */
-    VEC(task_id) vetoed; /* the candidates ruled out on the node being searched */
+    VEC(task_id) counted_as_terminating; /* scratch space for preemptor_find_veto() */
+    VEC(task_id) vetoed;                 /* the candidates ruled out on the node being searched */
 };
 
 /* Sets up the preemptor for a pending task. Sets `*may_succeed` unless a search for victims is sure

@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "sched/queue/order.h"
+#include "sched/queue/residents.h"
 #include "sched/queue/share_history.h"
 #include "sched/queue/usage.h"
 
@@ -142,6 +143,7 @@ const struct domain_tree *queue_tree_domains(struct queue_tree *tree,
 void queue_tree_free(struct queue_tree *tree)
 {
     free_domain_trees(tree);
+    residents_free(tree);
     free_entity(tree, &tree->root.entity);
     vec_free(&tree->pending_arrivals);
     vec_free(&tree->parked);
@@ -290,6 +292,7 @@ stow_status job_define(struct job *job, struct job_def def)
     count_job(job, -1);
     job->progress.has_had_minimum &= def.minimum == job->def.minimum || !job->def.minimum;
     job->def = def;
+    residents_forget_job(job);
     count_job(job, 1);
     attach(tree, &job->entity, def.queue);
     job_wake(job);

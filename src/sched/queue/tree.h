@@ -40,6 +40,7 @@
  *   completion        leaving room for other gangs that are partly running
  *   member            placing one member of an attempt
  *   preemptor         which tasks may be evicted
+ *   victim_bound      lower bounds on the victims, from the index in residents
  *   tiers             which of those tasks Volcano's plugins would evict
  *   reprieve          sparing the victims that were not needed
  *   placeholder       holding room for gang members that do not exist yet
@@ -398,6 +399,7 @@ struct queue_tree {
     struct domain_tree domain_trees[CACHED_DOMAIN_TREES];
     uint64_t domain_tree_misses, domain_trees_collection;
     size_t last_domain_tree;
+    struct residents *residents; /* see residents.h; NULL until it is needed */
 
     uint64_t rounds;  /* how many have begun */
     uint64_t version; /* grows with each round, and with each cycle that changes something */

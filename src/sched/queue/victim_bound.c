@@ -4,33 +4,7 @@
 
 #include "base/core/error.h"
 #include "sched/queue/emulation.h"
-
-enum {
-    VERDICT_BITS = 8,
-    MAX_BOUNDED_REQUESTS = 8, /* leaving out the others only loosens the bound */
-};
-
-/* What preemptor_may_evict() says of the tasks that agree on everything that it reads. */
-struct verdict {
-    const struct queue *queue;
-    const struct amount *requests;
-    int64_t spec_priority, job_priority;
-    uint64_t search; /* it holds for this value of the preemptor's `search` */
-    int64_t protection, priority;
-    uint8_t traits;
-    bool may_evict, is_reclaim;
-};
-
-struct offer {
-    double victims_each;
-    int64_t places;
-};
-
-struct victim_bound_scratch {
-    struct verdict verdicts[1 << VERDICT_BITS];
-    VEC(struct offer) offers;
-    VEC(int64_t) starts; /* of the candidates */
-};
+#include "sched/queue/residents.h"
 
 /* One request, and what a node has of its resource. */
 struct supply {
@@ -40,48 +14,43 @@ struct supply {
 
 struct bounder {
     struct preemptor *p;
-    struct victim_bound_scratch *scratch;
+    struct residents *index;
     struct supply supplies[MAX_BOUNDED_REQUESTS];
     size_t supply_count;
     int64_t copies, free_places;
     int64_t fewest_together; /* the fewest tasks that one eviction takes */
-    bool has_terminating;
+    bool has_own_rules, has_terminating;
     struct victim_bound bound;
 };
 
-static void judge(const struct preemptor *p, task_id id, struct verdict *out)
+static void judge(const struct bounder *b, task_id id, struct resident_verdict *out)
 {
-    struct victim victim = victim_of_task(p->job->tree->cluster, id);
-    out->may_evict = preemptor_may_evict(p, &victim);
-    out->is_reclaim = out->may_evict && preemptor_reason_for(p, id) == EVICT_TO_RECLAIM;
+    const struct cluster *cluster = b->p->job->tree->cluster;
+    struct victim victim = victim_of_task(cluster, id);
+    out->may_evict = preemptor_may_evict(b->p, &victim);
+    out->is_reclaim = out->may_evict && preemptor_reason_for(b->p, id) == EVICT_TO_RECLAIM;
     out->protection = victim.protection;
     out->priority = victim.priority;
+    for (size_t i = 0; i < b->supply_count; i++)
+        out->amounts[i] = task_amount(cluster, id, b->supplies[i].resource->number);
 }
 
-/* Returns the verdict on a task that is not terminating. It may allow what the task's own job does
- * not. */
-static const struct verdict *verdict_on(struct bounder *b, task_id id, const struct job *job,
-                                        struct verdict *own)
+/* Returns the verdict on a task that is not terminating. It is that of its kind, unless it depends
+ * on the task's job or grants. */
+static const struct resident_verdict *verdict_on(struct bounder *b, const struct resident *task,
+                                                 struct resident_verdict *own)
 {
     const struct preemptor *p = b->p;
-    const struct task *task = task_at(job->tree->cluster, id);
-    const struct spec *spec = task->group->spec;
-    const struct queue *queue = job->entity.parent;
-    uint64_t hash = (MAP_KEY(queue) * 31 + MAP_KEY(spec->requests) + (uint64_t)spec->priority * 7 +
-                     (uint64_t)job->def.priority * 1021 + task->traits) *
-                    UINT64_C(0x9e3779b97f4a7c15);
-    struct verdict *kept = &b->scratch->verdicts[hash >> (64 - VERDICT_BITS)];
-    bool is_special = job == p->job || (p->by_share && queue == p->job->entity.parent);
-    if (!is_special && kept->search == p->search && kept->queue == queue &&
-        kept->requests == spec->requests && kept->spec_priority == spec->priority &&
-        kept->job_priority == job->def.priority && kept->traits == task->traits)
-        return kept;
-    const struct eviction_rules *rules = job_eviction_rules(p->job);
-    struct verdict *verdict = is_special || (rules && !rules->is_evictable(job)) ? own : kept;
-    *verdict = (struct verdict){queue,     spec->requests,        spec->priority, job->def.priority,
-                                p->search, .traits = task->traits};
-    judge(p, id, verdict);
-    return verdict;
+    struct resident_kind *kind = &b->index->kinds.at[task->kind];
+    if (task->has_grants || task->job == p->job ||
+        (p->by_share && kind->key.queue == p->job->entity.parent)) {
+        judge(b, task->task, own);
+        return own;
+    }
+    if (kind->search != b->index->search)
+        judge(b, task->task, &kind->verdict);
+    kind->search = b->index->search;
+    return &kind->verdict;
 }
 
 static void lower(int64_t *least, int64_t value)
@@ -89,31 +58,29 @@ static void lower(int64_t *least, int64_t value)
     *least = value < *least ? value : *least;
 }
 
-static void add_candidate(struct bounder *b, task_id id, const struct job *job,
-                          const struct verdict *verdict)
+static void add_candidate(struct bounder *b, const struct resident *task,
+                          const struct resident_verdict *verdict)
 {
-    const struct cluster *cluster = job->tree->cluster;
-    const struct task *task = task_at(cluster, id);
+    const struct job *job = task->job;
     struct victim_bound *bound = &b->bound;
-    bool is_in_gang = job_is_gang(job);
-    int64_t spec_priority = is_in_gang ? job->lowest_priority : verdict->spec_priority;
+    bool is_in_gang = task->may_be_in_gang && job_is_gang(job);
+    int64_t spec_priority =
+        is_in_gang ? job->lowest_priority : b->index->kinds.at[task->kind].key.priority;
     lower(&bound->top_protection, verdict->protection);
     lower(&bound->top_priority, verdict->priority);
     lower(&bound->lowest_spec_priority, spec_priority);
-    lower(&bound->lowest_priority,
-          job_eviction_rules(b->p->job) ? verdict->priority : spec_priority);
-    lower(&b->fewest_together, is_in_gang && victim_takes_whole_gang(task) ? job->staying : 1);
+    lower(&bound->lowest_priority, b->has_own_rules ? verdict->priority : spec_priority);
+    if (b->fewest_together > 1)
+        lower(&b->fewest_together,
+              is_in_gang && victim_takes_whole_gang(task_at(job->tree->cluster, task->task))
+                  ? job->staying
+                  : 1);
     bound->may_reclaim |= verdict->is_reclaim;
     bound->has_gangs |= is_in_gang;
-    vec_put(&b->scratch->starts, task->started);
-}
-
-static void add_to_supplies(struct bounder *b, task_id id)
-{
-    EACH_OF (struct supply, supply, b->supplies, b->supply_count) {
-        if (supply->free >= (wide)supply->request * b->copies)
-            continue;
-        int64_t amount = task_amount(b->p->job->tree->cluster, id, supply->resource->number);
+    vec_put(&b->index->starts, task->started);
+    for (size_t i = 0; i < b->supply_count; i++) {
+        struct supply *supply = &b->supplies[i];
+        int64_t amount = verdict->amounts[i];
         supply->evictable += amount;
         supply->largest = amount > supply->largest ? amount : supply->largest;
     }
@@ -122,8 +89,8 @@ static void add_to_supplies(struct bounder *b, task_id id)
 /* A queue gives back only tasks that use what it has too much of, but their gangs go with them. */
 static bool may_go_with_gang(const struct bounder *b, task_id id, const struct job *job)
 {
-    if (b->copies == 1 || !b->p->reclaim_depths || job_eviction_rules(b->p->job) ||
-        !job_is_gang(job) || job->entity.parent == b->p->job->entity.parent)
+    if (b->copies == 1 || !b->p->reclaim_depths || b->has_own_rules || !job_is_gang(job) ||
+        job->entity.parent == b->p->job->entity.parent)
         return false;
     const struct amount *requests = task_spec(job->tree->cluster, id)->requests;
     EACH_OF (const struct resource_usage, usage, job->entity.usages.at, job->entity.usages.count) {
@@ -163,41 +130,39 @@ static int64_t victims_for(const struct bounder *b, int64_t count)
 static stow_status add_node(struct bounder *b, node_id node)
 {
     struct queue_tree *tree = b->p->job->tree;
-    const struct cluster *cluster = tree->cluster;
-    if (!vec_reserve(&b->scratch->starts,
-                     b->scratch->starts.count + cluster->nodes[node].task_count))
+    const struct node_residents *tasks = &b->index->nodes.at[node];
+    if (!tasks->is_current)
+        TRY(residents_update(tree, node));
+    if (!vec_reserve(&b->index->starts, b->index->starts.count + tasks->count))
         return STOW_ENOMEM;
     EACH_OF (struct supply, supply, b->supplies, b->supply_count) {
         supply->free = supply->resource->capacity[node] - supply->resource->used[node];
         supply->evictable = supply->largest = 0;
     }
-    EACH_TASK_ON (id, cluster, node) {
-        if (task_at(cluster, id)->terminating) {
-            b->has_terminating = true;
+    EACH_OF (const struct resident, task, tasks->at, tasks->count) {
+        b->has_terminating |= task->is_terminating;
+        if (task->is_terminating)
             continue;
-        }
-        const struct job *job = queue_tree_job_of(tree, id);
-        struct verdict own;
-        const struct verdict *verdict = verdict_on(b, id, job, &own);
-        if (verdict->may_evict || may_go_with_gang(b, id, job)) {
-            add_candidate(b, id, job, verdict);
-            add_to_supplies(b, id);
-        }
+        struct resident_verdict own;
+        const struct resident_verdict *verdict = verdict_on(b, task, &own);
+        if (verdict->may_evict ||
+            (task->may_be_in_gang && may_go_with_gang(b, task->task, task->job)))
+            add_candidate(b, task, verdict);
     }
     int64_t free = places(b, false);
-    struct offer offer = {0, places(b, true) - free};
+    struct place_offer offer = {0, places(b, true) - free};
     for (int64_t more = 1; more <= offer.places; more++) {
         double each = (double)victims_for(b, free + more) / (double)more;
         offer.victims_each = more == 1 || each < offer.victims_each ? each : offer.victims_each;
     }
     b->free_places += free;
-    return !offer.places || vec_push(&b->scratch->offers, offer) ? STOW_OK : STOW_ENOMEM;
+    return !offer.places || vec_push(&b->index->offers, offer) ? STOW_OK : STOW_ENOMEM;
 }
 
 static int cheapest_first(const void *left, const void *right)
 {
-    return ORDER(((const struct offer *)left)->victims_each,
-                 ((const struct offer *)right)->victims_each);
+    return ORDER(((const struct place_offer *)left)->victims_each,
+                 ((const struct place_offer *)right)->victims_each);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -211,10 +176,10 @@ static int64_t take_offers(struct bounder *b)
     const double rounding = 1e-6;
     int64_t missing = b->copies - b->free_places;
     double victims = 0;
-    if (b->scratch->offers.count > 1)
-        vec_sort(&b->scratch->offers, cheapest_first);
-    for (size_t i = 0; missing > 0 && i < b->scratch->offers.count; i++) {
-        struct offer offer = b->scratch->offers.at[i];
+    if (b->index->offers.count > 1)
+        vec_sort(&b->index->offers, cheapest_first);
+    for (size_t i = 0; missing > 0 && i < b->index->offers.count; i++) {
+        struct place_offer offer = b->index->offers.at[i];
         victims += offer.victims_each * (double)(offer.places < missing ? offer.places : missing);
         missing -= offer.places;
     }
@@ -223,18 +188,18 @@ static int64_t take_offers(struct bounder *b)
 
 static void bound_starts(struct bounder *b, int64_t victims)
 {
-    struct victim_bound_scratch *scratch = b->scratch;
+    struct residents *index = b->index;
     int64_t latest = INT64_MIN, earliest = INT64_MAX;
-    EACH_OF (const int64_t, start, scratch->starts.at, scratch->starts.count) {
+    EACH_OF (const int64_t, start, index->starts.at, index->starts.count) {
         latest = *start > latest ? *start : latest;
         lower(&earliest, *start);
     }
     b->bound.latest_start = b->bound.earliest_start = latest;
     if (victims == 1 || earliest == latest)
         return;
-    if ((size_t)victims < scratch->starts.count) {
-        vec_sort(&scratch->starts, latest_first);
-        earliest = scratch->starts.at[victims - 1];
+    if ((size_t)victims < index->starts.count) {
+        vec_sort(&index->starts, latest_first);
+        earliest = index->starts.at[victims - 1];
     }
     b->bound.earliest_start = earliest;
 }
@@ -243,11 +208,16 @@ stow_status victim_bound_find(struct preemptor *p, const struct task_class *clas
                               const node_id *nodes, size_t node_count, int64_t copies,
                               struct victim_bound *out)
 {
-    if (!p->bound_scratch && !(p->bound_scratch = calloc(1, sizeof *p->bound_scratch)))
+    struct residents *index = residents_open(p->job->tree);
+    if (!index)
         return STOW_ENOMEM;
-    struct bounder b = {p, p->bound_scratch, .copies = copies, .fewest_together = INT64_MAX,
+    struct bounder b = {p,
+                        index,
+                        .has_own_rules = job_eviction_rules(p->job) != NULL,
+                        .copies = copies,
+                        .fewest_together = INT64_MAX,
                         .bound = {true, 0, INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX}};
-    b.scratch->offers.count = b.scratch->starts.count = 0;
+    b.index->offers.count = b.index->starts.count = 0;
     EACH_OF (const struct filter, f, class->filters, class->filter_count)
         if (f->is_request && f->amount > 0 && b.supply_count < MAX_BOUNDED_REQUESTS)
             b.supplies[b.supply_count++] = (struct supply){f->subject, f->amount};
@@ -286,15 +256,6 @@ static stow_status bound_node(struct victim_search *search, node_id node, struct
 void victim_bound_attach(struct preemptor *p)
 {
     p->strategy.bound = p->only_waits ? NULL : bound_node;
-}
-
-void victim_bound_release(struct preemptor *p)
-{
-    struct victim_bound_scratch *scratch = p->bound_scratch;
-    p->bound_scratch = NULL;
-    if (scratch) {
-        vec_free(&scratch->offers);
-        vec_free(&scratch->starts);
-    }
-    free(scratch);
+    if (p->job->tree->residents)
+        p->job->tree->residents->search++;
 }

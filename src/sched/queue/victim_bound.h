@@ -21,13 +21,11 @@ struct victim_bound {
     int64_t earliest_start, latest_start;
 };
 
+/* Gives the preemptor's strategy bounds on nodes. Call it after each preemptor_begin(). */
+void victim_bound_attach(struct preemptor *p);
 /* Bounds the victims for `copies` tasks of the preemptor's class on some nodes. */
 stow_status victim_bound_find(struct preemptor *p, const struct task_class *class,
                               const node_id *nodes, size_t node_count, int64_t copies,
                               struct victim_bound *out);
-/* Gives the preemptor's strategy bounds on nodes. Call it after preemptor_begin(). */
-void victim_bound_attach(struct preemptor *p);
-/* Frees the scratch space that bounds have left in the preemptor. */
-void victim_bound_release(struct preemptor *p);
 
 #endif
