@@ -66,9 +66,9 @@ static struct objection check_min_values(struct simulation *sim, const struct sc
                                          const struct pod *pod)
 {
     struct kube *kube = sim->groups->context;
-    const struct node_pool *pool = group->frontend_data;
-    EACH (i, pool->min_values) {
-        const struct min_values *least = pool->min_values[i];
+    const struct karpenter_pool *pool = group->frontend_data;
+    EACH (i, pool->spec.min_values) {
+        const struct min_values *least = pool->spec.min_values[i];
         if (count_values(sim, group, pod, least->key, least->count) < least->count)
             return (struct objection){
                 atom_format(kube->atoms,
@@ -165,11 +165,11 @@ static bool pod_accepts(const struct pod *pod, const char *key, const char *valu
 /* Returns whether the pool's taints and its own labels leave the pod a chance. */
 static bool may_take(const struct scaling_group *group, const struct pod *pod)
 {
-    const struct node_pool *pool = group->frontend_data;
+    const struct karpenter_pool *pool = group->frontend_data;
     EACH (i, group->labels)
         if (!pod_accepts(pod, group->labels[i]->key, group->labels[i]->value))
             return false;
-    return !taint_first_untolerated(pool->taints, pod->spec->tolerations);
+    return !taint_first_untolerated(pool->spec.taints, pod->spec->tolerations);
 }
 
 /* Karpenter falls back on the next pool if a launch fails, but not if the node never registers. */
@@ -180,8 +180,8 @@ static struct objection check_earlier_pools(const struct scaling_groups *groups,
     struct kube *kube = groups->context;
     for (size_t i = 0; groups->all.at[i] != group; i++) {
         const struct scaling_group *earlier = groups->all.at[i];
-        const struct node_pool *pool = earlier->frontend_data;
-        if (pool->why_nodes_fail && earlier->objection.is_doubt && may_take(earlier, pod))
+        const struct karpenter_pool *pool = earlier->frontend_data;
+        if (pool->spec.why_nodes_fail && earlier->objection.is_doubt && may_take(earlier, pod))
             return (struct objection){atom_format(kube->atoms,
                                                   "comes after %s, whose nodes fail to register",
                                                   earlier->title),
@@ -194,8 +194,8 @@ struct objection karpenter_object_to_pod(struct simulation *sim, const struct sc
                                          const struct pod *pod)
 {
     struct kube *kube = sim->groups->context;
-    const struct node_pool *pool = group->frontend_data;
-    const struct taint *taint = taint_first_untolerated(pool->taints, pod->spec->tolerations);
+    const struct karpenter_pool *pool = group->frontend_data;
+    const struct taint *taint = taint_first_untolerated(pool->spec.taints, pod->spec->tolerations);
     if (taint)
         return (struct objection){
             atom_format(kube->atoms, "has the taint %s, which it does not tolerate", taint->key)};
@@ -239,10 +239,10 @@ static const char *find_empty_domain(struct simulation *sim, const struct pod *p
     const char *key = spread->subject, *found = NULL;
     EACH_IN (g, &sim->groups->all) {
         const struct scaling_group *group = sim->groups->all.at[g];
-        const struct node_pool *pool = group->frontend_data;
+        const struct karpenter_pool *pool = group->frontend_data;
         if (!group->picks_nodes || (group->objection.text && !group->objection.is_doubt) ||
             (honors_taints(pod, key) &&
-             taint_first_untolerated(pool->taints, pod->spec->tolerations)))
+             taint_first_untolerated(pool->spec.taints, pod->spec->tolerations)))
             continue;
         for (size_t i = 0; !found && i < group->locations.count; i++) {
             const char *value = labels_value(group->locations.at[i], key);
@@ -305,10 +305,10 @@ static bool allows_initial(struct kube *kube, const struct scaling_group *group,
 /* On AWS, the families with GPUs are those of the categories g and p. */
 static bool may_have_gpus(struct kube *kube, const struct scaling_group *group)
 {
-    const struct node_pool *pool = group->frontend_data;
+    const struct karpenter_pool *pool = group->frontend_data;
     return allows_initial(kube, group, AWS_LABEL("category"), "gp") &&
            allows_initial(kube, group, AWS_LABEL("family"), "gp") &&
-           (!text_is(pool->class_kind, "EC2NodeClass") ||
+           (!text_is(pool->spec.class_kind, "EC2NodeClass") ||
             allows_initial(kube, group, "node.kubernetes.io/instance-type", "gp"));
 }
 

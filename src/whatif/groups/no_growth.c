@@ -169,6 +169,25 @@ static struct finding_of_group limit_finding(struct simulation *sim,
     return (struct finding_of_group){{limit}, true, true};
 }
 
+/* Says what the input lacks to settle whether the group has a node for the task. */
+static const char *describe_unknown_node(struct atoms *atoms, const struct scaling_group *group,
+                                         enum prospect prospect)
+{
+    if (group->types.count && prospect == NEEDS_OTHER_LABELS)
+        return "may add one in a zone, or with labels, that its nodes do not show";
+    if (group->has_all_types)
+        return "may add one with resources that the catalogue does not list";
+    const char *text = group->types.count
+                           ? "may add one of a type that it does not run now"
+                           : "may add a node, of a type that the input does not show";
+    return group->unlisted_key
+               ? atom_format(atoms, "%s; it selects types by %s, which the catalogue lacks", text,
+                             group->unlisted_key)
+           : group->picks_nodes && !group->was_offered_types && group->locations.count
+               ? atom_format(atoms, "%s; pass a catalogue with --node-types", text)
+               : text;
+}
+
 static struct finding_of_group judge_group(struct simulation *sim,
                                            const struct scaling_group *group, task_id task)
 {
@@ -209,12 +228,9 @@ static struct finding_of_group judge_group(struct simulation *sim,
                    ? (struct finding_of_group){{atom_text(atoms, CLOUD_PICKS_NODE), true,
                                                 ASSUME_SCALE_UP}}
                    : (struct finding_of_group){0};
-    const char *text = objection.text && !objection.assumption ? objection.text
-                       : !group->types.count
-                           ? "may add a node, of a type that the input does not show"
-                       : best.prospect == NEEDS_OTHER_LABELS
-                           ? "may add one in a zone, or with labels, that its nodes do not show"
-                           : "may add one of a type that it does not run now";
+    const char *text = objection.text && !objection.assumption
+                           ? objection.text
+                           : describe_unknown_node(atoms, group, best.prospect);
     return (struct finding_of_group){{atom_text(atoms, text), true}};
 }
 

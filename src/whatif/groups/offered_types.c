@@ -154,9 +154,9 @@ static struct group_type type_for_group(struct simulation *sim, const struct gro
                                type.instance && type.instance->gpus > 0};
 }
 
-/* Returns whether the group asks about a label of its nodes' hardware that no listed type has. */
-static bool needs_unlisted_label(const struct scaling_group *group,
-                                 const struct node_type_list *types)
+/* Returns a label of hardware that the group asks about and no listed type has, or NULL. */
+static const char *find_unlisted_key(const struct scaling_group *group,
+                                     const struct node_type_list *types)
 {
     EACH (r, group->requirements) {
         const struct requirement *wanted = group->requirements[r];
@@ -166,9 +166,9 @@ static bool needs_unlisted_label(const struct scaling_group *group,
         for (size_t i = 0; !is_known && i < types->count; i++)
             is_known = !types->at[i].instance || labels_value(types->at[i].labels, wanted->key);
         if (!is_known)
-            return true;
+            return wanted->key;
     }
-    return false;
+    return NULL;
 }
 
 /* The frontend remembers a node that is copied, which a removal may later delete. */
@@ -185,7 +185,9 @@ static void offer_to_group(struct simulation *sim, struct scaling_group *group,
     const struct group_type *model = group->types.count ? group->types.at[0] : NULL;
     struct node_type_list usable = configure(sim, group, model, types);
     struct shortfall shortfall = find_shortfall(sim, group, &usable);
-    usable.count = needs_unlisted_label(group, &usable) ? 0 : usable.count;
+    group->was_offered_types = true;
+    group->unlisted_key = usable.count ? find_unlisted_key(group, &usable) : NULL;
+    usable.count = group->unlisted_key ? 0 : usable.count;
     EACH_OF (const struct node_type, type, usable.at, usable.count) {
         const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
         struct group_type own = seen ? *seen : type_for_group(sim, model, &shortfall, *type);

@@ -87,6 +87,8 @@ struct scaling_group {
     VEC(struct group_type *) types; /* the cheapest first, or without prices the smallest */
     bool has_all_types;             /* it can add no other type */
     bool may_get_larger_type;       /* the cloud may pass over the cheapest type, as for spot */
+    bool was_offered_types;
+    const char *unlisted_key; /* that its requirements name and the catalogue lacks, or NULL */
     /* Each is a label_list, and the preferred come first. A group with no zones has one, which is
      * NULL. */
     VEC(label_list) locations;
@@ -145,10 +147,6 @@ bool group_type_is_in(const struct simulation *sim, const struct group_type *typ
 
 /* Returns whether the type has these amounts, before any DaemonSet takes its part. */
 bool group_type_covers(const struct group_type *type, const struct amount *amounts);
-
-/* Returns `base` with the values of `changes` in place of its own. */
-const struct amount *amounts_overridden(struct atoms *atoms, const struct amount *base,
-                                        const struct amount *changes);
 
 /* Returns whether all the requirements on one key accept a value, which is NULL for none. */
 bool selector_accepts(selector requirements, const char *key, const void *value);

@@ -101,6 +101,14 @@ class NodeClassTest(AutoscalerCase):
         self.assertEqual(self.choose(cluster, web(requests=efa)), "unknown")
         self.assertEqual(self.choose(cluster, web(cpu="9", requests=efa)), "no")
 
+    def test_a_doubt_says_what_would_settle_it(self):
+        key = "karpenter.k8s.aws/instance-hypervisor"
+        cluster = [*full_node(labels={key: "nitro"}), node_pool(requirement(key, "nitro"))]
+        self.assert_answer(self.place(cluster, web(cpu="6")), "unknown", "with --node-types")
+        flags = ["--node-types", self.save("types.csv", CATALOGUE)]
+        result = self.place(cluster, web(cpu="6"), flags=flags)
+        self.assert_answer(result, "unknown", f"{key}, which the catalogue lacks")
+
     def test_gpus_need_a_device_plugin(self):
         taints = [{"key": "gpu", "effect": "NoSchedule"}]
         tolerant = {"tolerations": [{"operator": "Exists"}]}
