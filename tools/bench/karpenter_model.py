@@ -16,6 +16,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Optional
 
 from control_plane import Json
@@ -63,8 +64,8 @@ def requests_of(spec: Json) -> Amounts:
         if each in spec["containers"] or each.get("restartPolicy") == "Always":
             total = plus(total, own)
         else:
-            peak = list(map(max, peak, own))
-    return list(map(max, total, peak))
+            peak = [max(pair) for pair in zip(peak, own)]
+    return [max(pair) for pair in zip(total, peak)]
 
 
 def holds(requirement: Json, labels: Labels) -> bool:
@@ -329,9 +330,10 @@ def main() -> None:
     parser.add_argument("dump", help="a JSON list of objects, which may be gzipped")
     parser.add_argument("catalogue", help="a CSV catalogue with the allocatable columns")
     options = parser.parse_args()
-    with (gzip.open if options.dump.endswith(".gz") else open)(options.dump, "rb") as dump:
-        with open(options.catalogue, newline="") as table:
-            cluster = Cluster(json.load(dump)["items"], list(csv.DictReader(table)))
+    data = Path(options.dump).read_bytes()
+    dump = json.loads(gzip.decompress(data) if options.dump.endswith(".gz") else data)
+    with open(options.catalogue, newline="") as table:
+        cluster = Cluster(dump["items"], list(csv.DictReader(table)))
     before, moved = sum(node.price for node in cluster.nodes.values()), 0
     while move := next_move(cluster):
         move.carry_out()
