@@ -217,6 +217,18 @@ static void read_starving(const struct volcano *v, struct emulation *emulation)
     }
 }
 
+/* Returns whether `allocate` comes before some action that evicts, and before all of them. */
+static bool allocates_first(const struct volcano *v)
+{
+    bool has_allocated = false;
+    EACH (i, v->actions) {
+        if (text_is_one_of(v->actions[i], "preempt reclaim gangpreempt gangreclaim"))
+            return has_allocated;
+        has_allocated |= text_is(v->actions[i], "allocate");
+    }
+    return false;
+}
+
 static void read_emulation(struct volcano *v)
 {
     struct batch_config *config = v->config;
@@ -224,6 +236,7 @@ static void read_emulation(struct volcano *v)
         read_tiers(v, false),
         read_tiers(v, true),
         .evicts_whole_gangs = has_action(v, "gangpreempt") || has_action(v, "gangreclaim"),
+        .allocates_first = allocates_first(v),
         .tries_members_once = true,
         .counts_inqueue_minimums = true,
         .divides_total = true,

@@ -288,6 +288,15 @@ class VolcanoEvictionTest(PredictionCase):
         )
         self.assert_yes("place", [*cluster, node("b", "3")], config)
 
+    def test_idle_room_is_given_out_before_any_job_evicts(self):
+        """The first in order could have the idle CPUs only together with a victim's."""
+        cluster = [node("n"), HIGH]
+        cluster += job_in("default", "low", 2, "1", nodeName="n")
+        cluster += gang("x", 1, "3", group_spec={"priorityClassName": "high"}, priority=5)
+        cluster += job_in("default", "y", 1, "2")
+        self.assertEqual(self.outcome(cluster, self.preempting), ({"y": 1}, {}))
+        self.assertEqual(self.outcome(cluster, self.preempting, ASSUME_STOWPLAN)[0], {"x": 1})
+
     def test_freed_capacity_may_go_to_an_earlier_pending_pod(self):
         there = {"nodeSelector": {HOST: "n"}}
         running = job_in("default", "x", 2, "2", nodeName="n", owner=("Job", "x"))
