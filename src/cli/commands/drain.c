@@ -127,9 +127,9 @@ static int show_waves(struct offline *offline, const struct plan_view *proposal,
             : "",
         nodes - plan->stuck.count, nodes, plural(nodes), plan->waves.count,
         plural(plan->waves.count),
-        plan->waves.count
-            ? added_nodes_clause(offline, &plan->waves.at[plan->waves.count - 1].view.added)
-            : "");
+        plan->waves.count ? added_nodes_clause(
+                                offline, &plan->waves.at[plan->waves.count - 1].view.added, verdict)
+                          : "");
     terminal_say(&offline->terminal, FAINT, 0,
                  "Each wave's nodes return, empty, before the next wave begins. " HEURISTIC);
     print_waves(offline, &plan->waves);

@@ -76,10 +76,11 @@ static void write_row(const struct offline *offline, json_writer *json, const st
     json_close_map(json);
 }
 
-static const char *growth_of(const struct offline *offline, const struct headroom *row)
+static const char *growth_of(const struct offline *offline, const struct headroom *row,
+                             enum verdict verdict)
 {
     struct added_rows added = scale_up_describe(offline->sim, &row->added);
-    const char *clause = added_nodes_clause(offline, &added);
+    const char *clause = added_nodes_clause(offline, &added, verdict);
     vec_free(&added);
     return clause;
 }
@@ -96,7 +97,7 @@ static void print_one(const struct offline *offline, const struct headroom *row,
         row->more < offline->options->at_least
             ? atom_format(offline->atoms, ", not %ld", offline->options->at_least)
             : "",
-        growth_of(offline, row));
+        growth_of(offline, row, verdict));
     if (varies(row))
         terminal_say(&offline->terminal, UNSURE, 0,
                      "The count depends on order: in one rerun there is room for %" PRId64 ".",

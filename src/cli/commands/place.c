@@ -46,7 +46,7 @@ static void print_verdict(const struct offline *offline, const struct plan_view 
         offline_say_verdict(
             offline, view->verdict, "%s%s%s", plan_order_caveat(offline, view->verdict),
             is_idle ? "there is nothing to place" : plan_summary(offline, parts, COUNT_OF(parts)),
-            added_nodes_clause(offline, &view->added));
+            added_nodes_clause(offline, &view->added, view->verdict));
 }
 
 static void print_tables(const struct offline *offline, const struct plan_view *view)

@@ -104,7 +104,7 @@ static void print_verdict(const struct offline *offline, const struct why_view *
              verdict_word(view->verdict),
              view->verdict == VERDICT_UNKNOWN ? "apart from the doubts below, " : "", view->task,
              view->feasible, view->nodes.count, plural(view->nodes.count),
-             added_nodes_clause(offline, &view->added));
+             added_nodes_clause(offline, &view->added, view->verdict));
     if (view->queue)
         text_add(&text, " It is in the queue %s.", view->queue);
     if (view->current_state)

@@ -37,20 +37,23 @@ static struct grouping group_rows(const struct offline *offline, const struct ad
     return alike;
 }
 
-const char *added_nodes_clause(const struct offline *offline, const struct added_rows *added)
+const char *added_nodes_clause(const struct offline *offline, const struct added_rows *added,
+                               enum verdict verdict)
 {
     struct grouping alike = group_rows(offline, added, false);
     struct text text = {0};
-    const char *last_group = NULL;
+    bool is_no = verdict == VERDICT_NO;
+    const char *last_group = NULL, *start = is_no ? "; " : ", once ";
     if (alike.rows.count > NAMED_IN_CLAUSE)
-        text_add(&text, ", once autoscalers add %zu nodes", added->count);
+        text_add(&text, "%sautoscalers %s %zu nodes", start, is_no ? "would add" : "add",
+                 added->count);
     for (size_t i = 0; i < alike.rows.count && alike.rows.count <= NAMED_IN_CLAUSE; i++) {
         const struct added_row *row = &added->at[alike.rows.at[i].first];
         const char *type = node_type_identify(offline->sim, row->type).instance_type;
         size_t count = alike.rows.at[i].names.count;
-        text_add(&text, "%s", i ? " and " : ", once ");
+        text_add(&text, "%s", i ? " and " : start);
         if (row->group != last_group)
-            text_add(&text, "%s adds ", row->group);
+            text_add(&text, "%s %s ", row->group, is_no ? "would add" : "adds");
         text_add(&text, "%zu %s%s", count, type ? type : "node", type ? "" : plural(count));
         last_group = row->group;
     }

@@ -7,8 +7,10 @@
 
 /* Makes the question count on the cluster's autoscalers, unless --no-autoscaler is given. */
 void added_nodes_allow(struct offline *offline);
-/* Returns a clause such as ", once the pool general adds 2 m6i.2xlarge", or "". */
-const char *added_nodes_clause(const struct offline *offline, const struct added_rows *added);
+/* Returns a clause such as ", once the pool general adds 2 m6i.2xlarge", or "". A no does not
+ * depend on the nodes, so its clause is "; the pool general would add 2 m6i.2xlarge". */
+const char *added_nodes_clause(const struct offline *offline, const struct added_rows *added,
+                               enum verdict verdict);
 /* Prints a table of them, if there are any. */
 void added_nodes_print(const struct offline *offline, const struct added_rows *added);
 /* Writes the key "added". */

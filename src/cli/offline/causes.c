@@ -122,7 +122,8 @@ static void print_tables(const struct offline *offline, const struct plan_view *
         offline_say_verdict(
             offline, view->verdict, "%s%s stay%s pending, and %zu would be placed%s%s",
             plan_order_caveat(offline, view->verdict), offline_tasks(offline, stuck),
-            stuck == 1 ? "s" : "", view->placed.count, added_nodes_clause(offline, &view->added),
+            stuck == 1 ? "s" : "", view->placed.count,
+            added_nodes_clause(offline, &view->added, view->verdict),
             stuck && view->verdict == VERDICT_YES
                 ? "; those that stay are gated, or would be stuck without the proposal too"
                 : "");

@@ -218,7 +218,7 @@ void removals_print_survival(const struct offline *offline,
 const char *removal_summary(const struct offline *offline, const struct removal_result *removal)
 {
     return atom_format(offline->atoms, "%s%s", summarize_tasks(offline, removal),
-                       added_nodes_clause(offline, &removal->view.added));
+                       added_nodes_clause(offline, &removal->view.added, removal->view.verdict));
 }
 
 const char *removal_node_names(const struct offline *offline, const struct removal_result *removal)

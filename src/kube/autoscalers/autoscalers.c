@@ -5,6 +5,7 @@
 #include "kube/autoscalers/autoscaler_flags.h"
 #include "kube/autoscalers/cluster_autoscaler.h"
 #include "kube/autoscalers/controller_pods.h"
+#include "kube/autoscalers/hardware_labels.h"
 #include "kube/autoscalers/karpenter.h"
 #include "kube/autoscalers/node_class.h"
 #include "kube/translate/tasks.h"
@@ -30,6 +31,32 @@ static struct objection check_admission(struct kube *kube, const struct pod *pod
                               !is_sure, is_sure ? NOT_ASSUMABLE : ASSUME_SCALE_UP};
 }
 
+/* Returns whether the task would exceed a limit that the queue states. A fair share grows with the
+ * cluster, but such a limit does not. */
+static bool exceeds_stated_limit(struct kube *kube, const struct queue *queue, task_id task)
+{
+    EACH_AMOUNT (i, queue->def.limit) {
+        struct amount limit = queue->def.limit[i];
+        int64_t need = amounts_value(task_spec(kube->cluster, task)->requests, limit.resource);
+        if (need &&
+            entity_sum(&queue->entity, limit.resource, USAGE_ALLOCATED) + need > limit.value)
+            return true;
+    }
+    return false;
+}
+
+static bool is_held_by_queue(struct kube *kube, const struct pod *pod, task_id task)
+{
+    struct obstacle obstacle = {0};
+    if (!pod->batch.role || !limits_block_task(&kube->queue_tree, task, COUNT_ALL, &obstacle))
+        return false;
+    for (const struct queue *queue = obstacle.queue; queue && queue != &kube->queue_tree.root;
+         queue = queue->entity.parent)
+        if (exceeds_stated_limit(kube, queue, task))
+            return true;
+    return false;
+}
+
 static struct objection object_to_task(struct simulation *sim, const struct scaling_group *group,
                                        task_id task)
 {
@@ -38,6 +65,9 @@ static struct objection object_to_task(struct simulation *sim, const struct scal
     const struct pod *pod = kube_pod_of_task(kube, task);
     if (pod->spec->node_name)
         return (struct objection){atom_text(kube->atoms, "adds no node for a pod that names one")};
+    if (is_held_by_queue(kube, pod, task))
+        return (struct objection){
+            atom_text(kube->atoms, "cannot help a pod that its queue's limit holds back")};
     struct objection objection = objection_graver(
         sim,
         group->picks_nodes ? karpenter_object_to_pod(sim, group, pod)
@@ -94,7 +124,7 @@ static bool configure_type(struct simulation *sim, const struct scaling_group *g
 void autoscalers_read(struct kube *kube, struct simulation *sim)
 {
     static const struct scaling_ops ops = {object_to_task, object_to_node, may_have_type,
-                                           configure_type};
+                                           configure_type, kube_instance_may_have_label};
     struct scaling_groups *groups = sim->groups;
     struct autoscalers *own = must(arena_array(&groups->arena, 1, sizeof *own));
     groups->ops = &ops;

@@ -6,6 +6,7 @@
  *   autoscaler_status.h   parses that status
  *   group_names.h         matches its groups with nodes
  *   controller_pods.h     whether an autoscaler itself is running
+ *   hardware_labels.h     which labels a catalogue leaves open
  *   group_nodes.h         what a group's nodes show of its next node */
 #ifndef KUBE_AUTOSCALERS_AUTOSCALERS_H
 #define KUBE_AUTOSCALERS_AUTOSCALERS_H

@@ -59,6 +59,13 @@ bool autoscaling_add_for_pod(struct run_state *state, const struct pod *pod)
     return has_added;
 }
 
+void autoscaling_note_doubts(struct run_state *state, const struct pod *pod)
+{
+    if (is_on(state) && state->sim->added.count && pod->spec->required_nodes)
+        scale_up_doubt_placement(state->sim, pod->engine.task,
+                                 kube_describe(state->kube, &pod->object));
+}
+
 static bool waits_for_room(struct kube *kube, const struct pod *pod, struct map *memo)
 {
     enum {

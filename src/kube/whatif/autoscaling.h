@@ -15,6 +15,9 @@ bool autoscaling_add_for_pod(struct run_state *state, const struct pod *pod);
 const struct no_growth *autoscaling_explain(struct run_state *state, const struct pod *pod,
                                             struct map *memo);
 
+/* Notes what the input leaves open about a pod that has been placed, if its node is a new one. */
+void autoscaling_note_doubts(struct run_state *state, const struct pod *pod);
+
 static inline bool autoscaling_may_help(struct run_state *state, const struct pod *pod,
                                         struct map *memo)
 {

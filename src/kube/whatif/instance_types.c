@@ -13,17 +13,6 @@ enum {
 
 #define AWS "karpenter.k8s.aws/instance-"
 
-bool kube_label_is_of_hardware(const char *key)
-{
-    static const char *const prefixes[] = {
-        AWS,           "eks.amazonaws.com/instance-", "karpenter.azure.com/sku-",     "nvidia.com/",
-        "amd.com/gpu", "feature.node.kubernetes.io/", "k8s.amazonaws.com/accelerator"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_begins(key, prefixes[i]))
-            return true;
-    return false;
-}
-
 static int64_t allocatable_cpu_milli(const struct instance_type *instance)
 {
     int64_t cores = instance->vcpus;
@@ -127,7 +116,9 @@ static void add_name_labels(struct atoms *atoms, const struct instance_type *ins
 static label_list labels_of(struct atoms *atoms, const struct instance_type *instance, node_id like)
 {
     size_t begin = list_begin(atoms);
-    list_add_all(atoms, instance->labels);
+    EACH (i, instance->labels)
+        if (instance->labels[i]->value)
+            list_add(atoms, instance->labels[i]);
     add_label(atoms, instance, "node.kubernetes.io/instance-type", instance->name);
     add_label(atoms, instance, "beta.kubernetes.io/instance-type", instance->name);
     add_label(atoms, instance, "kubernetes.io/arch", instance->architecture);

@@ -8,8 +8,5 @@
 /* Implements `type_of_instance` of struct new_node_ops. */
 struct node_type kube_type_of_instance(struct simulation *sim, const struct instance_type *instance,
                                        node_id like);
-/* Returns whether a label describes a node's hardware, so that a node of another instance type does
- * not inherit it. */
-bool kube_label_is_of_hardware(const char *key);
 
 #endif

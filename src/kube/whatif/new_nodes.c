@@ -3,6 +3,7 @@
 #include "kube/whatif/simulation.h"
 
 #include "kube/autoscalers/autoscalers.h"
+#include "kube/autoscalers/hardware_labels.h"
 #include "kube/controllers/expand.h"
 #include "kube/objects/kinds.h"
 #include "kube/objects/node_taints.h"
@@ -51,8 +52,28 @@ static LIST(struct taint) taints_of(struct kube *kube, const struct node_type *t
     return list_end(kube->atoms, begin);
 }
 
-/* Returns the labels for OS, architecture and region on which all the nodes agree. A type with no
- * model gets these. */
+/* Returns the lowest limit that any node has for each CSI driver. */
+static LIST(struct attach_limit) lowest_attach_limits(struct kube *kube)
+{
+    VEC(const struct attach_limit *) lowest = {0};
+    struct map rows = {0};
+    EACH_OBJECT (struct csi_node, node, &kube->store, KIND_CSI_NODE) {
+        EACH (i, node->limits) {
+            const struct attach_limit *own = node->limits[i];
+            size_t row = must_row(&rows, own->driver, &lowest, own);
+            lowest.at[row] = own->limit < lowest.at[row]->limit ? own : lowest.at[row];
+        }
+    }
+    size_t begin = list_begin(kube->atoms);
+    EACH_IN (i, &lowest)
+        list_add(kube->atoms, lowest.at[i]);
+    vec_free(&lowest);
+    map_free(&rows);
+    return list_end(kube->atoms, begin);
+}
+
+/* Returns the labels for OS, architecture and region on which all the nodes agree, and their lowest
+ * attach limits. A type with no model gets these. */
 static label_list usual_labels(struct kube *kube)
 {
     label_list usual = NULL;
@@ -69,7 +90,12 @@ static label_list usual_labels(struct kube *kube)
         usual = list_end(kube->atoms, begin);
         is_first = false;
     }
-    return usual;
+    LIST(struct attach_limit) limits = lowest_attach_limits(kube);
+    if (!limits)
+        return usual;
+    const char *key = atom_private(kube->atoms, KEY_ATTACH_LIMITS);
+    return list_join(kube->atoms, usual,
+                     list_of_one(kube->atoms, label_make(kube->atoms, key, limits)));
 }
 
 static const void *without_attached_volumes(struct atoms *atoms, LIST(struct attach_limit) pools)

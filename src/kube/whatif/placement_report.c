@@ -153,6 +153,8 @@ static void report_pod(struct reporter *r, const struct pod *pod)
         must_push(&r->report->placed, (struct placement){pod, node});
     if (node != NO_NODE && is_selected)
         device_doubts_note_grants(kube, pod);
+    if (node != NO_NODE && !is_unrelated)
+        autoscaling_note_doubts(r->state, pod);
     if (node != NO_NODE && pod->spec->volumes && is_selected)
         attachments_note_doubts(&r->state->attachments, kube, pod);
 }
@@ -249,8 +251,10 @@ static void report_eviction(struct reporter *r, const struct eviction *eviction)
                              kube_describe(kube, &pod->object)))
         evicted.affects_verdict = false;
     must_push(&r->report->evicted, evicted);
-    if (evicted.moved_to != NO_NODE && is_selected)
+    if (evicted.moved_to != NO_NODE && is_selected) {
         replacement_note_victim_doubts(r->state, pod);
+        autoscaling_note_doubts(r->state, pod);
+    }
     if (!pod->whatif.kueue_refusal && !store_was_listed(&kube->store, KIND_DISRUPTION_BUDGET) &&
         !doubts_note_list_refused(kube, KIND_DISRUPTION_BUDGET))
         ASSUME(kube,

@@ -435,8 +435,19 @@ static bool add_to_outcome(struct kube_sim *ks, const struct replacement *replac
     return out->placed.count > placed;
 }
 
+/* Returns whether the answer will be in doubt over a node that an autoscaler may add for the pod.
+ * An unselected pod that cannot be judged is left out of the answer. */
+static bool waits_for_scale_up(struct kube_sim *ks, const struct pod *pod, struct map *memo)
+{
+    const char *reason;
+    return autoscaling_may_help(&ks->run.state, pod, memo) &&
+           (run_state_is_selected(&ks->run.state, pod) ||
+            doubts_of_pod(ks->kube, pod, &reason) == NO_DOUBT);
+}
+
 /* A replacement that can start gives back the eviction that its disruption budget was charged
- * for. */
+ * for. So does one that an autoscaler may add a node for: its doubt rules out a yes, and the
+ * evictions that wait for it prove no failure. */
 static void place_replacements(struct simulation *sim, bool may_stop, struct outcome *out)
 {
     struct kube_sim *ks = kube_sim_of(sim);
@@ -453,10 +464,12 @@ static void place_replacements(struct simulation *sim, bool may_stop, struct out
         return;
     out->competitors = ks->retried_count;
     out->added_nodes = sim->added.count - ks->nodes_added_before;
+    struct map growth = {0};
     EACH_IN (i, &ks->replacements) {
         struct replacement *replacement = &ks->replacements.at[i];
         replacement->is_running = add_to_outcome(ks, replacement, out);
-        if (replacement->is_running && replacement->pdb) {
+        if (replacement->pdb &&
+            (replacement->is_running || waits_for_scale_up(ks, replacement->pod, &growth))) {
             int64_t *credit = replacement->was_unready ? &replacement->pdb->allowed_if_ready
                                                        : &replacement->pdb->allowed;
             UNDO_SAVE(sim->undo_log, *credit);
@@ -464,6 +477,7 @@ static void place_replacements(struct simulation *sim, bool may_stop, struct out
             replacement->pdb = NULL;
         }
     }
+    map_free(&growth);
     kube_sim_add_victims_to_outcome(ks, true, out);
 }
 

@@ -19,6 +19,7 @@ enum prospect {
     NEVER_FITS,
     REFUSED_BY_AUTOSCALER,
     NEEDS_OTHER_SIZE,
+    NEEDS_MORE_VOLUMES, /* than a limit that was only taken from nodes of other types */
     NEEDS_OTHER_LABELS,
     FITS,
 };
@@ -27,12 +28,22 @@ struct sampling {
     enum prospect prospect;
     const struct group_type *type; /* the first that has this prospect */
     const char *refusal;           /* with REFUSED_BY_AUTOSCALER */
+    const char *unlisted_key;      /* that the task selects by, and the catalogue lacks, or NULL */
 };
+
+#define UNKNOWN_ATTACH_LIMIT "the input does not show how many volumes its new nodes can attach"
+
+static bool has_known_attach_limit(const struct group_type *type)
+{
+    return type->node.like != NO_NODE && !type->node.instance;
+}
 
 static enum prospect judge_filters(struct simulation *sim, struct offer offer, task_id task,
                                    node_id node)
 {
     const struct node_def *def = sim->cluster->nodes[node].def;
+    enum prospect if_over_attach_limit =
+        has_known_attach_limit(offer.type) ? NEEDS_OTHER_SIZE : NEEDS_MORE_VOLUMES;
     offer.type = &(struct group_type){.labels = def->labels};
     EACH (i, def->labels) /* its host name is not open either */
         if (def->labels[i]->value == def->name)
@@ -45,9 +56,10 @@ static enum prospect judge_filters(struct simulation *sim, struct offer offer, t
         const struct filter *f = &class->filters[i];
         if (f->test(f, &block, 1))
             continue;
-        bool is_of_size = f->is_request || f->reason == REASON_ATTACH_LIMIT ||
-                          f->reason == REASON_DEVICES || f->reason == REASON_DEVICES_UNDECIDED;
-        enum prospect own = is_of_size ? NEEDS_OTHER_SIZE
+        bool is_of_size =
+            f->is_request || f->reason == REASON_DEVICES || f->reason == REASON_DEVICES_UNDECIDED;
+        enum prospect own = is_of_size                         ? NEEDS_OTHER_SIZE
+                            : f->reason == REASON_ATTACH_LIMIT ? if_over_attach_limit
                             : f->matcher && offer_may_match(sim, offer, f->matcher, true)
                                 ? NEEDS_OTHER_LABELS
                                 : NEVER_FITS;
@@ -66,6 +78,8 @@ static void sample(struct simulation *sim, struct offer offer, task_id task, boo
     struct trial trial = trial_begin(sim);
     node_id node = offer_add(sim, offer, NULL);
     struct sampling own = {judge_filters(sim, offer, task, node), offer.type};
+    own.unlisted_key = offer_find_unlisted_key(sim, offer, task_selectors(sim, task));
+    is_known &= !own.unlisted_key;
     if (own.prospect != NEVER_FITS)
         own.refusal = sim->groups->ops->object_to_node(sim, offer.group, task, node);
     trial_undo(sim, trial);
@@ -155,9 +169,29 @@ struct finding_of_group {
     bool is_limit;
 };
 
-static struct finding_of_group limit_finding(struct simulation *sim,
-                                             const struct scaling_group *group, const char *limit)
+/* Returns whether a node that the group has added is full by an attach limit that may be too low.
+ */
+static bool may_attach_more(struct simulation *sim, const struct scaling_group *group, task_id task)
 {
+    if (!spec_clause(task_spec(sim->cluster, task), CLAUSE_ATTACHMENTS))
+        return false;
+    EACH_OF (const struct added_node, added, sim->added.at, sim->added.count) {
+        node_id node = node_find(sim->cluster, added->name);
+        if (added->group == group && node != NO_NODE &&
+            judge_filters(sim, (struct offer){group, added->type, added->location}, task, node) ==
+                NEEDS_MORE_VOLUMES)
+            return true;
+    }
+    return false;
+}
+
+static struct finding_of_group limit_finding(struct simulation *sim,
+                                             const struct scaling_group *group, task_id task,
+                                             const char *limit)
+{
+    if (may_attach_more(sim, group, task))
+        return (struct finding_of_group){
+            {atom_format(sim->atoms, "%s, but " UNKNOWN_ATTACH_LIMIT, limit), true}};
     size_t starting = 0;
     EACH_IN (i, &group->members)
         starting += group->members.at[i].is_starting;
@@ -171,9 +205,14 @@ static struct finding_of_group limit_finding(struct simulation *sim,
 
 /* Says what the input lacks to settle whether the group has a node for the task. */
 static const char *describe_unknown_node(struct atoms *atoms, const struct scaling_group *group,
-                                         enum prospect prospect)
+                                         struct sampling best)
 {
-    if (group->types.count && prospect == NEEDS_OTHER_LABELS)
+    if (best.prospect == NEEDS_MORE_VOLUMES)
+        return "may add one, but " UNKNOWN_ATTACH_LIMIT;
+    if (best.prospect == NEEDS_OTHER_LABELS && best.unlisted_key)
+        return atom_format(atoms, "may add one, depending on %s, which the catalogue lacks",
+                           best.unlisted_key);
+    if (group->types.count && best.prospect == NEEDS_OTHER_LABELS)
         return "may add one in a zone, or with labels, that its nodes do not show";
     if (group->has_all_types)
         return "may add one with resources that the catalogue does not list";
@@ -215,7 +254,7 @@ static struct finding_of_group judge_group(struct simulation *sim,
     const char *limit = group_usage_describe_limit(
         sim, &usage, group, may_have_other ? least_capacity(sim, task) : best.type->capacity);
     if (limit)
-        return limit_finding(sim, group, limit);
+        return limit_finding(sim, group, task, limit);
     bool is_offered =
         best.prospect == FITS && group_usage_allows(&usage, group, best.type->capacity);
     if (is_offered && objection_holds(sim, objection))
@@ -230,7 +269,7 @@ static struct finding_of_group judge_group(struct simulation *sim,
                    : (struct finding_of_group){0};
     const char *text = objection.text && !objection.assumption
                            ? objection.text
-                           : describe_unknown_node(atoms, group, best.prospect);
+                           : describe_unknown_node(atoms, group, best);
     return (struct finding_of_group){{atom_text(atoms, text), true}};
 }
 

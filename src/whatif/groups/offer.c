@@ -2,6 +2,7 @@
 #include "whatif/groups/offer.h"
 
 #include "base/core/bits.h"
+#include "sched/plugins/clauses.h"
 #include "whatif/questions/outage.h"
 
 static bool is_too_many(const struct scaling_group *group, size_t unready, size_t all)
@@ -75,6 +76,14 @@ static bool may_agree(selector first, selector second, const char *key)
     return !listed;
 }
 
+bool offer_is_unlisted_key(const struct simulation *sim, struct offer offer, const char *key)
+{
+    const struct node_type *type = &offer.type->node;
+    return type->instance && !labels_value(type->labels, key) &&
+           !labels_value(offer.location, key) && !labels_value(offer.group->labels, key) &&
+           sim->groups->ops->may_have_label(type->instance, key);
+}
+
 static bool may_meet(const struct simulation *sim, struct offer offer, selector term,
                      const struct requirement *wanted, bool is_open)
 {
@@ -83,6 +92,8 @@ static bool may_meet(const struct simulation *sim, struct offer offer, selector 
     value = value ? value : labels_value(group->labels, wanted->key);
     if (!*wanted->key) /* the labels with private keys are known only once the node is added */
         return !is_open || requirement_holds(wanted, offer.type->labels);
+    if (offer_is_unlisted_key(sim, offer, wanted->key))
+        return may_agree(term, group->requirements, wanted->key);
     is_open &= !(group->has_all_types && labels_value(offer.type->labels, wanted->key));
     if (value ? value == sim->groups->unknown_value : is_open && is_open_key(group, wanted->key))
         return may_agree(term, group->requirements, wanted->key);
@@ -91,16 +102,58 @@ static bool may_meet(const struct simulation *sim, struct offer offer, selector 
     return requirement_accepts(wanted, value) || (!value && !is_open && wanted->test == TEST_ANY);
 }
 
+static bool may_meet_term(const struct simulation *sim, struct offer offer, selector term,
+                          bool is_open)
+{
+    EACH (i, term)
+        if (!may_meet(sim, offer, term, term[i], is_open))
+            return false;
+    return true;
+}
+
 bool offer_may_match(const struct simulation *sim, struct offer offer, matcher wanted, bool is_open)
 {
-    EACH (t, wanted) {
-        bool meets = true;
-        EACH (i, wanted[t])
-            meets = meets && may_meet(sim, offer, wanted[t], wanted[t][i], is_open);
-        if (meets)
+    EACH (t, wanted)
+        if (may_meet_term(sim, offer, wanted[t], is_open))
             return true;
-    }
     return !wanted;
+}
+
+const matcher *task_selectors(struct simulation *sim, task_id task)
+{
+    LIST(struct node_constraint) own =
+        spec_clause(task_spec(sim->cluster, task), CLAUSE_NODE_MATCH);
+    size_t begin = list_begin(sim->atoms);
+    EACH (i, own)
+        if (own[i]->nodes)
+            list_add(sim->atoms, own[i]->nodes);
+    return list_end(sim->atoms, begin);
+}
+
+static const char *unlisted_key_of(const struct simulation *sim, struct offer offer, matcher wanted)
+{
+    const char *found = NULL;
+    EACH (t, wanted) {
+        selector term = wanted[t];
+        const char *key = NULL;
+        EACH (i, term)
+            key = !key && offer_is_unlisted_key(sim, offer, term[i]->key) ? term[i]->key : key;
+        if (key && may_meet_term(sim, offer, term, false))
+            found = key;
+        else if (!key && list_count(wanted) > 1 &&
+                 selector_matches(term, list_join(sim->atoms, offer.location, offer.type->labels)))
+            return NULL;
+    }
+    return found;
+}
+
+const char *offer_find_unlisted_key(const struct simulation *sim, struct offer offer,
+                                    const matcher *matchers)
+{
+    const char *key = NULL;
+    EACH (i, offer.type->node.instance ? matchers : NULL)
+        key = key ? key : unlisted_key_of(sim, offer, matchers[i]);
+    return key;
 }
 
 node_id offer_add(struct simulation *sim, struct offer offer, const char *doubt)

@@ -34,6 +34,14 @@ bool offer_is_available(struct simulation *sim, struct offer offer);
  * may have other labels that meet it, and the type must have those of a node that was added. */
 bool offer_may_match(const struct simulation *sim, struct offer offer, matcher wanted,
                      bool is_open);
+/* Returns whether the offer's type is from a catalogue that does not say if it has the label. */
+bool offer_is_unlisted_key(const struct simulation *sim, struct offer offer, const char *key);
+/* Returns the matchers of the task's own selectors. Unlike node_needs_of(), it keeps those that all
+ * the present nodes meet. */
+const matcher *task_selectors(struct simulation *sim, task_id task);
+/* Returns an unlisted key, if it decides whether the offer meets the matchers, or else NULL. */
+const char *offer_find_unlisted_key(const struct simulation *sim, struct offer offer,
+                                    const matcher *matchers);
 /* Adds the node, and lists it in the simulation's `added`. `doubt` is one that the user has
  * accepted, or NULL. */
 node_id offer_add(struct simulation *sim, struct offer offer, const char *doubt);

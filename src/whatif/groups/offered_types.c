@@ -154,21 +154,26 @@ static struct group_type type_for_group(struct simulation *sim, const struct gro
                                type.instance && type.instance->gpus > 0};
 }
 
-/* Returns a label of hardware that the group asks about and no listed type has, or NULL. */
-static const char *find_unlisted_key(const struct scaling_group *group,
-                                     const struct node_type_list *types)
+/* Returns whether the group's requirements name a label that the catalogue lacks for the type. If
+ * the others allow the type, the group is left with that label as its `unlisted_key`. */
+static bool is_undecided(struct simulation *sim, struct scaling_group *group,
+                         const struct node_type *type)
 {
-    EACH (r, group->requirements) {
-        const struct requirement *wanted = group->requirements[r];
-        bool is_known = labels_value(group->locations.at[0], wanted->key) ||
-                        labels_value(group->labels, wanted->key) ||
-                        !strstr(wanted->key, "/instance-");
-        for (size_t i = 0; !is_known && i < types->count; i++)
-            is_known = !types->at[i].instance || labels_value(types->at[i].labels, wanted->key);
-        if (!is_known)
-            return wanted->key;
+    struct offer offer = {group, &(struct group_type){*type}, group->locations.at[0]};
+    const char *key = NULL;
+    bool may_allow = true;
+    EACH (i, group->requirements) {
+        const struct requirement *wanted = group->requirements[i];
+        const char *value = labels_value(offer.location, wanted->key);
+        value = value ? value : labels_value(type->labels, wanted->key);
+        if (offer_is_unlisted_key(sim, offer, wanted->key))
+            key = wanted->key;
+        else if (value)
+            may_allow &= requirement_accepts(wanted, value);
     }
-    return NULL;
+    if (key && may_allow)
+        group->unlisted_key = key;
+    return key;
 }
 
 /* The frontend remembers a node that is copied, which a removal may later delete. */
@@ -186,10 +191,11 @@ static void offer_to_group(struct simulation *sim, struct scaling_group *group,
     struct node_type_list usable = configure(sim, group, model, types);
     struct shortfall shortfall = find_shortfall(sim, group, &usable);
     group->was_offered_types = true;
-    group->unlisted_key = usable.count ? find_unlisted_key(group, &usable) : NULL;
-    usable.count = group->unlisted_key ? 0 : usable.count;
+    bool had_all_types = group->has_all_types;
     EACH_OF (const struct node_type, type, usable.at, usable.count) {
         const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
+        if (!seen && is_undecided(sim, group, type))
+            continue;
         struct group_type own = seen ? *seen : type_for_group(sim, model, &shortfall, *type);
         own.node.price = type->price;
         bool is_allowed = scaling_group_add_type(sim, group, own);
@@ -197,6 +203,7 @@ static void offer_to_group(struct simulation *sim, struct scaling_group *group,
         if (is_allowed && !type->instance && type->like != NO_NODE)
             remember_model(sim, group, type->name);
     }
+    group->has_all_types &= had_all_types || !group->unlisted_key;
     vec_free(&shortfall.lacking);
     vec_free(&usable);
 }

@@ -46,6 +46,7 @@ struct planner {
     /* The task that a node is sought for, as an index in `tasks`. */
     size_t current;
     struct node_needs needs;
+    const matcher *selectors; /* see task_selectors() */
 };
 
 void scale_up_enable(struct simulation *sim)
@@ -103,7 +104,8 @@ static bool may_serve(struct planner *p, const struct group_state *state, struct
     EACH (i, p->needs.matchers)
         if (!offer_may_match(p->sim, offer, p->needs.matchers[i], false))
             return false;
-    return offer_is_available(p->sim, offer);
+    return !offer_find_unlisted_key(p->sim, offer, p->selectors) &&
+           offer_is_available(p->sim, offer);
 }
 
 /* Adds the node, and binds the current task to it. Returns NO_NODE, and leaves the rest to the
@@ -300,6 +302,7 @@ static bool plan_current(struct planner *p)
                 return task_assign(sim->cluster, task, node) == STOW_OK;
             p->needs = sim->cluster->node_count ? node_needs_of(sim->cluster, task)
                                                 : (struct node_needs){0};
+            p->selectors = task_selectors(sim, task);
         }
         has_looked = true;
         if (add_to_group(p, state, objection.text))
@@ -330,14 +333,20 @@ static bool holds_tasks_of(struct simulation *sim, struct offer offer, node_id p
     return fits;
 }
 
-static const matcher *matchers_of_tasks(struct simulation *sim, node_id node)
+static const matcher *needed_matchers(struct simulation *sim, task_id task)
+{
+    return node_needs_of(sim->cluster, task).matchers;
+}
+
+static const matcher *matchers_of_tasks(struct simulation *sim, node_id node,
+                                        const matcher *of_task(struct simulation *, task_id))
 {
     size_t begin = list_begin(sim->atoms);
     const struct replica_group *last = NULL;
     EACH_TASK_ON (task, sim->cluster, node) {
         const struct task *own = task_at(sim->cluster, task);
         if (own->group != last && !(own->traits & TRAIT_PINNED))
-            list_add_all(sim->atoms, node_needs_of(sim->cluster, task).matchers);
+            list_add_all(sim->atoms, of_task(sim, task));
         last = own->group;
     }
     return list_end_distinct(sim->atoms, begin);
@@ -355,7 +364,8 @@ static void shrink(struct planner *p, struct group_state *state, size_t index)
     int64_t cpu = resource_named(sim, "cpu"),
             least_cpu =
                 group->may_get_larger_type && p->seed % 4 == 2 ? amounts_value(needed, cpu) : 0;
-    p->needs = (struct node_needs){matchers_of_tasks(sim, node), needed};
+    p->needs = (struct node_needs){matchers_of_tasks(sim, node, needed_matchers), needed};
+    p->selectors = matchers_of_tasks(sim, node, task_selectors);
     group_usage_add(&state->usage, group, planned.type->capacity, -1);
     for (size_t i = 0, tried = 0; group->types.at[i] != planned.type && tried < MAX_TYPES_TRIED;
          i++) {
@@ -439,6 +449,24 @@ bool scale_up(struct simulation *sim, const task_id *tasks, size_t count)
     map_free(&p.choices);
     map_free(&p.hopeless);
     return planned > before;
+}
+
+void scale_up_doubt_placement(struct simulation *sim, task_id task, const char *object)
+{
+    const char *name = sim->cluster->nodes[task_at(sim->cluster, task)->node].def->name;
+    EACH_OF (const struct added_node, node, sim->added.at, sim->added.count) {
+        const char *key = node->name != name
+                              ? NULL
+                              : offer_find_unlisted_key(
+                                    sim, (struct offer){node->group, node->type, node->location},
+                                    task_selectors(sim, task));
+        if (key)
+            notes_doubt(
+                sim->notes, sim->atoms, NOT_ASSUMABLE, object,
+                atom_format(sim->atoms,
+                            "would run on a new node, and selects by %s, which the catalogue lacks",
+                            key));
+    }
 }
 
 struct added_rows scale_up_describe(struct simulation *sim, const struct added_nodes *added)

@@ -13,6 +13,9 @@
 void scale_up_enable(struct simulation *sim);
 /* Adds nodes for pending tasks, and returns whether it added any. The tasks stay pending. */
 bool scale_up(struct simulation *sim, const task_id *tasks, size_t count);
+/* Notes a doubt about `object` if its task is on a node that was added for another, and that may
+ * have a label which keeps it away. */
+void scale_up_doubt_placement(struct simulation *sim, task_id task, const char *object);
 /* Lists the nodes that have been added, and notes the doubts about them that were accepted. */
 struct added_rows scale_up_describe(struct simulation *sim, const struct added_nodes *added);
 

@@ -110,6 +110,8 @@ struct scaling_ops {
      * cannot launch it. */
     bool (*configure_type)(struct simulation *sim, const struct scaling_group *group,
                            struct node_type *type);
+    /* Returns whether a node of the type may have a label that the catalogue does not give it. */
+    bool (*may_have_label)(const struct instance_type *instance, const char *key);
 };
 
 struct scaling_groups {

@@ -67,12 +67,19 @@ static const char *architecture_name(struct atoms *atoms, const char *stated)
                                                                         : stated;
 }
 
+/* A NULL `value` records that the type has no such label, unless another file gives it one. */
 static void add_label(struct reader *r, struct instance_type *type, const char *key,
                       const char *value)
 {
     const struct label *label = label_make(r->atoms, atom_text(r->atoms, key), value);
-    if (value && !labels_value(type->labels, label->key))
-        type->labels = list_join(r->atoms, type->labels, list_of_one(r->atoms, label));
+    if (labels_value(type->labels, label->key))
+        return;
+    size_t begin = list_begin(r->atoms);
+    EACH (i, type->labels)
+        if (type->labels[i]->key != label->key)
+            list_add(r->atoms, type->labels[i]);
+    list_add(r->atoms, label);
+    type->labels = list_end(r->atoms, begin);
 }
 
 /* Refuses a second record of a type's size, since only prices may come from another file. */
@@ -115,8 +122,8 @@ static void read_row(struct catalogue *catalogue, struct reader *r, const struct
                             type->allocatable_memory_mib > type->memory_mib))
         field_fail(r, row, "the type %.80s has more allocatable than its size", name);
     for (const struct doc *cell = row->first; cell; cell = cell->next)
-        if (strchr(cell->key, '/') && cell->length)
-            add_label(r, type, cell->key, atom_text(r->atoms, cell->text));
+        if (strchr(cell->key, '/'))
+            add_label(r, type, cell->key, cell->length ? atom_text(r->atoms, cell->text) : NULL);
 }
 
 /* Writes a heading as COLUMNS spells it, and returns whether it is among them. */
@@ -293,6 +300,11 @@ static void read_description(struct reader *r, const struct doc *item, struct in
     if (text_is(field_view(r, ebs, "EbsOptimizedSupport"), "default"))
         add_aws_label(r, type, "ebs-bandwidth", field_map(r, ebs, "EbsOptimizedInfo"),
                       "MaximumBandwidthInMbps");
+    static const char *const optional[] = {"local-nvme", "ebs-bandwidth", "accelerator-name",
+                                           "accelerator-count", "accelerator-manufacturer"};
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        add_label(r, type, atom_format(r->atoms, "karpenter.k8s.aws/instance-%s", optional[i]),
+                  NULL);
 }
 
 void catalogue_read_item(struct catalogue *catalogue, struct reader *r, const struct doc *item)

@@ -16,7 +16,7 @@ struct instance_type {
     const char *architecture; /* as Go names it, such as amd64 */
     const char *category, *family, *generation;
     const char *gpu_model, *gpu_maker; /* in lower case */
-    label_list labels;                 /* any further labels of its nodes */
+    label_list labels;                 /* any further ones; a NULL value if it surely has none */
     int64_t vcpus, memory_mib, gpus, max_pods;
     int64_t allocatable_cpu_milli, allocatable_memory_mib;
     double price, spot_price;
