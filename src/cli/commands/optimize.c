@@ -2,6 +2,7 @@
 #include "cli/offline/fleet_output.h"
 #include "cli/offline/removal_checks.h"
 #include "cli/offline/removal_output.h"
+#include "cli/offline/workload_output.h"
 #include "whatif/fleet/play.h"
 #include "whatif/fleet/steps.h"
 
@@ -92,6 +93,7 @@ static void print_tables(const struct offline *offline, const struct answer *a)
                      "The search is a heuristic. No fleet of these types %s than %g%s.",
                      plan->has_prices ? "costs less" : "has fewer", plan->lower_bound,
                      plan->has_prices ? "" : " nodes");
+    workloads_print_by_case(offline, &a->steps, "IN STEP");
     fleet_print(offline, plan);
     removals_print_failures(offline, &a->steps, "In step ", "");
     removals_print_warnings(offline, &a->steps);

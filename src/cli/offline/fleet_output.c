@@ -3,6 +3,7 @@
 
 #include "cli/offline/added_nodes.h"
 #include "cli/offline/node_names.h"
+#include "cli/offline/workload_output.h"
 #include "whatif/fleet/steps.h"
 #include "whatif/questions/size.h"
 
@@ -52,6 +53,11 @@ static struct pool_costs costs_by_pool(struct simulation *sim, const struct flee
     return pools;
 }
 
+static struct cluster_choice choice_of(const struct offline *offline)
+{
+    return (struct cluster_choice){offline->options->kubeconfig, offline->options->context};
+}
+
 static void write_nodes(struct simulation *sim, json_writer *json, const char *key,
                         const struct node_list *nodes)
 {
@@ -61,15 +67,18 @@ static void write_nodes(struct simulation *sim, json_writer *json, const char *k
     json_close_list(json);
 }
 
-static void write_steps(struct simulation *sim, json_writer *json, const struct fleet_steps *steps)
+static void write_steps(const struct offline *offline, json_writer *json,
+                        const struct fleet_steps *steps, const struct removal_result_list *results)
 {
+    struct simulation *sim = offline->sim;
     struct node_list cordoned = steps_cordoned_nodes(steps);
-    LIST(char) first = steps->count ? sim->ops->fleet->first_commands(sim, &cordoned) : NULL;
+    LIST(char) first =
+        steps->count ? sim->ops->fleet->first_commands(sim, choice_of(offline), &cordoned) : NULL;
     write_nodes(sim, json, "cordoned", &cordoned);
     json_texts(json, "first_commands", first, list_count(first));
     json_open_list(json, "steps");
     EACH_OF (const struct fleet_step, step, steps->at, steps->count) {
-        LIST(char) commands = sim->ops->fleet->step_commands(sim, step);
+        LIST(char) commands = sim->ops->fleet->step_commands(sim, choice_of(offline), step);
         json_open_map(json, NULL);
         json_text(json, "add", step->added.name);
         json_text(json, "uncordon",
@@ -79,6 +88,7 @@ static void write_steps(struct simulation *sim, json_writer *json, const struct 
             json_text(json, NULL, step->moves.at[i].task);
         json_close_list(json);
         write_nodes(sim, json, "remove", &step->emptied);
+        workloads_write(offline, json, &results->at[step - steps->at].workloads);
         json_texts(json, "commands", commands, list_count(commands));
         json_close_map(json);
     }
@@ -138,7 +148,7 @@ void fleet_write(const struct offline *offline, json_writer *json, const struct 
     new_nodes_write(offline, json, "added", &added);
     write_nodes(sim, json, "removed", &removed);
     write_moves(json, results);
-    write_steps(sim, json, &plan->steps);
+    write_steps(offline, json, &plan->steps, results);
     json_open_list(json, "kept");
     EACH_OF (const struct fleet_node, node, plan->known.at, plan->known.count) {
         if (!node->why_stays)
@@ -188,8 +198,8 @@ static const char *opening_of(const struct offline *offline, const struct fleet_
     node_id node = node_find(sim->cluster, step->added.name);
     struct node_identity identity = node_identify(sim, node);
     struct text text = {0};
-    text_add(&text, "add %s%s", sim->ops->fleet->is_spot(sim, node) ? "spot " : "",
-             step->added.type->name);
+    bool is_spot = sim->ops->fleet->platform_of(sim, node).capacity_type == CAPACITY_SPOT;
+    text_add(&text, "add %s%s", is_spot ? "spot " : "", step->added.type->name);
     if (identity.pool)
         text_add(&text, " to %s", identity.pool);
     if (identity.zone)
@@ -234,7 +244,7 @@ static void print_commands(const struct offline *offline, const struct fleet_ste
     }
     terminal_begin_details(&offline->terminal, "Commands");
     terminal_say(&offline->terminal, BOLD, 0, "Before the first step:");
-    show_commands(offline, sim->ops->fleet->first_commands(sim, &cordoned));
+    show_commands(offline, sim->ops->fleet->first_commands(sim, choice_of(offline), &cordoned));
     EACH_IN (i, steps) {
         const struct fleet_step *step = &steps->at[i];
         if (step->added.type)
@@ -242,7 +252,7 @@ static void print_commands(const struct offline *offline, const struct fleet_ste
                          opening_of(offline, step));
         else
             terminal_say(&offline->terminal, BOLD, 0, "Step %zu:", i + 1);
-        show_commands(offline, sim->ops->fleet->step_commands(sim, step));
+        show_commands(offline, sim->ops->fleet->step_commands(sim, choice_of(offline), step));
     }
     vec_free(&cordoned);
 }

@@ -121,7 +121,7 @@ static uint64_t *relatively_passing_nodes(struct backlog *b, const struct task_c
     return passing;
 }
 
-/* Appends the tasks of `whole` that can move or are pending, as one set for each domain. */
+/* Appends the tasks of `whole` that can move or are pending, as one set for each domain and tag. */
 static void split_by_domain(struct backlog *b, const struct task_set *whole)
 {
     struct map rows = {0};
@@ -131,7 +131,8 @@ static void split_by_domain(struct backlog *b, const struct task_set *whole)
         if (t->stays || task->traits & (TRAIT_PINNED | TRAIT_PLACEHOLDER) ||
             (t->node != NO_NODE && (is_fixed || task->has_grants || task->terminating)))
             continue;
-        struct map_slot *row = must(map_slot(&rows, domains_of(whole, t->node) | 1));
+        uint64_t key = mix(domains_of(whole, t->node), MAP_KEY(t->tag));
+        struct map_slot *row = must(map_slot(&rows, key | 1));
         if (!row->number) {
             struct task_set set = {.class = whole->class};
             EACH_IN (i, &whole->counters)
@@ -260,8 +261,11 @@ static uint64_t *allowed_sets(struct backlog *b, const struct node_offers *offer
             const struct task_set *set = &b->sets.at[s];
             node_id home = set->tasks.at[0].node;
             uint64_t domains = domains_of(set, home);
-            EACH_BIT (lane,
-                      task_class_filter(set->class, LOCAL_FILTERS, &block, bits_first(block.lanes)))
+            uint64_t lanes = bits_first(block.lanes);
+            for (size_t i = 0; b->tags_agree && i < block.lanes; i++)
+                if (!b->tags_agree(set->tasks.at[0].tag, offers->at[first + i].tag))
+                    lanes &= ~BIT(i);
+            EACH_BIT (lane, task_class_filter(set->class, LOCAL_FILTERS, &block, lanes))
                 if (home != NO_NODE ? domains_of(set, nodes[lane]) == domains
                                     : !set->passing || bits_has(set->passing, nodes[lane]))
                     bits_add(&allowed[(first + lane) * words], s);

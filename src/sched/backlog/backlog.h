@@ -14,8 +14,9 @@
 
 struct backlog_task {
     task_id task;
-    node_id node; /* where it is bound, or NO_NODE */
-    bool stays;   /* it may not move, but other tasks' moves must keep its rules */
+    node_id node;    /* where it is bound, or NO_NODE */
+    bool stays;      /* it may not move, but other tasks' moves must keep its rules */
+    const void *tag; /* see `tags_agree` */
 };
 
 struct backlog_tasks {
@@ -28,6 +29,7 @@ struct node_offer {
     node_id node;
     double price;
     bool is_sample; /* it stands for any number of nodes like it */
+    const void *tag;
 };
 
 struct node_offers {
@@ -53,6 +55,8 @@ struct backlog {
     struct binpack_problem problem;
     VEC(struct node_offers) offers; /* by type of bin, in the order of the start */
     struct arena arena;
+    /* Optional. A rule of the caller's own, on whether a task may go to an offer's node. */
+    bool (*tags_agree)(const void *of_task, const void *of_offer);
 };
 
 /* Sorts the tasks into sets, and unbinds those that can move. Call it in a transaction. Returns

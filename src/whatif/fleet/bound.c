@@ -26,7 +26,7 @@ static struct backlog_tasks unbind_all(struct optimizer *o, const struct node_of
         struct backlog_task t = tasks.at[i];
         struct node_block home = {cluster, &t.node, .lanes = 1};
         if (task_class_filter(simulation_task_class(o->sim, t.task), LOCAL_FILTERS, &home, 1))
-            tasks.at[kept++] = (struct backlog_task){t.task, NO_NODE};
+            tasks.at[kept++] = (struct backlog_task){t.task, NO_NODE, .tag = t.tag};
     }
     tasks.count = kept;
     return tasks;
@@ -87,19 +87,20 @@ double optimizer_lower_bound(struct optimizer *o)
 {
     struct simulation *sim = o->sim;
     struct node_offers offers = {0};
-    struct backlog backlog = {sim->cluster};
+    struct backlog backlog = {sim->cluster, .tags_agree = platform_suits};
     struct trial trial = trial_begin(sim);
     double bound = 0;
     EACH_NODE (node, sim->cluster) {
         const struct known_node *known = &o->nodes[node];
         bound += known->obstacle ? known->price : 0;
-        must_push(&offers, (struct node_offer){node, known->obstacle ? 0 : known->price});
+        must_push(&offers, (struct node_offer){node, known->obstacle ? 0 : known->price,
+                                               .tag = known->platform});
     }
     struct backlog_tasks tasks = unbind_all(o, &offers);
     EACH_IN (i, &o->offers) {
         node_id node = optimizer_add_sample(o, i);
         if (node != NO_NODE)
-            must_push(&offers, (struct node_offer){node, o->offers.at[i].node.type->price, true});
+            must_push(&offers, optimizer_offer_of_sample(o, i, node));
     }
     if (tasks.count && backlog_lift(&backlog, &tasks)) {
         EACH_IN (s, &backlog.sets)

@@ -57,13 +57,37 @@ struct fleet_plan {
     struct arena arena;          /* holds the types of the added nodes */
 };
 
+enum capacity_type {
+    CAPACITY_ON_DEMAND,
+    CAPACITY_SPOT,
+    CAPACITY_RESERVED, /* it is paid for even if no node uses it */
+};
+
+/* What a task may rely on in its node without saying so. A text is NULL if it is not known. */
+struct platform {
+    const char *system, *architecture, *gpu_model;
+    const char *picking_pool; /* its pool, if that chooses among capacity types by itself */
+    int64_t capacity_type;    /* an enum capacity_type */
+};
+ATOM_LAYOUT(struct platform, LINKS(system, architecture, gpu_model, picking_pool),
+            NUMBERS(capacity_type));
+
+/* How the cluster was chosen, so that a plan's commands go to the same one. Each may be NULL. */
+struct cluster_choice {
+    const char *config_file, *context;
+};
+
 /* What only the frontend knows. A frontend that has these must allow add_node() after a run. */
 struct fleet_ops {
-    bool (*is_spot)(struct simulation *sim, node_id node);
+    struct platform (*platform_of)(struct simulation *sim, node_id node);
+    /* For each node whose removal would destroy data or work, sets a sentence that says so. */
+    void (*find_losses)(struct simulation *sim, const char **by_node);
     /* Returns the shell commands that begin a plan. */
-    LIST(char) (*first_commands)(struct simulation *sim, const struct node_list *cordoned);
+    LIST(char) (*first_commands)(struct simulation *sim, struct cluster_choice choice,
+                                 const struct node_list *cordoned);
     /* Returns those of a step, which come after its new node is ready. */
-    LIST(char) (*step_commands)(struct simulation *sim, const struct fleet_step *step);
+    LIST(char) (*step_commands)(struct simulation *sim, struct cluster_choice choice,
+                                const struct fleet_step *step);
 };
 
 /* Searches for a plan, which has no steps if nothing cheaper is found. Call it before the run. It

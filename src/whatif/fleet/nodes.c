@@ -10,7 +10,8 @@
 double optimizer_price_like(struct optimizer *o, const struct instance_type *instance, node_id like)
 {
     return o->plan->has_prices
-               ? instance_type_price(o->sim, instance, o->sim->ops->fleet->is_spot(o->sim, like))
+               ? instance_type_price(o->sim, instance,
+                                     o->nodes[like].platform->capacity_type == CAPACITY_SPOT)
                : 1;
 }
 
@@ -120,7 +121,18 @@ void optimizer_add_tasks(struct optimizer *o, node_id node, struct backlog_tasks
 {
     EACH_TASK_ON (task, o->sim->cluster, node)
         if (o->sim->ops->removal->impact_on(o->sim, task, DRAINED).kind == IMPACT_REPLACED)
-            must_push(tasks, (struct backlog_task){task, node});
+            must_push(tasks, (struct backlog_task){
+                                 task, node, .tag = optimizer_platform_of_task(o, task, node)});
+}
+
+/* Where no label names a node's GPU, the family of its instance type stands for it. */
+static const struct platform *platform_of(struct simulation *sim, node_id node)
+{
+    struct platform platform = sim->ops->fleet->platform_of(sim, node);
+    const char *type = node_identify(sim, node).instance_type;
+    if (!platform.gpu_model && type)
+        platform.gpu_model = atom_format(sim->atoms, "%.*s", (int)strcspn(type, "."), type);
+    return ATOM_OF(sim->atoms, struct platform, &platform);
 }
 
 void optimizer_study_nodes(struct optimizer *o)
@@ -130,15 +142,23 @@ void optimizer_study_nodes(struct optimizer *o)
     struct backlog_tasks tasks = {0};
     EACH_OF (const struct node_type, type, o->goal->types.at, o->goal->types.count)
         must_slot(&by_name, type->name)->constant = type;
+    const char **losses = must_array(o->node_slots, const char *);
+    sim->ops->fleet->find_losses(sim, losses);
     EACH_NODE (node, sim->cluster) {
         struct known_node *known = &o->nodes[node];
+        known->platform = platform_of(sim, node);
         tasks.count = 0;
         optimizer_add_tasks(o, node, &tasks);
         *known = (struct known_node){.fill = fill_of(sim->cluster, node),
                                      .moves = tasks.count,
                                      .pool = node_pool_name(sim, node),
                                      .zone = node_identify(sim, node).zone,
+                                     .platform = known->platform,
                                      .obstacle = obstacle_of(sim, node)};
+        known->obstacle = known->obstacle ? known->obstacle : losses[node];
+        if (!known->obstacle && known->platform->capacity_type == CAPACITY_RESERVED)
+            known->obstacle =
+                atom_text(sim->atoms, "its capacity is reserved, and would still be paid for");
         known->obstacle = known->obstacle ? known->obstacle : doubt_as_obstacle(o, &tasks, &doubts);
         const struct node_type *type = type_of(o, &by_name, node);
         known->instance = type ? type->instance : NULL;
@@ -149,6 +169,7 @@ void optimizer_study_nodes(struct optimizer *o)
         if (known->price <= 0 && !known->obstacle)
             known->obstacle = atom_text(sim->atoms, "the node types give no price for it");
     }
+    free(losses);
     vec_free(&tasks);
     map_free(&by_name);
     map_free(&doubts);

@@ -18,7 +18,7 @@ struct lister {
 static uint64_t key_of(struct optimizer *o, node_id node, const void *first, const void *second)
 {
     uint64_t place = mix(MAP_KEY(o->nodes[node].pool), MAP_KEY(o->nodes[node].zone));
-    return mix(mix(mix(place, o->sim->ops->fleet->is_spot(o->sim, node)), MAP_KEY(first)),
+    return mix(mix(mix(place, (uint64_t)o->nodes[node].platform->capacity_type), MAP_KEY(first)),
                MAP_KEY(second)) |
            1;
 }
@@ -158,22 +158,32 @@ static const struct amount *corrected(struct optimizer *o, const struct node_typ
     return made;
 }
 
+/* Estimates a node of an instance type in the pool of `like`, with that pool's own settings.
+ * Returns false if the pool cannot launch it. */
+static bool estimate_type(struct optimizer *o, const struct instance_type *instance, node_id like,
+                          struct node_type *out)
+{
+    struct simulation *sim = o->sim;
+    *out = sim->ops->new_nodes->type_of_instance(sim, instance, like);
+    const struct scaling_group *group = optimizer_group_of(o, out);
+    return !group || sim->groups->ops->configure_type(sim, group, out);
+}
+
 /* Offers the catalogue in the pool and the zone of a node, but not a type if another is as cheap,
  * as large and alike to every task. */
 static void offer_catalogue(struct lister *l, node_id like)
 {
     struct optimizer *o = l->o;
-    struct simulation *sim = o->sim;
     const struct known_node *known = &o->nodes[like];
-    const struct amount *estimate =
-        sim->ops->new_nodes->type_of_instance(sim, known->instance, like).resources;
+    struct node_type own, type;
+    estimate_type(o, known->instance, like, &own);
     VEC(struct candidate) candidates = {0};
     EACH_OF (const struct node_type, listed, o->goal->types.at, o->goal->types.count) {
         if (!may_stand_in(listed->instance, known) ||
-            map_find(&l->own_types, key_of(o, like, listed->name, NULL)))
+            map_find(&l->own_types, key_of(o, like, listed->name, NULL)) ||
+            !estimate_type(o, listed->instance, like, &type))
             continue;
-        struct node_type type = sim->ops->new_nodes->type_of_instance(sim, listed->instance, like);
-        type.resources = corrected(o, &type, estimate);
+        type.resources = corrected(o, &type, own.resources);
         type.price = optimizer_price_like(o, listed->instance, like);
         const struct scaling_group *group = optimizer_group_of(o, &type);
         if (group_accepts(group, &type))
@@ -213,7 +223,9 @@ static void offer_stated_types(struct optimizer *o)
 static bool can_be_copied(struct optimizer *o, node_id node)
 {
     const char *key = o->sim->control_plane_key;
-    return o->nodes[node].price > 0 && node_identify(o->sim, node).instance_type &&
+    return o->nodes[node].price > 0 &&
+           o->nodes[node].platform->capacity_type != CAPACITY_RESERVED &&
+           node_identify(o->sim, node).instance_type &&
            !(key && labels_value(o->sim->cluster->nodes[node].def->labels, key));
 }
 

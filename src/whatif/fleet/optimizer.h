@@ -1,12 +1,13 @@
 /* The state of the search in fleet.h, which is shared by its files:
  *
- *   nodes.c   prices the nodes, and finds those that may not be drained
- *   offers.c  lists the nodes that could be added
- *   limits.c  keeps to the minimums and the limits of the autoscalers' groups
- *   repack.c  has the solver in sched/binpack repack one part of the cluster
- *   prune.c   drops the steps of a part that save nothing
- *   bound.c   finds the lower bound
- *   fleet.c   divides the cluster into parts, joins their steps, and checks them
+ *   nodes.c      prices the nodes, and finds those that may not be drained
+ *   platforms.c  keeps each task on its architecture, its GPU and its capacity type
+ *   offers.c     lists the nodes that could be added
+ *   limits.c     keeps to the minimums and the limits of the autoscalers' groups
+ *   repack.c     has the solver in sched/binpack repack one part of the cluster
+ *   prune.c      drops the steps of a part that save nothing
+ *   bound.c      finds the lower bound
+ *   fleet.c      divides the cluster into parts, joins their steps, and checks them
  *
  * Unless its comment says otherwise, call a function here after a run and the frontend's prepare().
  */
@@ -26,9 +27,10 @@ struct known_node {
     size_t moves;
     const struct instance_type *instance; /* or NULL */
     const char *pool, *zone;              /* the zone may be NULL */
-    const char *obstacle;                 /* why it may not be drained, or NULL */
-    const struct scaling_group *group;    /* or NULL */
-    const struct amount *capacity;        /* what the limits of its group are charged */
+    const struct platform *platform;
+    const char *obstacle;              /* why it may not be drained, or NULL */
+    const struct scaling_group *group; /* or NULL */
+    const struct amount *capacity;     /* what the limits of its group are charged */
     const char *minimum; /* why it is one of the nodes that its group must keep, or NULL */
     /* Why the current attempt keeps the node, and a guess at why the solver did. May be NULL. */
     const char *why_kept, *hint;
@@ -72,6 +74,12 @@ double optimizer_price_like(struct optimizer *o, const struct instance_type *ins
                             node_id like);
 /* Appends the tasks of a node that its drain would move. */
 void optimizer_add_tasks(struct optimizer *o, node_id node, struct backlog_tasks *tasks);
+
+/* Implements `tags_agree` of struct backlog, for tags that are platforms. */
+bool platform_suits(const void *of_task, const void *of_node);
+const struct platform *optimizer_platform_of_task(struct optimizer *o, task_id task, node_id node);
+/* Describes to the solver a node that optimizer_add_sample() has added. */
+struct node_offer optimizer_offer_of_sample(struct optimizer *o, size_t offer, node_id sample);
 
 /* Gives the nodes their groups, and sets the `minimum` of the fullest. */
 void optimizer_keep_minimums(struct optimizer *o);

@@ -71,7 +71,7 @@ static void add_samples(struct repacker *k)
         node_id node = is_here ? optimizer_add_sample(o, i) : NO_NODE;
         if (node == NO_NODE)
             continue;
-        must_push(&all, (struct node_offer){node, offer->node.type->price, true});
+        must_push(&all, optimizer_offer_of_sample(o, i, node));
         ((struct map_slot *)must(map_slot(&k->offer_of_sample, node + 1U)))->number = (int64_t)i;
     }
     EACH_OF (const struct node_offer, sample, all.at, all.count)
@@ -140,7 +140,8 @@ static bool packing_begin(struct repacker *k, const struct node_list *sources, b
         if (!is_source || may_keep)
             must_push(&offers,
                       (struct node_offer){
-                          *node, is_source ? o->nodes[*node].price * (1 - LEAST_SAVING) : 0});
+                          *node, is_source ? o->nodes[*node].price * (1 - LEAST_SAVING) : 0,
+                          .tag = o->nodes[*node].platform});
     }
     EACH_IN (i, &k->samples)
         must_push(&offers, k->samples.at[i]);
@@ -149,6 +150,7 @@ static bool packing_begin(struct repacker *k, const struct node_list *sources, b
     bool is_lifted = lift(k, p, &tasks);
     if (is_lifted) {
         hold_reserve(o, &offers, 1);
+        p->backlog.tags_agree = platform_suits;
         backlog_describe(&p->backlog, &offers);
         hold_reserve(o, &offers, -1);
         p->backlog.problem.work = backlog_work(&p->backlog, o->work);

@@ -5,6 +5,7 @@ import random
 from support import Case, answer, first_seeds, run
 from support.fleets import INSTANCE_TYPE, priced_cluster
 from support.kube import (
+    HOST,
     ZONE,
     anti_affinity,
     budget,
@@ -13,9 +14,11 @@ from support.kube import (
     owner_kind,
     pod,
     running,
+    volume_in,
     with_metadata,
     zoned_nodes,
 )
+from support.mock_case import MockCase
 from support.plan_checker import PlanChecker, with_new_nodes
 
 CATALOGUE = """\
@@ -29,6 +32,7 @@ m4.4xlarge,16,65536,amd64,0.1,
 t7.4xlarge,16,65536,amd64,0.1,
 """
 CORES = {"large": 2, "xlarge": 4, "2xlarge": 8, "4xlarge": 16}
+GPU = "nvidia.com/gpu"
 AUTOSCALER = "cluster-autoscaler.kubernetes.io/"
 
 
@@ -107,6 +111,54 @@ class OptimizeTest(Case):
         for name, word in zip("abcdefgh", words):
             self.assertIn(word, said[name])
         self.assertEqual(answer("drain", "--consolidate", *self.inputs(objects))["nodes"], ["i"])
+
+    def test_a_pod_keeps_its_platform(self):
+        def removed(first, second, **spec):
+            nodes = [node("a", "2", first, {GPU: "4"}), node("b", "8", second, {GPU: "4"})]
+            pods = running("one", "a", **spec) + running("two", *"bbb")
+            return self.optimize(nodes + pods)["removed"]
+
+        for key, first, second in (
+            ("kubernetes.io/arch", "amd64", "arm64"),
+            ("kubernetes.io/os", "linux", "windows"),
+            ("karpenter.sh/capacity-type", "on-demand", "spot"),
+            (GPU + ".product", "A100", "T4"),
+            (INSTANCE_TYPE, "p4d.24xlarge", "g4dn.12xlarge"),
+        ):
+            with self.subTest(key):
+                self.assertEqual(removed({key: first}, {key: second}, requests={GPU: "1"}), [])
+                self.assertEqual(removed({key: first}, {key: first}, requests={GPU: "1"}), ["a"])
+        self.assertEqual(removed({GPU + ".product": "A100"}, {GPU + ".product": "T4"}), ["a"])
+        pool, spot = {"karpenter.sh/nodepool": "main"}, {"karpenter.sh/capacity-type": "spot"}
+        self.assertEqual(removed(spot, {}), ["a"])
+        self.assertEqual(removed(pool, {**pool, **spot}), ["a"])
+
+    def test_data_and_work_are_not_destroyed(self):
+        volume, claim = volume_in("a")
+        volume["spec"]["claimRef"] = {"namespace": "default", "name": "data"}
+        (term,) = volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"]
+        term["matchExpressions"][0]["key"] = HOST
+        disk = [{"name": "data", "hostPath": {"path": "/data"}}]
+        safe = {AUTOSCALER + "safe-to-evict": "true"}
+        objects = [
+            *(node(name) for name in "abce"),
+            node("d", labels={"karpenter.sh/capacity-type": "reserved"}),
+            volume,
+            claim,
+            *running("store", "b", volumes=disk),
+            pod("train", owner=("Job", "train"), nodeName="c"),
+            with_metadata(running("free", "e", volumes=disk)[0], annotations=safe),
+        ]
+        said = reasons(self.optimize(objects))
+        self.assertEqual(sorted(said), list("abcd"))
+        for name, word in zip("abcd", ("local volume pv", "hostPath", "the work", "reserved")):
+            self.assertIn(word, said[name])
+
+    def test_a_workload_that_a_step_takes_down_is_named(self):
+        objects = [node("a"), node("b", "8"), *running("web", *"aa"), *running("db", *"bbbbb")]
+        (step,) = self.optimize(objects)["steps"]
+        self.assertEqual([row["workload"] for row in step["workloads"]], ["default/web"])
+        self.assertRegex(run("optimize", *self.inputs(objects)).stdout, "default/web +goes down")
 
     def test_a_node_pool_sets_the_types_and_a_limit(self):
         def plan(**spec):
@@ -202,6 +254,16 @@ class OptimizeTest(Case):
                 self.assertEqual(result["verdict"] == "yes", price < result["price_before"] - 1e-6)
                 savings += result["verdict"] == "yes"
         self.assertGreater(savings, len(first_seeds(12)) / 2)
+
+
+class LiveTest(MockCase):
+    def test_the_commands_go_to_the_cluster_that_was_read(self):
+        for obj in node("a"), node("b"), *running("web", *"abb"):
+            self.api.put(obj)
+        result = answer("optimize", "--kubeconfig", self.kubeconfig)
+        script = " ".join(result["first_commands"] + result["steps"][0]["commands"])
+        self.assertEqual(script.count("kubectl "), 4)
+        self.assertEqual(script.count(f"kubectl --kubeconfig {self.kubeconfig} "), 4)
 
 
 def cores_of(each):
