@@ -258,10 +258,26 @@ static void start_pod(struct kube_sim *ks, const struct pod *sample, const char 
         kube_sim_check(ks, kube_fail_too_large(kube, &sample->object, ks->sim.err));
 }
 
-static bool is_eligible(const struct daemon_set_pod *daemon, label_list labels)
+/* A hardware label that the catalogue leaves open may have any value. `instance` may be NULL. */
+static bool may_match(matcher terms, label_list labels, const struct instance_type *instance)
 {
-    return matcher_matches(daemon->eligible_nodes.first, labels) &&
-           matcher_matches(daemon->eligible_nodes.second, labels);
+    EACH (t, terms) {
+        bool may = true;
+        EACH (i, terms[t])
+            may &= requirement_holds(terms[t][i], labels) ||
+                   (instance && !labels_value(labels, terms[t][i]->key) &&
+                    kube_instance_may_have_label(instance, terms[t][i]->key));
+        if (may)
+            return true;
+    }
+    return !terms;
+}
+
+static bool is_eligible(const struct daemon_set_pod *daemon, label_list labels,
+                        const struct node_type *type)
+{
+    return may_match(daemon->eligible_nodes.first, labels, type->instance) &&
+           may_match(daemon->eligible_nodes.second, labels, type->instance);
 }
 
 /* A node may yet get the labels that its type omits, and with them more DaemonSets. */
@@ -276,7 +292,8 @@ static void start_daemons(struct kube_sim *ks, node_id node, const struct new_no
     EACH_IN (i, &ks->daemons) {
         const struct daemon_set_pod *daemon = &ks->daemons.at[i];
         const char *set = daemon->sample->object.owner;
-        if ((is_eligible(daemon, labels) || (later != labels && is_eligible(daemon, later))) &&
+        if ((is_eligible(daemon, labels, added->type) ||
+             (later != labels && is_eligible(daemon, later, added->type))) &&
             !taint_first_untolerated(labels_value(labels, kube->names.taints),
                                      daemon->sample->spec->tolerations) &&
             (!daemon->is_guessed || !pinned || has_pod_of(pinned, set)))

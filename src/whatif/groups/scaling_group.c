@@ -49,12 +49,14 @@ static int in_order_of_use(const void *left, const void *right)
 
 struct scaling_groups *scaling_groups_of(struct simulation *sim)
 {
+    static struct scaling_groups none;
+    if (!sim->ops->new_nodes->read_groups)
+        return &none;
     if (sim->groups)
         return sim->groups;
     sim->groups = must_new(struct scaling_groups);
     sim->groups->unknown_value = atom_text(sim->atoms, "(another)");
-    if (sim->ops->new_nodes->read_groups)
-        sim->ops->new_nodes->read_groups(sim);
+    sim->ops->new_nodes->read_groups(sim);
     vec_sort(&sim->groups->all, in_order_of_use);
     return sim->groups;
 }

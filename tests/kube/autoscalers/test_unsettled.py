@@ -55,6 +55,12 @@ class CatalogueTest(AutoscalerCase):
                 says = "which the catalogue lacks" if verdict == "unknown" else ""
                 self.assert_answer(self.judge([node_pool()], [needing(*terms)]), verdict, says)
 
+    def test_a_daemon_set_that_selects_by_a_label_that_it_lacks_takes_room(self):
+        for label, verdict in ("hypervisor", "no"), ("gpu-name", "yes"):
+            template = pod_spec("2", nodeSelector={AWS + label: "some"})
+            cluster = [node_pool(), workload("DaemonSet", "agent", template=template)]
+            self.assertEqual(self.judge(cluster, [deployment(pod_spec("7"))])["verdict"], verdict)
+
     def test_the_node_was_added_for_another_pod(self):
         proposal = [deployment(pod_spec("3"), name="other"), needing([NO_NVME], cpu="100m")]
         self.assert_answer(self.judge([node_pool()], proposal), "unknown", "local-nvme")

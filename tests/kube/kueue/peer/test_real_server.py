@@ -52,7 +52,8 @@ class RealServerTest(DaemonCase):
         self.assertEqual((saved.stderr, "secret" in saved.stdout), ("", False))
         for source in (["--kubeconfig", role], ["-c", self.save("saved.json", saved.stdout)]):
             self.assertEqual(
-                placed(answer("place", *source)), {"default/w-0": "b", "default/w-1": "b"}
+                placed(answer("place", *source)),
+                {f"default/{pod}": "b" for pod in ("x-0", "w-0", "w-1")},
             )
             for pods, verdict in ((1, "yes"), (2, "no")):
                 wanted = self.save("job.json", job("j", "q", pods))
