@@ -2,7 +2,7 @@
 #include "kube/autoscalers/node_class.h"
 
 #include "kube/translate/amounts.h"
-#include "whatif/groups/offered_types.h"
+#include "whatif/groups/type_amounts.h"
 #include "whatif/questions/catalogue.h"
 
 #define DISK "ephemeral-storage"

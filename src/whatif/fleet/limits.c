@@ -1,7 +1,7 @@
 /* Keeps a plan within the minimums and the limits of the autoscalers' groups. */
 #include "whatif/fleet/optimizer.h"
 
-#include "whatif/questions/catalogue.h"
+#include "whatif/groups/type_amounts.h"
 #include "whatif/questions/weighted_id.h"
 
 #include <inttypes.h>
@@ -38,27 +38,6 @@ const struct scaling_group *optimizer_group_of(const struct optimizer *o,
     return group && (group->picks_nodes || !type->resources) ? group : NULL;
 }
 
-/* Returns what a group's limits are charged for a node: its nominal size, where that is known. */
-static const struct amount *capacity_of(struct optimizer *o, const struct node_type *type)
-{
-    struct simulation *sim = o->sim;
-    VEC(struct amount) amounts = {0};
-    if (!type->resources)
-        return o->nodes[type->like].capacity;
-    EACH_AMOUNT (r, type->resources) {
-        struct amount amount = type->resources[r];
-        const char *name = sim->cluster->resources.at[amount.resource]->name;
-        if (type->instance && text_is(name, "cpu"))
-            amount.value = type->instance->vcpus * 1000;
-        if (type->instance && text_is(name, "memory"))
-            amount.value = type->instance->memory_mib << 20;
-        must_push(&amounts, amount);
-    }
-    const struct amount *made = amounts_make(sim->atoms, amounts.at, amounts.count);
-    vec_free(&amounts);
-    return made;
-}
-
 struct usages {
     VEC(struct group_usage) of;
     struct map rows; /* by group */
@@ -78,7 +57,9 @@ static const char *charge(struct optimizer *o, struct usages *usages, const stru
     if (!group)
         return NULL;
     struct group_usage *usage = usage_of(o->sim, usages, group);
-    const struct amount *capacity = capacity_of(o, type);
+    const struct amount *capacity = type->resources
+                                        ? amounts_charged(o->sim, type->instance, type->resources)
+                                        : o->nodes[type->like].capacity;
     const char *limit = group_usage_describe_limit(o->sim, usage, group, capacity);
     if (limit)
         return atom_format(o->sim->atoms, "its tasks need a new node, and %s %s", group->title,

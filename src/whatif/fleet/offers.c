@@ -4,6 +4,7 @@
 #include "whatif/fleet/optimizer.h"
 
 #include "base/core/mix.h"
+#include "whatif/groups/type_amounts.h"
 #include "whatif/questions/catalogue.h"
 #include "whatif/questions/node_needs.h"
 #include "whatif/questions/pools.h"
@@ -130,34 +131,6 @@ static bool group_accepts(const struct scaling_group *group, const struct node_t
     return true;
 }
 
-/* Corrects a type's estimated amounts by what the node `like` has against its own `estimate`. Its
- * pool may reserve more, or limit the pods. Most node groups limit them to 110 unless told. */
-static const struct amount *corrected(struct optimizer *o, const struct node_type *type,
-                                      const struct amount *estimate)
-{
-    enum {
-        USUAL_MAX_PODS = 110
-    };
-    const struct cluster *cluster = o->sim->cluster;
-    bool is_picked = optimizer_group_of(o, type) != NULL;
-    VEC(struct amount) amounts = {0};
-    EACH_AMOUNT (r, type->resources) {
-        struct amount amount = type->resources[r];
-        const struct resource *resource = cluster->resources.at[amount.resource];
-        int64_t real = resource->capacity[type->like],
-                lacking = amounts_value(estimate, amount.resource) - real;
-        if (text_is_one_of(resource->name, "cpu memory") && lacking > 0)
-            amount.value = (int64_t)wide_max(0, amount.value - lacking);
-        else if (text_is(resource->name, "pods") && (lacking || !is_picked))
-            amount.value =
-                (int64_t)wide_min(amount.value, lacking ? real : wide_max(real, USUAL_MAX_PODS));
-        must_push(&amounts, amount);
-    }
-    const struct amount *made = amounts_make(o->sim->atoms, amounts.at, amounts.count);
-    vec_free(&amounts);
-    return made;
-}
-
 /* Estimates a node of an instance type in the pool of `like`, with that pool's own settings.
  * Returns false if the pool cannot launch it. */
 static bool estimate_type(struct optimizer *o, const struct instance_type *instance, node_id like,
@@ -169,6 +142,29 @@ static bool estimate_type(struct optimizer *o, const struct instance_type *insta
     return !group || sim->groups->ops->configure_type(sim, group, out);
 }
 
+/* Returns what the node that `own` describes lacks against that estimate. A node group that does
+ * not pick its types gives all of them one limit on pods, which is 110 unless it is told. */
+static struct shortfall shortfall_of(struct optimizer *o, const struct node_type *own)
+{
+    enum {
+        USUAL_MAX_PODS = 110
+    };
+    const struct cluster *cluster = o->sim->cluster;
+    const struct amount *real = cluster->nodes[own->like].def->capacity;
+    struct shortfall shortfall = NO_SHORTFALL;
+    shortfall_add_node(o->sim, &shortfall, own->resources, real);
+    if (optimizer_group_of(o, own))
+        return shortfall;
+    shortfall.pod_share = 1;
+    EACH_AMOUNT (r, real) {
+        bool is_as_estimated = real[r].value == amounts_value(own->resources, real[r].resource);
+        if (text_is(cluster->resources.at[real[r].resource]->name, "pods"))
+            shortfall.most_pods =
+                (int64_t)wide_max(real[r].value, is_as_estimated ? USUAL_MAX_PODS : 0);
+    }
+    return shortfall;
+}
+
 /* Offers the catalogue in the pool and the zone of a node, but not a type if another is as cheap,
  * as large and alike to every task. */
 static void offer_catalogue(struct lister *l, node_id like)
@@ -177,13 +173,14 @@ static void offer_catalogue(struct lister *l, node_id like)
     const struct known_node *known = &o->nodes[like];
     struct node_type own, type;
     estimate_type(o, known->instance, like, &own);
+    struct shortfall shortfall = shortfall_of(o, &own);
     VEC(struct candidate) candidates = {0};
     EACH_OF (const struct node_type, listed, o->goal->types.at, o->goal->types.count) {
         if (!may_stand_in(listed->instance, known) ||
             map_find(&l->own_types, key_of(o, like, listed->name, NULL)) ||
             !estimate_type(o, listed->instance, like, &type))
             continue;
-        type.resources = corrected(o, &type, own.resources);
+        type.resources = shortfall_subtract(o->sim, &shortfall, type.resources);
         type.price = optimizer_price_like(o, listed->instance, like);
         const struct scaling_group *group = optimizer_group_of(o, &type);
         if (group_accepts(group, &type))

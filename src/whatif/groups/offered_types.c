@@ -3,48 +3,10 @@
 #include "whatif/groups/offered_types.h"
 
 #include "whatif/groups/offer.h"
+#include "whatif/groups/type_amounts.h"
 #include "whatif/questions/catalogue.h"
 #include "whatif/questions/pools.h"
 #include "whatif/questions/trial.h"
-
-#include <math.h>
-
-struct amounts {
-    struct amount *at;
-    size_t count, capacity;
-};
-
-static int64_t *amount_in(struct amounts *amounts, int64_t resource)
-{
-    size_t i = 0;
-    while (i < amounts->count && amounts->at[i].resource != resource)
-        i++;
-    if (i == amounts->count)
-        must_push(amounts, (struct amount){resource});
-    return &amounts->at[i].value;
-}
-
-static void set_all(struct amounts *amounts, const struct amount *values)
-{
-    EACH_AMOUNT (i, values)
-        *amount_in(amounts, values[i].resource) = values[i].value;
-}
-
-static const struct amount *finish(struct atoms *atoms, struct amounts *amounts)
-{
-    const struct amount *made = amounts_make(atoms, amounts->at, amounts->count);
-    vec_free(amounts);
-    return made;
-}
-
-const struct amount *amounts_overridden(struct atoms *atoms, const struct amount *base,
-                                        const struct amount *changes)
-{
-    struct amounts all = {0};
-    set_all(&all, base);
-    set_all(&all, changes);
-    return finish(atoms, &all);
-}
 
 static struct group_type *find_type(const struct scaling_group *group, const char *name)
 {
@@ -54,67 +16,16 @@ static struct group_type *find_type(const struct scaling_group *group, const cha
     return NULL;
 }
 
-/* How the group's nodes fall short of the estimates for their types. */
-struct shortfall {
-    struct amounts lacking; /* the most, of CPU and of memory */
-    /* A node that takes fewer pods may have a fixed number, or only a share of its type's. */
-    double pod_share;
-    int64_t most_pods; /* of such a node, or 0 if there is none */
-};
-
 static struct shortfall find_shortfall(struct simulation *sim, const struct scaling_group *group,
                                        const struct node_type_list *types)
 {
-    struct shortfall out = {.pod_share = 1};
+    struct shortfall out = NO_SHORTFALL;
     EACH_OF (const struct node_type, type, types->at, types->count) {
         const struct group_type *seen = type->instance ? find_type(group, type->name) : NULL;
-        EACH_AMOUNT (i, seen ? type->resources : NULL) {
-            struct amount estimate = type->resources[i];
-            const char *name = sim->cluster->resources.at[estimate.resource]->name;
-            int64_t real = amounts_value(seen->allocatable, estimate.resource);
-            if (text_is_one_of(name, "cpu memory") &&
-                estimate.value - real > *amount_in(&out.lacking, estimate.resource))
-                *amount_in(&out.lacking, estimate.resource) = estimate.value - real;
-            if (text_is(name, "pods") && real < estimate.value) {
-                out.pod_share = fmin(out.pod_share, (double)real / (double)estimate.value);
-                out.most_pods = real > out.most_pods ? real : out.most_pods;
-            }
-        }
+        if (seen)
+            shortfall_add_node(sim, &out, type->resources, seen->allocatable);
     }
     return out;
-}
-
-static const struct amount *less_shortfall(struct simulation *sim, const struct amount *estimate,
-                                           struct shortfall *shortfall)
-{
-    struct amounts own = {0};
-    set_all(&own, estimate);
-    EACH_OF (struct amount, amount, own.at, own.count) {
-        int64_t lacking = *amount_in(&shortfall->lacking, amount->resource);
-        amount->value = amount->value > lacking ? amount->value - lacking : 0;
-        if (shortfall->most_pods &&
-            text_is(sim->cluster->resources.at[amount->resource]->name, "pods"))
-            amount->value = (int64_t)fmin((double)shortfall->most_pods,
-                                          shortfall->pod_share * (double)amount->value);
-    }
-    return finish(sim->atoms, &own);
-}
-
-/* The limits are charged for whole cores, and for memory at most what is sold. */
-static const struct amount *capacity_of(struct simulation *sim,
-                                        const struct instance_type *instance,
-                                        const struct amount *allocatable)
-{
-    struct amounts all = {0};
-    set_all(&all, allocatable);
-    EACH_IN (i, &all) {
-        const char *name = sim->cluster->resources.at[all.at[i].resource]->name;
-        if (instance && text_is(name, "cpu"))
-            all.at[i].value = instance->vcpus * 1000;
-        else if (instance && text_is(name, "memory"))
-            all.at[i].value = instance->memory_mib << 20;
-    }
-    return finish(sim->atoms, &all);
 }
 
 /* Returns the types that the group can launch, as its settings make them. `model` is one of the
@@ -139,10 +50,10 @@ static struct node_type_list configure(struct simulation *sim, const struct scal
 }
 
 static struct group_type type_for_group(struct simulation *sim, const struct group_type *model,
-                                        struct shortfall *shortfall, struct node_type type)
+                                        const struct shortfall *shortfall, struct node_type type)
 {
     if (type.instance)
-        type.resources = less_shortfall(sim, type.resources, shortfall);
+        type.resources = shortfall_subtract(sim, shortfall, type.resources);
     else if (type.like == NO_NODE && model)
         type.like = model->node.like;
     type.omitted_keys = model ? model->node.omitted_keys : NULL;
@@ -150,7 +61,7 @@ static struct group_type type_for_group(struct simulation *sim, const struct gro
     const struct node_def *like = node_type_model(sim, &type);
     const struct amount *allocatable =
         amounts_overridden(sim->atoms, like ? like->capacity : NULL, type.resources);
-    return (struct group_type){type, allocatable, capacity_of(sim, type.instance, allocatable),
+    return (struct group_type){type, allocatable, amounts_charged(sim, type.instance, allocatable),
                                type.instance && type.instance->gpus > 0};
 }
 
@@ -204,7 +115,6 @@ static void offer_to_group(struct simulation *sim, struct scaling_group *group,
             remember_model(sim, group, type->name);
     }
     group->has_all_types &= had_all_types || !group->unlisted_key;
-    vec_free(&shortfall.lacking);
     vec_free(&usable);
 }
 

@@ -10,8 +10,4 @@
  * need not outlive the call. */
 void scaling_groups_offer_types(struct simulation *sim, const struct node_type_list *types);
 
-/* Returns `base` with the values of `changes` in place of its own. */
-const struct amount *amounts_overridden(struct atoms *atoms, const struct amount *base,
-                                        const struct amount *changes);
-
 #endif
