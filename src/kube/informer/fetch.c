@@ -24,9 +24,7 @@ struct pager {
     bool probes_api_group;
     const char *const *other_versions; /* to try if this one is not served; the last is NULL */
     bool has_page, is_done;
-    /* An API group whose first kind is not served, so that the rest need no request. It is a set of
-     * enum kind_flag. */
-    unsigned lacks;
+    bool is_not_served[KIND_COUNT];
     stow_status status;
     stow_error *err;
 };
@@ -70,10 +68,7 @@ static stow_status handle_not_served(struct pager *pager)
                  kind_info(pager->kind)->plural);
         return STOW_OK;
     }
-    pager->lacks |= pager->kind == KIND_KUEUE_CLUSTER_QUEUE  ? KIND_IS_OF_KUEUE
-                    : pager->kind == KIND_NODE_POOL          ? KIND_IS_OF_KARPENTER
-                    : pager->kind == KIND_MACHINE_DEPLOYMENT ? KIND_IS_MACHINE_GROUP
-                                                             : 0;
+    pager->is_not_served[pager->kind] = true;
     struct text list = {0};
     const struct kind_info *info = kind_info(pager->kind);
     text_add(&list, "{\"apiVersion\": \"%s\", \"kind\": \"%sList\", \"items\": []}",
@@ -157,6 +152,17 @@ static stow_status finish(struct pager *pager)
     return pager->status;
 }
 
+/* Returns the first kind that is installed along with this one, which may be this one. If that is
+ * not served, the others need no request. */
+static enum kind first_of_add_on(enum kind kind)
+{
+    if (kind_has(kind, KIND_IS_OF_KUEUE))
+        return KIND_KUEUE_CLUSTER_QUEUE;
+    if (kind_has(kind, KIND_IS_OF_KARPENTER))
+        return KIND_NODE_POOL;
+    return kind == KIND_MACHINE_SET || kind == KIND_MACHINE_POOL ? KIND_MACHINE_DEPLOYMENT : kind;
+}
+
 stow_status fetch_cluster(struct client *client, struct fetch_callbacks callbacks, stow_error *err)
 {
     struct pager pager = {.callbacks = callbacks, .err = err};
@@ -164,8 +170,7 @@ stow_status fetch_cluster(struct client *client, struct fetch_callbacks callback
     EACH_DUMPED_KIND (kind) {
         pager.kind = kind;
         pager.other_versions = kind_info(kind)->older_versions;
-        if (kind_has(kind, pager.lacks) && kind != KIND_OPENSHIFT_MACHINE_SET &&
-            pager.status == STOW_OK) {
+        if (pager.is_not_served[first_of_add_on(kind)] && pager.status == STOW_OK) {
             pager.other_versions = NULL;
             pager.status = handle_not_served(&pager);
             continue;

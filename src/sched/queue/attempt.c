@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "sched/engine/transaction.h"
+#include "sched/queue/affinity_topology.h"
 #include "sched/queue/domain_search.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
@@ -236,7 +237,7 @@ stow_status attempt_run(struct attempt *a, enum attempt_mode mode)
     a->fitted = 0;
     a->was_gathered = false;
     if (a->is_gang && !a->topology)
-        TRY(domain_search_for_affinity(a, &for_affinity));
+        TRY(affinity_topology_of(a, &for_affinity));
     return for_affinity ? try_gathered(a, mode, for_affinity) : try_orders(a, mode);
 }
 

@@ -2,16 +2,12 @@
 #include "sched/queue/domain_search.h"
 
 #include "base/core/error.h"
+#include "sched/queue/domain_cost.h"
 #include "sched/queue/domain_room.h"
 #include "sched/queue/emulation.h"
 #include "sched/queue/member.h"
 #include "sched/queue/mixed_gang.h"
 #include "sched/queue/victim_bound.h"
-
-/* What evicting in a domain costs. The entries are compared in order. */
-struct domain_cost {
-    int64_t broken_budgets, top_protection, top_priority, priority_sum, start;
-};
 
 /* The costs that a part has found, for its siblings of the same shape. Each costs a trial, and a
  * sibling changes only the domain that it takes. */
@@ -212,42 +208,6 @@ static stow_status fill_domain(struct domain_search *s, const struct domain_room
     return status;
 }
 
-/* Orders domains as preemptor.c orders nodes. Waiting prefers the fewest and the oldest tasks. */
-static struct domain_cost cost_of_victims(const struct attempt *a, size_t first)
-{
-    const struct cluster *cluster = a->tree->cluster;
-    struct domain_cost cost = {.top_priority = INT64_MIN, .start = INT64_MIN};
-    for (size_t i = first; i < a->evicted.count; i++) {
-        const struct move *victim = &a->evicted.at[i];
-        const struct task *task = task_at(cluster, victim->task);
-        if (task->terminating)
-            continue;
-        if (victim->reason == EVICT_ONLY_WAITING) {
-            cost.priority_sum++;
-            cost.start = (int64_t)wide_max(cost.start, task->started);
-            continue;
-        }
-        EACH (b, task->group->budgets)
-            cost.broken_budgets += budget_left(cluster, task->group->budgets[b]) < 0;
-        cost.top_protection =
-            (int64_t)wide_max(cost.top_protection, 1 + (victim->reason != EVICT_TO_RECLAIM) +
-                                                       (task->traits & TRAIT_EVICT_LAST ? 2 : 0));
-        cost.top_priority = (int64_t)wide_max(cost.top_priority, task->group->spec->priority);
-        cost.priority_sum += task->group->spec->priority + PRIORITY_OFFSET + 1;
-        cost.start = (int64_t)wide_max(cost.start, ~task->started);
-    }
-    return cost;
-}
-
-static bool is_cheaper(const struct domain_cost *a, const struct domain_cost *b)
-{
-    return a->broken_budgets != b->broken_budgets   ? a->broken_budgets < b->broken_budgets
-           : a->top_protection != b->top_protection ? a->top_protection < b->top_protection
-           : a->top_priority != b->top_priority     ? a->top_priority < b->top_priority
-           : a->priority_sum != b->priority_sum     ? a->priority_sum < b->priority_sum
-                                                    : a->start < b->start;
-}
-
 /* Places the part in the domain, or changes nothing. With `cost`, it only finds what that would
  * cost. */
 static stow_status try_domain(struct domain_search *s, const struct domain_room *room,
@@ -269,7 +229,7 @@ static stow_status try_domain(struct domain_search *s, const struct domain_room 
         return STOW_OK;
     }
     if (cost)
-        *cost = cost_of_victims(a, mark.evicted);
+        *cost = domain_cost_of_victims(a, mark.evicted);
     a->fitted = a->placed.count > a->fitted ? a->placed.count : a->fitted;
     parts_roll_back(&s->parts, mark);
     return status;
@@ -423,11 +383,7 @@ static stow_status bound_costs(struct domain_search *s, const struct domain_room
         TRY(victim_bound_find(&a->preemptor, class, tree->nodes.at + domain->first_node,
                               domain->node_end - domain->first_node, need, &b));
         known->is_bounded = true;
-        known->cost = (struct domain_cost){b.is_possible ? -1 : INT64_MAX};
-        if (b.count)
-            known->cost = (struct domain_cost){
-                0, 1 + !b.may_reclaim, b.lowest_spec_priority,
-                b.count * (b.lowest_spec_priority + PRIORITY_OFFSET + 1), ~b.earliest_start};
+        known->cost = domain_cost_of_bound(&b);
     }
     return STOW_OK;
 }
@@ -442,13 +398,14 @@ static stow_status find_cheapest(struct domain_search *s, const struct domain_ro
     for (size_t i = 0; i < room->candidates.count && (*best == UNPINNED || least.priority_sum);
          i++) {
         uint32_t domain = room->candidates.at[i].domain;
-        if (*best != UNPINNED && of[domain].is_bounded && !is_cheaper(&of[domain].cost, &least))
+        if (*best != UNPINNED && of[domain].is_bounded &&
+            !domain_cost_is_less(&of[domain].cost, &least))
             continue;
         struct known_cost found = of[domain];
         if (!found.is_known)
             TRY(try_domain(s, room, domain, &found.cost, &found.works));
         of[domain] = (struct known_cost){found.cost, .is_known = true, .works = found.works};
-        if (!found.works || (*best != UNPINNED && !is_cheaper(&found.cost, &least)))
+        if (!found.works || (*best != UNPINNED && !domain_cost_is_less(&found.cost, &least)))
             continue;
         if (*best == UNPINNED && found.cost.priority_sum) /* only now can a bound save a trial */
             TRY(bound_costs(s, room, of));
@@ -580,43 +537,4 @@ stow_status domain_search_run(struct attempt *a, bool explains)
     free(s.known.of);
     free(s.domain_nodes);
     return status;
-}
-
-/* Writes a term by which the task would be the first of its kind, or leaves `*out` as it is. */
-static stow_status find_gathering_term(struct cluster *cluster, task_id task,
-                                       const struct affinity_term **out)
-{
-    struct task_class *class;
-    struct copy_limit unused = {0};
-    if (!task_spec(cluster, task)->terms || !cluster->node_count)
-        return STOW_OK;
-    TRY(task_class_of(cluster, task, &class));
-    EACH_OF (const struct filter, f, class->filters, class->filter_count)
-        if (f->gathers_by && !f->limit_copies(f, cluster, &unused))
-            *out = f->gathers_by;
-    return STOW_OK;
-}
-
-stow_status domain_search_for_affinity(struct attempt *a, const struct job_topology **out)
-{
-    struct cluster *cluster = a->tree->cluster;
-    struct atoms *atoms = &cluster->atoms;
-    const struct affinity_term *term = NULL;
-    *out = NULL;
-    for (size_t i = 0; a->is_gang && !term && i < a->members.count; i++)
-        TRY(find_gathering_term(cluster, a->members.at[i].task, &term));
-    if (!term || !term->topology)
-        return STOW_OK;
-    /* The others can make up only so much of the minimum. */
-    int64_t need = (int64_t)a->job->def.min_members - a->job->staying - a->job->finished;
-    EACH_IN (i, &a->members)
-        need -= !selector_matches(term->selector,
-                                  task_at(cluster, a->members.at[i].task)->group->labels);
-    const struct subgroup *gathered =
-        ATOM(atoms, struct subgroup, .selector = term->selector, .min_members = need > 1 ? need : 1,
-             .min_parts = 1, .last_tier = 1);
-    *out = ATOM(atoms, struct job_topology,
-                ATOM(atoms, struct domain_layout, list_of_one(atoms, term->topology)),
-                ATOM(atoms, struct subgroup, .subgroups = list_of_one(atoms, gathered)));
-    return atoms_check(atoms);
 }

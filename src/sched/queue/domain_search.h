@@ -13,8 +13,4 @@
  * bound, and the obstacle has a shortage. */
 stow_status domain_search_run(struct attempt *a, bool explains);
 
-/* Under required affinity to one another, a gang's first member chooses the domain for all. This
- * writes the topology that makes such a gang try every domain, or NULL for any other attempt. */
-stow_status domain_search_for_affinity(struct attempt *a, const struct job_topology **out);
-
 #endif
