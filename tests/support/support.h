@@ -32,4 +32,13 @@ static inline uint64_t seed_count(uint64_t usual)
     return wanted ? strtoull(wanted, NULL, 10) : usual;
 }
 
+/* For the longest tests, which run half of their seeds under the sanitizers. */
+static inline uint64_t long_seed_count(uint64_t usual)
+{
+#ifdef __SANITIZE_ADDRESS__
+    usual = (usual + 1) / 2;
+#endif
+    return seed_count(usual);
+}
+
 #endif

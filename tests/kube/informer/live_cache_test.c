@@ -377,7 +377,7 @@ static void run_seed(uint64_t seed)
 
 TEST(the_live_cache_matches_a_fresh_build)
 {
-    for (uint64_t seed = 1; seed <= seed_count(60); seed++)
+    for (uint64_t seed = 1; seed <= long_seed_count(60); seed++)
         run_seed(seed);
 }
 

@@ -377,7 +377,7 @@ static void run(uint64_t seed)
 
 TEST(histories_agree_with_the_reference_and_the_model)
 {
-    uint64_t seeds = seed_count(70);
+    uint64_t seeds = long_seed_count(70);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run(seed);
     print_message("%zu offers checked, %zu calls out of memory\n", offers_checked,

@@ -229,7 +229,7 @@ static void run_history(uint64_t seed, const struct kernels *kernels)
 
 TEST(histories_agree_with_the_reference_for_all_kernels)
 {
-    uint64_t seeds = seed_count(40);
+    uint64_t seeds = long_seed_count(40);
     for (size_t path = 0; kernels_available(path); path++) {
         print_message("%s\n", kernels_available(path)->name);
         for (uint64_t seed = 1; seed <= seeds; seed++)

@@ -261,7 +261,7 @@ static void run_scenario(uint64_t seed)
 
 TEST(preemption_agrees_with_the_reference)
 {
-    uint64_t seeds = seed_count(60);
+    uint64_t seeds = long_seed_count(60);
     for (uint64_t seed = 1; seed <= seeds; seed++)
         run_scenario(seed);
     print_message("%zu by amounts (%zu with a fixed relative filter, %zu with budgets), %zu by "

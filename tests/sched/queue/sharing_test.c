@@ -344,7 +344,7 @@ TEST(every_cycle_keeps_the_invariants_and_evictions_end)
 {
     const char *first = getenv("STOWPLAN_SEED");
     uint64_t from = first ? strtoull(first, NULL, 10) : 1;
-    for (uint64_t seed = from; seed < from + seed_count(600); seed++) {
+    for (uint64_t seed = from; seed < from + long_seed_count(600); seed++) {
         struct history h;
         begin(&h, seed);
         run_history(&h);
